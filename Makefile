@@ -6,7 +6,7 @@ SHELL := bash
 # scripts/need installs missing programs here.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-VERSION ?= 0.1.0
+VERSION ?= 0.2.0
 LDFLAGS := -s -w -X github.com/sojourn-sessions/sojourn/internal/version.release=$(VERSION)
 
 .PHONY: help

@@ -19,8 +19,8 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/testing/testproc"
 )
 
-// TokenPattern matches a session token.
-var TokenPattern = regexp.MustCompile(`sjn_[\w-]{14}_[\w-]{43}`)
+// TokenPattern matches a session token of either format.
+var TokenPattern = regexp.MustCompile(`sjn_[0-9A-Za-z]{14}(_[\w-]{43}|[\w-]{22})`)
 
 // Process is a running sojourn command. It is killed when its test ends, and fails
 // that test if it reported a data race, panicked or logged a token.
