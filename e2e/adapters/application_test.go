@@ -18,29 +18,49 @@ import (
 )
 
 const (
-	firstKey      = "the-first-key-of-the-application-under-test"
-	secondKey     = "the-second-key-of-the-application-under-test"
+	// The first three keys are one application's.
+	firstKey  = "the-first-key-of-the-application-under-test"
+	secondKey = "the-second-key-of-the-application-under-test"
+	thirdKey  = "the-third-key-of-the-application-under-test"
+	// neighbourKey is another application's, in the same realm.
+	neighbourKey  = "the-key-of-another-application-in-the-realm"
+	otherRealmKey = "the-key-of-an-application-in-another-realm"
+
 	sessionCookie = "session"
-	// policyIdleSeconds is below Spring's and Django's default lifetimes, so their adapters must cut those.
+	// policyIdleSeconds is below Spring's and Django's default lifetimes, so those must be cut.
 	policyIdleSeconds = 1200
 	policyMaxSessions = 3
 )
 
+func sharingKey(framework string) string { return "the-key-of-the-sharing-application-in-" + framework }
+
 // startSojourn starts an API whose keys for applications lack the admin scope.
 func startSojourn(t *testing.T, flags ...string) harness.API {
 	t.Helper()
-	const entry = "- {name: %s, key: %s, scopes: [validate, read, write, revoke]}\n"
-	keys := harness.File(t, fmt.Sprintf(entry+entry, "first", firstKey, "second", secondKey))
-	api := harness.NewStore(t, redistest.Shared(t, redistest.Standalone)).API(append(flags, "--api-keys-file="+keys)...)
+	entry := func(name, realm, key string) string {
+		return fmt.Sprintf("- {name: %s, realm: %s, key: %s, scopes: [validate, read, write, revoke]}\n", name, realm, key)
+	}
+	keys := entry("shop", "default", firstKey) + entry("shop", "default", secondKey) + entry("shop", "default", thirdKey) +
+		entry("neighbour", "default", neighbourKey) + entry("stranger", "elsewhere", otherRealmKey)
+	for _, framework := range frameworks {
+		keys += entry(framework, "default", sharingKey(framework))
+	}
+	api := harness.NewStore(t, redistest.Shared(t, redistest.Standalone)).API(append(flags, "--api-keys-file="+harness.File(t, keys))...)
 	api.Put("/v1/policies/default", harness.Object{
 		"idleTimeoutSeconds": policyIdleSeconds, "maxSessionsPerUser": policyMaxSessions, "onLimit": "reject",
 	}).Want(200)
 	return api
 }
 
-// runningApp is one framework's application. It reaches Sojourn over TLS, through a proxy of its own.
+func startSojournWithForwardAuth(t *testing.T) harness.API {
+	t.Helper()
+	return startSojourn(t, "--forward-auth-listen="+harness.ReserveAddr(t), "--cookie-name="+sessionCookie)
+}
+
+// runningApp is an instance of one framework's application. It reaches Sojourn over TLS, through the application's proxy.
 type runningApp struct {
 	framework string
+	namespace string
 	url       string
 	keyFile   string
 	process   *harness.Process
@@ -49,22 +69,37 @@ type runningApp struct {
 	holds     *holdServer
 }
 
-func startApplication(t *testing.T, framework string, api harness.API) *runningApp {
+func startApplication(t *testing.T, framework string, api harness.API, key string, env ...string) *runningApp {
 	t.Helper()
-	app := &runningApp{
-		framework: framework, api: api, keyFile: harness.File(t, firstKey+"\n"),
-		proxy: startFaultProxy(t, api.Base), holds: startHoldServer(t),
+	app := runningApp{framework: framework, namespace: framework, api: api, proxy: startFaultProxy(t, api.Base), holds: startHoldServer(t)}
+	return app.startInstance(t, key, env...)
+}
+
+// startSharingApplication starts an application with shared login, and with a namespace other than the default.
+func startSharingApplication(t *testing.T, framework string, api harness.API) *runningApp {
+	t.Helper()
+	app := startApplication(t, framework, api, sharingKey(framework), "SHARED_LOGIN=1", "NAMESPACE=sharing-"+framework)
+	if framework != "go" { // the Go middleware has no namespaces
+		app.namespace = "sharing-" + framework
 	}
-	app.url, app.process = app.launch(t, "SOJOURN_URL="+app.proxy.url)
+	return app
+}
+
+// startInstance starts one more instance, with a key of its own.
+func (a *runningApp) startInstance(t *testing.T, key string, env ...string) *runningApp {
+	t.Helper()
+	app := *a
+	app.keyFile = harness.File(t, key+"\n")
+	app.url, app.process = app.launch(t, append(env, "SOJOURN_URL="+app.proxy.url)...)
 	t.Cleanup(func() {
-		for _, secret := range []string{harness.TokenPattern.FindString(app.log()), firstKey, secondKey} {
-			assert.False(t, secret != "" && strings.Contains(app.log(), secret), "%s logged the secret %s", framework, secret)
+		for _, secret := range []string{harness.TokenPattern.FindString(app.log()), key, thirdKey} {
+			assert.False(t, secret != "" && strings.Contains(app.log(), secret), "%s logged the secret %s", app.framework, secret)
 		}
 		if output := app.process.Output(); t.Failed() {
-			t.Logf("the output of %s ends:\n%s", framework, output[max(0, len(output)-4000):])
+			t.Logf("the output of %s ends:\n%s", app.framework, output[max(0, len(output)-4000):])
 		}
 	})
-	return app
+	return &app
 }
 
 // launch starts a process of the application with every setting but Sojourn's URL.

@@ -18,36 +18,38 @@ import (
 func readingMakesNoSession(t *testing.T, s scene) {
 	b := s.newBrowser()
 	calls := s.proxy.during(func() {
-		for _, p := range []page{getPage("/plain"), getPage("/me"), {"/remove", url.Values{"name": {"my_cart"}}}} {
-			answer := b.send(p)
-			assert.Less(t, answer.Status, 300, p.path)
-			assert.Empty(t, cookiesSetBy(answer), p.path)
-		}
+		b.wantCookieKept(b.send(getPage("/plain")), 200)
+		b.wantCookieKept(b.send(getPage("/me")), 200)
+		b.wantCookieKept(b.send(removePage("my_cart")), 204)
 	})
 	assert.Empty(t, routesOf(calls))
 	assert.Equal(t, seen{}, b.me())
-	b.send(getPage("/private")).Want(401)
+	b.requireNoUser()
 }
 
-func aPageCostsOneValidation(t *testing.T, s scene) {
+func aPageCostsOneRead(t *testing.T, s scene) {
 	b := s.loggedIn()
 	for _, path := range []string{"/me", "/private"} {
-		calls := s.proxy.during(func() { assert.Empty(t, cookiesSetBy(b.send(getPage(path)).Want(200)), path) })
-		require.Equal(t, []string{validateCall}, routesOf(calls), path)
-		assert.NotEqual(t, "false", calls[0].query.Get("touch"), "a read slides the session")
+		calls := s.proxy.during(func() { b.wantCookieKept(b.send(getPage(path)), 200) })
+		require.Equal(t, []string{readCall}, routesOf(calls), path)
+		touch := calls[0].items()[0].Touch
+		assert.True(t, touch == nil || *touch, "a read slides the session")
 	}
 }
 
 func aWriteSendsOnlyWhatChanged(t *testing.T, s scene) {
 	b := s.loggedIn()
-	for want, p := range map[string]page{
-		`{"attributes":{"` + s.attribute("my_count") + `":7}}`:   setPage("my_count", "7"),
-		`{"attributes":{"` + s.attribute("my_cart") + `":null}}`: {"/remove", url.Values{"name": {"my_cart"}}},
-	} {
-		calls := s.proxy.during(func() { b.open(p).Want(204) })
-		require.Equal(t, []string{validateCall, patchCall}, routesOf(calls), p.path)
-		assert.JSONEq(t, want, calls[1].body)
+	saveOf := func(p page) callItem {
+		calls := s.proxy.during(func() { b.wantCookieKept(b.send(p), 204) })
+		require.Equal(t, []string{readCall, commitCall}, routesOf(calls), p.path)
+		require.Equal(t, "save", calls[1].items()[0].Intent)
+		return calls[1].items()[0]
 	}
+	set, remove := saveOf(setPage("my_count", "7")), saveOf(removePage("my_cart"))
+	assert.Equal(t, harness.Attributes{s.attribute("my_count"): "7"}, set.Set)
+	assert.Empty(t, set.Remove)
+	assert.Equal(t, []string{s.attribute("my_cart")}, remove.Remove)
+	assert.Empty(t, remove.Set)
 	assert.Equal(t, seen{s.user, map[string]any{"my_count": 7.0}}, b.me())
 }
 
@@ -91,7 +93,7 @@ func aStreamedAnswerSetsItsCookie(t *testing.T, s scene) {
 	assert.Equal(t, seen{Attributes: theCart}, b.me())
 }
 
-func aTimeoutIsAPatch(t *testing.T, s scene) {
+func aTimeoutKeepsTheSession(t *testing.T, s scene) {
 	b := s.loggedIn()
 	token, before := b.token, s.stored(b)
 	assert.Equal(t, policyIdleSeconds*time.Second, before.ExpiresAt.Sub(before.LastSeenAt), "the framework's lifetime is cut")
@@ -120,10 +122,8 @@ func aBadValueFailsWithItsName(_ *testing.T, s scene) {
 		s.run(name, func(t *testing.T, s scene) {
 			b := s.loggedIn()
 			before := s.stored(b)
-			answer := b.open(p)
-			assert.GreaterOrEqual(t, answer.Status, 400)
-			assert.NotEqual(t, 503, answer.Status, "a repeat would not help")
-			harness.Await(t, "the name in the answer or the log", func() bool { return strings.Contains(string(answer.Body)+s.log(), name) })
+			b.wantCookieKept(b.send(p), 500)
+			harness.Await(t, "the name in the log", func() bool { return strings.Contains(s.logs(), name) })
 			assert.Equal(t, before.WithoutSliding(), s.stored(b).WithoutSliding())
 			assert.Equal(t, seen{s.user, theCart}, b.me())
 		})

@@ -34,6 +34,12 @@ func setPage(name, value string) page {
 func streamPage(name, value string) page { return page{"/stream", setPage(name, value).form} }
 func timeoutPage(seconds string) page    { return page{"/timeout", url.Values{"seconds": {seconds}}} }
 
+func removePage(name string) page { return page{"/remove", url.Values{"name": {name}}} }
+func secondFactorPage() page      { return page{"/second-factor", url.Values{"method": {"otp"}}} }
+func logoutAndSetPage(name, value string) page {
+	return page{"/logout-and-set", setPage(name, value).form}
+}
+
 func loginPage(user string) page {
 	return page{"/login", url.Values{"username": {user}, "password": {"secret"}}}
 }
@@ -44,6 +50,15 @@ type browser struct {
 	url   string
 	agent string
 	token string // the cookie's value, or empty for none
+	// balancer, if set, takes the place of url. It names the instance for each request.
+	balancer func() string
+}
+
+func (b browser) client() harness.Client {
+	if b.balancer != nil {
+		b.url = b.balancer()
+	}
+	return harness.NewClient(b.t, b.url, "")
 }
 
 func (b browser) withCookies(tokens ...string) *browser {
@@ -66,7 +81,7 @@ func (b browser) request(p page) harness.Request {
 // send leaves the browser's cookie as it is.
 func (b browser) send(p page) harness.Response {
 	b.t.Helper()
-	return harness.NewClient(b.t, b.url, "").Do(b.request(p))
+	return b.client().Do(b.request(p))
 }
 
 // open sends a request, and obeys the answer's Set-Cookie.
@@ -95,6 +110,12 @@ func cookiesSetBy(answer harness.Response) []*http.Cookie {
 	return cookies
 }
 
+// wantCookieKept requires an answer with this status that neither sets nor clears the cookie.
+func (b browser) wantCookieKept(answer harness.Response, status int) {
+	b.t.Helper()
+	require.Empty(b.t, cookiesSetBy(answer.Want(status)), "the browser may hold a newer cookie by now")
+}
+
 // seen is the session as an application shows it.
 type seen struct {
 	User       string
@@ -108,6 +129,18 @@ func (b *browser) me() seen {
 		me.Attributes = nil
 	}
 	return me
+}
+
+// requireNoUser asks every route that shows the user, or acts in the user's name.
+func (b browser) requireNoUser() {
+	b.t.Helper()
+	require.Empty(b.t, harness.Decode[seen](b.send(getPage("/me")), http.StatusOK).User)
+	for _, p := range []page{
+		getPage("/private"), getPage("/devices"), postPage("/change-id"), secondFactorPage(),
+		postPage("/logout-others"), postPage("/logout-everywhere"),
+	} {
+		b.wantCookieKept(b.send(p), http.StatusUnauthorized)
+	}
 }
 
 func parseJSON(t *testing.T, text string) (value any) {
@@ -151,7 +184,7 @@ func (h *holdServer) hold(b *browser, p page) (finish func() harness.Response) {
 	var err error
 	go func() {
 		defer close(answered)
-		answer, err = harness.NewClient(b.t, b.url, "").Try(b.t.Context(), request)
+		answer, err = b.client().Try(b.t.Context(), request)
 	}()
 	select {
 	case <-arrived:

@@ -47,7 +47,18 @@ func theLiveOneOfSeveralCookiesCounts(t *testing.T, s scene) {
 		many = append(many, fmt.Sprintf("an-unknown-token-%d", i))
 	}
 	calls := s.proxy.during(func() { b.withCookies(many...).me() })
-	assert.LessOrEqual(t, len(calls), 8, "a browser cannot choose how many calls its request costs")
+	assert.Equal(t, []string{readCall}, routesOf(calls), "a browser cannot choose how many calls its request costs")
+}
+
+func aLoginEndsEveryCookiesSession(t *testing.T, s scene) {
+	first, second := s.loggedIn(), s.newBrowser()
+	second.open(loginPage("second-" + s.user)).Want(204)
+	both := first.withCookies(first.token, second.token)
+	both.open(loginPage(s.user)).Want(204)
+	assert.Equal(t, seen{s.user, theCart}, both.me())
+	s.requireDead(first.token)
+	s.requireDead(second.token)
+	second.requireNoUser()
 }
 
 func aLogoutEndsEveryCookiesSession(t *testing.T, s scene) {
@@ -63,7 +74,8 @@ func anImportedTokenIsACookie(_ *testing.T, s scene) {
 		"longest": rand.Text() + strings.Repeat("x", 512-26),
 	} {
 		s.run(name, func(t *testing.T, s scene) {
-			s.sojourn.Post("/v1/sessions/import", harness.Object{"token": token, "userId": s.user}).Want(201)
+			login := s.storedLogin(s.loggedIn())
+			s.sojourn.Post("/v1/sessions/import", harness.Object{"token": token, "userId": s.user, "attributes": login}).Want(201)
 			b := s.newBrowser().withCookies(token)
 			b.open(setPage("my_cart", `"lantern"`)).Want(204)
 			assert.Equal(t, seen{s.user, theCart}, b.me())

@@ -30,11 +30,10 @@ func devicesAreListedAndLoggedOut(t *testing.T, s scene) {
 
 	laptop.open(postPage("/logout-others")).Want(204)
 	assert.Equal(t, s.user, laptop.me().User)
-	phone.send(getPage("/devices")).Want(401)
-	phone.send(postPage("/logout-everywhere")).Want(401)
+	phone.requireNoUser()
 
 	login("Overlong/" + strings.Repeat("x", 3000))
 	laptop.open(postPage("/logout-everywhere")).Want(204)
 	assert.Empty(t, s.sojourn.Sessions(s.user))
-	assert.Empty(t, laptop.me().User)
+	assert.Empty(t, laptop.token, "the cookie is cleared")
 }

@@ -3,7 +3,6 @@
 package adapters
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,26 +10,92 @@ import (
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
 )
 
-// latePages are the requests that another tab may have under way. None of them authenticates.
-var latePages = []page{
-	getPage("/me"), setPage("my_late", "true"), streamPage("my_late", "true"), timeoutPage("600"), postPage("/change-id"),
+// latePage is a request that another tab may have under way. None of them authenticates.
+type latePage struct {
+	page
+
+	status    int  // the application's own answer, which a dropped commit does not change
+	needsUser bool // it answers 401 if its read showed no user
+	logsOut   bool
+}
+
+var latePages = []latePage{
+	{page: getPage("/me"), status: 200},
+	{page: getPage("/private"), status: 200, needsUser: true},
+	{page: setPage("my_late", "true"), status: 204},
+	{page: streamPage("my_late", "true"), status: 200},
+	{page: timeoutPage("600"), status: 204},
+	{page: postPage("/change-id"), status: 204, needsUser: true},
+	{page: postPage("/logout"), status: 204, logsOut: true},
+	{page: logoutAndSetPage("my_late", "true"), status: 204, logsOut: true},
+}
+
+func (p latePage) statusFor(readShowedUser bool) int {
+	if p.needsUser && !readShowedUser {
+		return 401
+	}
+	return p.status
 }
 
 func aLogoutEndsTheSession(t *testing.T, s scene) {
-	s.newBrowser().send(postPage("/logout")).Want(204)
-	b := s.loggedIn()
-	token := b.token
+	b := s.newBrowser()
+	b.wantCookieKept(b.send(postPage("/logout")), 204) // a cross-site POST comes without the cookie, and must not clear it
+	b = s.loggedIn()
+	stale := *b
 	b.open(postPage("/logout")).Want(204)
-	s.requireDead(token)
+	assert.Empty(t, b.token, "the cookie is cleared")
+	s.requireDead(stale.token)
 	assert.Empty(t, s.sojourn.Sessions(s.user))
-	assert.Equal(t, seen{}, b.me())
 
-	stale := b.withCookies(token)
-	assert.Empty(t, cookiesSetBy(stale.send(getPage("/me")).Want(200)), "the browser may hold a newer cookie by now")
-	stale.send(getPage("/private")).Want(401)
-	stale.open(setPage("my_cart", `"lantern"`)).Want(204)
-	assert.NotEqual(t, token, stale.token)
-	assert.Equal(t, seen{Attributes: theCart}, stale.me())
+	stale.wantCookieKept(stale.send(getPage("/me")), 200)
+	stale.wantCookieKept(stale.send(postPage("/logout")), 204)
+	stale.requireNoUser()
+	stale.open(setPage("my_count", "1")).Want(204)
+	assert.Equal(t, seen{Attributes: map[string]any{"my_count": 1.0}}, stale.me())
+}
+
+func aWriteAfterALogoutStartsAVisitor(_ *testing.T, s scene) {
+	for name, start := range map[string]func(scene) *browser{
+		"user": scene.loggedIn, "visitor": scene.visitor, "newcomer": scene.newBrowser,
+		"dead cookie": func(s scene) *browser { return s.newBrowser().withCookies(s.deadToken()) },
+	} {
+		s.run(name, func(t *testing.T, s scene) {
+			b := start(s)
+			old := *b
+			b.open(logoutAndSetPage("my_flash", `"bye"`)).Want(204)
+			assert.Equal(t, seen{Attributes: map[string]any{"my_flash": "bye"}}, b.me())
+			assert.Equal(t, seen{}, old.me())
+			assert.Empty(t, s.sojourn.Sessions(s.user))
+		})
+	}
+}
+
+func aLogoutFollowsAChangeOfID(_ *testing.T, s scene) {
+	for name, changes := range map[string][]page{
+		"a change of id":    {postPage("/change-id")},
+		"a second factor":   {secondFactorPage()},
+		"two changes of id": {postPage("/change-id"), postPage("/change-id")},
+	} {
+		for when, begin := range map[string]func(scene, browser) func() harness.Response{
+			"begins before ": func(s scene, tab browser) func() harness.Response { return s.holds.hold(&tab, postPage("/logout")) },
+			"begins after ": func(_ scene, tab browser) func() harness.Response {
+				return func() harness.Response { return tab.send(postPage("/logout")) }
+			},
+		} {
+			s.run(when+name, func(t *testing.T, s scene) {
+				b := s.loggedIn()
+				logOutWithOldCookie := begin(s, *b)
+				for _, change := range changes {
+					b.open(change).Want(204)
+				}
+				renewed := b.token
+				b.receive(logOutWithOldCookie()).Want(204)
+				assert.Empty(t, b.token, "the cookie is cleared")
+				s.requireDead(renewed)
+				assert.Empty(t, s.sojourn.Sessions(s.user))
+			})
+		}
+	}
 }
 
 func noLateRequestUndoesALogout(_ *testing.T, s scene) {
@@ -41,13 +106,11 @@ func noLateRequestUndoesALogout(_ *testing.T, s scene) {
 		for _, late := range latePages {
 			s.run(late.path+" after "+ending, func(t *testing.T, s scene) {
 				b := s.loggedIn()
-				finish := s.holds.hold(b, late)
+				finish := s.holds.hold(b, late.page)
 				end(s, b)
-				assert.Less(t, b.receive(finish()).Status, 500)
+				b.wantCookieKept(finish(), late.status)
 				assert.Empty(t, s.sojourn.Sessions(s.user))
-				me := b.me()
-				assert.Empty(t, me.User)
-				assert.NotContains(t, me.Attributes, "my_cart", "the ended session's data stays ended")
+				assert.Equal(t, seen{}, b.me())
 			})
 		}
 	}
@@ -55,25 +118,24 @@ func noLateRequestUndoesALogout(_ *testing.T, s scene) {
 
 func noLateRequestUndoesALogin(_ *testing.T, s scene) {
 	for name, test := range map[string]struct {
-		start       func(scene) *browser
-		logoutFirst bool
+		start                func(scene) *browser
+		hadUser, logoutFirst bool
+		attributes           map[string]any
 	}{
-		"a visitor's login":    {start: scene.visitor},
-		"a second login":       {start: scene.loggedIn},
-		"a logout and a login": {start: scene.loggedIn, logoutFirst: true},
+		"a visitor's login":    {start: scene.visitor, attributes: theCart},
+		"a second login":       {start: scene.loggedIn, hadUser: true, attributes: theCart},
+		"a logout and a login": {start: scene.loggedIn, hadUser: true, logoutFirst: true},
 	} {
 		for _, late := range latePages {
 			s.run(late.path+" after "+name, func(t *testing.T, s scene) {
 				b := test.start(s)
-				finish := s.holds.hold(b, late)
+				finish := s.holds.hold(b, late.page)
 				if test.logoutFirst {
 					b.open(postPage("/logout")).Want(204)
 				}
 				b.open(loginPage(s.user)).Want(204)
-				answer := finish()
-				assert.Less(t, answer.Status, 500)
-				assert.Empty(t, cookiesSetBy(answer))
-				assert.Equal(t, s.user, b.me().User)
+				b.wantCookieKept(finish(), late.statusFor(test.hadUser))
+				assert.Equal(t, seen{s.user, test.attributes}, b.me())
 				assert.Len(t, s.sojourn.Sessions(s.user), 1)
 			})
 		}
@@ -81,29 +143,21 @@ func noLateRequestUndoesALogin(_ *testing.T, s scene) {
 }
 
 func aReplacedCookieIsLeftAlone(_ *testing.T, s scene) {
-	for _, late := range slices.Concat(latePages, []page{getPage("/private"), postPage("/logout")}) {
-		for _, cause := range []string{"a login", "a change of id"} {
-			s.run(late.path+" after "+cause, func(t *testing.T, s scene) {
-				start, replace := s.visitor, loginPage(s.user)
-				if cause == "a change of id" {
-					start, replace = s.loggedIn, postPage("/change-id")
-				}
-				b := start()
+	for _, late := range latePages {
+		replace := func(name string, start func(scene) *browser, cause func(scene) page) {
+			s.run(late.path+" after "+name, func(t *testing.T, s scene) {
+				b := start(s)
 				tab := *b
-				b.open(replace).Want(204)
-				answer := tab.send(late)
-				assert.Less(t, answer.Status, 500)
-				assert.Empty(t, cookiesSetBy(answer))
+				b.open(cause(s)).Want(204)
+				tab.wantCookieKept(tab.send(late.page), late.statusFor(false))
 				assert.Equal(t, seen{s.user, theCart}, b.me())
 			})
 		}
+		login := func(s scene) page { return loginPage(s.user) }
+		replace("a visitor's login", scene.visitor, login)
+		replace("a second login", scene.loggedIn, login)
+		if !late.logsOut { // see aLogoutFollowsAChangeOfID
+			replace("a change of id", scene.loggedIn, func(scene) page { return postPage("/change-id") })
+		}
 	}
-}
-
-func anAuthenticationOutlastsARevocation(t *testing.T, s scene) {
-	b := s.visitor()
-	finish := s.holds.hold(b, loginPage(s.user))
-	s.sojourn.Logout(b.token).Want(204)
-	b.receive(finish()).Want(204)
-	assert.Equal(t, s.user, b.me().User)
 }

@@ -4,7 +4,7 @@ package adapters
 
 import (
 	"net/url"
-	"strings"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,6 +27,9 @@ func aLoginReplacesTheSessionAndKeepsTheCart(t *testing.T, s scene) {
 	assert.Equal(t, seen{s.user, theCart}, b.me())
 	assert.Equal(t, s.user, string(b.send(getPage("/private")).Want(200).Body))
 	assert.Equal(t, s.user, s.stored(b).UserID)
+	assert.Equal(t, "default", s.origin(b).Realm)
+	assert.Equal(t, "shop", s.origin(b).Application)
+	b.withCookies(planted).requireNoUser()
 	assert.Len(t, s.sojourn.Sessions(s.user), 1)
 }
 
@@ -49,49 +52,43 @@ func aLoginAsAnotherUserLeavesTheFirstBehind(t *testing.T, s scene) {
 	assert.NotContains(t, s.stored(b).Attributes, "other:secret")
 }
 
-func aDoubleClickGivesOneSession(_ *testing.T, s scene) {
-	for name, click := range map[string]func(scene, *browser) (first, second harness.Response){
-		"the second arrives after the first": func(s scene, b *browser) (_, _ harness.Response) {
-			return b.send(loginPage(s.user)), b.send(loginPage(s.user))
-		},
-		"both have loaded the session": func(s scene, b *browser) (_, _ harness.Response) {
-			first, second := s.holds.hold(b, loginPage(s.user)), s.holds.hold(b, loginPage(s.user))
-			return first(), second()
-		},
-		"both at once": func(s scene, b *browser) (_, _ harness.Response) {
-			var answers [2]harness.Response
-			harness.Parallel(s.t, 2, 2, func(i int) { answers[i] = b.send(loginPage(s.user)) })
-			return answers[0], answers[1]
-		},
-	} {
-		s.run(name, func(t *testing.T, s scene) {
-			b := s.visitor()
-			first, second := click(s, b)
-			other := *b
-			other.receive(first.Want(204))
-			b.receive(second.Want(204)) // a browser drops the first click's answer
-			assert.Equal(t, other.token, b.token)
-			assert.Equal(t, seen{s.user, theCart}, b.me())
-			assert.Len(t, s.sojourn.Sessions(s.user), 1)
-		})
-	}
+// doubleClicks are the ways in which two logins with one cookie can meet. Each click goes to another instance.
+var doubleClicks = map[string]func(scene, *browser) [2]harness.Response{
+	"the second arrives after the first": func(s scene, b *browser) [2]harness.Response {
+		first := b.send(loginPage(s.user))
+		require.Equal(s.t, seen{Attributes: theCart}, b.me(), "the second click can find its CSRF token")
+		b.wantCookieKept(b.send(getPage("/private")), 401)
+		return [2]harness.Response{first, b.send(loginPage(s.user))}
+	},
+	"both have loaded the session": func(s scene, b *browser) [2]harness.Response {
+		first, second := s.holds.hold(b, loginPage(s.user)), s.holds.hold(b, loginPage(s.user))
+		return [2]harness.Response{first(), second()}
+	},
+	"both at once": func(s scene, b *browser) (answers [2]harness.Response) {
+		harness.Parallel(s.t, 2, 2, func(i int) { answers[i] = b.send(loginPage(s.user)) })
+		return answers
+	},
 }
 
-func aLoginSurvivesALostAnswer(_ *testing.T, s scene) {
-	for name, spoil := range map[string]fault{"closed": closeConnection, "503": refuseWith(503, "store_unavailable")} {
-		for kind, start := range map[string]func(scene) *browser{"visitor": scene.visitor, "newcomer": scene.newBrowser} {
-			s.run(name+" "+kind, func(t *testing.T, s scene) {
-				b, spoiled := start(s), false
-				want := seen{s.user, b.me().Attributes}
-				firstLogin := func(call apiCall) bool {
-					first := !spoiled && call.route == createCall && strings.Contains(call.body, "@example.com")
-					spoiled = spoiled || first
-					return first
+func eitherAnswerOfADoubleClickWorks(_ *testing.T, s scene) {
+	for name, click := range doubleClicks {
+		for kept, which := range []string{"first", "second"} {
+			s.run(name+", and the browser keeps the "+which, func(t *testing.T, s scene) {
+				s.fillLimit(1) // the two clicks must take only one place
+				b := s.visitor()
+				answers, other := click(s, b), *b
+				b.receive(answers[kept].Want(204))
+				other.receive(answers[1-kept].Want(204))
+				assert.NotEqual(t, other.token, b.token, "each click gets a session of its own")
+				assert.Len(t, s.sojourn.Sessions(s.user), policyMaxSessions)
+
+				for range s.instances {
+					assert.Equal(t, seen{s.user, theCart}, b.me())
 				}
-				s.proxy.spoiling(firstLogin, afterItHappened(spoil), func() { b.open(loginPage(s.user)).Want(204) })
-				assert.True(t, spoiled)
-				assert.Equal(t, want, b.me())
-				assert.Len(t, s.sojourn.Sessions(s.user), 1)
+				listed := s.sojourn.Sessions(s.user)
+				assert.Len(t, listed, policyMaxSessions)
+				id := s.stored(b).ID
+				assert.True(t, slices.ContainsFunc(listed, func(session harness.Session) bool { return session.ID == id }))
 			})
 		}
 	}
@@ -101,41 +98,38 @@ func aLoginAfterALogoutIsNotARepeat(t *testing.T, s scene) {
 	b := s.visitor()
 	restored := *b // as when the browser restores its tabs, with the cookie from before the login
 	b.open(loginPage(s.user)).Want(204)
+	b.open(setPage("my_order", "1")).Want(204)
 	ended := b.token
 	b.open(postPage("/logout")).Want(204)
 
 	restored.open(loginPage(s.user)).Want(204)
-	assert.Equal(t, seen{User: s.user}, restored.me())
+	assert.Equal(t, seen{s.user, theCart}, restored.me(), "it gets the visitor's attributes, and nothing of the ended login")
 	s.requireDead(ended)
 }
 
 func aLockOrALimitIsAFailedLogin(_ *testing.T, s scene) {
-	for name, refuse := range map[string]func(scene){
-		"lock": func(s scene) { s.sojourn.Put(harness.UserPath(s.user)+"/lock", harness.Object{}).Want(200) },
-		"limit": func(s scene) {
-			for range policyMaxSessions {
-				s.sojourn.Login(harness.Object{"userId": s.user})
-			}
-		},
+	for name, test := range map[string]struct {
+		refuse func(scene)
+		status int
+	}{
+		"lock":  {func(s scene) { s.sojourn.Put(harness.UserPath(s.user)+"/lock", harness.Object{}).Want(200) }, 403},
+		"limit": {func(s scene) { s.fillLimit(0) }, 409},
 	} {
 		s.run(name, func(t *testing.T, s scene) {
-			refuse(s)
+			test.refuse(s)
 			b, before := s.visitor(), s.sojourn.Sessions(s.user)
-			assert.Contains(t, []int{401, 403, 409}, b.open(loginPage(s.user)).Status)
+			b.wantCookieKept(b.send(loginPage(s.user)), test.status)
 			assert.Equal(t, seen{Attributes: theCart}, b.me())
+			assert.Empty(t, s.stored(b).UserID)
 			assert.Equal(t, before, s.sojourn.Sessions(s.user))
 		})
 	}
 }
 
-func aChangeOfIDKeepsUserAndAttributes(t *testing.T, s scene) {
-	for range policyMaxSessions - 1 { // a change of id needs no free place
-		s.sojourn.Login(harness.Object{"userId": s.user})
-	}
-	b := s.loggedIn()
-	old := b.token
-	b.open(postPage("/change-id")).Want(204)
-	s.requireDead(old)
-	assert.Equal(t, seen{s.user, theCart}, b.me())
-	assert.Len(t, s.sojourn.Sessions(s.user), policyMaxSessions)
+func anAuthenticationOutlastsARevocation(t *testing.T, s scene) {
+	b := s.visitor()
+	finish := s.holds.hold(b, loginPage(s.user))
+	s.sojourn.Logout(b.token).Want(204)
+	b.receive(finish()).Want(204)
+	assert.Equal(t, s.user, b.me().User)
 }

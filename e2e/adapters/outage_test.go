@@ -3,6 +3,8 @@
 package adapters
 
 import (
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,64 +14,79 @@ import (
 
 func anOutageIsA503ThatKeepsTheCookie(_ *testing.T, s scene) {
 	for name, spoil := range map[string]fault{
-		"503": refuseWith(503, "store_unavailable"), "closed": closeConnection, "silence": staySilent,
-		"a proxy's 404": errorPage(404), "a proxy's 502": errorPage(502),
+		"503": refuseWith(503, "store_unavailable"), "429": refuseWith(429, "rate_limited"),
+		"an item's 503": failItems(503, "store_unavailable"), "an item's 429": failItems(429, "rate_limited"),
+		"an unknown key": refuseWith(401, "unauthorized"), "a missing scope": refuseWith(403, "forbidden"),
+		"closed": closeConnection, "silence": staySilent, "a proxy's 404": errorPage(404), "a proxy's 502": errorPage(502),
 	} {
-		s.run(name, func(_ *testing.T, s scene) {
-			requireOutage(s, spoil, append(writePages(s), postPage("/logout"), postPage("/logout-everywhere")), getPage("/private"), getPage("/me"))
-		})
+		s.run(name, func(_ *testing.T, s scene) { requireOutage(s, spoil) })
 	}
-	s.run("429", func(_ *testing.T, s scene) { requireOutage(s, refuseWith(429, "rate_limited"), writePages(s)) })
 }
 
-func writePages(s scene) []page {
-	return []page{setPage("my_new", "1"), streamPage("my_new", "1"), timeoutPage("600"), loginPage(s.user), postPage("/change-id")}
-}
-
-// requireOutage spoils every write, and the validations of the pages in reads. It sends all the
-// requests at once, so that it waits for the application's timeout only once.
-func requireOutage(s scene, spoil fault, writes []page, reads ...page) {
-	t, writer, reader := s.t, s.loggedIn(), s.loggedIn()
-	type attempt struct {
-		browser *browser
-		page    page
+// requireOutage spoils the commits of requests that have read their session, and the reads of others.
+// All go on at once, so that it waits for the application's timeout only once.
+func requireOutage(s scene, spoil fault) {
+	t, b := s.t, s.loggedIn()
+	requests := map[string]func() harness.Response{
+		"a first write": s.holds.hold(s.newBrowser(), setPage("my_new", "1")),
+		"a read":        func() harness.Response { return b.send(getPage("/me")) },
+		"a guard":       func() harness.Response { return b.send(getPage("/private")) },
 	}
-	attempts := []attempt{{s.newBrowser(), setPage("my_new", "1")}}
-	for _, p := range writes {
-		attempts = append(attempts, attempt{writer, p})
+	for _, p := range []page{
+		setPage("my_new", "1"), streamPage("my_new", "1"), timeoutPage("600"), loginPage(s.user), postPage("/change-id"),
+		secondFactorPage(), postPage("/logout"), postPage("/logout-everywhere"),
+	} {
+		requests[p.path] = s.holds.hold(b, p)
 	}
-	for _, p := range reads {
-		attempts = append(attempts, attempt{reader, p})
-	}
-	match := func(call apiCall) bool {
-		return call.route != validateCall || call.header.Get("Session-Token") == reader.token
-	}
-	s.proxy.spoiling(match, spoil, func() {
-		harness.Parallel(t, len(attempts), len(attempts), func(i int) {
-			answer := attempts[i].browser.send(attempts[i].page)
-			assert.Equal(t, 503, answer.Status, attempts[i].page.path)
-			assert.Empty(t, cookiesSetBy(answer), attempts[i].page.path)
+	names := slices.Collect(maps.Keys(requests))
+	s.proxy.spoiling(everyCall, spoil, func() {
+		harness.Parallel(t, len(names), len(names), func(i int) {
+			answer := requests[names[i]]()
+			assert.Equal(t, 503, answer.Status, names[i])
+			assert.Empty(t, cookiesSetBy(answer), names[i])
 		})
 	})
-	assert.Equal(t, seen{s.user, theCart}, writer.me())
-	assert.Equal(t, seen{s.user, theCart}, reader.me())
+	assert.Equal(t, seen{s.user, theCart}, b.me())
 }
 
-func anOutageOnOneOfSeveralCookiesIsA503(t *testing.T, s scene) {
-	user := s.loggedIn()
-	both := user.withCookies(s.visitor().token, user.token)
-	ofUser := func(call apiCall) bool { return call.header.Get("Session-Token") == user.token }
-	s.proxy.spoiling(ofUser, errorPage(502), func() {
-		assert.Empty(t, cookiesSetBy(both.send(getPage("/me")).Want(503)))
-	})
+func aCommitSurvivesALostAnswer(_ *testing.T, s scene) {
+	for name, spoil := range map[string]fault{"closed": closeConnection, "an item's 503": failItems(503, "store_unavailable")} {
+		// loseAnswer opens a page whose first commit with this intent happens, but seems to fail.
+		loseAnswer := func(s scene, b *browser, p page, intent string) {
+			spoiled := false
+			isFirst := func(call apiCall) bool {
+				first := !spoiled && call.route == commitCall && call.items()[0].Intent == intent
+				spoiled = spoiled || first
+				return first
+			}
+			s.proxy.spoiling(isFirst, afterItHappened(spoil), func() { b.open(p).Want(204) })
+			assert.True(s.t, spoiled, intent)
+		}
+		s.run(name+" newcomer", func(t *testing.T, s scene) {
+			b := s.newBrowser()
+			loseAnswer(s, b, loginPage(s.user), "login")
+			assert.Equal(t, seen{User: s.user}, b.me())
+			assert.Len(t, s.sojourn.Sessions(s.user), 1)
+		})
+		s.run(name+" visitor", func(t *testing.T, s scene) {
+			b := s.newBrowser()
+			loseAnswer(s, b, setPage("my_cart", `"lantern"`), "save")
+			loseAnswer(s, b, loginPage(s.user), "login")
+			loseAnswer(s, b, postPage("/change-id"), "renew")
+			assert.Equal(t, seen{s.user, theCart}, b.me())
+			assert.Len(t, s.sojourn.Sessions(s.user), 1)
+			loseAnswer(s, b, postPage("/logout"), "logout")
+			assert.Empty(t, s.sojourn.Sessions(s.user))
+		})
+	}
 }
 
 func theKeyFileMayChange(t *testing.T, s scene) {
 	b := s.loggedIn()
-	harness.Rewrite(t, s.keyFile, secondKey+"\r\n")
+	harness.Rewrite(t, s.keyFile, thirdKey+"\r\n")
 	harness.Await(t, "a call with the new key", func() bool {
 		calls := s.proxy.during(func() { b.send(getPage("/private")).Want(200) })
-		return len(calls) > 0 && calls[0].header.Get("Authorization") == "Bearer "+secondKey
+		return len(calls) > 0 && calls[0].header.Get("Authorization") == "Bearer "+thirdKey
 	})
 }
 

@@ -4,6 +4,7 @@ package adapters
 
 import (
 	"bytes"
+	"encoding/json"
 	"encoding/pem"
 	"io"
 	"log"
@@ -11,8 +12,8 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
@@ -22,18 +23,32 @@ import (
 )
 
 const (
-	validateCall = "GET /v1/session"
-	patchCall    = "PATCH /v1/session"
-	createCall   = "POST /v1/sessions"
+	readCall   = "POST /v1/browser/read"
+	commitCall = "POST /v1/browser/commit"
 )
 
 // apiCall is a request that an application sent to Sojourn.
 type apiCall struct {
-	route  string // such as validateCall
-	query  url.Values
+	route  string // such as readCall
 	header http.Header
 	body   string
 }
+
+// callItem is an item of a read or of a commit.
+type callItem struct {
+	Touch  *bool
+	Intent string
+	Set    harness.Attributes
+	Remove []string
+}
+
+func (c apiCall) items() []callItem {
+	var list struct{ Items []callItem }
+	_ = json.Unmarshal([]byte(c.body), &list) // any other call has no items
+	return list.Items
+}
+
+func everyCall(apiCall) bool { return true }
 
 // fault answers a call in Sojourn's place. It may pass the call on to api.
 type fault func(w http.ResponseWriter, r *http.Request, api http.Handler)
@@ -66,11 +81,13 @@ func startFaultProxy(t *testing.T, api string) *faultProxy {
 	return proxy
 }
 
+var recordedPath = regexp.MustCompile(`^/v1/(browser|session|users)`)
+
 func (p *faultProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if strings.HasPrefix(r.URL.Path, "/v1/session") || strings.HasPrefix(r.URL.Path, "/v1/users") {
+	if recordedPath.MatchString(r.URL.Path) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		call := apiCall{route: r.Method + " " + r.URL.Path, query: r.URL.Query(), header: r.Header.Clone(), body: string(body)}
+		call := apiCall{route: r.Method + " " + r.URL.Path, header: r.Header.Clone(), body: string(body)}
 		if spoil := p.record(call); spoil != nil {
 			spoil(w, r, p.api)
 			return
@@ -134,6 +151,29 @@ func refuseWith(status int, code string) fault {
 	}
 }
 
+// failItems answers a list with 200, and each of its items with an error. Any other call is refused as a whole.
+func failItems(status int, code string) fault {
+	return func(w http.ResponseWriter, r *http.Request, api http.Handler) {
+		body, _ := io.ReadAll(r.Body)
+		items := apiCall{body: string(body)}.items()
+		if len(items) == 0 {
+			refuseWith(status, code)(w, r, api)
+			return
+		}
+		failed := harness.Object{"error": harness.Object{"status": status, "code": code, "detail": "The test's proxy failed this item."}}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(harness.Object{"results": slices.Repeat([]any{failed}, len(items))})
+	}
+}
+
+// withKey passes a call on with another key.
+func withKey(key string) fault {
+	return func(w http.ResponseWriter, r *http.Request, api http.Handler) {
+		r.Header.Set("Authorization", "Bearer "+key)
+		api.ServeHTTP(w, r)
+	}
+}
+
 func errorPage(status int) fault {
 	return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		w.Header().Set("Content-Type", "text/html")
@@ -149,7 +189,10 @@ func staySilent(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Co
 // afterItHappened lets Sojourn carry out the call, and spoils only the answer.
 func afterItHappened(spoil fault) fault {
 	return func(w http.ResponseWriter, r *http.Request, api http.Handler) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		api.ServeHTTP(httptest.NewRecorder(), r)
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		spoil(w, r, api)
 	}
 }

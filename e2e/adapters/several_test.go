@@ -19,7 +19,7 @@ import (
 func (p page) in(framework string) page { return page{"/" + framework + p.path, p.form} }
 
 // startSharedSite runs the nginx block of docs/several-applications.md, and returns its URL.
-func startSharedSite(t *testing.T, api harness.API) string {
+func startSharedSite(t *testing.T, api harness.API, apps map[string]func() *runningApp) string {
 	t.Helper()
 	reports := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(reports.Close)
@@ -27,13 +27,11 @@ func startSharedSite(t *testing.T, api harness.API) string {
 	addresses := []string{
 		"listen 8000", "listen " + addr, "http://reports:8080", reports.URL, "http://sojourn-forward-auth:8081", api.URL("forward-auth"),
 	}
-	var apps []*runningApp
-	for _, framework := range frameworks {
-		app := startApplication(t, framework, api)
-		apps, addresses = append(apps, app), append(addresses, "http://"+framework+":8080", app.url)
+	for framework, app := range apps {
+		addresses = append(addresses, "http://"+framework+":8080", app().url)
 	}
 	for _, app := range apps {
-		app.awaitReady(t)
+		app().awaitReady(t)
 	}
 	block := manual.Read(t, "../../docs/several-applications.md").Blocks(t, "nginx")[0]
 	nginx := harness.StartNginx(t, strings.NewReplacer(addresses...).Replace(block))
@@ -45,10 +43,8 @@ func startSharedSite(t *testing.T, api harness.API) string {
 	return "http://" + addr
 }
 
-func TestOneLoginForSeveralApplications(t *testing.T) {
-	t.Parallel()
-	api := startSojourn(t, "--forward-auth-listen="+harness.ReserveAddr(t), "--cookie-name="+sessionCookie)
-	site := startSharedSite(t, api)
+func oneLoginForSeveralApplications(t *testing.T, api harness.API, apps map[string]func() *runningApp) {
+	site := startSharedSite(t, api, apps)
 	for i, entry := range frameworks {
 		exit := frameworks[(i+1)%len(frameworks)]
 		t.Run("in through "+entry+", out through "+exit, func(t *testing.T) {

@@ -5,6 +5,8 @@
 package adapters
 
 import (
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
@@ -12,63 +14,110 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// frameworks names the folders in apps. Each name is also the namespace of that application's attributes.
+// frameworks names the folders in apps. Each name is also the default namespace of that application's attributes.
 var frameworks = []string{"spring", "express", "django", "go"}
 
-var suite = []struct {
+type testCase struct {
 	name string
 	run  func(*testing.T, scene)
-}{
+}
+
+var suite = []testCase{
 	{"ReadingMakesNoSession", readingMakesNoSession},
-	{"APageCostsOneValidation", aPageCostsOneValidation},
+	{"APageCostsOneRead", aPageCostsOneRead},
 	{"AWriteSendsOnlyWhatChanged", aWriteSendsOnlyWhatChanged},
 	{"ValuesComeBackAsStored", valuesComeBackAsStored},
 	{"ParallelWritesKeepEachOther", parallelWritesKeepEachOther},
 	{"AStreamedAnswerSetsItsCookie", aStreamedAnswerSetsItsCookie},
-	{"ATimeoutIsAPatch", aTimeoutIsAPatch},
+	{"ATimeoutKeepsTheSession", aTimeoutKeepsTheSession},
 	{"AShortTimeoutEndsTheSession", aShortTimeoutEndsTheSession},
 
 	{"ALoginReplacesTheSessionAndKeepsTheCart", aLoginReplacesTheSessionAndKeepsTheCart},
 	{"ALoginAsTheSameUserIsANewSession", aLoginAsTheSameUserIsANewSession},
 	{"ALoginAsAnotherUserLeavesTheFirstBehind", aLoginAsAnotherUserLeavesTheFirstBehind},
-	{"ADoubleClickGivesOneSession", aDoubleClickGivesOneSession},
-	{"ALoginSurvivesALostAnswer", aLoginSurvivesALostAnswer},
+	{"EitherAnswerOfADoubleClickWorks", eitherAnswerOfADoubleClickWorks},
 	{"ALoginAfterALogoutIsNotARepeat", aLoginAfterALogoutIsNotARepeat},
 	{"ALockOrALimitIsAFailedLogin", aLockOrALimitIsAFailedLogin},
-	{"AChangeOfIDKeepsUserAndAttributes", aChangeOfIDKeepsUserAndAttributes},
+	{"AnAuthenticationOutlastsARevocation", anAuthenticationOutlastsARevocation},
+
+	{"AChangeOfIDChangesNothingElse", aChangeOfIDChangesNothingElse},
+	{"OneOfParallelChangesOfIDWins", oneOfParallelChangesOfIDWins},
+	{"ASecondFactorOpensForwardAuth", aSecondFactorOpensForwardAuth},
+	{"ASecondFactorNeedsALiveLogin", aSecondFactorNeedsALiveLogin},
+	{"TwoBrowsersNeverShareASecondFactor", twoBrowsersNeverShareASecondFactor},
 
 	{"ALogoutEndsTheSession", aLogoutEndsTheSession},
+	{"AWriteAfterALogoutStartsAVisitor", aWriteAfterALogoutStartsAVisitor},
+	{"ALogoutFollowsAChangeOfID", aLogoutFollowsAChangeOfID},
 	{"NoLateRequestUndoesALogout", noLateRequestUndoesALogout},
 	{"NoLateRequestUndoesALogin", noLateRequestUndoesALogin},
 	{"AReplacedCookieIsLeftAlone", aReplacedCookieIsLeftAlone},
-	{"AnAuthenticationOutlastsARevocation", anAuthenticationOutlastsARevocation},
 	{"DevicesAreListedAndLoggedOut", devicesAreListedAndLoggedOut},
 
 	{"AMalformedCookieIsNoSession", aMalformedCookieIsNoSession},
 	{"TheLiveOneOfSeveralCookiesCounts", theLiveOneOfSeveralCookiesCounts},
+	{"ALoginEndsEveryCookiesSession", aLoginEndsEveryCookiesSession},
 	{"ALogoutEndsEveryCookiesSession", aLogoutEndsEveryCookiesSession},
 	{"AnImportedTokenIsACookie", anImportedTokenIsACookie},
-	{"TheSessionsUserIsTheTruth", theSessionsUserIsTheTruth},
+
+	{"NothingCrossesARealm", nothingCrossesARealm},
+	{"AnotherApplicationsLoginIsNoLogin", anotherApplicationsLoginIsNoLogin},
+	{"AStoredLoginLogsNoVisitorIn", aStoredLoginLogsNoVisitorIn},
 	{"OtherApplicationsAttributesAreLeftAlone", otherApplicationsAttributesAreLeftAlone},
+
+	{"NoAttributeHoldsAToken", noAttributeHoldsAToken},
+	{"NoEventHoldsAValue", noEventHoldsAValue},
+	{"AnAnswerWithACookieIsNotCached", anAnswerWithACookieIsNotCached},
 
 	{"ABadValueFailsWithItsName", aBadValueFailsWithItsName},
 	{"AnOutageIsA503ThatKeepsTheCookie", anOutageIsA503ThatKeepsTheCookie},
-	{"AnOutageOnOneOfSeveralCookiesIsA503", anOutageOnOneOfSeveralCookiesIsA503},
+	{"ACommitSurvivesALostAnswer", aCommitSurvivesALostAnswer},
 	{"TheKeyFileMayChange", theKeyFileMayChange},
 	{"AMissingSettingStopsTheStart", aMissingSettingStopsTheStart},
 }
 
-// TestSuite starts each application once. Its cases run in turn, since they share its proxy.
+var sharedLoginSuite = []testCase{
+	{"AnotherApplicationsLoginCounts", anotherApplicationsLoginCounts},
+	{"NothingCrossesARealm", nothingCrossesARealm},
+	{"AStoredLoginLogsNoVisitorIn", aStoredLoginLogsNoVisitorIn},
+}
+
+// TestSuite starts two instances of each application, with different keys of one name.
 func TestSuite(t *testing.T) {
 	t.Parallel()
 	for _, framework := range frameworks {
 		t.Run(framework, func(t *testing.T) {
 			t.Parallel()
-			app := startApplication(t, framework, startSojourn(t))
-			app.awaitReady(t)
-			for _, test := range suite {
-				t.Run(test.name, func(t *testing.T) { test.run(t, newScene(t, app)) })
-			}
+			first := startApplication(t, framework, startSojournWithForwardAuth(t), firstKey)
+			runCases(t, suite, first, first.startInstance(t, secondKey))
 		})
+	}
+}
+
+// TestSuiteWithSharedLogin starts one instance of each application, which accepts the logins of the others.
+func TestSuiteWithSharedLogin(t *testing.T) {
+	t.Parallel()
+	api := startSojournWithForwardAuth(t)
+	apps := map[string]func() *runningApp{} // each starts when it is first needed, so that -run can leave it out
+	for _, framework := range frameworks {
+		apps[framework] = sync.OnceValue(func() *runningApp { return startSharingApplication(t, framework, api) })
+	}
+	t.Run("OneLoginForSeveralApplications", func(t *testing.T) { oneLoginForSeveralApplications(t, api, apps) })
+	for _, framework := range frameworks {
+		t.Run(framework, func(t *testing.T) { runCases(t, sharedLoginSuite, apps[framework]()) })
+	}
+}
+
+// runCases runs the cases in turn, since they share the application's proxy.
+func runCases(t *testing.T, cases []testCase, instances ...*runningApp) {
+	t.Helper()
+	for _, instance := range instances {
+		instance.awaitReady(t)
+	}
+	if _, storesLogin := unreadableValues[instances[0].framework]; storesLogin {
+		cases = append(slices.Clone(cases), testCase{"ABrokenStoredLoginIsNoLogin", aBrokenStoredLoginIsNoLogin})
+	}
+	for _, test := range cases {
+		t.Run(test.name, func(t *testing.T) { test.run(t, newScene(t, instances)) })
 	}
 }
