@@ -1,15 +1,17 @@
 # What spans the adapters. Each has its own targets in the file of its name.
-.PHONY: test-adapters test-adapters-suite lint-adapters adapter-packages app-go
+.PHONY: test-adapters test-adapters-suite lint-adapters adapter-apps adapter-packages app-go
 
 ADAPTERS := spring express django
 
 test-adapters: $(ADAPTERS:%=test-%-adapter) test-adapters-suite ## Test the Spring, Express and Django adapters: alone, in one suite, and as installed packages
 
-test-adapters-suite: $(ADAPTERS:%=app-%) app-go
+test-adapters-suite: adapter-apps app-go
 	@scripts/need redis-server nginx
 	go test -tags adapters -count=1 -timeout 20m ./e2e/adapters
 
 lint-adapters: $(ADAPTERS:%=lint-%)
+
+adapter-apps: $(ADAPTERS:%=app-%)
 
 adapter-packages: $(ADAPTERS:%=package-%) ## Write the adapters' jar, npm archive and wheel of VERSION
 

@@ -31,7 +31,7 @@ test-browser: ## Use the example shop and /docs in Chromium; screenshots go to b
 	go test -tags browser -count=1 ./e2e/browser -screenshots '$(CURDIR)/bin/screenshots'
 
 test-install: ## Install the last commit as a new user would, and run its README
-	@scripts/need redis-server golangci-lint
+	@scripts/need redis-server golangci-lint curl
 	go test -tags install -count=1 ./e2e/install
 
 lint-workflows:

@@ -13,10 +13,10 @@ run: build ## Run the API and the janitor on a private Redis
 	bin/sojourn dev
 
 test: test-programs ## Test every module against real servers, installing those that are missing
-	go test -race -count=1 work
+	go test -count=1 work
 
 test-programs: test-programs-kube
-	@scripts/need redis-server redis-cli node npm
+	@scripts/need redis-server redis-cli node npm ps pgrep
 
 lint: lint-go lint-lua lint-typescript lint-adapters lint-workflows ## Lint the Go, Lua, TypeScript, adapters and workflows
 

@@ -21,16 +21,20 @@ jobs:
           - lint verify
           - test
           - faults
-          - matrix
           - test-adapters
-          - test-clients test-gateways test-browser
-          - test-install
-          - test-spring
+          - test-gateways test-browser
           - test-upgrade
+          # The parts of test-slow
+          - test-race
+          - test-mutants
+          - matrix
+          - test-clients test-spring
+          - test-install
+          - test-released-names test-released-adapters
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 0 # test-install derives a module version from the history, and test-upgrade builds the release
+          fetch-depth: 0 # test-install derives a module version from the history, and other targets build the release
           persist-credentials: false
       - uses: ./.github/actions/setup
       - name: Allow Chromium its sandbox
@@ -45,6 +49,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 0 # the test upgrades from the release
           persist-credentials: false
       - uses: ./.github/actions/setup
       - run: make e2e-kube-images ARCHS=amd64
