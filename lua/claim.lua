@@ -12,13 +12,11 @@
 local layout = require("layout")
 local partition = require("partition")
 
-local CLOCK_SKEW = 5000 -- by which the other system's clock may be ahead of Redis's
-
 local name, claim, created, lifetime = partition.inputs()
 
 local key = partition.base .. name
 local alias = redis.call("GET", key)
-if tonumber(created) > partition.now + CLOCK_SKEW then
+if tonumber(created) > partition.now + layout.CLOCK_SKEW then
   return { "in_future" }
 elseif alias then
   return { "ok", alias }

@@ -3,7 +3,7 @@
 -- does so once: a repeat changes nothing, and hears of the session that the first call made.
 -- Inputs:
 --   id            id      of the new session
---   user          string  empty for an anonymous session
+--   user          string
 --   middle        string  its record from after the times up to the attributes
 --   public        string  the same without the secrets, for its event
 --   own           string  its attributes
@@ -20,6 +20,9 @@
 --   salt         string  for the marker: from it a repeat derives the same token
 --   unfinished   string  for the marker: what is left to do in another partition
 --   created      time    when an imported session began
+--   proven       time    when the user authenticated, if the caller said so
+--   click        string  for a browser's login: the name of the marker that both clicks of a double click name
+--   renewal      bool    the login is a browser's change of privilege, which a logout must follow
 -- Reply:
 --   record      string
 --   carried     bool    whether attributes carried over
@@ -27,12 +30,16 @@
 --   first_id    id      only for a repeat: the id of the session
 --   salt        string  only for a repeat: the first call's
 --   unfinished  string  only for a repeat: the first call's, unless finish.lua has run
--- Refusals: user_locked, session_limit, too_many_keys, too_many_bytes, id_taken, not_found, ended, log_full.
+-- Refusals: user_locked, session_limit, too_many_keys, too_many_bytes, id_taken, not_found, ended, log_full,
+--   proven_in_future.
 -- Events: session.revoked (replaced, limit), session.expired, session.created.
 local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
 local records = require("records")
+local fields = require("fields")
+local realms = require("realms")
+local privacy = require("privacy")
 local attributes = require("attributes")
 local log = require("log")
 local retention = require("retention")
@@ -40,6 +47,7 @@ local markers = require("markers")
 local sessions = require("sessions")
 local index = require("index")
 local limit = require("limit")
+local clicks = require("clicks")
 
 local id, user, middle, public, own, flags, max_sessions = partition.inputs()
 local options, now = partition.options(7), partition.now
@@ -57,20 +65,36 @@ end
 local lock = partition.base .. layout.LOCK_KEY .. user -- there is none for the anonymous
 if redis.call("EXISTS", lock, partition.base .. layout.RECORD_KEY .. id) > 0 then
   return { redis.call("EXISTS", lock) == 1 and "user_locked" or "id_taken" }
+elseif options.proven and tonumber(options.proven) > now + layout.CLOCK_SKEW then
+  return { "proven_in_future" }
 end
 
 local old, old_user, carried, refusal = nil, nil, false, nil
 if options.old_id then
   -- Rare: an old session of this partition.
   old, old_user = sessions.open(options.old_id, options.old_hash)
-  carried = old and options.carry and (old_user == "" or old_user == user) or false
+  carried = old and options.carry and (realms.is_anonymous(old_user) or old_user == user) or false
   if carried then
-    own, refusal = attributes.merge(string.sub(old, select(4, record.ends(old)) + 1), own .. (options.removed or ""))
+    own, refusal = attributes.merge(fields.attributes(old), own .. (options.removed or ""))
+    flags = record.has_flag(old, layout.PRIVATE) and privacy.impose(flags) or flags
   end
 end
 if refusal or options.require_old and not old then
   return { refusal or "not_found" }
 end
+
+local index_key, ended = partition.base .. layout.INDEX_KEY .. user, old and options.old_id or ""
+local newest = not realms.is_anonymous(user) and redis.call("ZRANGE", index_key, "-1", "-1", "WITHSCORES")[2]
+local size, suspects, first_click = 0, nil, nil
+if newest then
+  -- Rare: the user has other sessions.
+  size, suspects = limit.sample(index_key)
+  first_click = options.click and size < layout.MAX_SESSIONS and clicks.first(options.click) or nil
+end
+if options.click then
+  flags = record.with_flags(flags, first_click and layout.SPARE or layout.UNPRESENTED, 0)
+end
+
 local front = flags .. struct.pack(layout.CREATED_AND_SEEN, options.created or now, now)
 local raw = front .. middle .. own
 if options.created and now >= record.deadline(raw) then
@@ -82,19 +106,12 @@ elseif #own > layout.SMALL_WRITE then
   end
 end
 
-local index_key, ended = partition.base .. layout.INDEX_KEY .. user, old and options.old_id or ""
-local newest = user ~= "" and redis.call("ZRANGE", index_key, "-1", "-1", "WITHSCORES")[2]
-local size, suspects = 0, nil
-if newest then
-  -- Rare: the user has other sessions.
-  size, suspects = limit.sample(index_key)
-end
-local at_limit = newest and size >= tonumber(max_sessions)
+local at_limit = newest and not first_click and size >= tonumber(max_sessions)
 if at_limit then
   -- Rare
   local evicted = limit.make_room({ user = user, policy = record.policy(raw), max = tonumber(max_sessions),
     evicts = not options.rejects, size = size, newest = newest },
-    old and old_user == user and { id = options.old_id, policy = record.policy(old) })
+    old and old_user == user and { id = options.old_id, raw = old })
   if not evicted then
     return { "session_limit" }
   end
@@ -105,14 +122,19 @@ elseif suspects then
 end
 if old then
   -- Rare
-  markers.replace(options.old_id, old_user, old, id)
+  local is_click = options.click and (realms.is_anonymous(old_user) or carried)
+  local is_renewal = options.renewal and old_user == user
+  markers.replace(options.old_id, old_user, old, id, is_renewal and "renewal" or is_click and "click" or nil)
 end
 
-log.append({ type = "session.created", session = id, user = user, data = front .. public .. own })
+log.append({ type = "session.created", session = id, user = user, data = front .. public .. privacy.shown(front, own) })
 records.write(id, raw)
-if user ~= "" then
+if not realms.is_anonymous(user) then
   local may_be_emptied = at_limit or suspects or old
   index.add(index_key, id, raw, newest, newest and (not may_be_emptied or redis.call("EXISTS", index_key) == 1))
+end
+if options.click then
+  clicks.remember(options.click, id, first_click)
 end
 if options.marker then
   -- Rare

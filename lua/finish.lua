@@ -6,6 +6,7 @@
 --   marker   string  the name of the login's marker, if it has one
 --   carried  bool    whether the old session's attributes carry over
 --   patch    string  those of them that the login did not name itself
+--   private  bool    whether the old session was private, which the new one then is too
 -- Reply:
 --   record   string
 --   carried  bool    false too if the attributes do not fit
@@ -13,10 +14,11 @@
 -- Events: session.updated.
 local partition = require("partition")
 local record = require("record")
+local privacy = require("privacy")
 local markers = require("markers")
 local sessions = require("sessions")
 
-local id, marker, carried, patch = partition.inputs()
+local id, marker, carried, patch, private = partition.inputs()
 
 local raw, user = sessions.open(id, "")
 local login = marker ~= "" and markers.read(marker)
@@ -26,6 +28,7 @@ elseif login and login.unfinished == "" then
   return { "ok", raw, login.carried }
 end
 
+raw = private == "1" and patch ~= "" and privacy.impose(raw) or raw
 local patched = patch == "" and raw or sessions.patch(id, user, raw, record.numbers_after(raw, nil, 1), patch)
 carried = carried == "1" and patched ~= nil
 if login then

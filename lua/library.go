@@ -26,7 +26,7 @@ var (
 	comment      = regexp.MustCompile(`(?m)^ *--.*\n| +-- .*$`)
 	requireLine  = regexp.MustCompile(`(?m)^(local \w+ = require\(.*|)\n`)
 	statement    = regexp.MustCompile(`(?m)^\S.*\n(?:(?: .*|end|\})\n)*`)
-	definedNames = regexp.MustCompile(`^(?:local )?(?:function ([\w.]+)|([\w.]+(?:, [\w.]+)*)\s+=)`)
+	definedNames = regexp.MustCompile(`^(?:local )?(?:function ([\w.]+)|([\w.]+(?:,\s+[\w.]+)*)\s+=)`)
 	constant     = regexp.MustCompile(`^local \w+_[A-Z_]+ = (\d+|"[^"]*")\n$`)
 )
 
@@ -76,7 +76,7 @@ func (all definitions) add(lib, code string) {
 			panic("lib/" + lib + ".lua has a top-level statement that defines nothing: " + text)
 		}
 		d := &definition{isFunction: match[1] != ""}
-		for name := range strings.SplitSeq(match[1]+match[2], ", ") {
+		for name := range strings.FieldsSeq(strings.ReplaceAll(match[1]+match[2], ",", " ")) {
 			renamed[name] = lib + "_" + strings.TrimPrefix(name, lib+".")
 			all[renamed[name]] = d
 		}

@@ -1,6 +1,6 @@
 #!lua flags=no-writes
--- Reads a user's live sessions, newest first. It stops one session after it has enough, so the
--- caller knows that more follow.
+-- Reads a user's live sessions, newest first, but for the spare ones. It stops one session after it
+-- has enough, so the caller knows that more follow.
 -- Inputs:
 --   user    string
 --   before  string  the score below which to begin
@@ -19,13 +19,13 @@ local user, before, count, bytes = partition.inputs()
 count, bytes = tonumber(count), tonumber(bytes)
 
 local ids, scores, found = {}, {}, {}
-repeat -- only dead entries make it go round again
+repeat -- only dead and spare entries make it go round again
   local entries = redis.call("ZRANGE", partition.base .. layout.INDEX_KEY .. user, "(" .. before, "-inf",
     "BYSCORE", "REV", "LIMIT", "0", partition.int(count + 1), "WITHSCORES")
   for i = 1, #entries, 2 do
     local raw = records.read(entries[i])
     before = entries[i + 1]
-    if raw and partition.now < record.deadline(raw) then
+    if raw and partition.now < record.deadline(raw) and not record.has_flag(raw, layout.SPARE) then
       ids[#ids + 1], scores[#scores + 1], found[#found + 1] = entries[i], tonumber(before), raw
       if #found > count or bytes <= 0 then
         return { "ok", ids, scores, found }

@@ -5,8 +5,11 @@
 --   hash      string  of its token, which also slides it; empty to open it by id alone
 --   patch     string
 -- Options:
---   versions  string  the acceptable versions, as ",1,2,"
---   idle      int     a new idle timeout, in seconds
+--   versions      string  the acceptable versions, as ",1,2,"
+--   idle          int     a new idle timeout, in seconds
+--   marker        string  the name of a marker by which a repeat changes nothing
+--   private       bool    keep its values out of events from now on
+--   final_prefix  string  the attributes that its end event shows all the same
 -- Reply:
 --   record  string
 -- Refusals: not_found, version_mismatch, too_many_keys, too_many_bytes, log_full.
@@ -14,6 +17,7 @@
 local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
+local privacy = require("privacy")
 local endings = require("endings")
 local retention = require("retention")
 local sessions = require("sessions")
@@ -25,6 +29,8 @@ local options = partition.options(3)
 local raw, user = sessions.open(id, hash)
 if not raw then
   return { "not_found" }
+elseif options.marker and redis.call("EXISTS", partition.base .. options.marker) == 1 then
+  return { "ok", raw }
 end
 local version = options.versions and struct.unpack(layout.VERSION, raw, layout.VERSION_AT)
 if version and not string.find(options.versions, "," .. version .. ",", 1, true) then
@@ -36,12 +42,16 @@ elseif #patch > layout.SMALL_WRITE then
   end
 end
 
+raw = options.private and privacy.impose(raw, options.final_prefix) or raw
 local shortened = options.idle and tonumber(options.idle) < struct.unpack(layout.IDLE, raw, layout.IDLE_AT)
 local numbers = record.numbers_after(raw, hash ~= "" and partition.now or nil, 1, options.idle)
 local patched, refusal = sessions.patch(id, user, raw, numbers, patch, shortened and "shortened" or nil)
 if not patched then
   return { refusal }
-elseif shortened then
+elseif options.marker then
+  redis.call("SET", partition.base .. options.marker, "1", "PX", layout.SAVED_TIME)
+end
+if shortened then
   -- Rare
   redis.call("DEL", partition.base .. layout.TALLY_KEY .. user) -- it counts on deadlines that never come sooner
   if partition.now >= record.deadline(patched) then -- it has been idle for longer than the new timeout

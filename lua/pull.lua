@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
--- Leases a subscription's next batch. With one batch at a time in a partition, a user's events
--- stay in order among any number of pullers.
+-- Leases a subscription's next batch, of the caller's realm.
+-- With one batch at a time in a partition, a user's events stay in order among any number of pullers.
 -- Inputs:
 --   field   string    of the state, which holds the subscription's position and lease
 --   types   string    the wanted types, as ",a,b,"; empty for all
@@ -16,6 +16,7 @@
 -- Refusals: busy.
 local layout = require("layout")
 local partition = require("partition")
+local realms = require("realms")
 local head = require("head")
 local reader = require("reader")
 
@@ -29,7 +30,8 @@ if not position or left > 0 and (holder == layout.PAUSED or left <= 2 * lease) t
 end
 
 local entries, reached, lost = reader.read(position, tonumber(count), tonumber(bytes), function(fields)
-  return types == "" or string.find(types, "," .. fields[layout.ENTRY_TYPE] .. ",", 1, true)
+  return realms.is_callers(fields[layout.ENTRY_USER])
+    and (types == "" or string.find(types, "," .. fields[layout.ENTRY_TYPE] .. ",", 1, true))
 end)
 lost = math.max(lost, 0)
 local nothing_to_ack = #entries == 0 and lost == 0

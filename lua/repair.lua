@@ -10,6 +10,7 @@ local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
 local records = require("records")
+local realms = require("realms")
 local head = require("head")
 local endings = require("endings")
 local sessions = require("sessions")
@@ -47,7 +48,7 @@ local function check_live(id, user, raw)
     sessions.save(id, raw)
   end
   local index_key = partition.base .. layout.INDEX_KEY .. user
-  if user ~= "" and redis.call("PEXPIRETIME", index_key) < 0 and found("no_expiry") then
+  if not realms.is_anonymous(user) and redis.call("PEXPIRETIME", index_key) < 0 and found("no_expiry") then
     local ends = 0
     for _, other in ipairs(redis.call("ZRANGE", index_key, "0", "-1")) do
       ends = math.max(ends, index.needed_until(records.try_read_start(other) or raw))

@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
--- Ends one session, if it meets each condition that is given.
+-- Ends one session of the caller's realm, if it meets each condition that is given. A token whose
+-- session has been renewed ends the renewed one.
 -- Inputs:
 --   id           id
 --   reason       string
@@ -16,6 +17,8 @@ local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
 local records = require("records")
+local realms = require("realms")
+local markers = require("markers")
 local tokens = require("tokens")
 local endings = require("endings")
 
@@ -23,12 +26,18 @@ local id, reason = partition.inputs()
 local options, now = partition.options(2), partition.now
 
 local raw = records.read(id)
+if not raw and options.hash then
+  -- Rare
+  id, options.hash = markers.follow(id, options.hash), nil
+  raw = records.read(id)
+end
 if not raw then
   return { "not_found" }
 end
 local user, secrets = record.user_and_secrets(raw)
 local created = struct.unpack(layout.CREATED, raw, layout.CREATED_AT)
-if options.hash and not tokens.match(secrets, options.hash)
+if not realms.is_callers(user)
+  or options.hash and not tokens.match(secrets, options.hash)
   or options.owner and user ~= options.owner
   or options.spare_after and created > tonumber(options.spare_after) and created <= now then
   return { "not_found" }

@@ -12,4 +12,4 @@ local index = require("index")
 
 local user, except = partition.inputs()
 
-return { index.revoke_all(user, "admin", except) }
+return { index.revoke_all(user, "admin", function(id) return id == except end) }

@@ -32,5 +32,5 @@ end
 
 raw = record.with_secrets(raw, tokens.rotate(secrets, next_hash, salt, tonumber(grace)))
 local numbers = record.numbers_after(raw, partition.now, 1)
-log.append({ type = "session.rotated", session = id, user = user, data = numbers .. layout.NO_LENGTHS })
+log.append({ type = "session.rotated", session = id, user = user, data = record.of_change(numbers, "") })
 return { "ok", sessions.save(id, numbers .. string.sub(raw, #numbers + 1)), salt }

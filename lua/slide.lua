@@ -4,7 +4,7 @@
 -- session is still live, indexed and as it was read: any change, a rotation too, shows in its header.
 -- Inputs:
 --   id            id
---   user          string
+--   user          string  empty if the session is anonymous
 --   header        string  the start of the record, as the caller read it
 --   slid          string  the same with the new time
 --   timer_until   time

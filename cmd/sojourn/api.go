@@ -7,6 +7,7 @@ import (
 
 	"github.com/sojourn-sessions/sojourn/internal/app"
 	"github.com/sojourn-sessions/sojourn/internal/keypair"
+	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/services/api"
 )
 
@@ -22,14 +23,15 @@ func apiCommand() *cli.Command {
 func apiFlags() []cli.Flag {
 	return []cli.Flag{
 		textFlag("listen", ":8080", "`ADDRESS` of the API"),
-		textFlag("api-key", "", "an API `KEY` with every scope"),
-		textFlag("api-keys-file", "", "YAML `FILE` that lists name, scopes, and key or issuer, audience and subject; reloaded when it changes"),
+		textFlag("api-key", "", "an API `KEY` with every scope, in the realm default; use one key for each application"),
+		textFlag("api-keys-file", "", "YAML `FILE` that lists name, realm, scopes, and key or issuer, audience and subject; reloaded when it changes"),
 		textFlag("service-account-dir", "/var/run/secrets/kubernetes.io/serviceaccount", "`DIRECTORY` of this pod's token and ca.crt, with which it fetches its own cluster's signing keys"),
 		textFlag("tls-cert-file", "", "PEM `FILE` of the certificate of the API and of forward auth; reloaded when it changes"),
 		textFlag("tls-key-file", "", "PEM `FILE` of that certificate's key"),
 		textFlag("tls-client-ca-file", "", "PEM `FILE` of the authorities, one of which must have signed each client's certificate"),
 		boolFlag("access-log", false, "log a line for each request"),
 		textFlag("forward-auth-listen", "", "`ADDRESS` on which gateways ask about requests, with no API key"),
+		textFlag("forward-auth-realm", session.DefaultRealm, "`NAME` of the realm whose sessions forward auth accepts"),
 		textFlag("forward-auth-login-url", "", "path or `URL` to which forward auth redirects a browser that has no user"),
 		textFlag("cookie-name", "__Host-session", "`NAME` of the cookie in which forward auth finds the token"),
 		waitReplicasFlag(),
@@ -50,6 +52,8 @@ func (s *settings) api() *app.API {
 		ServiceAccountDir: s.cmd.String("service-account-dir"), AccessLog: s.cmd.Bool("access-log"),
 		TLS: keypair.ServerFiles{Cert: s.cmd.String("tls-cert-file"), Key: s.cmd.String("tls-key-file"), ClientCA: s.cmd.String("tls-client-ca-file")},
 	}
+	config.ForwardAuthRealm = s.cmd.String("forward-auth-realm")
+	s.blame("--forward-auth-realm", session.ValidateRealm(config.ForwardAuthRealm))
 	if files := config.TLS; files.Cert == "" && files != (keypair.ServerFiles{}) {
 		s.refuse("tls-cert-file", "set along with the other --tls flags")
 	} else if files.Cert != "" && files.Key == "" {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/dustin/go-humanize/english"
@@ -25,6 +26,7 @@ func revokeCommand() *cli.Command {
 		Usage: "End the sessions of one user, or of everyone",
 		Flags: slices.Concat([]cli.Flag{
 			user,
+			textFlag("realm", "", "`NAME` of the realm; without it, default for --user and all realms for --everyone"),
 			boolFlag("everyone", false, "end every session created before now, anonymous ones too; safe to run again"),
 			boolFlag("yes", false, "confirm --everyone"),
 		}, existingStoreFlags()),
@@ -33,6 +35,9 @@ func revokeCommand() *cli.Command {
 }
 
 func checkWhom(cmd *cli.Command) error {
+	if err := session.ValidateRealm(cmd.String("realm")); cmd.IsSet("realm") && err != nil {
+		return fmt.Errorf("--realm: %w", err)
+	}
 	switch {
 	case cmd.IsSet("user") == cmd.Bool("everyone"):
 		return errors.New("say whose sessions to end, with either --user ID or --everyone --yes")
@@ -61,17 +66,23 @@ func runRevoke(ctx context.Context, cmd *cli.Command) error {
 	}
 
 	var revoked int
+	caller := session.Caller{Name: revokeActor, Realm: cmd.String("realm")}
 	if cmd.Bool("everyone") {
 		var all int64
-		all, err = sessions.Upkeep.RevokeEveryone(ctx, revokeActor, scan)
+		caller.Realm = cmp.Or(caller.Realm, session.AllRealms)
+		all, err = sessions.Upkeep.RevokeEveryone(ctx, caller, scan)
 		revoked = int(all)
 	} else {
-		revoked, err = sessions.RevokeUser(ctx, revokeActor, cmd.String("user"), "")
+		caller.Realm = cmp.Or(caller.Realm, session.DefaultRealm)
+		revoked, err = sessions.RevokeUser(ctx, caller, cmd.String("user"), "")
 	}
 	count := english.Plural(revoked, "session", "")
 	if err != nil {
 		return fmt.Errorf("not finished, with %s confirmed revoked; run it again: %w", count, cmp.Or(context.Cause(ctx), err))
 	}
 	fmt.Printf("Revoked %s.\n", count)
+	if revoked == 0 && caller.Realm != session.AllRealms {
+		fmt.Fprintf(os.Stderr, "It looked in the realm %s alone; --realm names another.\n", caller.Realm)
+	}
 	return nil
 }

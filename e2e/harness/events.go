@@ -11,7 +11,8 @@ type Event struct {
 	Time                                   time.Time
 	Data                                   struct {
 		SessionID, UserID, Actor    string
-		Reason, ReplacedBy          string
+		Realm, Reason, ReplacedBy   string
+		WithheldAttributes          []string
 		Session                     *Session
 		Attributes                  Attributes
 		Version, IdleTimeoutSeconds int
@@ -31,7 +32,7 @@ type Batch struct {
 
 // Subscription is a subscription as the API shows it.
 type Subscription struct {
-	Name          string
+	Name, Realm   string
 	Types         []string
 	CreatedAt     time.Time
 	Backlog, Lost int

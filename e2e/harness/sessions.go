@@ -14,6 +14,11 @@ type Session struct {
 	CreatedAt, LastSeenAt, ExpiresAt, AbsoluteExpiresAt time.Time
 	Client                                              struct{ IP, UserAgent string }
 	Attributes                                          Attributes
+
+	Realm, Application string
+	AuthenticatedAt    time.Time
+	AuthMethods        []string
+	Upstream           struct{ Issuer, Subject, SID string }
 }
 
 // WithoutSliding clears what a validation may change without an event.

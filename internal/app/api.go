@@ -44,7 +44,7 @@ func (p *process) addAPI() error {
 	if err != nil || p.API.ForwardAuthListen == "" {
 		return err
 	}
-	gateway, err := server.ForwardAuth(p.API.CookieName, login)
+	gateway, err := server.ForwardAuth(p.API.ForwardAuthRealm, p.API.CookieName, login)
 	if err != nil {
 		return err
 	}

@@ -59,6 +59,9 @@ func (p *process) run(ctx context.Context) error {
 	}
 	defer conn.Close() //nolint:errcheck // the process is ending
 	p.Store.Metrics = p.registry
+	if p.API != nil {
+		p.Store.MayRaiseFormat = func() bool { return p.keys.Ready() }
+	}
 	if p.store, err = store.New(conn, p.Store); err != nil {
 		return err
 	}

@@ -39,6 +39,7 @@ type API struct {
 	AccessLog         bool
 
 	ForwardAuthListen    string // empty turns forward auth off
+	ForwardAuthRealm     string
 	CookieName, LoginURL string
 }
 

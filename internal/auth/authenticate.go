@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
 // Principal is a caller whose credentials have been checked. Requests share it, so it must not be changed.
 type Principal struct {
-	Name       string // events record it as their actor
+	session.Caller
 	Scopes     []string
 	Credential string // "jwt", or "key-2" for the second key of this name
 

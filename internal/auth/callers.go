@@ -1,12 +1,14 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"slices"
 	"strconv"
 
 	"github.com/sojourn-sessions/sojourn/internal/configfile"
+	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
 // maxRemovedKeys bounds the keys that are remembered after their removal.
@@ -40,7 +42,7 @@ func (r *Ring) newCallers(entries []Key, old *callers) *callers {
 	c.inForce, c.retire = context.WithCancel(context.Background())
 	keysOf := map[string]int{}
 	for i, entry := range entries {
-		p := &Principal{Name: entry.Name, Scopes: entry.Scopes, Credential: "jwt"}
+		p := &Principal{Caller: session.Caller{Name: entry.Name, Realm: cmp.Or(entry.Realm, session.DefaultRealm)}, Scopes: entry.Scopes, Credential: "jwt"}
 		if entry.Secret == "" {
 			c.byIdentity[entry.Identity] = p
 			c.issuers[entry.Issuer] = old.issuers[entry.Issuer]

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/sojourn-sessions/sojourn/internal/configfile"
+	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
 // The scopes. None includes another.
@@ -31,6 +32,7 @@ var Scopes = []string{Validate, Write, Read, Revoke, Lock, Admin, Events, Import
 // Several may share a name, so that the old and the new key both work during a rotation.
 type Key struct {
 	Name     string `yaml:"name"`
+	Realm    string `yaml:"realm"` // empty for the default one
 	Secret   string `yaml:"key"`
 	Identity `yaml:",inline"`
 	Scopes   configfile.Words `yaml:"scopes"`
@@ -65,7 +67,7 @@ func (k *Key) Allows(scope string) bool { return slices.Contains(k.Scopes, scope
 
 // clean trims the key's fields and checks them.
 func (k *Key) clean() error {
-	k.Name, k.Secret = strings.TrimSpace(k.Name), strings.TrimSpace(k.Secret)
+	k.Name, k.Realm, k.Secret = strings.TrimSpace(k.Name), strings.TrimSpace(k.Realm), strings.TrimSpace(k.Secret)
 	k.Identity = Identity{strings.TrimSpace(k.Issuer), strings.TrimSpace(k.Audience), strings.TrimSpace(k.Subject)}
 	isJWT := k.Identity != Identity{}
 	switch {
@@ -73,6 +75,8 @@ func (k *Key) clean() error {
 		return errors.New("name must be one line of 1 to 64 bytes")
 	case k.Name == "janitor":
 		return errors.New("the name janitor is kept for the janitor's own events")
+	case k.Realm != "" && session.ValidateRealm(k.Realm) != nil:
+		return session.ValidateRealm(k.Realm)
 	case k.Secret == "" && !isJWT:
 		return errors.New("key is missing or empty")
 	case k.Secret != "" && isJWT:
@@ -100,7 +104,7 @@ func ReadFile(path string) ([]Key, error) {
 		return nil, fmt.Errorf("cannot read the API keys: %w", err)
 	}
 	var keys []Key
-	err = configfile.List(text, []string{"name", "key", "issuer", "audience", "subject", "scopes"}, func(key Key) error {
+	err = configfile.List(text, []string{"name", "realm", "key", "issuer", "audience", "subject", "scopes"}, func(key Key) error {
 		if err := key.clean(); err != nil {
 			return err
 		}

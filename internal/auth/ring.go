@@ -89,6 +89,9 @@ func (r *Ring) load() (changed bool, err error) {
 		}
 	}
 	old, entries := r.callers.Load(), slices.Concat(r.fixed, listed)
+	if err := checkRealms(listed, entries); err != nil {
+		return false, fmt.Errorf("cannot use the API keys in %s: %w", r.config.File, err)
+	}
 	if reflect.DeepEqual(entries, old.entries) {
 		return false, nil
 	}

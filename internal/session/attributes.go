@@ -2,6 +2,8 @@ package session
 
 import (
 	"bytes"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -148,6 +150,52 @@ func (a Attributes) Settings() Attributes {
 		return a
 	}
 	return a.filter(func(_, value string) bool { return value != "null" })
+}
+
+// Containing returns the members whose values hold a text.
+func (a Attributes) Containing(text string) Attributes {
+	return a.filter(func(_, value string) bool { return strings.Contains(value, text) })
+}
+
+// jsonString matches each string of a valid JSON value.
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// MapStrings rewrites each string within the values, as JSON spells it. If that would break the JSON, the string stays.
+func (a Attributes) MapStrings(rewrite func(quoted string) string) Attributes {
+	var mapped strings.Builder
+	for key, value := range a.members {
+		value = jsonString.ReplaceAllStringFunc(value, func(quoted string) string {
+			if rewritten := rewrite(quoted); jsontext.Value(rewritten).IsValid() {
+				return rewritten
+			}
+			return quoted
+		})
+		mapped.WriteString(key + string(keyEnd) + value + string(valueEnd))
+	}
+	return Attributes(mapped.String())
+}
+
+// SplitWithheld parts the attributes of a private session's event, in which a withheld value is empty.
+func (a Attributes) SplitWithheld() (shown Attributes, withheld []string) {
+	if !strings.Contains(string(a), string(keyEnd)+string(valueEnd)) {
+		return a, nil
+	}
+	for key, value := range a.members {
+		if value == "" {
+			name, _ := jsontext.AppendUnquote(nil, key) // AppendString has quoted it
+			withheld = append(withheld, string(name))
+		}
+	}
+	return a.filter(func(_, value string) bool { return value != "" }), withheld
+}
+
+// Removing returns the patch that removes the named keys.
+func Removing(names []string) Attributes {
+	var patch []byte
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		patch = append(AppendString(patch, name), string(keyEnd)+"null"+string(valueEnd)...)
+	}
+	return Attributes(patch)
 }
 
 func (a Attributes) filter(keep func(key, value string) bool) Attributes {

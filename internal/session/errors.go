@@ -19,6 +19,8 @@ var (
 	ErrSessionEnded      = errors.New("the session that this request once made has ended, and is not made again")
 	ErrTokenInUse        = errors.New("that token has been imported for another user")
 	ErrRateLimited       = errors.New("this session's partition has logged too much in the last minute to take a write this large (--log-burst); nothing was changed")
+	// ErrAuthenticatedInFuture is an ErrInvalid.
+	ErrAuthenticatedInFuture = Errorf(ErrInvalid, "authenticatedAt is in the future")
 	// ErrReplaced is an ErrSessionNotFound for a token whose session a login has just replaced.
 	ErrReplaced = Errorf(ErrSessionNotFound, "the session has just been replaced by a new one")
 	// ErrUnavailable is no verdict: Redis did not answer, and a write may or may not have happened.

@@ -22,7 +22,7 @@ var EventTypes = []string{Created, Updated, Refreshed, Rotated, Revoked, Expired
 
 // EndReasons lists why a session can be revoked or expire.
 var EndReasons = []string{
-	"logout", "admin", "locked", "limit", "replaced", "token_reuse", "unindexed", "idle", "absolute", "lost",
+	"logout", "admin", "locked", "limit", "replaced", "token_reuse", "unindexed", "upstream", "idle", "absolute", "lost",
 }
 
 // Event is one change. Which of its fields are set depends on its type.
@@ -30,9 +30,11 @@ type Event struct {
 	ID, Store, Type       string // Store is the key prefix
 	Time                  Time
 	SessionID, ReplacedBy ID
-	UserID, Actor, Reason string
+	Realm, UserID         string
+	Actor, Reason         string
 	Session               *Session    // the whole state, at a creation or an ending
 	Attributes            *Attributes // the patch of an update
+	WithheldAttributes    []string    // the names whose values Session or Attributes lacks
 	Version               int64
 	IdleTimeoutSeconds    int
 	LastSeenAt, ExpiresAt Time

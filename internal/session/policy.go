@@ -22,6 +22,8 @@ const (
 // DefaultPolicyName names the policy that always exists.
 const DefaultPolicyName = "default"
 
+const nameRule = "1 to 63 letters, digits, dots, dashes or underscores, and begins with a letter or digit"
+
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 
 // Policy holds the rules that a session takes on when it is created.
@@ -69,6 +71,11 @@ func (p Policy) Warning() string {
 		"%[2]d s after it was created: raise the absolute timeout or lower the idle one", p.IdleTimeoutSeconds, p.AbsoluteTimeoutSeconds)
 }
 
+// AbsoluteTimeout is the longest that a session of this policy lasts.
+func (p Policy) AbsoluteTimeout() time.Duration {
+	return time.Duration(p.AbsoluteTimeoutSeconds) * time.Second
+}
+
 // Shorten returns the policy with the timeouts that one create asked for; zero keeps a timeout.
 func (p Policy) Shorten(idleSeconds, absoluteSeconds int) (Policy, error) {
 	if err := p.CheckIdleTimeout(idleSeconds); err != nil {
@@ -111,7 +118,7 @@ func TouchInterval(idleSeconds int) time.Duration {
 // ValidateName checks the name of a policy, a subscription or a webhook.
 func ValidateName(name string) error {
 	if !namePattern.MatchString(name) {
-		return Errorf(ErrInvalid, "a name is 1 to 63 letters, digits, dots, dashes or underscores, and begins with a letter or digit")
+		return Errorf(ErrInvalid, "a name is "+nameRule)
 	}
 	return nil
 }

@@ -6,9 +6,13 @@ import "time"
 // MaxPageBytes is where a page of sessions or events ends early.
 const MaxPageBytes = 1 << 20
 
+// SpareTime is how long a spare session waits for its token.
+const SpareTime = 50 * time.Second
+
 // Session is a live login, or the final state of one that has ended.
 type Session struct {
 	ID                 ID
+	Realm              string
 	UserID             string // empty if the session is anonymous
 	Policy             string
 	Version            int64 // counts patches and rotations
@@ -19,6 +23,14 @@ type Session struct {
 	IdleTimeoutSeconds int
 	Client             Client
 	Attributes         Attributes
+	Origin
+	// Private says that events leave out the values of its attributes.
+	Private bool
+	// Unpresented marks a browser's login whose token has not come back yet.
+	Unpresented bool
+	// Spare marks the extra session of a double click. It counts towards no limit, is not listed, and
+	// ends after SpareTime unless its token is presented.
+	Spare bool
 }
 
 // Client describes the user's device, as the application reported it.

@@ -74,7 +74,7 @@ func TestEventsBearTheTrueTimeAfterTheClockWasAhead(t *testing.T) {
 	loginAt(t, s, 24*time.Hour)
 	created := login(t, s, "alice")
 
-	events, _, err := s.Log.History(t.Context(), "alice", "", 10)
+	events, _, err := s.Log.History(t.Context(), realm, "alice", "", 10)
 	require.NoError(t, err)
 	require.Len(t, events, 2)
 	assert.Equal(t, created.Session.CreatedAt, events[1].Time)
@@ -123,7 +123,7 @@ func TestAQuietLogAgesOutAfterTheClockWasAhead(t *testing.T) {
 func TestLeasesTakenWhileTheClockWasAheadDoNotLast(t *testing.T) {
 	t.Parallel()
 	ctx, s := t.Context(), openShared(t)
-	sub, err := s.Log.Subscribe(ctx, "audit", nil, "now")
+	sub, err := s.Log.Subscribe(ctx, realm, "audit", nil, "now")
 	require.NoError(t, err)
 	login(t, s, "alice")
 	ahead := shifted(t, s, 24*time.Hour)

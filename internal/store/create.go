@@ -18,12 +18,18 @@ type Login struct {
 	Policy     session.Policy
 	Client     session.Client
 	Attributes session.Attributes // a valid patch, on top of any that carry over
+	Origin     session.Origin
+	Privacy    session.Privacy
 
 	Replaces        *session.Token
 	RequireReplaced bool // make nothing unless Replaces is live
 	DropAttributes  bool // carry none over from Replaces
 	// IdempotencyKey, if set, makes the login safe to repeat for format.RepeatTime.
 	IdempotencyKey string
+
+	// Browser marks a login by the browser's protocol. lua/lib/clicks.lua explains its double clicks, which
+	// Replaces identifies even if it is dead. With RequireReplaced it is a renewal, which a logout follows.
+	Browser bool
 }
 
 // Created is a new session and the only copy of its token.
@@ -37,60 +43,88 @@ var errTokenRotated = session.Errorf(session.ErrSessionEnded, "the session of th
 
 // Create makes a session, and ends the one that it replaces. A refused create changes nothing.
 // A repeat of one with an idempotency key returns the same token, and finishes whatever was left.
-func (s *Store) Create(ctx context.Context, actor string, login Login) (Created, error) {
+func (s *Store) Create(ctx context.Context, caller session.Caller, login Login) (Created, error) {
 	var old session.Token // with an empty id if there is none to replace
 	if login.Replaces != nil {
 		var err error
-		if old, err = s.resolve(ctx, *login.Replaces); session.KeepUnavailable(err) != nil {
+		if old, err = s.resolve(ctx, caller.Realm, *login.Replaces); session.KeepUnavailable(err) != nil {
 			return Created{}, err
 		}
 	}
-	id := session.NewID(s.partitionFor(login, old), s.Partitions())
+	if err := s.inheritOrigin(ctx, caller, &login, old); err != nil {
+		return Created{}, err
+	}
+	if err := s.linkUpstream(ctx, caller.Realm, login.UserID, login.Origin.Upstream, login.Policy.AbsoluteTimeout()); err != nil {
+		return Created{}, err
+	}
+	id := session.NewID(s.partitionFor(caller.Realm, login, old), s.Partitions())
 	if login.IdempotencyKey != "" {
 		salt := script.Random(format.SaltBytes)
-		return s.create(ctx, actor, login, session.DeriveToken(id, login.IdempotencyKey, salt), salt, old)
+		return s.create(ctx, caller, login, session.DeriveToken(id, login.IdempotencyKey, salt), salt, old)
 	}
-	created, err := s.create(ctx, actor, login, session.NewToken(id), "", old)
+	created, err := s.create(ctx, caller, login, session.NewToken(id), "", old)
 	if errors.Is(err, session.ErrUnavailable) {
-		go s.abandon(context.WithoutCancel(ctx), actor, id)
+		go s.abandon(context.WithoutCancel(ctx), caller, id)
 	}
 	return created, err
 }
 
+// inheritOrigin gives a change of privilege the origin of the session that it replaces. It is no new
+// authentication, and must not take the session out of reach of the provider's logout.
+func (s *Store) inheritOrigin(ctx context.Context, caller session.Caller, login *Login, old session.Token) error {
+	if !login.RequireReplaced || old.ID() == "" {
+		return nil
+	}
+	found, err := s.find(ctx, caller, old.ID(), format.HashOf(old), false)
+	if err == nil && found.UserID == login.UserID {
+		given := login.Origin.Authentication
+		login.Origin = found.Origin
+		login.Origin.Authentication = found.Updated(given, 0)
+	}
+	return session.KeepUnavailable(err) // the script tells an ended session from a repeat
+}
+
 // partitionFor places an anonymous session where a repeat will look for it, or else beside the
 // session that it replaces, so that one script can do both.
-func (s *Store) partitionFor(login Login, old session.Token) int {
+func (s *Store) partitionFor(realm string, login Login, old session.Token) int {
 	switch {
 	case login.UserID != "":
-		return s.UserPartition(login.UserID)
+		return s.UserPartition(format.InRealm(realm, login.UserID))
 	case login.IdempotencyKey != "":
-		return s.UserPartition(login.marker())
+		return s.UserPartition(login.marker(realm))
 	case old.ID() != "":
 		return s.SessionPartition(old.ID())
 	}
 	return rand.IntN(s.Partitions()) //nolint:gosec // only spreads load
 }
 
-func (l *Login) marker() string {
+func (l *Login) marker(realm string) string {
 	if l.IdempotencyKey == "" {
 		return ""
 	}
-	return format.LoginKey + format.Digest(l.UserID+"\x00"+l.IdempotencyKey)
+	return format.LoginKey + format.Digest(format.InRealm(realm, l.UserID)+"\x00"+l.IdempotencyKey)
 }
 
 // inputs returns what lua/create.lua needs of every login and import.
-func (l *Login) inputs(token session.Token) script.CreateInputs {
-	template := format.NewTemplate(l.Policy, l.UserID, format.HashOf(token), l.Client)
-	return script.CreateInputs{
-		ID: token.ID(), User: l.UserID,
+func (l *Login) inputs(realm string, token session.Token) script.CreateInputs {
+	user, origin := format.InRealm(realm, l.UserID), l.Origin
+	origin.FinalPrefixes = session.Distinct(origin.FinalPrefixes, []string{l.Privacy.FinalPrefix})
+	template := format.NewTemplate(l.Policy, user, format.HashOf(token), l.Client, origin, l.Privacy.Private)
+	inputs := script.CreateInputs{
+		ID: token.ID(), User: user,
 		Flags: template.Flags, Middle: template.Middle, Public: template.Public, Own: string(l.Attributes.Settings()),
 		MaxSessions: l.Policy.MaxSessionsPerUser, Rejects: l.Policy.OnLimit == session.Reject,
+		Proven: origin.AuthenticatedAt, Renewal: l.Browser && l.RequireReplaced,
 	}
+	if l.Browser && !l.RequireReplaced && l.Replaces != nil {
+		inputs.Click = format.ClickKey + format.Digest(user+"\x00"+l.Policy.Name+"\x00"+format.HashOf(*l.Replaces))
+	}
+	return inputs
 }
 
-func (s *Store) create(ctx context.Context, actor string, login Login, token session.Token, salt string, old session.Token) (Created, error) {
-	inputs := login.inputs(token)
-	inputs.Marker, inputs.Salt, inputs.RequireOld = login.marker(), salt, login.RequireReplaced
+func (s *Store) create(ctx context.Context, caller session.Caller, login Login, token session.Token, salt string, old session.Token) (Created, error) {
+	inputs := login.inputs(caller.Realm, token)
+	inputs.Marker, inputs.Salt, inputs.RequireOld = login.marker(caller.Realm), salt, login.RequireReplaced
 	var refusal error
 	switch {
 	case old.ID() == "":
@@ -98,7 +132,7 @@ func (s *Store) create(ctx context.Context, actor string, login Login, token ses
 		inputs.OldID, inputs.OldHash, inputs.Carry = old.ID(), format.HashOf(old), !login.DropAttributes
 		inputs.Removed = string(login.Attributes.Removals())
 	default:
-		if inputs.Unfinished, refusal = s.planReplacement(ctx, actor, login, old); errors.Is(refusal, session.ErrUnavailable) {
+		if inputs.Unfinished, refusal = s.planReplacement(ctx, caller, login, old); errors.Is(refusal, session.ErrUnavailable) {
 			return Created{}, refusal
 		}
 		// A refused login may be the repeat of one that succeeded. Requiring an old session without
@@ -106,9 +140,9 @@ func (s *Store) create(ctx context.Context, actor string, login Login, token ses
 		inputs.RequireOld = refusal != nil
 	}
 
-	reply, err := s.runCreate(ctx, actor, inputs)
+	reply, err := s.runCreate(ctx, caller, inputs)
 	if errors.Is(err, session.ErrSessionNotFound) && old.ID() != "" {
-		err = s.explainMiss(ctx, old, cmp.Or(refusal, err))
+		err = s.explainMiss(ctx, caller.Realm, old, cmp.Or(refusal, err))
 	}
 	if err != nil {
 		return Created{}, err
@@ -116,23 +150,35 @@ func (s *Store) create(ctx context.Context, actor string, login Login, token ses
 	if reply.FirstID != "" {
 		token, inputs.Unfinished = session.DeriveToken(reply.FirstID, login.IdempotencyKey, reply.Salt), reply.Unfinished
 	}
-	made, err := format.DecodeRecord(token.ID(), reply.Record)
+	created, err := grant(token, reply.Record)
+	created.Carried = reply.Carried
+	if err == nil && inputs.Unfinished != "" {
+		created, err = s.finishReplacement(ctx, caller, created, inputs.Marker, inputs.Unfinished)
+	}
+	if err == nil && inputs.Click != "" && old.ID() != "" && !login.DropAttributes && !created.Carried {
+		return s.carryForSecondClick(ctx, caller, created, old, login.Attributes.Removals())
+	}
+	return created, err
+}
+
+// grant pairs a record that a script replied with and the token that was derived for it.
+func grant(token session.Token, raw string) (Created, error) {
+	made, err := format.DecodeRecord(token.ID(), raw)
 	if err != nil {
 		return Created{}, err
-	} else if reply.FirstID != "" && made.Match(format.HashOf(token), made.LastSeenAt) != format.CurrentToken {
-		return Created{}, errTokenRotated
 	}
-	created := Created{Token: token, Session: &made.Session, Carried: reply.Carried}
-	if inputs.Unfinished == "" {
-		return created, nil
+	for _, derived := range []session.Token{token, token.Long()} {
+		if made.Match(format.HashOf(derived), made.LastSeenAt) == format.CurrentToken {
+			return Created{Token: derived, Session: &made.Session}, nil
+		}
 	}
-	return s.finishReplacement(ctx, actor, created, inputs.Marker, inputs.Unfinished)
+	return Created{}, errTokenRotated
 }
 
 // runCreate runs lua/create.lua, and waits for replicas if that ended a session.
-func (s *Store) runCreate(ctx context.Context, actor string, inputs script.CreateInputs) (script.CreateReply, error) {
+func (s *Store) runCreate(ctx context.Context, caller session.Caller, inputs script.CreateInputs) (script.CreateReply, error) {
 	// A replacement waits even if the old session has ended, since this may be a repeat after a 503.
-	call := script.Call{Partition: s.SessionPartition(inputs.ID), Actor: actor, Durable: inputs.OldID != ""}
+	call := script.Call{Partition: s.SessionPartition(inputs.ID), Caller: caller, Durable: inputs.OldID != ""}
 	reply, err := s.scripts.Create(ctx, call, inputs)
 	if reply.Ended == "" || call.Durable || s.scripts.WaitReplicas == 0 {
 		return reply, err
@@ -149,8 +195,8 @@ func (s *Store) runCreate(ctx context.Context, actor string, inputs script.Creat
 
 // abandon tries to end a session that may exist though nobody was given its token. If it fails
 // too, the session idles out.
-func (s *Store) abandon(ctx context.Context, actor string, id session.ID) {
+func (s *Store) abandon(ctx context.Context, caller session.Caller, id session.ID) {
 	ctx, cancel := context.WithTimeout(ctx, redisconn.Timeout)
 	defer cancel()
-	_, _ = s.scripts.Revoke(ctx, script.Call{Session: id, Actor: actor}, script.RevokeInputs{ID: id, Reason: "admin"})
+	_, _ = s.scripts.Revoke(ctx, script.Call{Session: id, Caller: caller}, script.RevokeInputs{ID: id, Reason: "admin"})
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )
 
-var fixturePath = "testdata/format-" + strconv.Itoa(format.Version) + ".json"
+func fixturePath(version int) string { return "testdata/format-" + strconv.Itoa(version) + ".json" }
 
 // fixture is a whole store, and what the release that wrote it read there.
 type fixture struct {
@@ -47,9 +47,9 @@ func (b *binary) UnmarshalText(text []byte) error {
 	return err
 }
 
-func readFixture(t testing.TB) (f fixture) {
+func readFixture(t testing.TB, version int) (f fixture) {
 	t.Helper()
-	text, err := os.ReadFile(fixturePath)
+	text, err := os.ReadFile(fixturePath(version))
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(text, &f))
 	return f
@@ -59,7 +59,7 @@ func (f fixture) save(t testing.TB) {
 	t.Helper()
 	text, err := json.MarshalIndent(f, "", " ")
 	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(fixturePath, append(text, '\n'), 0o600))
+	require.NoError(t, os.WriteFile(fixturePath(format.Version), append(text, '\n'), 0o600))
 }
 
 func flatten(value any) (flat []binary) {

@@ -1,12 +1,14 @@
 package store
 
 import (
+	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -36,8 +38,8 @@ func writeEverything(t *testing.T, s *Store) map[string]string {
 	policy := session.DefaultPolicy("strict")
 	policy.RevokeOnTokenReuse, policy.LogActivity, policy.ManagedBy = true, true, "shop/strict"
 	require.NoError(t, s.Catalog.PutPolicy(ctx, policy))
-	must(s.Log.Subscribe(ctx, "audit", nil, "now"))
-	paused, err := s.Log.Subscribe(ctx, "paused", session.Types{session.Revoked}, "now")
+	must(s.Log.Subscribe(ctx, realm, "audit", nil, "now"))
+	paused, err := s.Log.Subscribe(ctx, realm, "paused", session.Types{session.Revoked}, "now")
 	require.NoError(t, err)
 
 	policy.IdleTimeoutSeconds, policy.AbsoluteTimeoutSeconds = int(century.Seconds()), int(century.Seconds())+1
@@ -67,6 +69,7 @@ func writeEverything(t *testing.T, s *Store) map[string]string {
 	must(s.Lock(ctx, actor, "mallory", "fraud", 0))
 	require.NoError(t, s.Unlock(ctx, actor, "mallory"))
 	must(s.Lock(ctx, actor, "mallory", "fraud again", century))
+	writeFormat2(t, s, policy, tokens)
 	policy.IdleTimeoutSeconds = 1
 	create("expired", "bob", nil)
 	consume(t, s)
@@ -82,6 +85,32 @@ func writeEverything(t *testing.T, s *Store) map[string]string {
 	return tokens
 }
 
+// otherRealm is the caller of the fixture's tokens whose names begin "other".
+var otherRealm = session.Caller{Name: "admin", Realm: "staff"}
+
+var fixtureUpstream = session.Upstream{Issuer: "https://id.example.com", Subject: "7", SID: "s-1"}
+
+// writeFormat2 makes what format 1 cannot hold: a second realm, every field, and a private session.
+func writeFormat2(t *testing.T, s *Store, policy session.Policy, tokens map[string]string) {
+	t.Helper()
+	ctx := t.Context()
+	_, err := s.Log.Subscribe(ctx, otherRealm.Realm, "audit", nil, "now")
+	require.NoError(t, err)
+	created, err := s.Create(ctx, otherRealm, Login{
+		UserID: "alice", Policy: policy, Attributes: attributes(t, `{"admin:cart":[1],"other:secret":"s"}`), Privacy: session.NewPrivacy("final", "admin"),
+		Origin: session.Origin{
+			Application: otherRealm.Name, Namespace: "admin", UnknownFields: "\xc8\x00\x05later",
+			Authentication: session.Authentication{AuthenticatedAt: 1798200000000, AuthMethods: []string{"pwd"}, Upstream: fixtureUpstream},
+		},
+	})
+	require.NoError(t, err)
+	renewed, err := s.Renew(ctx, otherRealm, created.Token, Renewal{
+		Change: Change{IdempotencyKey: "a nonce"}, Authentication: session.Authentication{AuthMethods: []string{"pwd", "otp"}},
+	})
+	require.NoError(t, err)
+	tokens["other, before its renewal"], tokens["other"] = created.Token.Reveal(), renewed.Token.Reveal()
+}
+
 type object = map[string]any
 
 // view is all that can be read of the store, as JSON.
@@ -95,11 +124,15 @@ func view(t *testing.T, s *Store, tokens map[string]string) json.RawMessage {
 	for name, text := range tokens {
 		token, ok := session.ParseToken(text)
 		require.True(t, ok, name)
-		found, err := s.Validate(ctx, actor, token, false)
+		caller := actor
+		if strings.HasPrefix(name, "other") {
+			caller = otherRealm
+		}
+		found, err := s.Validate(ctx, caller, token, false)
 		note("token "+name, wire.SessionOf(found), session.KeepUnavailable(err))
 	}
 	for _, user := range []string{"alice", "zoë"} {
-		sessions, _, err := s.List(ctx, user, "", 100, weightless)
+		sessions, _, err := s.List(ctx, realm, user, "", 100, weightless)
 		var shown []*wire.Session
 		for _, found := range sessions {
 			shown = append(shown, wire.SessionOf(found))
@@ -119,9 +152,9 @@ func view(t *testing.T, s *Store, tokens map[string]string) json.RawMessage {
 	for _, sub := range s.Catalog.CachedSubscriptions() {
 		backlog, lost := sub.Total(states)
 		shown := object{"name": sub.Name, "types": append(session.Types{}, sub.Types...), "createdAt": sub.CreatedAt, "backlog": backlog, "lost": lost}
-		note("subscription "+sub.Name, []any{shown, states[0].Progress(sub), states[1].Progress(sub)}, nil)
+		note("subscription "+sub.Key(), []any{shown, states[0].Progress(sub), states[1].Progress(sub)}, nil)
 	}
-	lock, err := s.GetLock(ctx, "mallory")
+	lock, err := s.GetLock(ctx, realm, "mallory")
 	note("lock", (*wire.Lock)(lock), err)
 	policies, err := s.Catalog.Policies(ctx)
 	var stored []format.Policy
@@ -150,8 +183,10 @@ func dropGainedFields(released, today any) {
 	switch today := today.(type) {
 	case object:
 		was, _ := released.(object)
-		if _, had := was["idleTimeoutSeconds"]; !had {
-			delete(today, "idleTimeoutSeconds")
+		for name, value := range map[string]any{"idleTimeoutSeconds": today["idleTimeoutSeconds"], "realm": realm, "authenticatedAt": today["createdAt"]} {
+			if _, had := was[name]; !had && today[name] == value {
+				delete(today, name)
+			}
 		}
 		for name := range today {
 			dropGainedFields(was[name], today[name])
@@ -170,7 +205,7 @@ func kinds(keys []storedKey) []string {
 	found := map[string]bool{}
 	for _, key := range keys {
 		kind := keyKind.FindStringSubmatch(key.Name)[1]
-		if kind+":" != format.ReplacedKey { // it lasts for seconds, so no fixture can hold one
+		if lifetime, isMarker := format.MarkerLifetimes[kind+":"]; !isMarker || lifetime > format.RepeatTime { // no fixture can keep the others
 			found[fmt.Sprint(kind, " ", key.Type, " ", key.ExpiresAt != 0)] = true
 		}
 	}
@@ -186,44 +221,71 @@ func TestTheFixtureHoldsEveryKindOfKey(t *testing.T) {
 	if *update {
 		written.save(t)
 	}
-	assert.Equal(t, kinds(written.Keys), kinds(readFixture(t).Keys))
+	assert.Equal(t, kinds(written.Keys), kinds(readFixture(t, format.Version).Keys))
 	for _, eventType := range session.EventTypes {
-		assert.Contains(t, string(readFixture(t).View), `"`+eventType+`"`)
+		assert.Contains(t, string(readFixture(t, format.Version).View), `"`+eventType+`"`)
 	}
 }
 
 func TestTheFixtureOpensWhole(t *testing.T) {
 	t.Parallel()
 	redistest.Each(t, func(t *testing.T, server *redistest.Server) {
-		ctx, f := t.Context(), readFixture(t)
-		restore(t, server, f.Keys)
-		t.Cleanup(func() { forget(t, server, fixtureConfig.KeyPrefix) })
-		s := open(t, server, fixtureConfig)
-		requireKept(t, f.View, view(t, s, f.Tokens))
-		assert.Empty(t, faults(t, s, false))
-
-		// The scripts read it too.
-		before, _ := session.ParseToken(f.Tokens["before rotated with grace"])
-		again, _, err := s.Rotate(ctx, actor, before, 0)
-		require.NoError(t, err)
-		assert.Equal(t, f.Tokens["rotated with grace"], again.Reveal())
-		token, _ := session.ParseToken(f.Tokens["patched"])
-		patched, err := s.Patch(ctx, actor, token, Change{Attributes: attributes(t, `{"big":null}`), Versions: []int64{2}})
-		require.NoError(t, err)
-		assert.Equal(t, attributes(t, `{"cart":[1]}`), patched.Attributes)
-		_, err = s.Create(ctx, actor, Login{UserID: "mallory", Policy: session.DefaultPolicy("default")})
-		require.ErrorIs(t, err, session.ErrUserLocked)
-		revoked, err := s.RevokeUser(ctx, actor, "zoë", "")
-		require.NoError(t, err)
-		assert.Equal(t, 2, revoked)
-
-		sub, err := s.Catalog.Subscription(ctx, "audit")
-		require.NoError(t, err)
-		states := s.Log.ReadStates(ctx)
-		assert.Len(t, pullAll(t, s, sub), int(states[0].Events()+states[1].Events()))
-		consume(t, s)
-		assert.Empty(t, faults(t, s, false))
+		for version := format.FirstVersion; version <= format.Version; version++ { // in turn, since they have one prefix
+			t.Run(fmt.Sprint("format ", version), func(t *testing.T) { openFixture(t, server, version) })
+		}
 	})
+}
+
+func openFixture(t *testing.T, server *redistest.Server, version int) {
+	t.Helper()
+	ctx, f := t.Context(), readFixture(t, version)
+	restore(t, server, f.Keys)
+	t.Cleanup(func() { forget(t, server, fixtureConfig.KeyPrefix) })
+	s := open(t, server, fixtureConfig)
+	requireKept(t, f.View, view(t, s, f.Tokens))
+	assert.Empty(t, faults(t, s, false))
+
+	// The scripts read it too.
+	before, _ := session.ParseToken(f.Tokens["before rotated with grace"])
+	again, _, err := s.Rotate(ctx, actor, before, 0)
+	require.NoError(t, err)
+	assert.Equal(t, f.Tokens["rotated with grace"], again.Reveal())
+	token, _ := session.ParseToken(f.Tokens["patched"])
+	patched, err := s.Patch(ctx, actor, token, Change{Attributes: attributes(t, `{"big":null}`), Versions: []int64{2}})
+	require.NoError(t, err)
+	assert.Equal(t, attributes(t, `{"cart":[1]}`), patched.Attributes)
+	_, err = s.Create(ctx, actor, Login{UserID: "mallory", Policy: session.DefaultPolicy("default")})
+	require.ErrorIs(t, err, session.ErrUserLocked)
+	revoked, err := s.RevokeUser(ctx, actor, "zoë", "")
+	require.NoError(t, err)
+	assert.Equal(t, 2, revoked)
+
+	// A renewal gives a record of any format today's fields, and changes nothing else.
+	renewed, err := s.Renew(ctx, actor, token, Renewal{Change: Change{IdempotencyKey: "a nonce", Privacy: session.NewPrivacy("final", "shop")}})
+	require.NoError(t, err)
+	patched.ID, patched.Private, patched.FinalPrefixes = renewed.Token.ID(), true, []string{`"shop:`}
+	patched.LastSeenAt, patched.ExpiresAt = renewed.Session.LastSeenAt, renewed.Session.ExpiresAt
+	assert.Equal(t, patched, renewed.Session)
+
+	if other, ok := session.ParseToken(f.Tokens["other"]); ok {
+		found, err := s.Patch(ctx, otherRealm, other, Change{Attributes: attributes(t, `{"admin:cart":[2]}`)})
+		require.NoError(t, err)
+		assert.Equal(t, "\xc8\x00\x05later", found.UnknownFields, "a later release's field outlasts a renewal and a patch")
+		revoked, err = s.RevokeUpstream(ctx, otherRealm, fixtureUpstream)
+		require.NoError(t, err)
+		assert.Equal(t, 1, revoked)
+	}
+
+	var pulled []session.Event
+	for _, sub := range s.Catalog.CachedSubscriptions() {
+		if sub.Name == "audit" {
+			pulled = append(pulled, pullAll(t, s, sub)...)
+		}
+	}
+	states := s.Log.ReadStates(ctx)
+	assert.Len(t, pulled, int(states[0].Events()+states[1].Events()))
+	consume(t, s)
+	assert.Empty(t, faults(t, s, false))
 }
 
 func TestANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
@@ -244,4 +306,34 @@ func TestANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 
 	assert.Equal(t, []string{format.MetaKey(config.KeyPrefix)}, server.Keys(t, config.KeyPrefix+"*"))
 	assert.Equal(t, newer, server.Client.HGetAll(ctx, format.MetaKey(config.KeyPrefix)).Val())
+}
+
+func TestOnlyAnAPIThatCanServeRaisesTheFormat(t *testing.T) {
+	t.Parallel()
+	ctx, server, config := t.Context(), redistest.Shared(t, redistest.Standalone), testConfig()
+	key := format.MetaKey(config.KeyPrefix)
+	require.NoError(t, server.Client.HSet(ctx, key, format.MetaFormat, 1, format.MetaPartitions, config.Partitions, format.MetaEpoch, "e").Err())
+	stored := func() string { return server.Client.HGet(ctx, key, format.MetaFormat).Val() }
+
+	open(t, server, config)
+	assert.Equal(t, "1", stored(), "a janitor or a command leaves it")
+
+	config.MayRaiseFormat = func() bool { return false }
+	unready := unopened(t, server, config)
+	require.ErrorIs(t, unready.Open(ctx), catalog.ErrNotRaised)
+	assert.False(t, unready.Ready())
+	assert.Equal(t, "1", stored())
+
+	// The first replica gives up while it waits, and the second must wait all the same.
+	config.MayRaiseFormat = func() bool { return true }
+	first, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	raising := unopened(t, server, config)
+	go func() { _ = raising.Open(first) }()
+	require.Eventually(t, func() bool { return stored() == "2" }, time.Minute, 10*time.Millisecond)
+	giveUp()
+	open(t, server, config)
+	raisedAt, err := server.Client.HGet(ctx, key, format.MetaRaisedAt).Int64()
+	require.NoError(t, err)
+	assert.GreaterOrEqual(t, server.Client.Time(ctx).Val().UnixMilli(), raisedAt+2000)
 }

@@ -13,21 +13,21 @@ import (
 )
 
 // Import makes a session that another system's token opens, and reports whether this call made it.
-// A repeat changes nothing. createdAt may be zero, for now. Of the login it uses only the user,
-// the policy, the client and the attributes.
+// A repeat changes nothing. createdAt may be zero, for now. It replaces nothing, so it ignores
+// what the login says about that.
 //
 // The token's alias is claimed first, which fixes the session's id, user and absolute deadline.
 // From the alias alone a repeat cannot tell "not made yet" from "made and ended", so the script that
 // makes the session also leaves a marker beside it.
-func (s *Store) Import(ctx context.Context, actor string, token session.Token, login Login, createdAt session.Time) (*session.Session, bool, error) {
-	aliasPartition, digest := s.placeAlias(token)
+func (s *Store) Import(ctx context.Context, caller session.Caller, token session.Token, login Login, createdAt session.Time) (*session.Session, bool, error) {
+	aliasPartition, digest := s.placeAlias(caller.Realm, token)
 	partition := aliasPartition
 	if login.UserID != "" {
-		partition = s.UserPartition(login.UserID)
+		partition = s.UserPartition(format.InRealm(caller.Realm, login.UserID))
 	}
 	claim := format.Alias{ID: session.NewID(partition, s.Partitions()), Owner: format.Digest(login.UserID)}
 	claimed, err := s.scripts.Claim(ctx, script.Call{Partition: aliasPartition}, script.ClaimInputs{
-		Name: format.AliasKey + digest, Claim: claim.Claim(), Created: createdAt, Lifetime: time.Duration(login.Policy.AbsoluteTimeoutSeconds) * time.Second,
+		Name: format.AliasKey + digest, Claim: claim.Claim(), Created: createdAt, Lifetime: login.Policy.AbsoluteTimeout(),
 	})
 	if err != nil {
 		return nil, false, err
@@ -41,9 +41,12 @@ func (s *Store) Import(ctx context.Context, actor string, token session.Token, l
 
 	// An earlier claim may have had a shorter policy, and the session must not outlive its alias.
 	login.Policy.AbsoluteTimeoutSeconds = min(login.Policy.AbsoluteTimeoutSeconds, int(alias.AbsoluteExpiresAt.Sub(alias.CreatedAt)/time.Second))
-	inputs := login.inputs(token.WithID(alias.ID))
+	if err := s.linkUpstream(ctx, caller.Realm, login.UserID, login.Origin.Upstream, login.Policy.AbsoluteTimeout()); err != nil {
+		return nil, false, err
+	}
+	inputs := login.inputs(caller.Realm, token.WithID(alias.ID))
 	inputs.Marker, inputs.Created = format.ImportKey+digest, alias.CreatedAt
-	reply, err := s.runCreate(ctx, actor, inputs)
+	reply, err := s.runCreate(ctx, caller, inputs)
 	if err == nil && reply.FirstID != "" && reply.FirstID != alias.ID {
 		err = session.ErrSessionEnded // Redis lost the first alias, so the token no longer leads to its session
 	}
@@ -52,17 +55,17 @@ func (s *Store) Import(ctx context.Context, actor string, token session.Token, l
 }
 
 // placeAlias returns the partition of a foreign token's alias, and the digest that names it.
-func (s *Store) placeAlias(token session.Token) (partition int, digest string) {
-	digest = format.Digest(format.HashOf(token))
+func (s *Store) placeAlias(realm string, token session.Token) (partition int, digest string) {
+	digest = format.Digest(format.InRealm(realm, format.HashOf(token)))
 	return s.UserPartition(digest), digest
 }
 
 // resolve gives a foreign token the id of its session, and returns one of Sojourn's own as it is.
-func (s *Store) resolve(ctx context.Context, token session.Token) (session.Token, error) {
+func (s *Store) resolve(ctx context.Context, realm string, token session.Token) (session.Token, error) {
 	if token.ID() != "" {
 		return token, nil
 	}
-	partition, digest := s.placeAlias(token)
+	partition, digest := s.placeAlias(realm, token)
 	raw, _, err := s.get(ctx, s.In(partition, format.AliasKey+digest))
 	if errors.Is(err, redis.Nil) {
 		return token, session.ErrSessionNotFound

@@ -49,7 +49,7 @@ func TestTheLimitIsExactWhateverHappensBetweenLogins(t *testing.T) {
 			policy, some := usual, rapid.IntRange(0, len(live)-1).Draw(t, "session")
 			switch rapid.IntRange(0, 7).Draw(t, "step") {
 			case 0:
-				require.NoError(t, s.Logout(ctx, actor, live[some].Token))
+				logout(t, s, live[some].Token)
 				live = slices.Delete(live, some, some+1)
 			case 1:
 				policy.Name, policy.MaxSessionsPerUser = "other", 2
@@ -67,7 +67,7 @@ func TestTheLimitIsExactWhateverHappensBetweenLogins(t *testing.T) {
 			}
 		}
 
-		listed, _, err := s.List(ctx, user, "", 100, weightless)
+		listed, _, err := s.List(ctx, realm, user, "", 100, weightless)
 		require.NoError(t, err)
 		require.Len(t, listed, len(live))
 		for i, kept := range live {
@@ -134,7 +134,7 @@ func TestAUserAtTheLimitCostsAboutWhatAnyUserDoes(t *testing.T) {
 	assert.Equal(t, 20, ran["getrange"], "each login reads the header of the newest session and of the oldest")
 
 	ran = commands(t, server, func() {
-		_, _, err := s.List(t.Context(), "alice", "", 10, weightless)
+		_, _, err := s.List(t.Context(), realm, "alice", "", 10, weightless)
 		require.NoError(t, err)
 	})
 	assert.Equal(t, 11, ran["get"])

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"encoding/json"
 	"flag"
 	"testing"
@@ -16,7 +17,9 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )
 
-const actor = "shop"
+const realm = session.DefaultRealm
+
+var actor = session.Caller{Name: "shop", Realm: realm}
 
 // TestMain seeds the property tests. The command line is parsed afterwards, so -rapid.seed wins.
 func TestMain(m *testing.M) {
@@ -63,6 +66,11 @@ func login(t testing.TB, s *Store, user string) Created {
 	created, err := s.Create(t.Context(), actor, Login{UserID: user, Policy: session.DefaultPolicy("default")})
 	require.NoError(t, err)
 	return created
+}
+
+func logout(t require.TestingT, s *Store, token session.Token) {
+	_, err := s.Logout(context.Background(), actor, token)
+	require.NoError(t, err)
 }
 
 // consume does the janitor's reading of every log.

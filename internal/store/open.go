@@ -33,7 +33,7 @@ func (s *Store) Open(ctx context.Context) error {
 	}
 	s.proven = true
 	err = s.Catalog.Refresh(ctx)
-	s.scripts.Unconfirmed.Store(!s.Opened() && conn.Topology() == redisconn.Cluster && ctx.Err() == nil && !IsFatal(err))
+	s.scripts.Unconfirmed.Store(!s.Opened() && conn.Topology() == redisconn.Cluster && ctx.Err() == nil && !IsFatal(err) && !errors.Is(err, catalog.ErrNotRaised))
 	return err
 }
 

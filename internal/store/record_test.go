@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,6 +29,17 @@ func anyBytes(most int) *rapid.Generator[string] {
 	})
 }
 
+var anyOrigin = rapid.Custom(func(t *rapid.T) session.Origin {
+	list := rapid.SampledFrom([][]string{nil, {"pwd"}, {"pwd", "\x04otp"}})
+	origin := session.Origin{
+		Application: anyBytes(64).Draw(t, "application"), Namespace: anyBytes(4*255).Draw(t, "namespace"), FinalPrefixes: list.Draw(t, "final"),
+		UnknownFields: rapid.SampledFrom([]string{"", "\xc8\x00\x02hi", "\xc8\x00\x00\xc9\x00\x01\x01"}).Draw(t, "unknown"),
+	}
+	origin.AuthenticatedAt, origin.AuthMethods = session.Time(rapid.Int64Range(1, 1<<48-1).Draw(t, "authenticated")), list.Draw(t, "methods")
+	origin.Upstream = session.Upstream{Issuer: anyBytes(4096).Draw(t, "issuer"), Subject: anyBytes(4096).Draw(t, "subject"), SID: anyBytes(4096).Draw(t, "sid")}
+	return origin
+})
+
 // withLibraries links the real libraries into a test's script. The clock is its first argument.
 func withLibraries(body string) string {
 	source := lua.Link("test", "#!lua\nlocal record = require(\"record\")\nlocal tokens = require(\"tokens\")\n"+body+"\n").Source
@@ -39,39 +51,44 @@ func TestGoAndLuaAgreeOnARecordAndItsDeadline(t *testing.T) {
 	ctx, client := t.Context(), redistest.Shared(t, redistest.Standalone).Client
 	script := withLibraries(`
 		local raw = ARGV[2] .. struct.pack(layout.CREATED_AND_SEEN, ARGV[3], 0) .. ARGV[6]
+		raw = record.with_flags(raw, ARGV[7], 0)
 		local numbers = record.numbers_after(raw, tonumber(ARGV[4]), 1)
 		raw = record.with_secrets(numbers .. string.sub(raw, #numbers + 1), ARGV[5])
 		local start = string.sub(raw, 1, layout.LAST_POLICY_OFFSET + 1)
-		return { raw, (record.deadline(start)), record.policy(start), string.sub(raw, select(4, record.ends(raw)) + 1), record.user_and_secrets(raw) }`)
+		return { raw, (record.deadline(start)), record.policy(start), fields.attributes(raw), fields.all(raw), record.user_and_secrets(raw) }`)
 
 	rapid.Check(t, func(t *rapid.T) {
 		instant, seconds := rapid.Int64Range(0, 1<<48-1), rapid.IntRange(1, session.MaxTimeoutSeconds)
 		policy := session.Policy{
 			Name: anyBytes(session.MaxNameLength).Draw(t, "policy"), IdleTimeoutSeconds: seconds.Draw(t, "idle"), AbsoluteTimeoutSeconds: seconds.Draw(t, "absolute"),
 		}
-		flags := rapid.Int64Range(0, 3).Draw(t, "flags")
+		flags := rapid.Int64Range(0, 2*format.Spare-1).Draw(t, "flags")
 		policy.RevokeOnTokenReuse, policy.LogActivity = flags&1 != 0, flags&2 != 0
 		want := format.Record{
 			Flags: flags, Secrets: anyBytes(format.SaltAt+format.SaltBytes).Draw(t, "secrets"),
 			Session: session.Session{
-				ID: anyID, Policy: policy.Name, UserID: anyBytes(256).Draw(t, "user"), Version: 2, IdleTimeoutSeconds: policy.IdleTimeoutSeconds,
+				ID: anyID, Policy: policy.Name, Realm: rapid.SampledFrom([]string{realm, "shop"}).Draw(t, "realm"), Version: 2, IdleTimeoutSeconds: policy.IdleTimeoutSeconds,
 				CreatedAt: session.Time(instant.Draw(t, "created")), LastSeenAt: session.Time(instant.Draw(t, "seen")),
 				// The limits count characters, of up to four bytes each.
 				Client:     session.Client{IP: anyBytes(4*255).Draw(t, "ip"), UserAgent: anyBytes(4*8192).Draw(t, "agent")},
 				Attributes: session.Attributes(anyBytes(session.MaxAttributeBytes).Draw(t, "attributes")),
+				UserID:     strings.ReplaceAll(anyBytes(256).Draw(t, "user"), format.RealmEnd, ""),
+				Private:    flags&format.Private != 0, Unpresented: flags&format.Unpresented != 0, Spare: flags&format.Spare != 0,
+				Origin: anyOrigin.Draw(t, "origin"),
 			},
 		}
+		user := format.InRealm(want.Realm, want.UserID)
 		want.AbsoluteExpiresAt = want.CreatedAt + session.Time(1000*policy.AbsoluteTimeoutSeconds)
 
-		template := format.NewTemplate(policy, want.UserID, "hash", want.Client)
+		template := format.NewTemplate(policy, user, "hash", want.Client, want.Origin, want.Private)
 		values, err := client.Eval(ctx, script, []string{"log"}, 0, template.Flags,
-			int64(want.CreatedAt), int64(want.LastSeenAt), want.Secrets, template.Middle+string(want.Attributes)).Slice()
+			int64(want.CreatedAt), int64(want.LastSeenAt), want.Secrets, template.Middle+string(want.Attributes), flags&(format.Unpresented|format.Spare)).Slice()
 		require.NoError(t, err)
 		want.ExpiresAt = session.Time(values[1].(int64))
 		got, err := format.DecodeRecord(anyID, values[0].(string))
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
-		assert.Equal(t, []any{want.Policy, string(want.Attributes), want.UserID, want.Secrets}, values[2:])
+		assert.Equal(t, []any{want.Policy, string(want.Attributes), format.EncodeFields(want.Origin), user, want.Secrets}, values[2:])
 	})
 }
 
@@ -100,7 +117,7 @@ func TestGoAndLuaAgreeOnWhichTokenAHashBelongsTo(t *testing.T) {
 }
 
 func FuzzDecodeRecord(f *testing.F) {
-	for _, key := range readFixture(f).Keys {
+	for _, key := range slices.Concat(readFixture(f, format.FirstVersion).Keys, readFixture(f, format.Version).Keys) {
 		if strings.Contains(key.Name, "}:"+format.RecordKey) {
 			raw := string(key.Values[0])
 			f.Add(raw)
@@ -116,7 +133,8 @@ func FuzzDecodeRecord(f *testing.F) {
 			require.ErrorIs(t, err, session.ErrUnavailable, "a damaged record is never a verdict")
 			return
 		}
-		assert.True(t, strings.HasSuffix(raw, r.Policy+r.UserID+r.Secrets+r.Client.IP+r.Client.UserAgent+string(r.Attributes)))
+		assert.Contains(t, raw, r.UserID+r.Secrets+r.Client.IP+r.Client.UserAgent)
+		assert.True(t, strings.HasSuffix(raw, string(r.Attributes)))
 		assert.LessOrEqual(t, r.ExpiresAt, r.AbsoluteExpiresAt)
 		assert.Equal(t, format.NoToken, r.Match(format.HashOf(session.NewToken(anyID)), 0))
 		assert.NotEmpty(t, wire.SessionOf(&r.Session).AppendJSON(nil))

@@ -24,8 +24,8 @@ import (
 
 // planReplacement is step 1. It returns the format.Replacement that is left to do after step 2,
 // which is empty if there is none, or the reason to refuse the login.
-func (s *Store) planReplacement(ctx context.Context, actor string, login Login, oldToken session.Token) (string, error) {
-	old, err := s.find(ctx, actor, oldToken.ID(), format.HashOf(oldToken), false)
+func (s *Store) planReplacement(ctx context.Context, caller session.Caller, login Login, oldToken session.Token) (string, error) {
+	old, err := s.find(ctx, caller, oldToken.ID(), format.HashOf(oldToken), false)
 	switch {
 	case errors.Is(err, session.ErrSessionNotFound) && !login.RequireReplaced:
 		// An ended session is no error. Its ending may have come from an earlier try that got a 503,
@@ -41,35 +41,36 @@ func (s *Store) planReplacement(ctx context.Context, actor string, login Login, 
 	}
 	plan, err := json.Marshal(format.Replacement{
 		OldID: oldToken.ID(), OldHash: []byte(format.HashOf(oldToken)),
-		Carry: !login.DropAttributes, Required: login.RequireReplaced, Removed: login.Attributes.Removals(),
+		Carry: !login.DropAttributes, Required: login.RequireReplaced, Browser: login.Browser, Removed: login.Attributes.Removals(),
 	})
 	return string(plan), err
 }
 
 // finishReplacement is steps 3 and 4.
-func (s *Store) finishReplacement(ctx context.Context, actor string, created Created, marker, unfinished string) (Created, error) {
+func (s *Store) finishReplacement(ctx context.Context, caller session.Caller, created Created, marker, unfinished string) (Created, error) {
 	var plan format.Replacement
 	if json.Unmarshal([]byte(unfinished), &plan) != nil {
 		return Created{}, format.ErrUnreadable
 	}
 	id := created.Token.ID()
-	ended, err := s.scripts.Replace(ctx, script.Call{Session: plan.OldID, Actor: actor, Durable: true},
-		script.ReplaceInputs{ID: plan.OldID, Hash: string(plan.OldHash), Successor: id, Repeatable: marker != ""})
+	ended, err := s.scripts.Replace(ctx, script.Call{Session: plan.OldID, Caller: caller, Durable: true},
+		script.ReplaceInputs{ID: plan.OldID, Hash: string(plan.OldHash), Successor: id, Repeatable: marker != "" && !plan.Browser, Browser: plan.Browser})
 	inputs := script.FinishInputs{ID: id, Marker: marker}
 	switch old, err := decode(plan.OldID, ended.Record, err); {
 	case errors.Is(err, session.ErrUnavailable):
 		return Created{}, err
 	case err != nil && plan.Required: // it ended after step 1, so the new session must not stay
-		s.abandon(ctx, actor, id)
+		s.abandon(ctx, caller, id)
 		return Created{}, err
 	case err == nil && plan.Carry && old.UserID == "":
-		inputs.Carried, inputs.Patch = true, string(old.Attributes.Without(created.Session.Attributes+plan.Removed))
+		inputs.Carried, inputs.Private = true, old.Private
+		inputs.Patch = string(old.Attributes.Without(created.Session.Attributes + plan.Removed))
 	}
 
 	if created.Carried = inputs.Carried; marker == "" && inputs.Patch == "" {
 		return created, nil
 	}
-	finished, err := s.scripts.Finish(ctx, script.Call{Session: id, Actor: actor}, inputs)
+	finished, err := s.scripts.Finish(ctx, script.Call{Session: id, Caller: caller}, inputs)
 	if marker == "" && errors.Is(err, session.ErrSessionEnded) {
 		// A parallel request has ended the new session, as it could have done a moment after the answer.
 		return Created{Token: created.Token, Session: created.Session}, nil
@@ -78,13 +79,44 @@ func (s *Store) finishReplacement(ctx context.Context, actor string, created Cre
 	return Created{Token: created.Token, Session: made, Carried: finished.Carried}, err
 }
 
+// carryForSecondClick gives a browser's login the attributes of a session that its first click has replaced.
+// A user's attributes carry over only while the first click's session lives, which a spare session shows.
+func (s *Store) carryForSecondClick(ctx context.Context, caller session.Caller, created Created, oldToken session.Token, removed session.Attributes) (Created, error) {
+	old, err := s.Previous(ctx, caller, oldToken)
+	if err != nil || old.UserID != "" && (old.UserID != created.Session.UserID || !created.Session.Spare) {
+		return created, session.KeepUnavailable(err)
+	}
+	id := created.Token.ID()
+	finished, err := s.scripts.Finish(ctx, script.Call{Session: id, Caller: caller},
+		script.FinishInputs{ID: id, Carried: true, Private: old.Private, Patch: string(old.Attributes.Without(created.Session.Attributes + removed))})
+	made, err := decode(id, finished.Record, err)
+	return Created{Token: created.Token, Session: made, Carried: finished.Carried}, err
+}
+
+// Previous returns a token's session as it was when a browser's login replaced it, for format.ReplacedTime.
+// That session has ended, so its user must not be let in.
+func (s *Store) Previous(ctx context.Context, caller session.Caller, token session.Token) (*session.Session, error) {
+	token, err := s.resolve(ctx, caller.Realm, token)
+	if err == nil {
+		err = s.explainMiss(ctx, caller.Realm, token, session.ErrSessionNotFound) // this checks the token and the realm
+	}
+	if !errors.Is(err, session.ErrReplaced) {
+		return nil, err
+	}
+	raw, _, err := s.get(ctx, s.In(s.SessionPartition(token.ID()), format.PreviousKey+string(token.ID())))
+	if errors.Is(err, redis.Nil) {
+		return nil, session.ErrReplaced
+	}
+	return decode(token.ID(), raw, err)
+}
+
 // explainMiss turns an ErrSessionNotFound into ErrReplaced if the token's session has just been
 // replaced. Any other error is returned as it is.
-func (s *Store) explainMiss(ctx context.Context, token session.Token, miss error) error {
+func (s *Store) explainMiss(ctx context.Context, realm string, token session.Token, miss error) error {
 	if !errors.Is(miss, session.ErrSessionNotFound) || token.ID() == "" {
 		return miss
 	}
-	secrets, now, err := s.get(ctx, s.In(s.SessionPartition(token.ID()), format.ReplacedKey+string(token.ID())))
+	secrets, now, err := s.get(ctx, s.In(s.SessionPartition(token.ID()), format.ReplacedKey+format.InRealm(realm, string(token.ID()))))
 	switch {
 	case errors.Is(err, redis.Nil):
 	case errors.Is(err, script.ErrNotOpen): // the miss came from a record that was found, and stands

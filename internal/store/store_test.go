@@ -18,7 +18,7 @@ func TestEveryChangeOfAUserIsAnEventInOrder(t *testing.T) {
 	t.Parallel()
 	redistest.Each(t, func(t *testing.T, server *redistest.Server) {
 		ctx, s := t.Context(), open(t, server, testConfig())
-		sub, err := s.Log.Subscribe(ctx, "audit", nil, "now")
+		sub, err := s.Log.Subscribe(ctx, realm, "audit", nil, "now")
 		require.NoError(t, err)
 
 		first, second := login(t, s, "alice"), login(t, s, "alice")
@@ -32,17 +32,17 @@ func TestEveryChangeOfAUserIsAnEventInOrder(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, rotated, valid)
 
-		page, cursor, err := s.List(ctx, "alice", "", 1, weightless)
+		page, cursor, err := s.List(ctx, realm, "alice", "", 1, weightless)
 		require.NoError(t, err)
 		assert.Equal(t, []*session.Session{second.Session}, page)
-		page, cursor, err = s.List(ctx, "alice", cursor, 1, weightless)
+		page, cursor, err = s.List(ctx, realm, "alice", cursor, 1, weightless)
 		require.NoError(t, err)
 		assert.Equal(t, []*session.Session{rotated}, page)
 		assert.Empty(t, cursor)
 
 		_, err = s.Refresh(ctx, actor, token)
 		require.NoError(t, err)
-		require.NoError(t, s.Logout(ctx, actor, token))
+		logout(t, s, token)
 		revoked, err := s.Lock(ctx, actor, "alice", "fraud", 0)
 		require.NoError(t, err)
 		assert.Equal(t, 1, revoked)
@@ -54,7 +54,7 @@ func TestEveryChangeOfAUserIsAnEventInOrder(t *testing.T) {
 			"session.revoked logout", "session.revoked locked", "user.locked fraud", "user.unlocked fraud",
 		}, story(events))
 		assert.Empty(t, pullAll(t, s, sub))
-		history, _, err := s.Log.History(ctx, "alice", "", 100)
+		history, _, err := s.Log.History(ctx, realm, "alice", "", 100)
 		require.NoError(t, err)
 		assert.Equal(t, events, history)
 	})
@@ -71,7 +71,7 @@ func TestTheSweepReapsWhatTheLogArmed(t *testing.T) {
 		consume(t, s)
 		awaitSweep(t, s, "alice")
 
-		history, _, err := s.Log.History(ctx, "alice", "", 100)
+		history, _, err := s.Log.History(ctx, realm, "alice", "", 100)
 		require.NoError(t, err)
 		require.Equal(t, []string{"session.created", "session.expired idle"}, story(history))
 		assert.Equal(t, created.Session, history[1].Session)
@@ -126,7 +126,7 @@ func TestASessionNotifiedTwiceEndsOnce(t *testing.T) {
 		return assert.NoError(t, err) && len(reaped.Delays) > 0
 	}, time.Minute, 50*time.Millisecond)
 
-	events, _, err := s.Log.History(t.Context(), "alice", "", 10)
+	events, _, err := s.Log.History(t.Context(), realm, "alice", "", 10)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"session.created", "session.created", "session.expired idle"}, story(events))
 }
@@ -150,7 +150,7 @@ func TestTheLogHoldsNoHashOfASecret(t *testing.T) {
 	first, second := login(t, s, "alice").Token, login(t, s, "alice").Token
 	next, _, err := s.Rotate(t.Context(), actor, first, time.Minute)
 	require.NoError(t, err)
-	require.NoError(t, s.Logout(t.Context(), actor, second))
+	logout(t, s, second)
 	_, err = s.RevokeUser(t.Context(), actor, "alice", "")
 	require.NoError(t, err)
 

@@ -21,9 +21,17 @@ type reading struct {
 	at           session.Time // Redis's clock
 }
 
+// indexedUser names the index that must hold the session. It is empty if the session is anonymous.
+func (r reading) indexedUser() string {
+	if r.UserID == "" {
+		return ""
+	}
+	return format.InRealm(r.Realm, r.UserID)
+}
+
 // touch confirms that a session that was just read may live on, and slides it if asked to. The
 // usual cases have cheaper ways. Whatever those cannot settle is left to lua/touch.lua.
-func (s *Store) touch(ctx context.Context, actor string, r reading, slide bool) (*session.Session, error) {
+func (s *Store) touch(ctx context.Context, caller session.Caller, r reading, slide bool) (*session.Session, error) {
 	if slide {
 		// A page sends its requests together. One of them slides the session, and the others need not.
 		if _, taken := s.sliding.LoadOrStore(r.ID, nil); taken {
@@ -33,7 +41,7 @@ func (s *Store) touch(ctx context.Context, actor string, r reading, slide bool) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, touchPatience)
 	defer cancel()
-	call, mode, settled := script.Call{Session: r.ID, Actor: actor, Impatient: true}, "check", false
+	call, mode, settled := script.Call{Session: r.ID, Caller: caller, Impatient: true}, "check", false
 	var err error
 	if !slide {
 		settled, err = s.isIndexed(ctx, r)
@@ -48,7 +56,7 @@ func (s *Store) touch(ctx context.Context, actor string, r reading, slide bool) 
 }
 
 func (s *Store) isIndexed(ctx context.Context, r reading) (bool, error) {
-	key := s.In(s.SessionPartition(r.ID), format.IndexKey+r.UserID)
+	key := s.In(s.SessionPartition(r.ID), format.IndexKey+r.indexedUser())
 	cmd := redis.NewStringCmd(ctx, "zscore", key, string(r.ID))
 	if _, err := s.scripts.Conn.Read(ctx, key, cmd); err != nil {
 		return false, session.Unavailable(err)
@@ -62,7 +70,7 @@ func (s *Store) slideInPlace(ctx context.Context, call script.Call, r reading) (
 	slid := *r.Record
 	slid.SetSeen(r.at)
 	reply, err := s.scripts.Slide(ctx, call, script.SlideInputs{
-		ID: r.ID, User: r.UserID, Header: r.header, Slid: format.WithSeen(r.header, r.at),
+		ID: r.ID, User: r.indexedUser(), Header: r.header, Slid: format.WithSeen(r.header, r.at),
 		TimerUntil: slid.ExpiresAt - 1, RecordUntil: slid.ExpiresAt.Add(s.scripts.Linger), InPlace: !s.lacksSetRange.Load(),
 	})
 	if err != nil {

@@ -15,14 +15,15 @@ import (
 
 // List returns a page of a user's live sessions, newest first, and the cursor of the next page
 // if there is one. size says how much of session.MaxPageBytes a session takes in the answer.
-func (s *Store) List(ctx context.Context, userID, cursor string, limit int, size func(*session.Session) int) ([]*session.Session, string, error) {
-	seal := s.CursorSeal("sessions", userID)
+func (s *Store) List(ctx context.Context, realm, userID, cursor string, limit int, size func(*session.Session) int) ([]*session.Session, string, error) {
+	user := format.InRealm(realm, userID)
+	seal := s.CursorSeal("sessions", user)
 	before, err := seal.VerifyCursor(cursor, "+inf")
 	if err != nil {
 		return nil, "", err
 	}
-	found, err := s.scripts.List(ctx, script.Call{Partition: s.UserPartition(userID)},
-		script.ListInputs{User: userID, Before: before, Count: limit, Bytes: session.MaxPageBytes})
+	found, err := s.scripts.List(ctx, script.Call{Partition: s.UserPartition(user)},
+		script.ListInputs{User: user, Before: before, Count: limit, Bytes: session.MaxPageBytes})
 
 	var page []*session.Session
 	room := session.MaxPageBytes - 128 // less the page's own braces and cursor
@@ -40,28 +41,32 @@ func (s *Store) List(ctx context.Context, userID, cursor string, limit int, size
 }
 
 // RevokeUser ends, in one step, all of a user's sessions but except, and counts them.
-func (s *Store) RevokeUser(ctx context.Context, actor, userID string, except session.ID) (int, error) {
-	reply, err := s.scripts.RevokeUser(ctx, script.Call{Partition: s.UserPartition(userID), Actor: actor, Durable: true},
-		script.RevokeUserInputs{User: userID, Except: except})
+func (s *Store) RevokeUser(ctx context.Context, caller session.Caller, userID string, except session.ID) (int, error) {
+	user := format.InRealm(caller.Realm, userID)
+	reply, err := s.scripts.RevokeUser(ctx, script.Call{Partition: s.UserPartition(user), Caller: caller, Durable: true},
+		script.RevokeUserInputs{User: user, Except: except})
 	return reply.Revoked, err
 }
 
 // Lock ends a user's sessions, counts them, and refuses new ones for the duration, or until
 // Unlock if that is zero. It never shortens a lock.
-func (s *Store) Lock(ctx context.Context, actor, userID, reason string, duration time.Duration) (int, error) {
-	reply, err := s.scripts.Lock(ctx, script.Call{Partition: s.UserPartition(userID), Actor: actor, Durable: true},
-		script.LockInputs{User: userID, Reason: reason, Duration: duration})
+func (s *Store) Lock(ctx context.Context, caller session.Caller, userID, reason string, duration time.Duration) (int, error) {
+	user := format.InRealm(caller.Realm, userID)
+	reply, err := s.scripts.Lock(ctx, script.Call{Partition: s.UserPartition(user), Caller: caller, Durable: true},
+		script.LockInputs{User: user, Reason: reason, Duration: duration})
 	return reply.Revoked, err
 }
 
 // Unlock removes a user's lock, if there is one.
-func (s *Store) Unlock(ctx context.Context, actor, userID string) error {
-	return s.scripts.Unlock(ctx, script.Call{Partition: s.UserPartition(userID), Actor: actor}, script.UnlockInputs{User: userID})
+func (s *Store) Unlock(ctx context.Context, caller session.Caller, userID string) error {
+	user := format.InRealm(caller.Realm, userID)
+	return s.scripts.Unlock(ctx, script.Call{Partition: s.UserPartition(user), Caller: caller}, script.UnlockInputs{User: user})
 }
 
 // GetLock returns a user's lock, or ErrNotFound.
-func (s *Store) GetLock(ctx context.Context, userID string) (*session.Lock, error) {
-	raw, _, err := s.get(ctx, s.In(s.UserPartition(userID), format.LockKey+userID))
+func (s *Store) GetLock(ctx context.Context, realm, userID string) (*session.Lock, error) {
+	user := format.InRealm(realm, userID)
+	raw, _, err := s.get(ctx, s.In(s.UserPartition(user), format.LockKey+user))
 	if errors.Is(err, redis.Nil) {
 		return nil, session.Errorf(session.ErrNotFound, "the user is not locked")
 	} else if err != nil {

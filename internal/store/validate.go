@@ -16,19 +16,46 @@ import (
 // Validate returns the live session that token opens. It is one read, plus one write in each
 // touch interval; if that write cannot be made, the read's answer stands. An imported token, and a
 // miss, each cost one more read. Every read ends within redisconn.Timeout, whatever ctx allows.
-func (s *Store) Validate(ctx context.Context, actor string, token session.Token, slide bool) (*session.Session, error) {
-	return s.byToken(ctx, token, func(token session.Token) (*session.Session, error) {
-		return s.find(ctx, actor, token.ID(), format.HashOf(token), slide)
+func (s *Store) Validate(ctx context.Context, caller session.Caller, token session.Token, slide bool) (*session.Session, error) {
+	return s.byToken(ctx, caller, token, func(token session.Token) (*session.Session, error) {
+		found, err := s.find(ctx, caller, token.ID(), format.HashOf(token), slide)
+		if err == nil && (found.Unpresented || found.Spare) {
+			return s.present(ctx, caller, found, token)
+		}
+		return found, err
 	})
 }
 
-// Get returns a live session by id, and never slides it.
-func (s *Store) Get(ctx context.Context, actor string, id session.ID) (*session.Session, error) {
-	return s.find(ctx, actor, id, "", false)
+// present notes that the token of a browser's login has come back. A spare session is valid only once
+// that is written, because the policy's limit may end it.
+func (s *Store) present(ctx context.Context, caller session.Caller, found *session.Session, token session.Token) (*session.Session, error) {
+	call := script.Call{Session: found.ID, Caller: caller, Durable: found.Spare, Impatient: !found.Spare}
+	inputs := script.PresentInputs{ID: found.ID, Hash: format.HashOf(token)}
+	timeout := touchPatience
+	if found.Spare {
+		timeout = redisconn.Timeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var reply script.PresentReply
+	policy, err := s.policyOf(ctx, found)
+	if err == nil {
+		inputs.MaxSessions, inputs.Rejects = policy.MaxSessionsPerUser, policy.OnLimit == session.Reject
+		reply, err = s.scripts.Present(ctx, call, inputs)
+	}
+	if errors.Is(err, session.ErrUnavailable) && !found.Spare {
+		return found, nil
+	}
+	return decode(found.ID, reply.Record, err)
 }
 
-// find finds a session by its token's hash, or by id alone if hash is empty.
-func (s *Store) find(ctx context.Context, actor string, id session.ID, hash string, slide bool) (*session.Session, error) {
+// Get returns a live session by id, and never slides it.
+func (s *Store) Get(ctx context.Context, caller session.Caller, id session.ID) (*session.Session, error) {
+	return s.find(ctx, caller, id, "", false)
+}
+
+// find finds a session of the caller's realm by its token's hash, or by id alone if hash is empty.
+func (s *Store) find(ctx context.Context, caller session.Caller, id session.ID, hash string, slide bool) (*session.Session, error) {
 	began := time.Now()
 	raw, now, err := s.get(ctx, s.Record(id))
 	if errors.Is(err, redis.Nil) {
@@ -39,6 +66,9 @@ func (s *Store) find(ctx context.Context, actor string, id session.ID, hash stri
 	r, err := format.DecodeRecord(id, raw)
 	if err != nil {
 		return nil, err
+	}
+	if r.Realm != caller.Realm {
+		return nil, session.ErrSessionNotFound
 	}
 	match := format.CurrentToken
 	if hash != "" {
@@ -51,13 +81,13 @@ func (s *Store) find(ctx context.Context, actor string, id session.ID, hash stri
 	case match == format.StaleToken: // under this session's policy, the script ends it
 		ctx, cancel := context.WithDeadline(ctx, began.Add(redisconn.Timeout))
 		defer cancel()
-		reply, err := s.scripts.Touch(ctx, script.Call{Session: id, Actor: actor, Durable: true}, script.TouchInputs{ID: id, Hash: hash, Mode: "check"})
+		reply, err := s.scripts.Touch(ctx, script.Call{Session: id, Caller: caller, Durable: true}, script.TouchInputs{ID: id, Hash: hash, Mode: "check"})
 		return decode(id, reply.Record, err)
 	case now.Sub(r.LastSeenAt) < session.TouchInterval(r.IdleTimeoutSeconds), !slide && r.UserID == "":
 		return &r.Session, nil
 	}
 
-	touched, err := s.touch(ctx, actor, reading{&r, raw[:format.HeaderBytes], hash, now}, slide)
+	touched, err := s.touch(ctx, caller, reading{&r, raw[:format.HeaderBytes], hash, now}, slide)
 	if errors.Is(err, session.ErrUnavailable) {
 		return &r.Session, nil
 	}

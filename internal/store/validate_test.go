@@ -41,7 +41,7 @@ func TestAValidationsWriteUndoesNothingThatCameAfterItsRead(t *testing.T) {
 	loggedOut, rotated, patched := login(t, s, "alice").Token, login(t, s, "alice").Token, login(t, s, "alice").Token
 	afterLogout, afterRotation, afterPatch := beginValidation(t, s, loggedOut), beginValidation(t, s, rotated), beginValidation(t, s, patched)
 
-	require.NoError(t, s.Logout(ctx, actor, loggedOut))
+	logout(t, s, loggedOut)
 	_, err := afterLogout()
 	require.ErrorIs(t, err, session.ErrSessionNotFound)
 	assert.Zero(t, s.Conn().Client().Exists(ctx, s.Record(loggedOut.ID())).Val())

@@ -3,6 +3,8 @@
 local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
+local realms = require("realms")
+local privacy = require("privacy")
 local log = require("log")
 
 local endings = {}
@@ -17,7 +19,7 @@ local endings = {}
 ---@return Event
 function endings.revoked(id, user, raw, reason, successor)
   return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
-    data = record.with_secrets(raw, "") }
+    data = privacy.for_event(raw, true) }
 end
 
 ---@param id string
@@ -27,7 +29,7 @@ end
 ---@return Event
 function endings.expired(id, user, raw, path)
   return { type = "session.expired", session = id, user = user, actor = "janitor", detail = path,
-    reason = raw and select(2, record.deadline(raw)) or "lost", data = raw and record.with_secrets(raw, "") }
+    reason = raw and select(2, record.deadline(raw)) or "lost", data = raw and privacy.for_event(raw, true) }
 end
 
 --- Appends the sessions' events and removes them, with as few commands as it can.
@@ -49,7 +51,7 @@ function endings.write(events)
   for i = 1, #events do
     local user = events[i].user
     if i == #events or events[i + 1].user ~= user then
-      if user ~= "" then
+      if not realms.is_anonymous(user) then
         redis.call("ZREM", partition.base .. layout.INDEX_KEY .. user, unpack(ids, first, i))
       end
       first = i + 1
@@ -62,7 +64,7 @@ function endings.revoke(id, user, ...)
   redis.call("ZREM", partition.schedule, id .. user)
   log.append(endings.revoked(id, user, ...))
   redis.call("DEL", partition.base .. layout.RECORD_KEY .. id, partition.base .. layout.TIMER_KEY .. id)
-  if user ~= "" then
+  if not realms.is_anonymous(user) then
     redis.call("ZREM", partition.base .. layout.INDEX_KEY .. user, id)
   end
 end

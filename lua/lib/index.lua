@@ -33,17 +33,18 @@ end
 --- Revokes the user's live sessions, and reaps the others.
 ---@param user string
 ---@param reason string
----@param except string?
+---@param is_kept (fun(id: string, raw: string?): boolean)? selects sessions to leave alone
 ---@return "ok"|"unreadable" outcome "unreadable" if it had to leave a record that it cannot read
 ---@return integer revoked
-function index.revoke_all(user, reason, except)
+function index.revoke_all(user, reason, is_kept)
   local outcome, revoked, events = "ok", 0, {}
   local ids = redis.call("ZRANGE", partition.base .. layout.INDEX_KEY .. user, "0", "-1")
   for _, id in ipairs(ids) do
     local raw, unreadable = records.try_read(id)
-    if id ~= except and unreadable then
+    local kept = is_kept and is_kept(id, raw)
+    if not kept and unreadable then
       outcome = "unreadable"
-    elseif id ~= except then
+    elseif not kept then
       local live = raw and partition.now < record.deadline(raw)
       events[#events + 1] = live and endings.revoked(id, user, raw, reason) or endings.expired(id, user, raw, "request")
       revoked = revoked + (live and 1 or 0)

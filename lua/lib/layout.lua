@@ -16,7 +16,12 @@ layout.REPLACED_KEY = "x:"
 layout.HANDOVER_KEY = "h:"
 layout.REPEAT_TIME = 300000
 layout.REPLACED_TIME = "10000"
-layout.MARKER_LIFETIMES = { ["a:"] = "34560000000", ["c:"] = "30000", ["h:"] = "300000", ["i:"] = "300000", ["m:"] = "34560000000", ["x:"] = "10000" }
+layout.MARKER_LIFETIMES = { ["a:"] = "34560000000", ["c:"] = "30000", ["d:"] = "300000", ["f:"] = "300000", ["h:"] = "300000", ["i:"] = "300000", ["m:"] = "34560000000", ["n:"] = "30000", ["o:"] = "34560000000", ["p:"] = "10000", ["x:"] = "10000" }
+layout.PREVIOUS_KEY = "p:"
+layout.SUCCESSOR_KEY = "f:"
+layout.CLICK_KEY = "d:"
+layout.SAVED_TIME = 30000
+layout.SPARE_TIME = 50000
 layout.TALLY_KEY = "c:"
 layout.TALLY_FROM = 16
 layout.TALLY_TIME = 30000
@@ -27,12 +32,12 @@ layout.MAX_SESSIONS = 1000
 layout.MAX_ATTRIBUTE_BYTES = 65536
 layout.MAX_ATTRIBUTE_KEYS = 256
 layout.LOG_KEEP = 60000
+layout.CLOCK_SKEW = 5000
 layout.LARGE_WRITE = 4096
 layout.SMALL_WRITE = 512
 
 -- The settings after their first byte, which says whether the caller waits for replicas.
-layout.SETTINGS = ">I6I6I6I6c6"
-layout.ACTOR_AT = 32
+layout.SETTINGS = ">I6I6I6I6c6I1c0"
 
 -- A record's header: each number's encoding for struct, and where it begins.
 layout.FORMAT = ">I1"
@@ -60,16 +65,38 @@ layout.IP_LENGTH_AT = 31
 layout.AGENT_LENGTH = ">I2"
 layout.AGENT_LENGTH_AT = 33
 layout.HEADER_BYTES = 34
-layout.FORMAT_VERSION = 1
+layout.FIRST_VERSION = 1
+layout.FORMAT_VERSION = 2
+layout.PRIVATE = 4
+layout.UNPRESENTED = 8
+layout.SPARE = 16
 layout.REVOKE_ON_REUSE = 1
 layout.LOG_ACTIVITY = 2
 layout.CREATED_AND_SEEN = ">I6I6"
 layout.NUMBERS = ">c8I6I4I4I4"
-layout.TIMES = ">I6I6I4I4"
+layout.FLAGS_AND_TIMES = ">I1I6I6I4I4"
 layout.LENGTHS = ">I1I2I1I2I2"
 layout.NO_LENGTHS = "\0\0\0\0\0\0\0\0"
 layout.LAST_HEADER_OFFSET = "33"
 layout.LAST_POLICY_OFFSET = "97"
+
+-- A record's fields.
+layout.FIELD = ">I1I2c0"
+layout.FIELDS_LENGTH = ">I2"
+layout.FIELDS_LENGTH_BYTES = 2
+layout.NO_FIELDS = "\0\0"
+layout.TAG_ISSUER = 5
+layout.TAG_SUBJECT = 6
+layout.TAG_SID = 7
+layout.TAG_FINAL_PREFIX = 8
+
+-- Realms, as they begin a user's name.
+layout.REALM_END = "\31"
+layout.ALL_REALMS = "*\31"
+
+-- The meta.
+layout.META_FORMAT = "format"
+layout.META_RAISED_AT = "formatRaisedAt"
 
 -- A record's secrets, and a lock.
 layout.TIME = ">I6"

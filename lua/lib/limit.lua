@@ -48,7 +48,7 @@ local function oldest(user, policy, wanted, leaving)
     local ids = redis.call("ZRANGE", key, partition.int(rank), partition.int(2 * rank))
     for _, id in ipairs(ids) do
       local start = #found < wanted and id ~= leaving and records.try_read_start(id)
-      if start and partition.now < record.deadline(start) and record.policy(start) == policy then
+      if start and partition.now < record.deadline(start) and tally.counts_for(start, policy) then
         found[#found + 1] = id
       end
     end
@@ -60,12 +60,12 @@ end
 --- For a user whose index has reached the limit: evicts what must go and reaps what is dead.
 --- If there is no room, it writes nothing.
 ---@param login {user: string, policy: string, max: integer, evicts: boolean, size: integer, newest: string}
----@param leaving {id: string, policy: string}? the user's own session that the login replaces
+---@param leaving {id: string, raw: string}? a session in the index whose place the login takes
 ---@return string? evicted the id of one, or empty if none had to go; nil if there is no room
 function limit.make_room(login, leaving)
   local user, count = login.user, tally.count(login.user, login.policy, login.size)
   if leaving then
-    count.size, count.same = count.size - 1, count.same - (leaving.policy == login.policy and 1 or 0)
+    count.size, count.same = count.size - 1, count.same - (tally.counts_for(leaving.raw, login.policy) and 1 or 0)
   end
   local too_many = math.max(0, count.same + 1 - login.max)
   if too_many > 0 and not login.evicts or count.size - too_many >= layout.MAX_SESSIONS then

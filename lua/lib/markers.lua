@@ -3,9 +3,13 @@
 local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
+local realms = require("realms")
+local tokens = require("tokens")
 local endings = require("endings")
 
 local markers = {}
+
+local MAX_RENEWALS = 1000 -- that one lookup follows
 
 ---@alias Marker {id: string, salt: string, carried: boolean, ended: string, unfinished: string}
 
@@ -34,11 +38,34 @@ end
 ---@param user string
 ---@param raw string
 ---@param successor string
-function markers.replace(id, user, raw, successor)
+---@param kind "renewal"|"click"|nil a logout follows a renewal; a second click needs the record
+function markers.replace(id, user, raw, successor, kind)
   endings.revoke(id, user, raw, "replaced", successor)
   local _, secrets = record.user_and_secrets(raw)
   local hashes = string.sub(secrets, 1, layout.SALT_AT - 1) -- the salt would give a token away
-  redis.call("SET", partition.base .. layout.REPLACED_KEY .. id, hashes, "PX", layout.REPLACED_TIME)
+  redis.call("SET", partition.base .. layout.REPLACED_KEY .. partition.realm .. id, hashes, "PX", layout.REPLACED_TIME)
+  if kind == "renewal" then
+    redis.call("SET", partition.base .. layout.SUCCESSOR_KEY .. id, successor .. hashes, "PX", layout.REPEAT_TIME)
+  end
+  if kind == "click" or kind == "renewal" and realms.is_anonymous(user) then
+    local public = record.with_secrets(raw, "")
+    redis.call("SET", partition.base .. layout.PREVIOUS_KEY .. id, public, "PX", layout.REPLACED_TIME)
+  end
+end
+
+--- The id that a session has after its recent renewals, which is its own if there were none.
+---@param id string
+---@param hash string? if given, only a token of the first session is followed
+---@return string id
+function markers.follow(id, hash)
+  for step = 1, MAX_RENEWALS do
+    local held = redis.call("GET", partition.base .. layout.SUCCESSOR_KEY .. id)
+    if not held or step == 1 and hash and not tokens.match(string.sub(held, layout.ID_BYTES + 1), hash) then
+      break
+    end
+    id = string.sub(held, 1, layout.ID_BYTES)
+  end
+  return id
 end
 
 return markers

@@ -26,8 +26,10 @@ end
 
 -- The linger and the retention are milliseconds; a retention of 0 leaves the log untrimmed.
 -- The budget and the burst are bytes of this partition's log; a burst of 0 refuses no write.
-partition.linger, partition.retention, partition.budget, partition.burst, partition.nonce = read_settings()
-partition.actor = string.sub(ARGV[1], layout.ACTOR_AT)
+-- The realm is the caller's, in the form that lib/realms.lua explains.
+partition.linger, partition.retention, partition.budget, partition.burst, partition.nonce,
+  partition.realm, partition.actor_at = read_settings()
+partition.actor = string.sub(ARGV[1], partition.actor_at)
 
 local time = redis.call("TIME") -- read once, because on Redis 7.0 the clock moves during a script
 partition.micros = time[1] * 1000000 + time[2]

@@ -7,7 +7,7 @@ local layout = require("layout")
 
 local record = {}
 
---- Where the parts after the header end. The attributes follow the client's, and fill the rest.
+--- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
 ---@param raw string
 ---@return integer policy_end
 ---@return integer user_end
@@ -19,11 +19,12 @@ function record.ends(raw)
   return policy, policy + user, policy + user + secrets, policy + user + secrets + ip + agent
 end
 
---- Whether a text begins with a header of the format that this release knows.
+--- Whether a text begins with a header of a format that this release knows.
 ---@param raw string
 ---@return boolean
 function record.has_header(raw)
-  return #raw >= layout.HEADER_BYTES and string.byte(raw, layout.FORMAT_AT) == layout.FORMAT_VERSION
+  local format = #raw >= layout.HEADER_BYTES and string.byte(raw, layout.FORMAT_AT)
+  return format == layout.FORMAT_VERSION or format == layout.FIRST_VERSION
 end
 
 --- The deadline rule: a session ends when it has idled, or at its absolute deadline if that is sooner.
@@ -32,8 +33,9 @@ end
 ---@return "idle"|"absolute" reason
 ---@return integer absolute_deadline
 function record.deadline(raw)
-  local created, seen, idle, absolute = struct.unpack(layout.TIMES, raw, layout.CREATED_AT)
-  idle, absolute = seen + idle * 1000, created + absolute * 1000
+  local flags, created, seen, idle, absolute = struct.unpack(layout.FLAGS_AND_TIMES, raw, layout.FLAGS_AT)
+  idle = bit.band(flags, layout.SPARE) == 0 and idle * 1000 or math.min(idle * 1000, layout.SPARE_TIME)
+  idle, absolute = seen + idle, created + absolute * 1000
   if idle < absolute then
     return idle, "idle", absolute
   end
@@ -59,6 +61,24 @@ function record.has_flag(raw, flag)
   return bit.band(string.byte(raw, layout.FLAGS_AT), flag) ~= 0
 end
 
+---@param raw string a record, or any start of one that holds the flags
+---@param set integer flags
+---@param cleared integer flags
+---@return string
+function record.with_flags(raw, set, cleared)
+  local flags = bit.band(bit.bor(string.byte(raw, layout.FLAGS_AT), set), bit.bnot(cleared))
+  return string.sub(raw, 1, layout.FLAGS_AT - 1) .. string.char(flags) .. string.sub(raw, layout.FLAGS_AT + 1)
+end
+
+--- What the event of a change carries: a record that has only its numbers and a patch.
+---@param numbers string from record.numbers_after
+---@param patch string
+---@return string
+function record.of_change(numbers, patch)
+  local has_fields = string.byte(numbers, layout.FORMAT_AT) ~= layout.FIRST_VERSION
+  return numbers .. layout.NO_LENGTHS .. (has_fields and layout.NO_FIELDS or "") .. patch
+end
+
 ---@param raw string
 ---@return string
 function record.policy(raw)
@@ -66,7 +86,7 @@ function record.policy(raw)
 end
 
 ---@param raw string
----@return string user empty if the session is anonymous
+---@return string user as lib/realms.lua explains
 ---@return string secrets
 function record.user_and_secrets(raw)
   local policy_end, user_end, secrets_end = record.ends(raw)

@@ -5,6 +5,7 @@
 local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
+local fields = require("fields")
 
 local records = {}
 
@@ -25,8 +26,8 @@ end
 function records.try_read(id)
   local raw = fetch("GET", partition.base .. layout.RECORD_KEY .. id)
   if raw and record.has_header(raw) then
-    local _, _, _, client_end = record.ends(raw)
-    return client_end <= #raw and raw or nil, client_end > #raw
+    local cut_short = fields.last_byte(raw) > #raw
+    return not cut_short and raw or nil, cut_short
   end
   return nil, raw ~= false
 end

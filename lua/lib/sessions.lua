@@ -3,6 +3,9 @@ local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
 local records = require("records")
+local fields = require("fields")
+local realms = require("realms")
+local privacy = require("privacy")
 local tokens = require("tokens")
 local attributes = require("attributes")
 local log = require("log")
@@ -15,10 +18,10 @@ local sessions = {}
 ---@param user string
 ---@return boolean
 function sessions.is_unindexed(id, user)
-  return user ~= "" and not redis.call("ZSCORE", partition.base .. layout.INDEX_KEY .. user, id)
+  return not realms.is_anonymous(user) and not redis.call("ZSCORE", partition.base .. layout.INDEX_KEY .. user, id)
 end
 
---- The live session that a token's hash opens; an empty hash opens it by id alone.
+--- The live session of the caller's realm that a token's hash opens; an empty hash opens it by id alone.
 --- It ends a session that is unindexed, or whose stale token was shown against its policy.
 ---@param id string
 ---@param hash string
@@ -31,6 +34,9 @@ function sessions.open(id, hash)
     return nil
   end
   local user, secrets = record.user_and_secrets(raw)
+  if not realms.is_callers(user) then
+    return nil
+  end
   local token = hash == "" and "current" or tokens.match(secrets, hash)
   local unindexed = token and sessions.is_unindexed(id, user)
   if unindexed or token == "stale" then
@@ -56,8 +62,7 @@ function sessions.save(id, raw)
   return raw
 end
 
---- Merges a patch into the attributes, appends its event and saves the session. The event of a change
---- holds a record with only its numbers and the patch.
+--- Merges a patch into the attributes, appends its event and saves the session.
 ---@param id string
 ---@param user string
 ---@param raw string
@@ -67,14 +72,14 @@ end
 ---@return string? stored
 ---@return "too_many_keys"|"too_many_bytes"|nil refusal
 function sessions.patch(id, user, raw, numbers, patch, detail)
-  local _, _, _, client_end = record.ends(raw)
-  local merged, refusal = attributes.merge(string.sub(raw, client_end + 1), patch)
+  local fields_end = fields.last_byte(raw)
+  local merged, refusal = attributes.merge(string.sub(raw, fields_end + 1), patch)
   if not merged then
     return nil, refusal
   end
   log.append({ type = "session.updated", session = id, user = user, detail = detail,
-    data = numbers .. layout.NO_LENGTHS .. patch })
-  return sessions.save(id, numbers .. string.sub(raw, layout.POLICY_LENGTH_AT, client_end) .. merged)
+    data = record.of_change(numbers, privacy.shown(raw, patch)) })
+  return sessions.save(id, numbers .. string.sub(raw, layout.POLICY_LENGTH_AT, fields_end) .. merged)
 end
 
 return sessions

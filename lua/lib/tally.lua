@@ -14,9 +14,17 @@ local KEPT = "<dddd" -- newest, size, same and live_until; the policy follows
 ---@class Tally
 ---@field newest number the highest score among the entries counted
 ---@field size integer how many of them are live
----@field same integer how many of those have the policy
+---@field same integer how many of those have the policy, and are not spare
 ---@field live_until number the first of their deadlines
 ---@field dead string[] the ids of the others
+
+--- Whether a session counts towards a policy's limit.
+---@param start string of its record
+---@param policy string
+---@return boolean
+function tally.counts_for(start, policy)
+  return record.policy(start) == policy and not record.has_flag(start, layout.SPARE)
+end
 
 --- The kept count, if it is of this policy and the sessions that it counted are still live.
 ---@param user string
@@ -50,7 +58,7 @@ function tally.count(user, policy, size)
     local deadline = start and record.deadline(start) or unreadable and math.huge or 0
     if partition.now < deadline then
       count.size, count.live_until = count.size + 1, math.min(count.live_until, deadline)
-      count.same = count.same + (start and record.policy(start) == policy and 1 or 0)
+      count.same = count.same + (start and tally.counts_for(start, policy) and 1 or 0)
     else
       count.dead[#count.dead + 1] = id
     end

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
+	"github.com/sojourn-sessions/sojourn/internal/browser"
 	"github.com/sojourn-sessions/sojourn/internal/store"
 	"github.com/sojourn-sessions/sojourn/internal/store/eventlog/feed"
 	"github.com/sojourn-sessions/sojourn/services/api/wire"
@@ -30,14 +31,15 @@ type Config struct {
 
 // Server is the API's http.Handler.
 type Server struct {
-	store   *store.Store
-	keys    *auth.Ring
-	feed    *feed.Feed
-	log     *slog.Logger
-	metrics *metrics
-	mux     *http.ServeMux
-	routes  []*route
-	spec    []byte
+	store    *store.Store
+	browsers browser.Protocol
+	keys     *auth.Ring
+	feed     *feed.Feed
+	log      *slog.Logger
+	metrics  *metrics
+	mux      *http.ServeMux
+	routes   []*route
+	spec     []byte
 
 	capacity        *capacity
 	plainValidation *endpoint
@@ -52,6 +54,7 @@ func New(config Config) *Server {
 	capacity := newCapacity(config.MaxInFlight, config.MaxStreams)
 	s := &Server{
 		store:      config.Store,
+		browsers:   browser.Protocol{Store: config.Store},
 		keys:       config.Keys,
 		feed:       feed.New(config.Store, wire.EventJSON),
 		log:        config.Log,
@@ -68,6 +71,8 @@ func New(config Config) *Server {
 	s.addSessionOperations(r)
 	s.addImportOperation(r)
 	s.addOperationsByID(r)
+	s.addUpstreamOperation(r)
+	s.addBrowserOperations(r)
 	s.addUserOperations(r)
 	s.addPolicyOperations(r)
 	s.addSubscriptionOperations(r)

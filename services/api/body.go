@@ -29,9 +29,9 @@ func cleanJSON(body []byte) ([]byte, *Problem) {
 		value, _ := decoder.ReadValue()
 		value = value.Clone()
 		switch field := string(name); {
-		case (field == `"attributes"` || field == `"client"`) && string(value) == "[]":
+		case (field == `"attributes"` || field == `"set"` || field == `"client"`) && string(value) == "[]":
 			value = jsontext.Value("{}")
-		case field == `"client"` || field == `"reason"`:
+		case field == `"client"` || field == `"reason"` || field == `"cookies"`:
 			_ = value.Format(jsontext.AllowInvalidUTF8(true)) // writes U+FFFD for what is broken
 		}
 		members = append(members, fmt.Appendf(nil, "%s:%s", name, value))

@@ -45,7 +45,7 @@ func (s *Server) getSession(ctx context.Context, in *ByID) (*sessionOutput, erro
 	if err != nil {
 		return nil, err
 	}
-	return answer(s.store.Get(ctx, actorOf(ctx), id))
+	return answer(s.store.Get(ctx, callerOf(ctx), id))
 }
 
 func (s *Server) patchSessionByID(ctx context.Context, in *struct {
@@ -58,12 +58,12 @@ func (s *Server) patchSessionByID(ctx context.Context, in *struct {
 	if err = cmp.Or(invalid, err); err != nil {
 		return nil, err
 	}
-	return answer(s.store.PatchByID(ctx, actorOf(ctx), id, change))
+	return answer(s.store.PatchByID(ctx, callerOf(ctx), id, change))
 }
 
 func (s *Server) revokeSession(ctx context.Context, in *ByID) (*struct{}, error) {
 	if id, ok := session.ParseID(in.ID); ok {
-		return nil, s.store.Revoke(ctx, actorOf(ctx), id)
+		return nil, s.store.Revoke(ctx, callerOf(ctx), id)
 	}
 	if token, ok := session.ParseToken(in.ID); ok && token.ID() != "" { // a 204 would tell the caller that its live session has ended
 		return nil, session.Errorf(session.ErrInvalid, "id is a token; send it in the Session-Token header of DELETE /v1/session")

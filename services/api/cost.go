@@ -20,9 +20,11 @@ const (
 
 // classOf gives the class of each operation that is not a write.
 var classOf = map[string]class{
-	"validateSession": validation, "refreshSession": validation, "forwardAuth": validation,
+	"validateSession": validation, "refreshSession": validation, "forwardAuth": validation, "readBrowsers": validation,
 	"logout": ending, "revokeSession": ending, "revokeUserSession": ending, "revokeUserSessions": ending, "lockUser": ending,
-	"listSessions": scan, "listUserEvents": scan, "listSubscriptions": scan, "getSubscription": scan,
+	"revokeUpstreamSessions": ending,
+	"commitBrowsers":         ending, // since it may hold a logout; each of its other items also takes the place of a write
+	"listSessions":           scan, "listUserEvents": scan, "listSubscriptions": scan, "getSubscription": scan,
 	"pullEvents": wait, "streamEvents": wait,
 }
 
@@ -42,7 +44,7 @@ func isOneStep(body reflect.Value) bool {
 		return false
 	}
 	login, ok := reflect.TypeAssert[*createRequest](body)
-	return ok && login.Replaces == ""
+	return ok && login.Replaces == "" && login.Upstream.Issuer == ""
 }
 
 // The limits that docs/api.md states.

@@ -95,6 +95,9 @@ func (d *bodyDecoder) fill(in *jsontext.Decoder, into reflect.Value) bool {
 	case *time.Time:
 		unquoted, err := jsontext.AppendUnquote(nil, text)
 		return err == nil && d.allows(string(unquoted)) && target.UnmarshalJSON(text) == nil
+	case *[]string:
+		var items []any
+		return json.Unmarshal(text, &items) == nil && items != nil && d.allows(items) && json.Unmarshal(text, target) == nil
 	case *string:
 		unquoted, err := jsontext.AppendUnquote(nil, text)
 		*target = string(unquoted)
@@ -128,7 +131,7 @@ func (d *bodyDecoder) fillStruct(in *jsontext.Decoder, into reflect.Value) bool 
 	}
 }
 
-// allows checks a string, number or boolean against the schema.
+// allows checks a string, number, boolean or list against the schema.
 func (d *bodyDecoder) allows(value any) bool {
 	var result huma.ValidateResult
 	huma.Validate(d.registry, d.schema, &huma.PathBuffer{}, huma.ModeWriteToServer, value, &result)

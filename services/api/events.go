@@ -61,7 +61,7 @@ func (s *Server) listUserEvents(ctx context.Context, in *struct {
 	if err := in.check(); err != nil {
 		return nil, err
 	}
-	events, next, err := s.store.Log.History(ctx, in.UserID, in.Cursor, in.Limit)
+	events, next, err := s.store.Log.History(ctx, callerOf(ctx).Realm, in.UserID, in.Cursor, in.Limit)
 	return result(eventPage{wire.EventsOf(events), next}, err)
 }
 
@@ -77,7 +77,7 @@ func (s *Server) streamEvents(ctx context.Context, in *struct {
 	if err := session.Types(in.Types).Validate(); err != nil {
 		return nil, err
 	}
-	stream, err := s.feed.Open(ctx, in.UserID, in.Types)
+	stream, err := s.feed.Open(ctx, callerOf(ctx).Realm, in.UserID, in.Types)
 	if err != nil {
 		return nil, err
 	}

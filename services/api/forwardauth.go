@@ -9,43 +9,47 @@ import (
 	"strings"
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
+	"github.com/sojourn-sessions/sojourn/internal/browser"
 	"github.com/sojourn-sessions/sojourn/internal/session"
 )
-
-// anyGateway is the caller of every forward-auth request.
-var anyGateway = &auth.Principal{Name: "forward-auth"}
-
-// maxCookies bounds the validations that one request can cause.
-const maxCookies = 8
 
 var (
 	noUser      = problem(http.StatusUnauthorized, "unauthorized", "the request has no live session of a user")
 	wrongPolicy = problem(http.StatusForbidden, "forbidden", "the session has another policy")
+	lacksMethod = problem(http.StatusForbidden, "forbidden", "the user has not authenticated by the method that is required")
 )
 
-// ForwardAuth returns the handler that gateways ask about each request. It needs no API key,
-// because it tells only what the holder of the token already knows. If there is no login page, login is nil.
-func (s *Server) ForwardAuth(cookieName string, login *LoginPage) (http.Handler, error) {
+// ForwardAuth returns the handler that gateways ask about each request. It needs no API key, because it tells only
+// what the holder of the token already knows. It accepts the login of any application of the realm.
+// If there is no login page, login is nil.
+func (s *Server) ForwardAuth(realm, cookieName string, login *LoginPage) (http.Handler, error) {
 	if (&http.Cookie{Name: cookieName}).Valid() != nil { //nolint:gosec // only its name is checked
 		return nil, errors.New("--cookie-name must be the name of a cookie, without spaces, = or ;")
 	}
-	gateways := s.newEndpoint("forwardAuth", func(ctx context.Context, c call, w http.ResponseWriter, r *http.Request) reply {
-		found, err := s.firstUserSession(ctx, c.caller.Name, offeredTokens(r, cookieName))
-		if errors.Is(err, session.ErrSessionNotFound) {
-			return reply{status: login.refuse(w, r)}
-		} else if err != nil {
+	app := browser.Application{Caller: session.Caller{Name: "forward-auth", Realm: realm}, SharedLogin: true}
+	gateways := s.newEndpoint("forwardAuth", func(ctx context.Context, _ call, w http.ResponseWriter, r *http.Request) reply {
+		view, err := s.browsers.Read(ctx, app, offeredTokens(r, cookieName), true)
+		if err != nil {
 			return reply{status: s.problemOf("forwardAuth", err).write(w)}
+		} else if view.State != browser.User {
+			return reply{status: login.refuse(w, r)}
 		}
-		return reply{status: allow(w, r, found)}
+		return reply{status: allow(w, r, view.Session)}
 	})
-	gateways.anyone = anyGateway
+	gateways.anyone = &auth.Principal{Caller: app.Caller}
 	return gateways, nil
 }
 
-// allow tells the gateway whose session it is, unless the request's path asks for another policy.
+// allow tells the gateway whose session it is, unless that lacks something that the request's path requires.
 func allow(w http.ResponseWriter, r *http.Request, found *session.Session) (status int) {
-	if name, _, required := cutPolicy(r.URL.Path); required && name != found.Policy {
-		return wrongPolicy.write(w)
+	requirements, _ := cutRequirements(r.URL.Path)
+	for _, required := range requirements {
+		switch {
+		case required.kind == "policy" && required.name != found.Policy:
+			return wrongPolicy.write(w)
+		case required.kind == "method" && !slices.Contains(found.AuthMethods, required.name):
+			return lacksMethod.write(w)
+		}
 	}
 
 	w.Header()["X-Session-Id"] = []string{string(found.ID)}
@@ -54,44 +58,31 @@ func allow(w http.ResponseWriter, r *http.Request, found *session.Session) (stat
 	return http.StatusOK
 }
 
-// offeredTokens returns the token in the header, else those in the cookies. A browser sends several
-// cookies of one name when they were set for different paths or domains.
-func offeredTokens(r *http.Request, cookieName string) []string {
+// offeredTokens returns the token in the header, else the values of the cookie.
+func offeredTokens(r *http.Request, cookieName string) (values []string) {
 	if token := r.Header.Get(tokenHeader); token != "" {
 		return []string{token}
 	}
-	var tokens []string
 	for _, cookie := range r.CookiesNamed(cookieName) {
-		if cookie.Value != "" && len(tokens) < maxCookies && !slices.Contains(tokens, cookie.Value) {
-			tokens = append(tokens, cookie.Value)
-		}
+		values = append(values, cookie.Value)
 	}
-	return tokens
+	return values
 }
 
-// firstUserSession returns the first of the tokens' sessions that is live and has a user. If Redis
-// cannot answer for a token, that token may be the one that counts, so the search ends with the error.
-func (s *Server) firstUserSession(ctx context.Context, actor string, tokens []string) (*session.Session, error) {
-	for _, token := range tokens {
-		found, err := s.validate(ctx, actor, token, true)
-		if errors.Is(err, session.ErrSessionNotFound) || err == nil && found.UserID == "" {
-			continue
-		}
-		return found, err
-	}
-	return nil, session.ErrSessionNotFound
-}
+// requirement is one /policy/{name} or /method/{name} at the start of a path.
+type requirement struct{ kind, name string }
 
-// cutPolicy splits /policy/{name}/rest into the name and /rest, and returns any other path whole.
-// A typing error in a gateway's settings must not open a route to every policy. So a path with an
-// extra slash, or without the name, still requires a policy.
-func cutPolicy(path string) (name, rest string, required bool) {
-	first, rest, _ := strings.Cut(strings.TrimLeft(path, "/"), "/")
-	if first != "policy" {
-		return "", path, false
+// cutRequirements splits a path into its requirements and the rest. A typing error in a gateway's settings
+// must not open a route to everyone. So a path with an extra slash, or without the name, still requires something.
+func cutRequirements(path string) (requirements []requirement, rest string) {
+	for {
+		kind, after, _ := strings.Cut(strings.TrimLeft(path, "/"), "/")
+		if kind != "policy" && kind != "method" {
+			return requirements, path
+		}
+		name, after, _ := strings.Cut(after, "/")
+		requirements, path = append(requirements, requirement{kind, name}), "/"+after
 	}
-	name, rest, _ = strings.Cut(rest, "/")
-	return name, "/" + rest, true
 }
 
 // escapeHeader writes % and the bytes outside printable ASCII as %XX.

@@ -50,11 +50,7 @@ func (s *Server) importSession(ctx context.Context, in *struct{ Body importReque
 	if err != nil {
 		return nil, err
 	}
-	var createdAt session.Time
-	if in.Body.CreatedAt != nil {
-		createdAt = max(session.TimeOf(*in.Body.CreatedAt), 1) // zero would mean now
-	}
-	found, made, err := s.store.Import(ctx, actorOf(ctx), token, login, createdAt)
+	found, made, err := s.store.Import(ctx, callerOf(ctx), token, login, timeOf(in.Body.CreatedAt))
 	if err != nil {
 		return nil, err
 	}

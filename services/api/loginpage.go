@@ -82,7 +82,7 @@ func originalTarget(r *http.Request) string {
 	if target := r.Header.Get("X-Forwarded-Uri"); target != "" {
 		return target
 	}
-	_, target, _ := cutPolicy(r.URL.EscapedPath())
+	_, target := cutRequirements(r.URL.EscapedPath())
 	if r.URL.RawQuery == "" || r.URL.RawQuery == redirectAs401 {
 		return target
 	}

@@ -68,6 +68,9 @@ var verdicts = []struct {
 
 // problemOf takes whatever is not a known verdict for trouble, so that trouble is never a verdict.
 func (s *Server) problemOf(operation string, err error) *Problem {
+	if worded, ok := errors.AsType[*Problem](err); ok {
+		return worded
+	}
 	if !errors.Is(err, session.ErrUnavailable) {
 		for _, verdict := range verdicts {
 			if errors.Is(err, verdict.err) {

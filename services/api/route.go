@@ -10,17 +10,18 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"github.com/sojourn-sessions/sojourn/internal/auth"
+	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
 // route hands the requests of one operation to huma.
 type route struct {
 	*Server
-	op       *huma.Operation
-	handler  func(huma.Context)
-	decoder  *bodyDecoder // nil if the operation takes no body
-	waits    bool         // the operation waits for events
-	hasSteps bool         // it may change Redis in several steps, so it must be finished even if its caller leaves
+	op        *huma.Operation
+	handler   func(huma.Context)
+	decoder   *bodyDecoder // nil if the operation takes no body
+	waits     bool         // the operation waits for events
+	takesList bool         // its handler decodes the body, an item at a time
+	hasSteps  bool         // it may change Redis in several steps, so it must be finished even if its caller leaves
 }
 
 // read is the endpoint's step before admission.
@@ -41,9 +42,9 @@ func (r *route) read(w http.ResponseWriter, request *http.Request) ([]byte, *Pro
 }
 
 func (r *route) answer(ctx context.Context, c call, w http.ResponseWriter, request *http.Request) reply {
-	routed := &routedCall{ResponseWriter: w, caller: c.caller}
+	routed := &routedCall{ResponseWriter: w, call: c}
 	var source io.ReadCloser = http.NoBody
-	if r.decoder != nil {
+	if r.decoder != nil && !r.takesList {
 		// huma gets only a body that the decoder does not accept. It decodes that, or says what is wrong.
 		if routed.decoded = r.decoder.decode(c.body); !routed.decoded.IsValid() {
 			body, refusal := cleanJSON(c.body)
@@ -73,7 +74,7 @@ func (r *route) answer(ctx context.Context, c call, w http.ResponseWriter, reque
 // keeps the answer's body for the endpoint to send.
 type routedCall struct {
 	http.ResponseWriter
-	caller  *auth.Principal
+	call
 	decoded reflect.Value // the input's Body, if the route has decoded it
 	answer  *buffer
 }
@@ -92,5 +93,7 @@ func (c *routedCall) Unwrap() http.ResponseWriter { return c.ResponseWriter }
 // callKey finds the *routedCall in an operation's context.
 type callKey struct{}
 
-// actorOf returns the name of an operation's caller, which events record as their actor.
-func actorOf(ctx context.Context) string { return ctx.Value(callKey{}).(*routedCall).caller.Name }
+func callOf(ctx context.Context) *routedCall { return ctx.Value(callKey{}).(*routedCall) }
+
+// callerOf returns an operation's caller. It is the only source of a realm.
+func callerOf(ctx context.Context) session.Caller { return callOf(ctx).caller.Caller }

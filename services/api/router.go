@@ -21,7 +21,8 @@ func init() {
 
 const description = `Create, validate and revoke login sessions.
 
-The caller is a trusted back end with an API key or a JWT. A user's token travels in the Session-Token header, never in a URL.
+The caller is a trusted back end with an API key or a JWT. Its key decides its realm, and nothing crosses a realm.
+A user's token travels in the Session-Token header, never in a URL.
 A 503 is no verdict: do not log the user out, and expect that a write may or may not have happened.
 Tolerate new fields, event types and reasons.
 
@@ -52,6 +53,7 @@ func newRouter(s *Server) *router {
 			Security: []map[string][]string{{"apiKey": {}}},
 			Tags: []*huma.Tag{
 				{Name: "sessions", Description: "One session, by its token or its id."},
+				{Name: "browser", Description: "The two operations on which every adapter is built."},
 				{Name: "users", Description: "All of a user's sessions."},
 				{Name: "policies", Description: "Timeouts and limits."},
 				{Name: "events", Description: "What happened to sessions and users."},
@@ -75,6 +77,7 @@ type operation struct {
 	status                int              // the status of a success, if not huma's 200 or 204
 	codes                 map[int][]string // error codes by status, beyond those that every operation has
 	waits                 bool             // the operation waits for events
+	takesList             bool             // its handler decodes the body, an item at a time
 }
 
 // register adds an operation to the mux and to the spec.
@@ -87,7 +90,7 @@ func register[I, O any](r *router, o operation, handler func(context.Context, *I
 		Responses:       r.problems(o.codes),
 		BodyReadTimeout: -1, // readBody has already read the body, under its own deadline
 	}, func(ctx context.Context, input *I) (*O, error) {
-		if body := ctx.Value(callKey{}).(*routedCall).decoded; body.IsValid() {
+		if body := callOf(ctx).decoded; body.IsValid() {
 			reflect.ValueOf(input).Elem().FieldByIndex(bodyField.Index).Set(body)
 		}
 		output, err := handler(ctx, input)
@@ -99,7 +102,7 @@ func register[I, O any](r *router, o operation, handler func(context.Context, *I
 		return output, nil
 	})
 	route := r.routes[len(r.routes)-1] // which Handle has just made
-	route.waits, route.hasSteps = o.waits, hasSteps(o.id, o.route)
+	route.waits, route.takesList, route.hasSteps = o.waits, o.takesList, hasSteps(o.id, o.route)
 	if body := route.op.RequestBody; body != nil {
 		content := body.Content["application/json"]
 		content.Example = json.RawMessage(o.example)

@@ -13,7 +13,10 @@ import (
 	"github.com/sojourn-sessions/sojourn/services/api/wire"
 )
 
-const tokenHeader = "Session-Token"
+const (
+	tokenHeader  = "Session-Token"
+	exampleToken = "sjn_3kTq9ZbX0mWc7RanExampleThatOpensNone"
+)
 
 var (
 	mayBeGone   = map[int][]string{404: {"session_not_found"}}
@@ -96,6 +99,8 @@ type NewSession struct {
 	Attributes         session.Attributes `json:"attributes,omitempty" doc:"At most 64 KiB, 256 keys and 32 levels. They win over those that carry over."`
 	Client             wire.Client        `json:"client,omitempty"`
 	IdleTimeoutSeconds whole              `json:"idleTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"May shorten the policy's."`
+	Proof
+	EventAttributes string `json:"eventAttributes,omitempty" enum:"all,final,none" doc:"Which events show the values of its attributes: all (the default), only its end event, or none."`
 }
 
 type createRequest struct {
@@ -107,7 +112,7 @@ type createRequest struct {
 }
 
 type grant struct {
-	Token   string        `json:"token" example:"sjn_3kTq9ZbX0mWc7R_anExampleThatOpensNoSession0000000000000000" doc:"Opaque and cookie-safe."`
+	Token   string        `json:"token" example:"sjn_3kTq9ZbX0mWc7RanExampleThatOpensNone" doc:"Opaque and cookie-safe."`
 	Session *wire.Session `json:"session"`
 	Carried bool          `json:"carried" doc:"Whether the attributes of the replaced session carried over."`
 }
@@ -126,12 +131,15 @@ type granted[T any] struct {
 // loginOf checks a request, and finds its policy.
 func (s *Server) loginOf(ctx context.Context, request *NewSession, absoluteSeconds whole) (store.Login, error) {
 	login := store.Login{UserID: or(request.UserID, ""), Client: session.Client(request.Client), Attributes: request.Attributes}
+	login.Origin.Authentication, login.Privacy = request.authentication(), session.NewPrivacy(request.EventAttributes, "")
 	if request.UserID != nil {
 		if err := session.ValidateUserID(login.UserID); err != nil {
 			return login, err
 		}
+	} else if !login.Origin.IsZero() {
+		return login, session.Errorf(session.ErrInvalid, "authenticatedAt, authMethods and upstream need a userId")
 	}
-	if err := login.Attributes.Validate(); err != nil {
+	if err := cmp.Or(login.Attributes.Validate(), login.Origin.Validate()); err != nil {
 		return login, err
 	}
 	policy, err := s.store.Catalog.Policy(ctx, cmp.Or(request.Policy, session.DefaultPolicyName))
@@ -151,10 +159,11 @@ func (s *Server) createSession(ctx context.Context, in *struct {
 		return nil, err
 	}
 	login.IdempotencyKey, login.RequireReplaced, login.DropAttributes = in.IdempotencyKey, request.RequireReplaced, !or(request.Carry, true)
+	login.Origin.Application = callerOf(ctx).Name
 	if old, ok := session.ParseToken(request.Replaces); ok {
 		login.Replaces = &old
 	}
-	created, err := s.store.Create(ctx, actorOf(ctx), login)
+	created, err := s.store.Create(ctx, callerOf(ctx), login)
 	if err != nil {
 		return nil, err
 	}
@@ -165,7 +174,7 @@ func (s *Server) validateSession(ctx context.Context, in *struct {
 	ByToken
 	Touch bool `query:"touch" default:"true" doc:"False leaves the idle deadline where it is."`
 }) (*sessionOutput, error) {
-	return answer(s.validate(ctx, actorOf(ctx), in.Token, in.Touch))
+	return answer(s.validate(ctx, callerOf(ctx), in.Token, in.Touch))
 }
 
 func (s *Server) refreshSession(ctx context.Context, in *ByToken) (*sessionOutput, error) {
@@ -173,7 +182,7 @@ func (s *Server) refreshSession(ctx context.Context, in *ByToken) (*sessionOutpu
 	if err != nil {
 		return nil, err
 	}
-	return answer(s.store.Refresh(ctx, actorOf(ctx), token))
+	return answer(s.store.Refresh(ctx, callerOf(ctx), token))
 }
 
 func (s *Server) patchSession(ctx context.Context, in *struct {
@@ -186,7 +195,7 @@ func (s *Server) patchSession(ctx context.Context, in *struct {
 	if err = cmp.Or(invalid, err); err != nil {
 		return nil, err
 	}
-	return answer(s.store.Patch(ctx, actorOf(ctx), token, change))
+	return answer(s.store.Patch(ctx, callerOf(ctx), token, change))
 }
 
 type rotateRequest struct {
@@ -194,7 +203,7 @@ type rotateRequest struct {
 }
 
 type rotation struct {
-	Token   string        `json:"token" example:"sjn_3kTq9ZbX0mWc7R_anExampleThatOpensNoSession0000000000000000" doc:"The new token."`
+	Token   string        `json:"token" example:"sjn_3kTq9ZbX0mWc7RanExampleThatOpensNone" doc:"The new token."`
 	Session *wire.Session `json:"session"`
 }
 
@@ -206,7 +215,7 @@ func (s *Server) rotateSession(ctx context.Context, in *struct {
 	if err != nil {
 		return nil, err
 	}
-	next, rotated, err := s.store.Rotate(ctx, actorOf(ctx), token, seconds(or(in.Body.GraceSeconds, 30)))
+	next, rotated, err := s.store.Rotate(ctx, callerOf(ctx), token, seconds(or(in.Body.GraceSeconds, 30)))
 	if err != nil {
 		return nil, err
 	}
@@ -218,7 +227,8 @@ func (s *Server) logout(ctx context.Context, in *ByToken) (*struct{}, error) {
 	if !ok {
 		return nil, nil
 	}
-	return nil, s.store.Logout(ctx, actorOf(ctx), token)
+	_, err := s.store.Logout(ctx, callerOf(ctx), token)
+	return nil, err
 }
 
 func seconds(n whole) time.Duration { return time.Duration(n) * time.Second }

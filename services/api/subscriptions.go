@@ -3,10 +3,12 @@ package api
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
 	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/store/catalog"
 	"github.com/sojourn-sessions/sojourn/internal/store/format"
 	"github.com/sojourn-sessions/sojourn/services/api/wire"
 )
@@ -64,15 +66,17 @@ func (in BySubscription) check() error {
 // subscription is a named position in the log.
 type subscription struct {
 	Name      string        `json:"name" example:"stock"`
+	Realm     string        `json:"realm,omitempty" example:"default" doc:"The realm whose events it delivers; absent for a webhook of all realms."`
 	Types     session.Types `json:"types" doc:"The types it delivers; empty means all."`
 	CreatedAt session.Time  `json:"createdAt"`
-	Backlog   int64         `json:"backlog" doc:"Events of any type in the log that it has not yet passed."`
-	Lost      int64         `json:"lost" doc:"Events of any type dropped before it read them, until that is acknowledged."`
+	Backlog   int64         `json:"backlog" doc:"Events of any type and realm in the log that it has not yet passed."`
+	Lost      int64         `json:"lost" doc:"Events of any type and realm dropped before it read them, until that is acknowledged."`
 }
 
 func showSubscription(sub *format.Subscription, states []format.State) subscription {
 	backlog, lost := sub.Total(states)
-	return subscription{sub.Name, append(session.Types{}, sub.Types...), sub.CreatedAt, backlog, lost}
+	realm := strings.TrimSuffix(sub.EventRealm(), session.AllRealms)
+	return subscription{sub.Name, realm, append(session.Types{}, sub.Types...), sub.CreatedAt, backlog, lost}
 }
 
 type subscriptionRequest struct {
@@ -87,7 +91,7 @@ func (s *Server) putSubscription(ctx context.Context, in *struct {
 	if err := cmp.Or(in.check(), in.Body.Types.Validate()); err != nil {
 		return nil, err
 	}
-	sub, err := s.store.Log.Subscribe(ctx, in.Name, in.Body.Types, cmp.Or(in.Body.From, "now"))
+	sub, err := s.store.Log.Subscribe(ctx, callerOf(ctx).Realm, in.Name, in.Body.Types, cmp.Or(in.Body.From, "now"))
 	if err != nil {
 		return nil, err
 	}
@@ -108,6 +112,7 @@ func (s *Server) listSubscriptions(ctx context.Context, _ *struct{}) (*output[su
 	if err != nil {
 		return nil, err
 	}
+	subs = slices.DeleteFunc(subs, func(sub *format.Subscription) bool { return !sub.BelongsTo(callerOf(ctx).Realm) })
 	states, described := s.store.Log.ReadProgress(ctx, subs...), make([]subscription, len(subs))
 	for i, sub := range subs {
 		described[i] = showSubscription(sub, states)
@@ -115,8 +120,18 @@ func (s *Server) listSubscriptions(ctx context.Context, _ *struct{}) (*output[su
 	return result(subscriptionList{described}, format.FirstError(states))
 }
 
+// subscriptionOf returns one of the caller's realm's subscriptions.
+func (s *Server) subscriptionOf(ctx context.Context, name string) (*format.Subscription, error) {
+	realm := callerOf(ctx).Realm
+	sub, err := s.store.Catalog.CurrentSubscription(ctx, format.SubscriptionKey(realm, name))
+	if err == nil && !sub.BelongsTo(realm) {
+		return nil, catalog.ErrNoSubscription
+	}
+	return sub, err
+}
+
 func (s *Server) getSubscription(ctx context.Context, in *BySubscription) (*output[subscription], error) {
-	sub, err := s.store.Catalog.CurrentSubscription(ctx, in.Name)
+	sub, err := s.subscriptionOf(ctx, in.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +139,7 @@ func (s *Server) getSubscription(ctx context.Context, in *BySubscription) (*outp
 }
 
 func (s *Server) deleteSubscription(ctx context.Context, in *BySubscription) (*struct{}, error) {
-	return nil, s.store.Log.Unsubscribe(ctx, in.Name)
+	return nil, s.store.Log.Unsubscribe(ctx, callerOf(ctx).Realm, in.Name)
 }
 
 type pullRequest struct {
@@ -135,7 +150,7 @@ type pullRequest struct {
 type batch struct {
 	Events   []wire.Event `json:"events" doc:"In order for each user."`
 	AckToken string       `json:"ackToken" example:"q5H0c1xWm8yqUu3bS1JQNzJYQjRNWkxE" doc:"Acknowledges the whole batch. Without that, it comes again after 30 seconds."`
-	Lost     int64        `json:"lost" doc:"Events of any type that were dropped before the subscription read them. It repeats until acknowledged."`
+	Lost     int64        `json:"lost" doc:"Events of any type and realm that were dropped before the subscription read them. It repeats until acknowledged."`
 }
 
 func (s *Server) pullEvents(ctx context.Context, in *struct {
@@ -145,7 +160,7 @@ func (s *Server) pullEvents(ctx context.Context, in *struct {
 	if err := in.check(); err != nil {
 		return nil, err
 	}
-	pulled, err := s.feed.Pull(ctx, in.Name, cmp.Or(int(in.Body.Max), 100), seconds(in.Body.WaitSeconds))
+	pulled, err := s.feed.Pull(ctx, format.SubscriptionKey(callerOf(ctx).Realm, in.Name), cmp.Or(int(in.Body.Max), 100), seconds(in.Body.WaitSeconds))
 	return result(batch{wire.EventsOf(pulled.Events), pulled.AckToken, pulled.Lost}, err)
 }
 
@@ -160,7 +175,7 @@ func (s *Server) ackEvents(ctx context.Context, in *struct {
 	if err := in.check(); err != nil {
 		return nil, err
 	}
-	sub, err := s.store.Catalog.CurrentSubscription(ctx, in.Name)
+	sub, err := s.subscriptionOf(ctx, in.Name)
 	if err != nil {
 		return nil, err
 	}

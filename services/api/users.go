@@ -88,7 +88,7 @@ func (s *Server) listSessions(ctx context.Context, in *struct {
 		return nil, err
 	}
 	var encoded []byte
-	sessions, next, err := s.store.List(ctx, in.UserID, in.Cursor, in.Limit, func(found *session.Session) int {
+	sessions, next, err := s.store.List(ctx, callerOf(ctx).Realm, in.UserID, in.Cursor, in.Limit, func(found *session.Session) int {
 		encoded = wire.SessionOf(found).AppendJSON(encoded[:0])
 		return len(encoded) + len(",")
 	})
@@ -110,7 +110,7 @@ func (s *Server) revokeUserSessions(ctx context.Context, in *struct {
 	if err := in.check(); err != nil {
 		return nil, err
 	}
-	revoked, err := s.store.RevokeUser(ctx, actorOf(ctx), in.UserID, session.ID(in.Except))
+	revoked, err := s.store.RevokeUser(ctx, callerOf(ctx), in.UserID, session.ID(in.Except))
 	return result(revocation{revoked}, err)
 }
 
@@ -122,7 +122,7 @@ func (s *Server) revokeUserSession(ctx context.Context, in *struct {
 	if err = cmp.Or(in.check(), err); err != nil {
 		return nil, err
 	}
-	return nil, s.store.RevokeOwned(ctx, actorOf(ctx), in.UserID, id)
+	return nil, s.store.RevokeOwned(ctx, callerOf(ctx), in.UserID, id)
 }
 
 type lockRequest struct {
@@ -137,7 +137,7 @@ func (s *Server) lockUser(ctx context.Context, in *struct {
 	if err := in.check(); err != nil {
 		return nil, err
 	}
-	revoked, err := s.store.Lock(ctx, actorOf(ctx), in.UserID, in.Body.Reason, seconds(in.Body.DurationSeconds))
+	revoked, err := s.store.Lock(ctx, callerOf(ctx), in.UserID, in.Body.Reason, seconds(in.Body.DurationSeconds))
 	return result(revocation{revoked}, err)
 }
 
@@ -145,7 +145,7 @@ func (s *Server) getLock(ctx context.Context, in *ByUser) (*output[*wire.Lock], 
 	if err := in.check(); err != nil {
 		return nil, err
 	}
-	held, err := s.store.GetLock(ctx, in.UserID)
+	held, err := s.store.GetLock(ctx, callerOf(ctx).Realm, in.UserID)
 	return result((*wire.Lock)(held), err)
 }
 
@@ -153,5 +153,5 @@ func (s *Server) unlockUser(ctx context.Context, in *ByUser) (*struct{}, error) 
 	if err := in.check(); err != nil {
 		return nil, err
 	}
-	return nil, s.store.Unlock(ctx, actorOf(ctx), in.UserID)
+	return nil, s.store.Unlock(ctx, callerOf(ctx), in.UserID)
 }

@@ -19,7 +19,7 @@ func IsPlainValidation(r *http.Request) bool {
 }
 
 func (s *Server) answerValidation(ctx context.Context, c call, w http.ResponseWriter, r *http.Request) reply {
-	found, err := s.validate(ctx, c.caller.Name, r.Header[tokenHeader][0], r.RequestURI == slidingTarget)
+	found, err := s.validate(ctx, c.caller.Caller, r.Header[tokenHeader][0], r.RequestURI == slidingTarget)
 	if err != nil {
 		return reply{status: s.problemOf("validateSession", err).write(w)}
 	}
@@ -28,10 +28,10 @@ func (s *Server) answerValidation(ctx context.Context, c call, w http.ResponseWr
 }
 
 // validate returns a token's live session.
-func (s *Server) validate(ctx context.Context, actor, text string, slide bool) (*session.Session, error) {
+func (s *Server) validate(ctx context.Context, caller session.Caller, text string, slide bool) (*session.Session, error) {
 	token, ok := session.ParseToken(text)
 	if !ok {
 		return nil, session.ErrSessionNotFound
 	}
-	return s.store.Validate(ctx, actor, token, slide)
+	return s.store.Validate(ctx, caller, token, slide)
 }

@@ -132,7 +132,7 @@ func (w *backlogWatcher) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for _, sub := range subs {
-		out <- prometheus.MustNewConstMetric(backlogGauge, prometheus.GaugeValue, float64(waiting[sub.Field]), sub.Name)
-		out <- prometheus.MustNewConstMetric(lostGauge, prometheus.GaugeValue, float64(lost[sub.Field]), sub.Name)
+		out <- prometheus.MustNewConstMetric(backlogGauge, prometheus.GaugeValue, float64(waiting[sub.Field]), sub.Key())
+		out <- prometheus.MustNewConstMetric(lostGauge, prometheus.GaugeValue, float64(lost[sub.Field]), sub.Key())
 	}
 }

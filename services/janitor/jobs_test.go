@@ -47,7 +47,7 @@ func login(t *testing.T, s *store.Store, idle time.Duration) {
 	t.Helper()
 	policy := session.DefaultPolicy("default")
 	policy.IdleTimeoutSeconds = int(idle.Seconds())
-	_, err := s.Create(t.Context(), "shop", store.Login{UserID: "ann", Policy: policy})
+	_, err := s.Create(t.Context(), session.Caller{Name: "shop", Realm: session.DefaultRealm}, store.Login{UserID: "ann", Policy: policy})
 	require.NoError(t, err)
 }
 
@@ -123,7 +123,7 @@ func TestTheBacklogWatcherAloneCoversEveryPartitionInBoundedRounds(t *testing.T)
 	const partitions = 2000 // three rounds' worth
 	server := redistest.Start(t, redistest.Options{Topology: redistest.Standalone})
 	s := openStore(t, server, partitions)
-	sub, err := s.Log.Subscribe(t.Context(), "stock", nil, "now")
+	sub, err := s.Log.Subscribe(t.Context(), session.DefaultRealm, "stock", nil, "now")
 	require.NoError(t, err)
 	job := &backlogWatcher{store: s, members: joined(t, s), log: quiet, metrics: newMetrics(prometheus.NewRegistry())}
 	wantBacklog := func(events int) {
@@ -133,7 +133,7 @@ func TestTheBacklogWatcherAloneCoversEveryPartitionInBoundedRounds(t *testing.T)
 		require.NoError(t, testutil.CollectAndCompare(job, strings.NewReader(want), name))
 	}
 	for range 50 {
-		_, err := s.Create(t.Context(), "shop", store.Login{Policy: session.DefaultPolicy("default")}) // in a random partition
+		_, err := s.Create(t.Context(), session.Caller{Name: "shop", Realm: session.DefaultRealm}, store.Login{Policy: session.DefaultPolicy("default")}) // in a random partition
 		require.NoError(t, err)
 	}
 	job.runOnce(t.Context())

@@ -43,13 +43,25 @@ local layout = {}
 	}
 	c.add("REPLACED_KEY", format.ReplacedKey, "HANDOVER_KEY", format.HandoverKey, "REPEAT_TIME", format.RepeatTime.Milliseconds(),
 		"REPLACED_TIME", fmt.Sprint(format.ReplacedTime.Milliseconds()), "MARKER_LIFETIMES", luaCode("{ "+strings.Join(lifetimes, ", ")+" }"))
+	c.add("PREVIOUS_KEY", format.PreviousKey, "SUCCESSOR_KEY", format.SuccessorKey, "CLICK_KEY", format.ClickKey,
+		"SAVED_TIME", format.SavedTime.Milliseconds(), "SPARE_TIME", session.SpareTime.Milliseconds())
 	c.add("TALLY_KEY", format.TallyKey, "TALLY_FROM", format.TallyFrom, "TALLY_TIME", format.TallyTime.Milliseconds())
 	c.section("Limits.")
 	c.add("ID_BYTES", session.IDLength, "MAX_SESSIONS", session.MaxSessionsPerUser, "MAX_ATTRIBUTE_BYTES", session.MaxAttributeBytes,
 		"MAX_ATTRIBUTE_KEYS", session.MaxAttributeKeys, "LOG_KEEP", format.LogKeep.Milliseconds(),
-		"LARGE_WRITE", format.LargeWrite, "SMALL_WRITE", format.SmallWrite)
+		"CLOCK_SKEW", format.ClockSkew.Milliseconds(), "LARGE_WRITE", format.LargeWrite, "SMALL_WRITE", format.SmallWrite)
 	c.settings()
 	c.record()
+	c.section("A record's fields.")
+	length := format.Number{Bytes: format.FieldLengthBytes}
+	c.add("FIELD", encoding(format.Number{Bytes: 1}, length)+"c0", "FIELDS_LENGTH", encoding(length),
+		"FIELDS_LENGTH_BYTES", format.FieldLengthBytes, "NO_FIELDS", luaCode(`"`+strings.Repeat(`\0`, format.FieldLengthBytes)+`"`),
+		"TAG_ISSUER", format.TagIssuer, "TAG_SUBJECT", format.TagSubject, "TAG_SID", format.TagSID, "TAG_FINAL_PREFIX", format.TagFinalPrefix)
+	c.section("Realms, as they begin a user's name.")
+	c.add("REALM_END", luaCode(fmt.Sprintf(`"\%d"`, format.RealmEnd[0])),
+		"ALL_REALMS", luaCode(fmt.Sprintf(`"%s\%d"`, session.AllRealms, format.RealmEnd[0])))
+	c.section("The meta.")
+	c.add("META_FORMAT", format.MetaFormat, "META_RAISED_AT", format.MetaRaisedAt)
 	c.section("A record's secrets, and a lock.")
 	time := format.Number{Bytes: format.TimeBytes}
 	c.add("TIME", encoding(time), "PREVIOUS_HASH_AT", format.PreviousHashAt+1, "GRACE_AT", format.GraceAt+1, "SALT_AT", format.SaltAt+1,
@@ -76,9 +88,10 @@ func (c *constants) record() {
 	for _, number := range lengths {
 		lengthBytes += number.Bytes
 	}
-	c.add("HEADER_BYTES", at-1, "FORMAT_VERSION", format.Version, "REVOKE_ON_REUSE", format.RevokeOnReuse, "LOG_ACTIVITY", format.LogActivity,
+	c.add("HEADER_BYTES", at-1, "FIRST_VERSION", format.FirstVersion, "FORMAT_VERSION", format.Version,
+		"PRIVATE", format.Private, "UNPRESENTED", format.Unpresented, "SPARE", format.Spare, "REVOKE_ON_REUSE", format.RevokeOnReuse, "LOG_ACTIVITY", format.LogActivity,
 		"CREATED_AND_SEEN", encoding(span("created", "seen")...), "NUMBERS", ">c"+strconv.Itoa(format.SeenAt)+encoding(span("seen", "version")...)[1:],
-		"TIMES", encoding(span("created", "absolute")...),
+		"FLAGS_AND_TIMES", encoding(span("flags", "absolute")...),
 		"LENGTHS", encoding(lengths...), "NO_LENGTHS", luaCode(`"`+strings.Repeat(`\0`, lengthBytes)+`"`),
 		"LAST_HEADER_OFFSET", strconv.Itoa(at-2), "LAST_POLICY_OFFSET", strconv.Itoa(at-1+session.MaxNameLength))
 }
@@ -104,11 +117,7 @@ end
 
 func (c *constants) settings() {
 	c.section("The settings after their first byte, which says whether the caller waits for replicas.")
-	at := 1 + format.NonceBytes
-	for _, number := range format.SettingNumbers {
-		at += number.Bytes
-	}
-	c.add("SETTINGS", encoding(format.SettingNumbers[1:]...)+"c"+strconv.Itoa(format.NonceBytes), "ACTOR_AT", at)
+	c.add("SETTINGS", encoding(format.SettingNumbers[1:]...)+"c"+strconv.Itoa(format.NonceBytes)+"I1c0")
 }
 
 // span returns the header's numbers from one to another.

@@ -59,7 +59,7 @@ func (e *examination) open(ctx context.Context) (*store.Store, Check) {
 	if unread > 0 {
 		return s, Check{Status: Problem, Summary: fmt.Sprintf("%d of %d partitions cannot be read: %v.", unread, len(states), format.FirstError(states)), Action: mendAndRerun}
 	}
-	return s, Check{Status: OK, Summary: fmt.Sprintf("%q has format %d and %s. Its log holds %s in %s.", e.Store.KeyPrefix, format.Version,
+	return s, Check{Status: OK, Summary: fmt.Sprintf("%q has format %s and %s. Its log holds %s in %s.", e.Store.KeyPrefix, s.Catalog.Format(),
 		plural(len(states), "partition", "partitions"), plural(events, "event", "events"), humanize.IBytes(uint64(max(bytes, 0))))}
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/internal/store/format"
 	"github.com/sojourn-sessions/sojourn/internal/store/script"
 )
@@ -40,7 +41,8 @@ func New(scripts *script.Runner) *Catalog {
 func (c *Catalog) Refresh(ctx context.Context) (err error) {
 	defer func() { c.silent.Store(err != nil) }()
 	fresh, known := &snapshot{asked: time.Now()}, c.cache.Load().fields
-	if fresh.fields, _, err = c.meta.read(ctx); err != nil {
+	var now session.Time
+	if fresh.fields, now, err = c.meta.read(ctx); err != nil {
 		return err
 	}
 	epoch, stored, wanted := fresh.fields[format.MetaEpoch], fresh.fields[format.MetaPartitions], strconv.Itoa(c.scripts.Config.Partitions)
@@ -52,6 +54,12 @@ func (c *Catalog) Refresh(ctx context.Context) (err error) {
 	if stored = fresh.fields[format.MetaPartitions]; stored != wanted {
 		c.scripts.Opened.Store(false)
 		return fmt.Errorf("%w: it has %s partitions, not %s; the count is fixed, so pass --partitions %[2]s or another --key-prefix", ErrIncompatible, stored, wanted)
+	}
+
+	if c.scripts.MayRaiseFormat != nil {
+		if fresh.fields, err = c.raiseFormat(ctx, fresh.fields, now); err != nil {
+			return err
+		}
 	}
 
 	if fresh.policies, err = decodePolicies(fresh.fields); err != nil {

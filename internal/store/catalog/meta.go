@@ -53,10 +53,15 @@ func (m *Meta) read(ctx context.Context) (map[string]string, session.Time, error
 	if err != nil {
 		return nil, 0, session.Unavailable(err)
 	}
-	if version := cmd.Val()[format.MetaFormat]; version != "" && version != strconv.Itoa(format.Version) {
+	if version := cmd.Val()[format.MetaFormat]; version != "" && !isReadable(version) {
 		return nil, 0, fmt.Errorf("%w: it has format version %s and this release reads version %d, so upgrade Sojourn", ErrIncompatible, version, format.Version)
 	}
 	return cmd.Val(), session.TimeOf(now), nil
+}
+
+func isReadable(version string) bool {
+	number, _ := strconv.Atoi(version)
+	return format.FirstVersion <= number && number <= format.Version
 }
 
 // update replaces the JSON in one field with what change makes of it, where nil is an absent field.

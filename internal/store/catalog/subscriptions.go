@@ -19,19 +19,19 @@ const metaPatience = 500 * time.Millisecond
 // ErrNoSubscription is an ErrNotFound.
 var ErrNoSubscription = session.Errorf(session.ErrNotFound, "no subscription has that name")
 
-// Subscription returns one as it was at most a second ago.
-func (c *Catalog) Subscription(ctx context.Context, name string) (*format.Subscription, error) {
-	return lookUp(ctx, c, func(s *snapshot) *format.Subscription { return s.subscriptions[name] }, ErrNoSubscription)
+// Subscription returns one, by its format.SubscriptionKey, as it was at most a second ago.
+func (c *Catalog) Subscription(ctx context.Context, key string) (*format.Subscription, error) {
+	return lookUp(ctx, c, func(s *snapshot) *format.Subscription { return s.subscriptions[key] }, ErrNoSubscription)
 }
 
 // CurrentSubscription returns one as it is now or, while the meta's shard is silent, as it was.
-func (c *Catalog) CurrentSubscription(ctx context.Context, name string) (*format.Subscription, error) {
+func (c *Catalog) CurrentSubscription(ctx context.Context, key string) (*format.Subscription, error) {
 	brief, cancel := context.WithTimeout(ctx, metaPatience)
 	defer cancel()
-	if !c.silent.Load() && c.hasChanged(brief, format.MetaSubscription+name) {
+	if !c.silent.Load() && c.hasChanged(brief, format.MetaSubscription+key) {
 		_, _ = c.current(brief) // else the cache answers
 	}
-	return c.Subscription(ctx, name)
+	return c.Subscription(ctx, key)
 }
 
 // hasChanged reports whether Redis shows that one field differs from the cache. Unlike a refresh, that
@@ -51,11 +51,11 @@ func (c *Catalog) Subscriptions(ctx context.Context) ([]*format.Subscription, er
 
 // CachedSubscriptions returns all as they were at most a second ago, by name.
 func (c *Catalog) CachedSubscriptions() []*format.Subscription {
-	return slices.SortedFunc(maps.Values(c.cache.Load().subscriptions), func(a, b *format.Subscription) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.SortedFunc(maps.Values(c.cache.Load().subscriptions), func(a, b *format.Subscription) int { return cmp.Compare(a.Key(), b.Key()) })
 }
 
 // UpdateSubscription stores what change makes of a subscription, where nil is an absent one.
 // It may call change more than once.
-func (c *Catalog) UpdateSubscription(ctx context.Context, name string, change func(old *format.Subscription, now session.Time) (*format.Subscription, error)) error {
-	return c.change(ctx, func() error { return update(ctx, c.meta, format.MetaSubscription+name, change) })
+func (c *Catalog) UpdateSubscription(ctx context.Context, key string, change func(old *format.Subscription, now session.Time) (*format.Subscription, error)) error {
+	return c.change(ctx, func() error { return update(ctx, c.meta, format.MetaSubscription+key, change) })
 }

@@ -54,8 +54,9 @@ func (l *Log) Read(ctx context.Context, partition int, after format.Position, ma
 
 // History returns a page of the events that the log still holds about a user, oldest first,
 // and the cursor of the next page if there may be one.
-func (l *Log) History(ctx context.Context, userID, cursor string, limit int) ([]session.Event, string, error) {
-	seal, partition := l.Scripts.CursorSeal("events", userID), l.Scripts.UserPartition(userID)
+func (l *Log) History(ctx context.Context, realm, userID, cursor string, limit int) ([]session.Event, string, error) {
+	user := format.InRealm(realm, userID)
+	seal, partition := l.Scripts.CursorSeal("events", user), l.Scripts.UserPartition(user)
 	after, err := seal.VerifyCursor(cursor, format.Position{}.String())
 	if err != nil {
 		return nil, "", err
@@ -64,7 +65,7 @@ func (l *Log) History(ctx context.Context, userID, cursor string, limit int) ([]
 	for began, first := time.Now(), true; room > 0 && time.Since(began) < searchTime; first = false {
 		// One more than the page holds shows whether another page follows.
 		reply, err := l.Scripts.Read(ctx, script.Call{Partition: partition},
-			script.ReadInputs{Position: after, User: userID, Count: limit + 1 - len(events), Bytes: room})
+			script.ReadInputs{Position: after, User: user, Count: limit + 1 - len(events), Bytes: room})
 		chunk, err := l.decodeChunk(partition, reply, err)
 		if err != nil {
 			return nil, "", err

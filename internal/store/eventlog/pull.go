@@ -69,7 +69,7 @@ func (l *Log) Pull(ctx context.Context, sub *format.Subscription, states []forma
 			if len(batch.Entries) > 0 || batch.Lost > 0 {
 				d.Batches, limit, room = append(d.Batches, batch), limit-len(batch.Entries), room-batch.Bytes
 			} else if err == nil && !batch.AtEnd {
-				waiting = append(waiting, asked[i]) // it passed only other types; look further
+				waiting = append(waiting, asked[i]) // it passed only other types and realms; look further
 			}
 			return session.KeepUnavailable(err) // another puller may have the partition's batch
 		}))
@@ -114,7 +114,7 @@ func (l *Log) lease(ctx context.Context, d *Delivery, asked backlog, bytes int) 
 	if len(d.sub.Types) > 0 {
 		inputs.Types = "," + strings.Join(d.sub.Types, ",") + ","
 	}
-	reply, err := l.Scripts.Pull(ctx, script.Call{Partition: asked.partition, Impatient: true}, inputs)
+	reply, err := l.Scripts.Pull(ctx, script.Call{Partition: asked.partition, Caller: session.Caller{Realm: d.sub.EventRealm()}, Impatient: true}, inputs)
 	return l.decodeChunk(asked.partition, script.ReadReply(reply), err)
 }
 

@@ -21,9 +21,9 @@ const (
 )
 
 // Subscribe makes a subscription that starts from "now" or from the "oldest" event. One that
-// exists keeps its position and takes the new types.
-func (l *Log) Subscribe(ctx context.Context, name string, types session.Types, from string) (sub *format.Subscription, err error) {
-	err = l.Catalog.UpdateSubscription(ctx, name, func(old *format.Subscription, now session.Time) (_ *format.Subscription, err error) {
+// exists keeps its position and takes the new types. Only a webhook's realm may be empty, for all.
+func (l *Log) Subscribe(ctx context.Context, realm, name string, types session.Types, from string) (sub *format.Subscription, err error) {
+	err = l.Catalog.UpdateSubscription(ctx, format.SubscriptionKey(realm, name), func(old *format.Subscription, now session.Time) (_ *format.Subscription, err error) {
 		if sub = old; sub == nil {
 			if len(l.Catalog.CachedSubscriptions()) >= maxSubscriptions {
 				return nil, session.Errorf(session.ErrInvalid, "the store has %d subscriptions, which is the most it can have", maxSubscriptions)
@@ -33,7 +33,7 @@ func (l *Log) Subscribe(ctx context.Context, name string, types session.Types, f
 			// Positions come first, so that it misses nothing once anyone can see it.
 			err = script.Each(l.Scripts.Config.Partitions, func(p int) error { return l.place(ctx, sub, p, from) })
 		}
-		sub.Types = slices.Compact(slices.Sorted(slices.Values(types)))
+		sub.Realm, sub.Types = realm, slices.Compact(slices.Sorted(slices.Values(types)))
 		return sub, err
 	})
 	return sub, err
@@ -43,10 +43,13 @@ func (l *Log) place(ctx context.Context, sub *format.Subscription, partition int
 	return l.Scripts.Subscribe(ctx, script.Call{Partition: partition}, script.SubscribeInputs{Field: sub.Field, From: from})
 }
 
-// Unsubscribe deletes a subscription. An absent one is no error.
-func (l *Log) Unsubscribe(ctx context.Context, name string) error {
+// Unsubscribe deletes one of a realm's subscriptions. An absent one is no error.
+func (l *Log) Unsubscribe(ctx context.Context, realm, name string) error {
 	var sub *format.Subscription
-	err := l.Catalog.UpdateSubscription(ctx, name, func(old *format.Subscription, _ session.Time) (*format.Subscription, error) {
+	err := l.Catalog.UpdateSubscription(ctx, format.SubscriptionKey(realm, name), func(old *format.Subscription, _ session.Time) (*format.Subscription, error) {
+		if old != nil && !old.BelongsTo(realm) {
+			return old, nil
+		}
 		sub = old
 		return nil, nil
 	})

@@ -25,9 +25,10 @@ const (
 //
 //	nonce   keeps the event's id unique when a failover rewinds the sequence
 //	detail  the successor of a replaced session, what found an expired one, the end of a lock,
-//	        or "shortened" for an update that shortened the idle timeout
+//	        or "shortened" for a change that brought the deadline forward
 //	offset  how many bytes of memory the log had taken in before this entry
-//	data    the record without its secrets or, for a change, only its header and the patch
+//	data    the record without its secrets or, for a change, only its header and the patch.
+//	        In the event of a private session, a withheld value is empty.
 //	time    present only if the clock was behind the entry's id when it was written
 var EntryFields = []string{"type", "session", "user", "actor", "nonce", "reason", "detail", "offset", "data", "time"}
 
@@ -70,8 +71,9 @@ func DecodeEntry(keyPrefix string, partition int, values []string) (Entry, error
 	event := session.Event{
 		ID:    fmt.Sprintf("%d-%d-%x", partition, position.Sequence, field("nonce")),
 		Store: keyPrefix, Type: field("type"), Time: cmp.Or(session.Time(number(field("time"))), position.At),
-		SessionID: session.ID(field("session")), UserID: field("user"), Actor: field("actor"), Reason: field("reason"),
+		SessionID: session.ID(field("session")), Actor: field("actor"), Reason: field("reason"),
 	}
+	event.Realm, event.UserID = SplitRealm(field("user"))
 	if event.Type == session.Locked {
 		event.ExpiresAt = session.Time(number(field("detail")))
 	}
@@ -80,6 +82,7 @@ func DecodeEntry(keyPrefix string, partition int, values []string) (Entry, error
 	}
 
 	r, err := DecodeRecord(event.SessionID, data)
+	r.Attributes, event.WithheldAttributes = r.Attributes.SplitWithheld()
 	switch event.Type {
 	case session.Revoked:
 		event.Session, event.ReplacedBy = &r.Session, session.ID(field("detail"))

@@ -11,8 +11,11 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
-// Version is the version of the format that this release stores.
-const Version = 1
+// This release stores the format Version, and reads every format from FirstVersion on.
+const (
+	FirstVersion = 1
+	Version      = 2
+)
 
 // DefaultPartitions is the partition count of a store whose first service names none.
 const DefaultPartitions = 256
@@ -73,8 +76,8 @@ func (k *Keys) Partitions() int { return len(k.bases) }
 // SessionPartition is the partition that holds a session.
 func (k *Keys) SessionPartition(id session.ID) int { return id.Partition(len(k.bases)) }
 
-// UserPartition is the partition that holds everything about a user.
-func (k *Keys) UserPartition(userID string) int { return session.UserPartition(userID, len(k.bases)) }
+// UserPartition is the partition that holds everything about a user, who is named as InRealm returns.
+func (k *Keys) UserPartition(user string) int { return session.UserPartition(user, len(k.bases)) }
 
 // In returns a partition's key, such as In(3, LogKey).
 func (k *Keys) In(partition int, name string) string { return k.bases[partition] + name }

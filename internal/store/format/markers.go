@@ -8,8 +8,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
-// The keys that remember a login or an import. None opens a session by itself, each expires, and
-// a release that does not know them passes over them.
+// The keys that remember a login, an import or a change. None opens a session by itself, and each expires.
 const (
 	// LoginKey goes on with a digest of the user and the idempotency key. It is a hash that only
 	// lib/markers.lua reads: the session's id, and the salt from which a repeat derives its token.
@@ -19,8 +18,22 @@ const (
 	ImportKey = "m:"
 	// AliasKey goes on with a foreign token's hash, which also chooses its partition. It holds an Alias.
 	AliasKey = "a:"
-	// ReplacedKey goes on with the id of a replaced session, and holds that record's secrets.
+	// ReplacedKey goes on with the id of a replaced session, in its realm, and holds that record's secrets.
 	ReplacedKey = "x:"
+	// PreviousKey goes on with the id of a session that a browser's login has replaced. It holds that
+	// record without its secrets, for a second click on "Log in".
+	PreviousKey = "p:"
+	// SuccessorKey goes on with the id of a renewed session. It holds the new id and the old secrets,
+	// so that a logout with the old token finds the session.
+	SuccessorKey = "f:"
+	// ClickKey holds the id of the session that the first click of a double click made. It goes on with
+	// a digest of the user, the policy and the old cookie, or with the id of a second click's spare session.
+	ClickKey = "d:"
+	// SavedKey goes on with a digest of a browser's patch's nonce, so that a repeat changes nothing.
+	SavedKey = "n:"
+	// UpstreamKey goes on with a digest of a realm, an issuer and a subject or a sid, which also chooses its
+	// partition. It is a sorted set of the users who logged in with that, scored by how long their sessions can last.
+	UpstreamKey = "o:"
 	// HandoverKey goes on with the ids of a replaced session and of its successor in another partition.
 	// It holds the former's record, so that a repeat of the login can still carry its attributes over.
 	HandoverKey = "h:"
@@ -32,6 +45,8 @@ const (
 	// ReplacedTime is how long a replaced token is told from an unknown one. It is short because a
 	// browser that lost the login's answer still holds that token, and gets no new cookie meanwhile.
 	ReplacedTime = 10 * time.Second
+	// SavedTime is how long a browser's patch can be repeated.
+	SavedTime = 30 * time.Second
 )
 
 // TallyKey goes on with a user's id. It holds a count of that user's live sessions, which only
@@ -45,7 +60,9 @@ const (
 // MarkerLifetimes gives each of these kinds of key the longest time for which it is needed.
 var MarkerLifetimes = map[string]time.Duration{
 	LoginKey: RepeatTime, HandoverKey: RepeatTime, ReplacedKey: ReplacedTime, TallyKey: TallyTime,
-	ImportKey: session.MaxTimeoutSeconds * time.Second, AliasKey: session.MaxTimeoutSeconds * time.Second,
+	PreviousKey: ReplacedTime, SuccessorKey: RepeatTime, ClickKey: RepeatTime, SavedKey: SavedTime,
+	UpstreamKey: session.MaxTimeoutSeconds * time.Second,
+	ImportKey:   session.MaxTimeoutSeconds * time.Second, AliasKey: session.MaxTimeoutSeconds * time.Second,
 }
 
 // digestLength is that of 128 bits in Base64.
@@ -87,6 +104,7 @@ type Replacement struct {
 	OldHash  []byte     `json:"hash"`
 	Carry    bool       `json:"carry,omitempty"`
 	Required bool       `json:"required,omitempty"`
+	Browser  bool       `json:"browser,omitempty"`
 	// Removed holds the attributes that the login set to null, which must not carry over.
 	Removed session.Attributes `json:"removed,omitempty"`
 }

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"crypto/subtle"
 	"errors"
 	"time"
@@ -17,8 +18,11 @@ type Number struct {
 // TimeBytes is the width of a time, which counts milliseconds since the Unix epoch.
 const TimeBytes = 6
 
+// ClockSkew is by how much a time that a caller gives may be ahead of Redis's clock.
+const ClockSkew = 5 * time.Second
+
 // Header lists the numbers that begin a record. The five parts whose lengths it gives come next,
-// and the attributes fill the rest. The timeouts are in seconds.
+// then the fields of fields.go, and the attributes fill the rest. The timeouts are in seconds.
 var Header = [...]Number{
 	{"format", 1}, {"flags", 1}, {"created", TimeBytes}, {"seen", TimeBytes}, {"idle", 4}, {"absolute", 4}, {"version", 4},
 	{"policy_length", 1}, {"user_length", 2}, {"secrets_length", 1}, {"ip_length", 2}, {"agent_length", 2},
@@ -27,10 +31,13 @@ var Header = [...]Number{
 // HeaderBytes is the sum of the Header's widths.
 const HeaderBytes = 34
 
-// The flags of a record, which it takes from its policy.
+// The flags of a record. The first two come from its policy, and package session explains the others.
 const (
-	RevokeOnReuse = 1
-	LogActivity   = 2
+	RevokeOnReuse = 1 << iota
+	LogActivity
+	Private
+	Unpresented
+	Spare
 )
 
 // A record's secrets are the hash of its token. After a rotation there follow the previous token's
@@ -71,9 +78,9 @@ func (r *reader) number(bytes int) (n int64) {
 	return n
 }
 
-// DecodeRecord returns ErrUnreadable for anything but a whole record of this format.
+// DecodeRecord returns ErrUnreadable for anything but a whole record of a known format.
 func DecodeRecord(id session.ID, raw string) (r Record, err error) {
-	if len(raw) < HeaderBytes || raw[0] != Version {
+	if len(raw) < HeaderBytes || raw[0] < FirstVersion || raw[0] > Version {
 		return r, ErrUnreadable
 	}
 	rest, field := reader(raw[1:]), 0
@@ -85,9 +92,20 @@ func DecodeRecord(id session.ID, raw string) (r Record, err error) {
 	}
 	r.ID, r.Flags, r.CreatedAt, r.IdleTimeoutSeconds, r.Version = id, flags, session.Time(created), int(idle), version
 	r.AbsoluteExpiresAt = r.CreatedAt.Add(time.Duration(absolute) * time.Second)
+	r.Private, r.Unpresented, r.Spare = flags&Private != 0, flags&Unpresented != 0, flags&Spare != 0
 	r.SetSeen(session.Time(seen))
 	r.Policy, r.UserID, r.Secrets = rest.text(policy), rest.text(user), rest.text(secrets)
 	r.Client.IP, r.Client.UserAgent = rest.text(ip), rest.text(agent)
+	r.Realm, r.UserID = SplitRealm(r.UserID)
+	if raw[0] > FirstVersion {
+		var ok bool
+		if r.Origin, ok = rest.fields(); !ok {
+			return Record{}, ErrUnreadable
+		}
+	}
+	if r.UserID != "" {
+		r.AuthenticatedAt = cmp.Or(r.AuthenticatedAt, r.CreatedAt)
+	}
 	r.Attributes = session.Attributes(rest)
 	return r, nil
 }
@@ -99,28 +117,30 @@ type Template struct {
 	Public string // the same without the secrets, as events carry it
 }
 
-// NewTemplate takes the hash of the session's token.
-func NewTemplate(policy session.Policy, userID, hash string, client session.Client) Template {
-	record, public := encode(policy, userID, hash, client), encode(policy, userID, "", client)
+// NewTemplate takes the user as InRealm returns, and the hash of the session's token.
+func NewTemplate(policy session.Policy, user, hash string, client session.Client, origin session.Origin, private bool) Template {
+	flags := flagIf(policy.RevokeOnTokenReuse, RevokeOnReuse) | flagIf(policy.LogActivity, LogActivity) | flagIf(private, Private)
+	fields := EncodeFields(origin)
+	fields = string(appendNumber(nil, int64(len(fields)), FieldLengthBytes)) + fields
+	encode := func(secrets string) string {
+		header := make([]byte, 0, HeaderBytes)
+		for field, n := range [len(Header)]int{
+			Version, flags, 0, 0, policy.IdleTimeoutSeconds, policy.AbsoluteTimeoutSeconds, 1,
+			len(policy.Name), len(user), len(secrets), len(client.IP), len(client.UserAgent),
+		} {
+			header = appendNumber(header, int64(n), Header[field].Bytes)
+		}
+		return string(header) + policy.Name + user + secrets + client.IP + client.UserAgent + fields
+	}
+	record, public := encode(hash), encode("")
 	return Template{record[:SeenAt-TimeBytes], record[SeenAt+TimeBytes:], public[SeenAt+TimeBytes:]}
 }
 
-func encode(policy session.Policy, userID, hash string, client session.Client) string {
-	flags := 0
-	if policy.RevokeOnTokenReuse {
-		flags |= RevokeOnReuse
+func flagIf(set bool, flag int) int {
+	if set {
+		return flag
 	}
-	if policy.LogActivity {
-		flags |= LogActivity
-	}
-	header := make([]byte, 0, HeaderBytes)
-	for field, n := range [len(Header)]int{
-		Version, flags, 0, 0, policy.IdleTimeoutSeconds, policy.AbsoluteTimeoutSeconds, 1,
-		len(policy.Name), len(userID), len(hash), len(client.IP), len(client.UserAgent),
-	} {
-		header = appendNumber(header, int64(n), Header[field].Bytes)
-	}
-	return string(header) + policy.Name + userID + hash + client.IP + client.UserAgent
+	return 0
 }
 
 func appendNumber(b []byte, n int64, bytes int) []byte {
@@ -149,9 +169,13 @@ func SeenIn(stored, header string) (session.Time, bool) {
 }
 
 // SetSeen applies the deadline rule: a session ends when it has idled, or at its absolute deadline
-// if that is sooner.
+// if that is sooner. A spare session may idle for session.SpareTime at most.
 func (r *Record) SetSeen(t session.Time) {
-	r.LastSeenAt, r.ExpiresAt = t, min(t.Add(time.Duration(r.IdleTimeoutSeconds)*time.Second), r.AbsoluteExpiresAt)
+	idle := time.Duration(r.IdleTimeoutSeconds) * time.Second
+	if r.Spare {
+		idle = min(idle, session.SpareTime)
+	}
+	r.LastSeenAt, r.ExpiresAt = t, min(t.Add(idle), r.AbsoluteExpiresAt)
 }
 
 // TokenMatch says which of a record's tokens a hash belongs to.

@@ -1,15 +1,19 @@
 package format
 
-import "time"
+import (
+	"time"
+
+	"github.com/sojourn-sessions/sojourn/internal/session"
+)
 
 // Settings is what every script on a partition is told. Each argument costs Redis time, so they
-// travel as one: the SettingNumbers, the nonce, and then the actor.
+// travel as one: the SettingNumbers, the nonce, the realm after its length, and then the actor.
 type Settings struct {
 	Waits             bool // the caller will wait for replicas
 	Linger, Retention time.Duration
 	Budget, Burst     int64 // of one partition's log
 	Nonce             [NonceBytes]byte
-	Actor             string
+	Caller            session.Caller
 }
 
 // NonceBytes is the length of the random part of an event's id.
@@ -29,5 +33,7 @@ func (s *Settings) Pack() []byte {
 	for i, n := range [len(SettingNumbers)]int64{waits, s.Linger.Milliseconds(), s.Retention.Milliseconds(), s.Budget, s.Burst} {
 		packed = appendNumber(packed, min(n, most), SettingNumbers[i].Bytes)
 	}
-	return append(append(packed, s.Nonce[:]...), s.Actor...)
+	realm := InRealm(s.Caller.Realm, "")
+	packed = appendNumber(append(packed, s.Nonce[:]...), int64(len(realm)), 1)
+	return append(append(packed, realm...), s.Caller.Name...)
 }

@@ -39,6 +39,7 @@ var refusals = map[string]error{
 	"ended":            session.ErrSessionEnded,
 	"too_old":          session.Errorf(session.ErrSessionEnded, "createdAt is longer ago than the policy's absolute timeout, so the session has ended"),
 	"in_future":        session.Errorf(session.ErrInvalid, "createdAt is in the future"),
+	"proven_in_future": session.ErrAuthenticatedInFuture,
 	"log_full":         session.ErrRateLimited,
 	"unreadable":       format.ErrUnreadable,
 	"busy":             ErrBusy,
@@ -59,6 +60,9 @@ type Config struct {
 	LogBurst int64
 	// WaitReplicas must hold a revocation, lock or rotation before it is acknowledged.
 	WaitReplicas int
+	// MayRaiseFormat is set in the API alone. Raising the format stops every process of an earlier
+	// release, so it must wait until this one reports that it could serve in their place.
+	MayRaiseFormat func() bool
 	// Metrics is optional.
 	Metrics prometheus.Registerer
 }
@@ -101,9 +105,9 @@ type Call struct {
 	// Session, if set, chooses the partition. The script must change nothing unless it finds that
 	// session, because it may run while the store is Unconfirmed.
 	Session   session.ID
-	Actor     string // named in the script's events
-	Durable   bool   // wait for Config.WaitReplicas
-	Impatient bool   // fail rather than wait for a moving slot or a failover
+	Caller    session.Caller // its name goes into the script's events, and its realm bounds what the script can find
+	Durable   bool           // wait for Config.WaitReplicas
+	Impatient bool           // fail rather than wait for a moving slot or a failover
 }
 
 // run passes the keys and settings that lua/lib/partition.lua expects, then the script's inputs.
@@ -120,7 +124,7 @@ func (r *Runner) run(ctx context.Context, script *lua.Script, c Call, inputs ...
 		write.Replicas = r.WaitReplicas
 	}
 	settings := format.Settings{
-		Waits: write.Replicas > 0, Linger: r.Linger, Retention: r.LogRetention, Budget: r.PartitionBudget(), Burst: r.LogBurst, Actor: c.Actor,
+		Waits: write.Replicas > 0, Linger: r.Linger, Retention: r.LogRetention, Budget: r.PartitionBudget(), Burst: r.LogBurst, Caller: c.Caller,
 	}
 	_, _ = rand.Read(settings.Nonce[:]) // never fails
 	write.Args = append(make([]any, 0, 6+len(inputs)), "evalsha", script.SHA, 2, write.Key, r.In(c.Partition, format.FenceKey), settings.Pack())

@@ -106,12 +106,12 @@ var createScript = lua.Load("create")
 // CreateInputs are the inputs of lua/create.lua.
 type CreateInputs struct {
 	ID          session.ID // of the new session
-	User        string     // empty for an anonymous session
-	Middle      string     // its record from after the times up to the attributes
-	Public      string     // the same without the secrets, for its event
-	Own         string     // its attributes
-	Flags       string     // its record up to the times
-	MaxSessions int        // live sessions of its policy that the user may have
+	User        string
+	Middle      string // its record from after the times up to the attributes
+	Public      string // the same without the secrets, for its event
+	Own         string // its attributes
+	Flags       string // its record up to the times
+	MaxSessions int    // live sessions of its policy that the user may have
 
 	// The options, which cost nothing while they are zero.
 	Rejects    bool         // at that limit, refuse the login and do not evict the oldest
@@ -124,6 +124,9 @@ type CreateInputs struct {
 	Salt       string       // for the marker: from it a repeat derives the same token
 	Unfinished string       // for the marker: what is left to do in another partition
 	Created    session.Time // when an imported session began
+	Proven     session.Time // when the user authenticated, if the caller said so
+	Click      string       // for a browser's login: the name of the marker that both clicks of a double click name
+	Renewal    bool         // the login is a browser's change of privilege, which a logout must follow
 }
 
 // CreateReply is the reply of lua/create.lua.
@@ -150,7 +153,10 @@ func (r *Runner) Create(ctx context.Context, call Call, in CreateInputs) (Create
 		with("marker", isSet(in.Marker), in.Marker).
 		with("salt", isSet(in.Salt), in.Salt).
 		with("unfinished", isSet(in.Unfinished), in.Unfinished).
-		with("created", isSet(in.Created), int64(in.Created))...)
+		with("created", isSet(in.Created), int64(in.Created)).
+		with("proven", isSet(in.Proven), int64(in.Proven)).
+		with("click", isSet(in.Click), in.Click).
+		with("renewal", isSet(in.Renewal), in.Renewal)...)
 	return CreateReply{
 		Record:     as[string](values.at(0)),
 		Carried:    toInt(values.at(1)) == 1,
@@ -183,6 +189,7 @@ type FinishInputs struct {
 	Marker  string // the name of the login's marker, if it has one
 	Carried bool   // whether the old session's attributes carry over
 	Patch   string // those of them that the login did not name itself
+	Private bool   // whether the old session was private, which the new one then is too
 }
 
 // FinishReply is the reply of lua/finish.lua.
@@ -195,7 +202,7 @@ type FinishReply struct {
 // Gives a new session the attributes of the one that it replaced in another partition. With a
 // marker it does so once, so that a late repeat of the login overwrites nothing.
 func (r *Runner) Finish(ctx context.Context, call Call, in FinishInputs) (FinishReply, error) {
-	values, err := r.run(ctx, finishScript, call, string(in.ID), in.Marker, in.Carried, in.Patch)
+	values, err := r.run(ctx, finishScript, call, string(in.ID), in.Marker, in.Carried, in.Patch, in.Private)
 	return FinishReply{
 		Record:  as[string](values.at(0)),
 		Carried: toInt(values.at(1)) == 1,
@@ -224,6 +231,22 @@ func Heartbeat(ctx context.Context, conn *redisconn.Conn, key string, in Heartbe
 	}, err
 }
 
+var linkUpstreamScript = lua.Load("link_upstream")
+
+// LinkUpstreamInputs are the inputs of lua/link_upstream.lua.
+type LinkUpstreamInputs struct {
+	Name     string // of the set of such users
+	User     string
+	Lifetime time.Duration // for which the session can last
+}
+
+// LinkUpstream runs lua/link_upstream.lua.
+// Notes that a user is about to get a session that rests on a provider's session.
+func (r *Runner) LinkUpstream(ctx context.Context, call Call, in LinkUpstreamInputs) error {
+	_, err := r.run(ctx, linkUpstreamScript, call, in.Name, in.User, in.Lifetime.Milliseconds())
+	return err
+}
+
 var listScript = lua.Load("list")
 
 // ListInputs are the inputs of lua/list.lua.
@@ -242,8 +265,8 @@ type ListReply struct {
 }
 
 // List runs lua/list.lua.
-// Reads a user's live sessions, newest first. It stops one session after it has enough, so the
-// caller knows that more follow.
+// Reads a user's live sessions, newest first, but for the spare ones. It stops one session after it
+// has enough, so the caller knows that more follow.
 func (r *Runner) List(ctx context.Context, call Call, in ListInputs) (ListReply, error) {
 	values, err := r.run(ctx, listScript, call, in.User, in.Before, in.Count, in.Bytes)
 	return ListReply{
@@ -285,8 +308,11 @@ type PatchInputs struct {
 	Patch string
 
 	// The options, which cost nothing while they are zero.
-	Versions string // the acceptable versions, as ",1,2,"
-	Idle     int    // a new idle timeout, in seconds
+	Versions    string // the acceptable versions, as ",1,2,"
+	Idle        int    // a new idle timeout, in seconds
+	Marker      string // the name of a marker by which a repeat changes nothing
+	Private     bool   // keep its values out of events from now on
+	FinalPrefix string // the attributes that its end event shows all the same
 }
 
 // PatchReply is the reply of lua/patch.lua.
@@ -299,8 +325,36 @@ type PatchReply struct {
 func (r *Runner) Patch(ctx context.Context, call Call, in PatchInputs) (PatchReply, error) {
 	values, err := r.run(ctx, patchScript, call, options{string(in.ID), in.Hash, in.Patch}.
 		with("versions", isSet(in.Versions), in.Versions).
-		with("idle", isSet(in.Idle), in.Idle)...)
+		with("idle", isSet(in.Idle), in.Idle).
+		with("marker", isSet(in.Marker), in.Marker).
+		with("private", isSet(in.Private), in.Private).
+		with("final_prefix", isSet(in.FinalPrefix), in.FinalPrefix)...)
 	return PatchReply{
+		Record: as[string](values.at(0)),
+	}, err
+}
+
+var presentScript = lua.Load("present")
+
+// PresentInputs are the inputs of lua/present.lua.
+type PresentInputs struct {
+	ID          session.ID
+	Hash        string // of its token
+	MaxSessions int    // live sessions of its policy that the user may have
+	Rejects     bool   // at that limit, end this session and do not evict the oldest
+}
+
+// PresentReply is the reply of lua/present.lua.
+type PresentReply struct {
+	Record string
+}
+
+// Present runs lua/present.lua.
+// Notes that a browser has presented the token of a new login. A spare session takes the place of the
+// first click's. If that one is in use too, they are two browsers, and the policy's limit applies.
+func (r *Runner) Present(ctx context.Context, call Call, in PresentInputs) (PresentReply, error) {
+	values, err := r.run(ctx, presentScript, call, string(in.ID), in.Hash, in.MaxSessions, in.Rejects)
+	return PresentReply{
 		Record: as[string](values.at(0)),
 	}, err
 }
@@ -344,8 +398,8 @@ type PullReply struct {
 }
 
 // Pull runs lua/pull.lua.
-// Leases a subscription's next batch. With one batch at a time in a partition, a user's events
-// stay in order among any number of pullers.
+// Leases a subscription's next batch, of the caller's realm.
+// With one batch at a time in a partition, a user's events stay in order among any number of pullers.
 func (r *Runner) Pull(ctx context.Context, call Call, in PullInputs) (PullReply, error) {
 	values, err := r.run(ctx, pullScript, call, in.Field, in.Types, in.Count, in.Bytes, in.Ticket, in.Lease.Milliseconds())
 	return PullReply{
@@ -354,6 +408,15 @@ func (r *Runner) Pull(ctx context.Context, call Call, in PullInputs) (PullReply,
 		Lost:    toInt(values.at(2)),
 		AtEnd:   toInt(values.at(3)) == 1,
 	}, err
+}
+
+var raiseFormatScript = lua.Load("raise_format")
+
+// RaiseFormat runs lua/raise_format.lua.
+// Raises the store's format to today's, if it is lower, and notes when.
+func RaiseFormat(ctx context.Context, conn *redisconn.Conn, key string) error {
+	_, err := runOnKey(ctx, conn, raiseFormatScript, key)
+	return err
 }
 
 var readScript = lua.Load("read")
@@ -410,6 +473,50 @@ func (r *Runner) Reap(ctx context.Context, call Call, in ReapInputs) (ReapReply,
 	}, err
 }
 
+var renewScript = lua.Load("renew")
+
+// RenewInputs are the inputs of lua/renew.lua.
+type RenewInputs struct {
+	ID      session.ID
+	Hash    string     // of its token
+	NewID   session.ID // in the same partition
+	NewHash string
+	Patch   string // for its attributes
+	Marker  string // the name of the marker
+	Salt    string // for the marker: from it a repeat derives the same token
+
+	// The options, which cost nothing while they are zero.
+	Drop        bool   // leave the old attributes behind
+	Idle        int    // a new idle timeout, in seconds
+	Fields      string // in place of its own
+	Private     bool   // keep its values out of events from now on
+	FinalPrefix string // the attributes that its end event shows all the same
+}
+
+// RenewReply is the reply of lua/renew.lua.
+type RenewReply struct {
+	Record  string
+	FirstID session.ID // only for a repeat: the id of the new session
+	Salt    string     // only for a repeat: the first call's
+}
+
+// Renew runs lua/renew.lua.
+// Gives a live session a new id and a new token. Its deadlines, policy, client, fields and place in its
+// user's index stay. A repeat changes nothing, and hears of the session that the first call made.
+func (r *Runner) Renew(ctx context.Context, call Call, in RenewInputs) (RenewReply, error) {
+	values, err := r.run(ctx, renewScript, call, options{string(in.ID), in.Hash, string(in.NewID), in.NewHash, in.Patch, in.Marker, in.Salt}.
+		with("drop", isSet(in.Drop), in.Drop).
+		with("idle", isSet(in.Idle), in.Idle).
+		with("fields", isSet(in.Fields), in.Fields).
+		with("private", isSet(in.Private), in.Private).
+		with("final_prefix", isSet(in.FinalPrefix), in.FinalPrefix)...)
+	return RenewReply{
+		Record:  as[string](values.at(0)),
+		FirstID: toID(values.at(1)),
+		Salt:    as[string](values.at(2)),
+	}, err
+}
+
 var repairScript = lua.Load("repair")
 
 // RepairInputs are the inputs of lua/repair.lua.
@@ -440,6 +547,7 @@ type ReplaceInputs struct {
 	Hash       string // of its token
 	Successor  session.ID
 	Repeatable bool // whether to keep the record for a repeat of the call with the same successor
+	Browser    bool // whether to keep a visitor's record for a second click
 }
 
 // ReplaceReply is the reply of lua/replace.lua.
@@ -448,9 +556,9 @@ type ReplaceReply struct {
 }
 
 // Replace runs lua/replace.lua.
-// Ends a session whose successor is in another partition. Only one successor gets its record.
+// Ends a session whose successor is in another partition. Only one successor gets its record from here.
 func (r *Runner) Replace(ctx context.Context, call Call, in ReplaceInputs) (ReplaceReply, error) {
-	values, err := r.run(ctx, replaceScript, call, string(in.ID), in.Hash, string(in.Successor), in.Repeatable)
+	values, err := r.run(ctx, replaceScript, call, string(in.ID), in.Hash, string(in.Successor), in.Repeatable, in.Browser)
 	return ReplaceReply{
 		Record: as[string](values.at(0)),
 	}, err
@@ -476,7 +584,8 @@ type RevokeReply struct {
 }
 
 // Revoke runs lua/revoke.lua.
-// Ends one session, if it meets each condition that is given.
+// Ends one session of the caller's realm, if it meets each condition that is given. A token whose
+// session has been renewed ends the renewed one.
 func (r *Runner) Revoke(ctx context.Context, call Call, in RevokeInputs) (RevokeReply, error) {
 	values, err := r.run(ctx, revokeScript, call, options{string(in.ID), in.Reason}.
 		with("hash", isSet(in.Hash), in.Hash).
@@ -485,6 +594,30 @@ func (r *Runner) Revoke(ctx context.Context, call Call, in RevokeInputs) (Revoke
 	return RevokeReply{
 		Created: session.Time(as[int64](values.at(0))),
 		Now:     session.Time(as[int64](values.at(1))),
+	}, err
+}
+
+var revokeUpstreamScript = lua.Load("revoke_upstream")
+
+// RevokeUpstreamInputs are the inputs of lua/revoke_upstream.lua.
+type RevokeUpstreamInputs struct {
+	User    string
+	Issuer  string
+	Subject string // empty for any
+	Sid     string // empty for any
+}
+
+// RevokeUpstreamReply is the reply of lua/revoke_upstream.lua.
+type RevokeUpstreamReply struct {
+	Revoked int // live sessions
+}
+
+// RevokeUpstream runs lua/revoke_upstream.lua.
+// Ends those of a user's sessions that rest on a provider's session.
+func (r *Runner) RevokeUpstream(ctx context.Context, call Call, in RevokeUpstreamInputs) (RevokeUpstreamReply, error) {
+	values, err := r.run(ctx, revokeUpstreamScript, call, in.User, in.Issuer, in.Subject, in.Sid)
+	return RevokeUpstreamReply{
+		Revoked: toInt(values.at(0)),
 	}, err
 }
 
@@ -543,7 +676,7 @@ var slideScript = lua.Load("slide")
 // SlideInputs are the inputs of lua/slide.lua.
 type SlideInputs struct {
 	ID          session.ID
-	User        string
+	User        string // empty if the session is anonymous
 	Header      string // the start of the record, as the caller read it
 	Slid        string // the same with the new time
 	TimerUntil  session.Time

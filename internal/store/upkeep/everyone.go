@@ -10,9 +10,9 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/store/script"
 )
 
-// RevokeEveryone ends every session that was created before the call, and counts them, also when
-// it fails midway. A slot that moves can hide keys from a scan, so it scans until it finds none.
-func (u *Upkeep) RevokeEveryone(ctx context.Context, actor string, scan Scan) (int64, error) {
+// RevokeEveryone ends every session of the caller's realm that was created before the call, and counts
+// them, also when it fails midway. A slot that moves can hide keys from a scan, so it scans until it finds none.
+func (u *Upkeep) RevokeEveryone(ctx context.Context, caller session.Caller, scan Scan) (int64, error) {
 	// Each partition has its own clock. Reading it also fails if the slot stays half moved.
 	began := make([]script.ClockReply, u.Scripts.Config.Partitions)
 	err := script.Each(len(began), func(p int) (err error) {
@@ -32,7 +32,7 @@ func (u *Upkeep) RevokeEveryone(ctx context.Context, actor string, scan Scan) (i
 				if !isRecord || !ok {
 					return nil
 				}
-				ended, err := u.Scripts.Revoke(ctx, script.Call{Session: id, Actor: actor, Durable: true},
+				ended, err := u.Scripts.Revoke(ctx, script.Call{Session: id, Caller: caller, Durable: true},
 					script.RevokeInputs{ID: id, Reason: "admin", SpareAfter: max(start.Now, start.LastEvent)})
 				if err == nil {
 					revoked.Add(1)

@@ -21,13 +21,15 @@ type Event struct {
 
 // EventData holds the fields that an event's type calls for.
 type EventData struct {
+	Realm              string              `json:"realm" example:"default"`
 	SessionID          session.ID          `json:"sessionId,omitempty" example:"3kTq9ZbX0mWc7R" doc:"In session.* events."`
 	UserID             string              `json:"userId,omitempty" example:"alice" doc:"Absent if the session is anonymous."`
 	Actor              string              `json:"actor" example:"shop" doc:"The API key's name, or janitor."`
-	Reason             string              `json:"reason,omitempty" example:"logout" doc:"session.revoked: logout, admin, locked, limit, replaced, token_reuse or unindexed. session.expired: idle, absolute or lost. user.*: the lock's reason. More may be added."`
+	Reason             string              `json:"reason,omitempty" example:"logout" doc:"session.revoked: logout, admin, locked, limit, replaced, token_reuse, unindexed or upstream. session.expired: idle, absolute or lost. user.*: the lock's reason. More may be added."`
 	ReplacedBy         session.ID          `json:"replacedBy,omitempty" doc:"With the reason replaced: the successor's id."`
 	Session            *Session            `json:"session,omitempty" doc:"The whole state, in session.created, session.revoked and session.expired (unless lost)."`
 	Attributes         *session.Attributes `json:"attributes,omitempty" doc:"The patch, in session.updated."`
+	WithheldAttributes []string            `json:"withheldAttributes,omitempty" doc:"The names of the attributes that session or attributes leaves out, because the session is private."`
 	Version            int64               `json:"version,omitempty" doc:"In session.updated and session.rotated."`
 	IdleTimeoutSeconds int                 `json:"idleTimeoutSeconds,omitempty" doc:"In session.updated."`
 	LastSeenAt         session.Time        `json:"lastSeenAt,omitempty" doc:"In session.updated, session.refreshed and session.rotated."`
@@ -38,7 +40,10 @@ type EventData struct {
 func EventOf(e *session.Event) Event {
 	return Event{
 		SpecVersion: "1.0", ID: e.ID, Source: "/sojourn/" + e.Store, Type: e.Type, Subject: e.SessionID, Time: e.Time, DataContentType: "application/json",
-		Data: EventData{e.SessionID, e.UserID, e.Actor, e.Reason, e.ReplacedBy, SessionOf(e.Session), e.Attributes, e.Version, e.IdleTimeoutSeconds, e.LastSeenAt, e.ExpiresAt},
+		Data: EventData{
+			e.Realm, e.SessionID, e.UserID, e.Actor, e.Reason, e.ReplacedBy, SessionOf(e.Session), e.Attributes, e.WithheldAttributes,
+			e.Version, e.IdleTimeoutSeconds, e.LastSeenAt, e.ExpiresAt,
+		},
 	}
 }
 

@@ -17,18 +17,19 @@ type Endpoint struct {
 	Name       string           `yaml:"name"`
 	URL        string           `yaml:"url"`
 	SecretFile string           `yaml:"secretFile"`
+	Realm      string           `yaml:"realm"` // empty for all
 	Types      configfile.Words `yaml:"types"`
 }
 
-// ReadFile returns the webhooks in a YAML list of name, url, secretFile and types.
+// ReadFile returns the webhooks in a YAML list of name, url, secretFile, realm and types.
 func ReadFile(path string) ([]Endpoint, error) {
 	text, err := configfile.Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the webhooks: %w", err)
 	}
 	var webhooks []Endpoint
-	err = configfile.List(text, []string{"name", "url", "secretFile", "types"}, func(w Endpoint) error {
-		w.Name, w.URL = strings.TrimSpace(w.Name), strings.TrimSpace(w.URL)
+	err = configfile.List(text, []string{"name", "url", "secretFile", "realm", "types"}, func(w Endpoint) error {
+		w.Name, w.URL, w.Realm = strings.TrimSpace(w.Name), strings.TrimSpace(w.URL), strings.TrimSpace(w.Realm)
 		if slices.ContainsFunc(webhooks, func(other Endpoint) bool { return other.Name == w.Name }) {
 			return fmt.Errorf("an earlier entry is also named %s", w.Name)
 		}
@@ -43,6 +44,9 @@ func ReadFile(path string) ([]Endpoint, error) {
 
 func (w *Endpoint) check() error {
 	if err := session.ValidateName(w.Name); err != nil {
+		return err
+	}
+	if err := session.ValidateRealm(w.Realm); w.Realm != "" && err != nil {
 		return err
 	}
 	if u, err := url.Parse(w.URL); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {

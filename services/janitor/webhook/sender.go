@@ -108,12 +108,15 @@ func (s *Sender) Run(ctx context.Context) {
 		}
 		sub, err := s.store.Catalog.Subscription(ctx, name)
 		if !subscribed || errors.Is(err, session.ErrNotFound) {
-			sub, err = s.store.Log.Subscribe(ctx, name, session.Types(s.endpoint.Types), "now")
+			sub, err = s.store.Log.Subscribe(ctx, s.endpoint.Realm, name, session.Types(s.endpoint.Types), "now")
 			subscribed = err == nil
 		}
 		if s.storeFailure(ctx, "cannot subscribe a webhook", err); err == nil {
-			s.reportDisabled(sub)
-			s.startTurns(ctx, &turns, sub, states)
+			// During a rollout another janitor may have stored another realm, which this receiver must not get.
+			own := *sub
+			own.Realm = s.endpoint.Realm
+			s.reportDisabled(&own)
+			s.startTurns(ctx, &turns, &own, states)
 		}
 	}
 }

@@ -87,7 +87,7 @@ func replicas(t *testing.T) (both [2]*backoff, sub *format.Subscription, conn *r
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = s.Conn().Close() })
 		require.NoError(t, s.Open(t.Context()))
-		sub, err = s.Log.Subscribe(t.Context(), "webhook:stock", nil, "now")
+		sub, err = s.Log.Subscribe(t.Context(), session.DefaultRealm, "webhook:stock", nil, "now")
 		require.NoError(t, err)
 		both[i] = &backoff{catalog: s.Catalog, urlHash: "a"}
 	}

@@ -37,7 +37,7 @@ type Feed struct {
 	pending  *poll               // the poll that is scheduled and has not begun
 	latest   *poll               // of the polls that have ended, the one that began last
 	lastPoll time.Time           // when the newest poll began
-	pullers  map[string]*pullers // by the subscription's name
+	pullers  map[string]*pullers // by the subscription's key
 }
 
 // poll is one reading of every partition's head, shared by all pulls and streams.

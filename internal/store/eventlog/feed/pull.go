@@ -34,12 +34,12 @@ type Batch struct {
 	Lost     int64
 }
 
-// Pull leases up to limit events of a subscription, and waits for some if there are none. It
+// Pull leases up to limit events of the subscription that has a format.SubscriptionKey, and waits for some if there are none. It
 // passes over a partition that cannot answer, and fails if none can. The batch counts against
 // maxBatchBytes until ctx ends, so ctx should end once the batch has been sent.
-func (f *Feed) Pull(ctx context.Context, name string, limit int, wait time.Duration) (Batch, error) {
+func (f *Feed) Pull(ctx context.Context, key string, limit int, wait time.Duration) (Batch, error) {
 	until := time.Now().Add(wait)
-	group, sub, err := f.pullersOf(ctx, name)
+	group, sub, err := f.pullersOf(ctx, key)
 	if err != nil {
 		return Batch{}, err
 	}

@@ -35,21 +35,21 @@ type pullers struct {
 }
 
 // pullersOf returns the subscription too, as the cache has it.
-func (f *Feed) pullersOf(ctx context.Context, name string) (*pullers, *format.Subscription, error) {
-	sub, err := f.store.Catalog.Subscription(ctx, name)
+func (f *Feed) pullersOf(ctx context.Context, key string) (*pullers, *format.Subscription, error) {
+	sub, err := f.store.Catalog.Subscription(ctx, key)
 	if err != nil {
 		return nil, nil, err
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.pullers[name] == nil {
+	if f.pullers[key] == nil {
 		existing := f.store.Catalog.CachedSubscriptions()
-		maps.DeleteFunc(f.pullers, func(name string, _ *pullers) bool {
-			return !slices.ContainsFunc(existing, func(sub *format.Subscription) bool { return sub.Name == name })
+		maps.DeleteFunc(f.pullers, func(key string, _ *pullers) bool {
+			return !slices.ContainsFunc(existing, func(sub *format.Subscription) bool { return sub.Key() == key })
 		})
-		f.pullers[name] = &pullers{line: semaphore.NewWeighted(1), lock: semaphore.NewWeighted(1), sub: sub}
+		f.pullers[key] = &pullers{line: semaphore.NewWeighted(1), lock: semaphore.NewWeighted(1), sub: sub}
 	}
-	return f.pullers[name], sub, nil
+	return f.pullers[key], sub, nil
 }
 
 // findBacklog reads the subscription's position in the partitions where the latest poll shows new events.
@@ -62,7 +62,7 @@ func (f *Feed) findBacklog(ctx context.Context, group *pullers) {
 	if group.err != nil {
 		return
 	}
-	sub, err := f.store.Catalog.CurrentSubscription(ctx, group.sub.Name)
+	sub, err := f.store.Catalog.CurrentSubscription(ctx, group.sub.Key())
 	if group.err = err; err != nil {
 		return
 	}

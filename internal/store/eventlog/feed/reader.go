@@ -136,7 +136,7 @@ func (r *reader) catchUp(ctx context.Context, partition int) error {
 		messages := make([]*Message, len(chunk.Entries))
 		for i := range chunk.Entries {
 			entry := &chunk.Entries[i]
-			messages[i] = &Message{Type: entry.Event.Type, userID: entry.Event.UserID, sequence: entry.Position.Sequence}
+			messages[i] = &Message{Type: entry.Event.Type, realm: entry.Event.Realm, userID: entry.Event.UserID, sequence: entry.Position.Sequence}
 			if messages[i].JSON, err = r.encode(&entry.Event); err != nil {
 				return err
 			}

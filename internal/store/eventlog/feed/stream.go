@@ -32,13 +32,14 @@ type Message struct {
 	Type string
 	JSON []byte
 
-	userID   string
-	sequence int64
-	offset   int64 // how many bytes of messages the process had read before it
+	realm, userID string
+	sequence      int64
+	offset        int64 // how many bytes of messages the process had read before it
 }
 
 // Stream queues the events that one client wants. It ends rather than skip one.
 type Stream struct {
+	realm     string
 	userID    string // empty for all users
 	partition int    // the user's
 	types     session.Types
@@ -54,9 +55,9 @@ type Stream struct {
 }
 
 // Open returns a stream once no later event can be missed. It lasts until ctx ends or it is closed.
-func (f *Feed) Open(ctx context.Context, userID string, types session.Types) (*Stream, error) {
+func (f *Feed) Open(ctx context.Context, realm, userID string, types session.Types) (*Stream, error) {
 	s := &Stream{
-		userID: userID, partition: f.store.UserPartition(userID), types: types,
+		realm: realm, userID: userID, partition: f.store.UserPartition(format.InRealm(realm, userID)), types: types,
 		ready: make(chan struct{}), queued: make(chan struct{}, 1),
 	}
 	s.life, s.end = context.WithCancel(ctx)
@@ -108,6 +109,10 @@ func (s *Stream) signal() {
 
 func (s *Stream) follows(partition int) bool { return s.userID == "" || s.partition == partition }
 
+func (s *Stream) wants(m *Message) bool {
+	return s.realm == m.realm && s.types.Has(m.Type) && (s.userID == "" || s.userID == m.userID)
+}
+
 // offer queues the messages that the stream wants, or ends it if its client is too far behind.
 // read is the offset that follows the messages, and streams is how many the process has.
 func (s *Stream) offer(partition int, messages []*Message, read int64, streams int) {
@@ -120,7 +125,7 @@ func (s *Stream) offer(partition int, messages []*Message, read int64, streams i
 		messages = nil
 	}
 	for _, m := range messages {
-		if m.sequence > s.from[partition].Sequence && s.types.Has(m.Type) && (s.userID == "" || s.userID == m.userID) {
+		if m.sequence > s.from[partition].Sequence && s.wants(m) {
 			s.queue, s.bytes = append(s.queue, m), s.bytes+len(m.JSON)
 		}
 	}

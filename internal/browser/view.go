@@ -1,0 +1,158 @@
+// Package browser decides what a browser gets: which of its cookies counts, what an application may see
+// of the session, and what a request's intent does to the store and to the cookie. docs/browser.md
+// describes the behaviour. The decisions are pure functions, in view.go and plan.go.
+package browser
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/sojourn-sessions/sojourn/internal/session"
+)
+
+// maxCookies bounds the validations that one request can cause.
+const maxCookies = 8
+
+// State says what a browser's cookies open.
+type State string
+
+// The states, from the one that counts least to the one that counts most.
+const (
+	None    State = "none"
+	Late    State = "late" // the cookie has just been replaced, so the browser is about to get a newer one
+	Visitor State = "visitor"
+	User    State = "user"
+
+	// ended is the state of a visit, and never of a view, whose session ended during the request.
+	ended State = "ended"
+)
+
+func (s State) rank() int { return slices.Index([]State{None, Late, Visitor, User}, s) }
+
+func (s State) isLive() bool { return s == Visitor || s == User }
+
+// Application is whoever serves the browser.
+type Application struct {
+	session.Caller
+	Namespace   string // the prefix of its attributes, if it has one
+	SharedLogin bool   // it accepts the logins of the other applications of its realm
+}
+
+// View is what an application may know of a browser.
+type View struct {
+	State State
+	// Session is live unless the state is Late. Then it is nil, or the visitor that a login has replaced.
+	Session *session.Session
+	// Shared allows an application that has stored no login of its own to build one from the user's id.
+	Shared bool
+	Visit  Visit
+}
+
+// Visit is what a commit needs to know of the read before it. The application only hands it back.
+type Visit struct {
+	State   State    `json:"s"`
+	Cookies []string `json:"c,omitempty"` // the one that counts comes first
+	// Hidden says that the first cookie's session is another application's, and was not shown.
+	Hidden        bool     `json:"h,omitempty"`
+	UserID        string   `json:"u,omitempty"`
+	Policy        string   `json:"p,omitempty"`
+	AuthMethods   []string `json:"m,omitempty"`
+	FinalPrefixes []string `json:"f,omitempty"`
+}
+
+// Encode returns the visit as text, which holds the browser's tokens.
+func (v Visit) Encode() string {
+	text, _ := json.Marshal(v) // it holds only strings
+	return base64.RawURLEncoding.EncodeToString(text)
+}
+
+// ParseVisit is the reverse of Encode. A visit needs no signature: a caller who made one up could
+// still reach only the sessions whose tokens it holds.
+func ParseVisit(text string) (visit Visit, err error) {
+	decoded, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || json.Unmarshal(decoded, &visit) != nil || visit.State.rank() < 0 && visit.State != ended ||
+		!slices.Equal(visit.Cookies, possibleTokens(visit.Cookies)) || visit.State != None && len(visit.Cookies) == 0 {
+		return Visit{}, session.Errorf(session.ErrInvalid, "visit did not come from a read or a commit")
+	}
+	return visit, nil
+}
+
+// Cookie is the value that counts, if there is one.
+func (v Visit) Cookie() string {
+	if len(v.Cookies) == 0 {
+		return ""
+	}
+	return v.Cookies[0]
+}
+
+// possibleTokens returns the first few different values that have the form of a token. A browser
+// sends several cookies of one name if they were set for different paths or domains.
+func possibleTokens(values []string) (tokens []string) {
+	for _, value := range values {
+		value = strings.Trim(value, "\" \t")
+		if _, ok := session.ParseToken(value); ok && len(tokens) < maxCookies && !slices.Contains(tokens, value) {
+			tokens = append(tokens, value)
+		}
+	}
+	return tokens
+}
+
+// tokenOf takes a value that possibleTokens has let through.
+func tokenOf(cookie string) session.Token {
+	token, _ := session.ParseToken(cookie)
+	return token
+}
+
+// viewOf returns what an application may see of one cookie's session. found is nil if there is none.
+// If the cookie has just been replaced, found is the session as it was, or nil.
+func (a Application) viewOf(cookie string, found *session.Session, replaced bool) View {
+	view := View{State: None, Visit: Visit{Cookies: []string{cookie}}}
+	switch {
+	case found == nil:
+	case !a.maySee(found):
+		view.Visit.Hidden = true
+	case found.UserID == "":
+		view.State, view.Session = Visitor, found
+	case !replaced:
+		view.State, view.Session = User, found
+		view.Shared = a.SharedLogin && !a.isKnownToHaveMade(found)
+	}
+	if replaced {
+		view.State = Late
+	}
+	view.Visit.State = view.State
+	if shown := view.Session; shown != nil {
+		view.Visit.UserID, view.Visit.Policy = shown.UserID, shown.Policy
+		view.Visit.AuthMethods, view.Visit.FinalPrefixes = shown.AuthMethods, shown.FinalPrefixes
+	}
+	return view
+}
+
+// maySee hides another application's login. It hides another's visitor too, unless two namespaces keep
+// their attributes apart. An import and a session of format 1 name no application, so they are
+// shown, and an adapter accepts such a login only if it finds its own record of it there.
+func (a Application) maySee(s *session.Session) bool {
+	otherCaller := s.Application != "" && s.Application != a.Name
+	otherNamespace := s.Namespace != "" && s.Namespace != a.Namespace
+	keptApart := s.UserID == "" && otherNamespace && a.Namespace != ""
+	return a.SharedLogin || keptApart || !otherCaller && !otherNamespace
+}
+
+// isKnownToHaveMade is false for a session that was made without a namespace, since applications may share a key.
+func (a Application) isKnownToHaveMade(s *session.Session) bool {
+	return s.Application == a.Name && s.Namespace == a.Namespace && s.Namespace != ""
+}
+
+// choose returns the first of the views that count most. Its visit names every cookie.
+func choose(views []View, cookies []string) View {
+	chosen := View{State: None, Visit: Visit{State: None}}
+	for i, view := range views {
+		if i == 0 || view.State.rank() > chosen.State.rank() {
+			chosen = view
+		}
+	}
+	chosen.Visit.Cookies = session.Distinct(chosen.Visit.Cookies, cookies)
+	return chosen
+}

@@ -1,0 +1,61 @@
+-- The last two parts of a record: its tagged fields, which format 1 lacks, and its attributes.
+-- internal/store/format/fields.go states the layout.
+local layout = require("layout")
+local record = require("record")
+
+local fields = {}
+
+--- Where the fields end, and so the attributes begin. It is past the end of a record that was cut short.
+---@param raw string
+---@return integer
+function fields.last_byte(raw)
+  local _, _, _, client_end = record.ends(raw)
+  if string.byte(raw, layout.FORMAT_AT) == layout.FIRST_VERSION then
+    return client_end
+  end
+  local length_end = client_end + layout.FIELDS_LENGTH_BYTES
+  return length_end > #raw and length_end or length_end + struct.unpack(layout.FIELDS_LENGTH, raw, client_end + 1)
+end
+
+---@param raw string
+---@return string attributes
+function fields.attributes(raw)
+  return string.sub(raw, fields.last_byte(raw) + 1)
+end
+
+---@param raw string
+---@return string encoded all the fields, without their total length
+function fields.all(raw)
+  local _, _, _, client_end = record.ends(raw)
+  return string.sub(raw, client_end + layout.FIELDS_LENGTH_BYTES + 1, fields.last_byte(raw))
+end
+
+--- The values of the fields that have a tag.
+---@param raw string
+---@param tag integer
+---@return table<string, true>
+function fields.values(raw, tag)
+  local encoded, values, at = fields.all(raw), {}, 1
+  while at <= #encoded do
+    local whole, found, value, next_at = pcall(struct.unpack, layout.FIELD, encoded, at)
+    if not whole then -- a damaged field must not keep a session from ending
+      break
+    elseif found == tag then
+      values[value] = true
+    end
+    at = next_at
+  end
+  return values
+end
+
+--- A copy of a record with other fields. It has today's format.
+---@param raw string
+---@param encoded string
+---@return string
+function fields.replace(raw, encoded)
+  local _, _, _, client_end = record.ends(raw)
+  return string.char(layout.FORMAT_VERSION) .. string.sub(raw, layout.FLAGS_AT, client_end)
+    .. struct.pack(layout.FIELDS_LENGTH, #encoded) .. encoded .. fields.attributes(raw)
+end
+
+return fields

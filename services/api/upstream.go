@@ -1,0 +1,55 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/sojourn-sessions/sojourn/internal/auth"
+	"github.com/sojourn-sessions/sojourn/internal/session"
+)
+
+// Proof says how a user authenticated. huma reads only exported embedded types.
+type Proof struct {
+	AuthenticatedAt *time.Time      `json:"authenticatedAt,omitempty" doc:"When the user authenticated, if that was earlier than now."`
+	AuthMethods     []string        `json:"authMethods,omitempty" maxItems:"16" doc:"How, such as pwd and otp. Each is 1 to 63 letters, digits, dots, dashes or underscores."`
+	Upstream        upstreamRequest `json:"upstream,omitempty" doc:"The identity provider's session, by which this one can be ended."`
+}
+
+type upstreamRequest struct {
+	Issuer  string `json:"issuer" minLength:"1" maxLength:"1024" example:"https://id.example.com"`
+	Subject string `json:"subject,omitempty" maxLength:"1024" doc:"One of subject and sid is needed."`
+	SID     string `json:"sid,omitempty" maxLength:"1024"`
+}
+
+func (p *Proof) authentication() session.Authentication {
+	return session.Authentication{AuthenticatedAt: timeOf(p.AuthenticatedAt), AuthMethods: p.AuthMethods, Upstream: session.Upstream(p.Upstream)}
+}
+
+// timeOf returns zero, which stands for now, only for a time that is absent.
+func timeOf(t *time.Time) session.Time {
+	if t == nil {
+		return 0
+	}
+	return max(session.TimeOf(*t), 1)
+}
+
+func (s *Server) addUpstreamOperation(r *router) {
+	register(r, operation{
+		id: "revokeUpstreamSessions", route: "DELETE /v1/upstream/sessions", tag: "sessions", scope: auth.Revoke,
+		summary: "End sessions by their provider's session",
+		about:   "Ends the sessions whose upstream has this issuer, and this subject, this sid or both, as for a back-channel logout.",
+	}, s.revokeUpstreamSessions)
+}
+
+func (s *Server) revokeUpstreamSessions(ctx context.Context, in *struct {
+	Issuer  string `query:"issuer" required:"true" example:"https://id.example.com"`
+	Subject string `query:"subject" doc:"One of subject and sid is needed."`
+	SID     string `query:"sid"`
+}) (*output[revocation], error) {
+	upstream := session.Upstream(*in)
+	if err := upstream.Validate(); err != nil {
+		return nil, err
+	}
+	revoked, err := s.store.RevokeUpstream(ctx, callerOf(ctx), upstream)
+	return result(revocation{revoked}, err)
+}
