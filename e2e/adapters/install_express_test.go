@@ -29,6 +29,15 @@ express().use(sojourn({ url: process.env.SOJOURN_URL, apiKey: "key", secret: "ol
 });
 `
 
+// expressLogin is what the manual leaves to the application: its login, and its check of a one-time code.
+const expressLogin = `
+app.post("/login", (req, res) => {
+  req.session.passport = { user: "ann" };
+  res.sendStatus(204);
+});
+function checkCode(req, res, next) { next(); }
+`
+
 func TestTheExpressPackageInstallsAndRunsItsManual(t *testing.T) {
 	t.Parallel()
 	root, err := filepath.Abs("../..")
@@ -57,7 +66,7 @@ func TestTheExpressPackageInstallsAndRunsItsManual(t *testing.T) {
 	api, addr := startSojourn(t), harness.ReserveAddr(t)
 	_, port, _ := strings.Cut(addr, ":")
 	env := []string{"PORT=" + port, "SOJOURN_URL=" + api.Base, "SOJOURN_API_KEY=" + firstKey}
-	process := harness.Start(t, "node", env, write("app.mjs", strings.Join(page.Blocks(t, "js"), "\n")))
+	process := harness.Start(t, "node", env, write("app.mjs", strings.Join(append(page.Blocks(t, "js"), expressLogin), "\n")))
 	site := harness.NewClient(t, "http://"+addr, "")
 	harness.Await(t, "the application", func() bool {
 		require.False(t, process.Ended(), "the application ended")
@@ -76,8 +85,10 @@ func TestTheExpressPackageInstallsAndRunsItsManual(t *testing.T) {
 
 	var tokens []string
 	for range 3 {
-		tokens = append(tokens, api.Login(harness.Object{"userId": "ann"}).Token)
+		tokens = append(tokens, harness.TokenPattern.FindString(send(http.MethodPost, "/login", "").Want(204).Header.Get("Set-Cookie")))
 	}
+	tokens[0] = harness.TokenPattern.FindString(send(http.MethodPost, "/verify", tokens[0]).Want(204).Header.Get("Set-Cookie"))
+	assert.Contains(t, string(api.Peek(tokens[0]).Want(200).Body), `"authMethods":["otp"]`)
 	assert.Len(t, harness.Decode[[]any](send(http.MethodGet, "/devices", tokens[0]), 200), 3)
 	send(http.MethodDelete, "/devices/"+api.Peek(tokens[1]).Session().ID, tokens[0]).Want(204)
 	for _, path := range []string{"/logout-others", "/logout-everywhere"} {

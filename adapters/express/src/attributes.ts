@@ -1,8 +1,13 @@
-import type { Patch, StoredSession } from "./api";
 import { messageOf, SojournError } from "./errors";
 
 /** A session's values as JSON text, by their names in `req.session`. Comparing two shows what a request changed. */
 export type Snapshot = Map<string, string>;
+
+/** The attributes to store, as JSON text, and those to remove, by their names in Sojourn. */
+export interface Patch {
+  set: [name: string, json: string][];
+  remove: string[];
+}
 
 /** Passport and connect-flash leave an empty object behind, even when they only read. It is not worth a write. */
 const EMPTY_MEANS_ABSENT = ["passport", "flash"];
@@ -25,11 +30,8 @@ function stringify(name: string, value: unknown): string | undefined {
   try {
     return JSON.stringify(value);
   } catch (error) {
-    throw new SojournError(
-      500,
-      "invalid_value",
-      `${JSON.stringify(name)} cannot be stored as JSON: ${messageOf(error)}`,
-    );
+    const detail = `${JSON.stringify(name)} cannot be stored as JSON: ${messageOf(error)}`;
+    throw new SojournError(500, "invalid_value", detail);
   }
 }
 
@@ -42,7 +44,7 @@ export class Namespace {
   }
 
   /** Returns the application's values. */
-  read({ attributes = {} }: StoredSession): Map<string, unknown> {
+  read(attributes: object = {}): Map<string, unknown> {
     const values = new Map<string, unknown>();
     for (const [name, value] of Object.entries(attributes)) {
       if (name.startsWith(this.#prefix)) values.set(name.slice(this.#prefix.length), unwrap(value));
@@ -52,22 +54,22 @@ export class Namespace {
 
   /** Returns the patch that turns one snapshot into another. */
   changes(before: Snapshot, after: Snapshot): Patch {
-    const patch: Patch = new Map();
-    for (const name of before.keys()) {
-      if (!after.has(name)) patch.set(this.#prefix + name, "null");
-    }
-    for (const [name, json] of after) {
-      if (before.get(name) === json) continue;
-      patch.set(this.#prefix + name, NEEDS_WRAPPER.test(json) ? JSON.stringify({ $json: json }) : json);
-    }
-    return patch;
+    const removed = [...before.keys()].filter((name) => !after.has(name));
+    const changed = [...after].filter(([name, json]) => before.get(name) !== json);
+    return {
+      set: changed.map(([name, json]) => [this.#prefix + name, wrap(json)]),
+      remove: removed.map((name) => this.#prefix + name),
+    };
   }
 
-  /** Returns the patch that leaves exactly the snapshot's values, whatever carries over from the old session. */
-  replacement(old: StoredSession | undefined, after: Snapshot): Patch {
-    const names = old ? [...this.read(old).keys()] : [];
-    return this.changes(new Map(names.map((name) => [name, ""])), after);
+  /** Returns the patch that leaves exactly the snapshot's values, whichever of the attributes carry over. */
+  replacement(attributes: object | undefined, after: Snapshot): Patch {
+    return this.changes(new Map(Array.from(this.read(attributes).keys(), (name) => [name, ""])), after);
   }
+}
+
+function wrap(json: string): string {
+  return NEEDS_WRAPPER.test(json) ? JSON.stringify({ $json: json }) : json;
 }
 
 function unwrap(value: unknown): unknown {

@@ -1,56 +1,55 @@
 import { STATUS_CODES } from "node:http";
 import type { Response } from "express";
+import onHeaders from "on-headers";
 import { asSojournError } from "./errors";
-import { Gate, type Gatekeeper } from "./gate";
-import type { Step } from "./queue";
+import { Gate } from "./gate";
 import type { Visit } from "./visit";
 
 /** Saves a session before its response leaves, so that the response can tell whether the save worked. */
-export class Commit implements Gatekeeper {
-  readonly #gate: Gate;
-
-  constructor(
-    private readonly visit: Visit,
-    res: Response,
-  ) {
-    this.#gate = new Gate(res, this);
-  }
-
-  beforeOutput(status: number): Promise<void> | undefined {
-    const { queue } = this.visit;
-    if (queue.busy) return queue.busy.then(() => this.beforeOutput(status));
-    if (queue.fatal) return status < 400 ? Promise.reject(queue.fatal) : undefined;
-    try {
-      const step = this.visit.plan(true) ?? this.#checkBeforeRenewal();
-      return step && queue.run(step, false);
-    } catch (error) {
-      return Promise.reject(error);
-    }
-  }
-
-  beforeHeaders(status: number): { status: number; cookie: string | undefined } {
-    const { visit } = this;
-    const first = !visit.headersLeft;
+export function commitWith(res: Response, visit: Visit): void {
+  onHeaders(res, () => {
     visit.headersLeft = true;
     // Many error handlers answer 500 to everything. An outage stays a 503, and a refused login a 4xx.
-    const truer = status === 500 ? visit.queue.failure?.status : undefined;
-    return { status: truer ?? status, cookie: first ? visit.cookieHeader() : undefined };
-  }
+    if (res.statusCode === 500) res.statusCode = visit.queue.failure?.status ?? 500;
+    const cookie = cookieHeader(visit);
+    if (!cookie) return;
+    res.setHeader("Set-Cookie", [res.getHeader("Set-Cookie") ?? [], cookie].flat().map(String));
+    if (!res.hasHeader("Cache-Control")) res.setHeader("Cache-Control", "no-store");
+  });
+  const gate: Gate = new Gate(res, {
+    beforeOutput: (status) => saveChanges(visit, status),
+    // The application has already answered, so its error handlers cannot answer again.
+    outputFailed(thrown) {
+      const { status, code, message, headers } = asSojournError(thrown);
+      visit.context.log(message);
+      gate.fail(status, headers, `${code === "too_large" ? message : STATUS_CODES[status]}\n`);
+    },
+  });
+}
 
-  /** The application has already answered, so its error handlers cannot answer again. */
-  outputFailed(thrown: unknown): void {
-    const { status, code, message, headers } = asSojournError(thrown);
-    this.visit.context.log(message);
-    const text = code === "too_large" ? message : STATUS_CODES[status];
-    this.#gate.fail(status, headers, `${text}\n`);
+function saveChanges(visit: Visit, status: number): Promise<unknown> | undefined {
+  const { queue } = visit;
+  if (queue.busy) return queue.busy.then(() => saveChanges(visit, status));
+  if (queue.fatal) return status < 400 ? Promise.reject(queue.fatal) : undefined;
+  try {
+    const step = visit.plan(true);
+    return step && queue.run(step, false);
+  } catch (error) {
+    return Promise.reject(error);
   }
+}
 
-  /** A save earlier in the request may be long past, and its cookie must not overwrite that of a login since. */
-  #checkBeforeRenewal(): Step | undefined {
-    const { ticket, headersLeft } = this.visit;
-    if (ticket.cookie !== "renew" || headersLeft) return undefined;
-    return async () => {
-      if (!(await ticket.confirm().catch(() => false))) ticket.cookie = "keep";
-    };
+function cookieHeader({ req, browser, context, cookie: last }: Visit): string | undefined {
+  const { cookies, options, warn } = context;
+  if (browser.cookie.action === "keep") return undefined;
+  const cookie = req.session?.cookie ?? last;
+  if (cookie.secure && !cookies.overTls(req)) {
+    warn("cookie.secure is set, so a request over plain HTTP gets no cookie; behind a proxy, set 'trust proxy'");
+    return undefined;
   }
+  if (browser.cookie.action !== "set") return cookies.header("", cookie, 0);
+  // Sending a rolling cookie with every response would let a slow one overwrite a newer login. It is
+  // sent once, to last as long as the session can, and Sojourn's idle timeout does the rolling.
+  const rolls = options.rolling && cookie.originalMaxAge !== null;
+  return cookies.header(browser.cookie.value, cookie, rolls ? browser.cookie.maxAge * 1000 : cookie.originalMaxAge);
 }

@@ -2,35 +2,9 @@ import type { TLSSocket } from "node:tls";
 import { serialize } from "cookie";
 import type { Request } from "express";
 import { messageOf } from "./errors";
-import { demand, type SojournOptions } from "./options";
+import { type CookieOptions, demand, type SojournOptions } from "./options";
 
-/** express-session's cookie options. */
-export interface CookieOptions {
-  /** Milliseconds. It is also the session's idle timeout, up to the policy's. */
-  maxAge?: number | null | undefined;
-  expires?: Date | null | undefined;
-  domain?: string | undefined;
-  path?: string | undefined;
-  httpOnly?: boolean | undefined;
-  secure?: boolean | "auto" | undefined;
-  sameSite?: boolean | "lax" | "strict" | "none" | "auto" | undefined;
-  partitioned?: boolean | undefined;
-  priority?: "low" | "medium" | "high" | undefined;
-}
-
-/** What an application can change for one session. */
-const SETTINGS = [
-  "originalMaxAge",
-  "domain",
-  "path",
-  "httpOnly",
-  "secure",
-  "sameSite",
-  "partitioned",
-  "priority",
-] as const;
-
-/** `req.session.cookie`. */
+/** `req.session.cookie`. Its own properties are what an application can change for one session. */
 export class Cookie {
   /** The cookie's whole lifetime in milliseconds, or null if it ends with the browser. */
   originalMaxAge: number | null = null;
@@ -47,7 +21,7 @@ export class Cookie {
     this.domain = options.domain;
     this.path = options.path ?? "/";
     this.httpOnly = options.httpOnly ?? true;
-    this.secure = options.secure === "auto" ? overTls : options.secure;
+    this.secure = (options.secure ?? "auto") === "auto" ? overTls : Boolean(options.secure);
     this.sameSite = options.sameSite !== "auto" ? options.sameSite : overTls ? "none" : "lax";
     this.partitioned = options.partitioned;
     this.priority = options.priority;
@@ -85,13 +59,13 @@ export class Cookie {
 
 /** Returns the settings in which a cookie differs from the configured one, if there are any. */
 export function differences(cookie: Cookie, configured: Cookie): Partial<Cookie> | undefined {
-  const changed = SETTINGS.filter((setting) => cookie[setting] !== configured[setting]);
+  const changed = (Object.keys(configured) as (keyof Cookie)[]).filter(
+    (setting) => cookie[setting] !== configured[setting],
+  );
   return changed.length > 0 ? Object.fromEntries(changed.map((setting) => [setting, cookie[setting]])) : undefined;
 }
 
-const MAX_TOKENS = 8;
 const LONGEST_COOKIE_MS = 400 * 86_400_000;
-const TOKEN = /^"?([!#-+\--:<-[\]-~]{16,512})"?$/;
 
 /** The application's cookie settings, and the two headers. */
 export class Cookies {
@@ -111,8 +85,7 @@ export class Cookies {
 
   configured(req: Request): Cookie {
     const { cookie = {} } = this.options;
-    const given = typeof cookie === "function" ? cookie(req) : cookie;
-    return new Cookie(given, (given.secure === "auto" || given.sameSite === "auto") && this.overTls(req));
+    return new Cookie(typeof cookie === "function" ? cookie(req) : cookie, this.overTls(req));
   }
 
   overTls(req: Request): boolean {
@@ -122,24 +95,18 @@ export class Cookies {
     return proxy && /^\s*https\s*(,|$)/i.test(String(req.headers["x-forwarded-proto"]));
   }
 
-  /** Returns the distinct values that could be tokens. Cookie parsers keep only the first of a name. */
-  tokens(req: Request): string[] {
-    const tokens: string[] = [];
-    for (const pair of req.headers.cookie?.split(";") ?? []) {
+  /** Returns each value of the cookie. Cookie parsers keep only the first of a name. */
+  values(req: Request): string[] {
+    return (req.headers.cookie?.split(";") ?? []).flatMap((pair) => {
       const equals = pair.indexOf("=");
-      if (equals < 0 || pair.slice(0, equals).trim() !== this.#name) continue;
-      const token = TOKEN.exec(pair.slice(equals + 1).trim())?.[1];
-      if (token && !tokens.includes(token) && tokens.push(token) === MAX_TOKENS) break;
-    }
-    return tokens;
+      return equals > 0 && pair.slice(0, equals).trim() === this.#name ? pair.slice(equals + 1).trim() : [];
+    });
   }
 
   /** Returns a Set-Cookie header. With a lifetime of null the cookie ends with the browser. */
   header(token: string, cookie: Cookie, lifetimeMs: number | null): string {
-    const { domain, path, httpOnly, secure, sameSite, partitioned, priority } = cookie;
     const endsAt = token ? Date.now() + Math.min(lifetimeMs ?? 0, LONGEST_COOKIE_MS) : 0;
     const expires = lifetimeMs === null ? undefined : new Date(endsAt);
-    const flags = { domain, path, httpOnly, secure, sameSite, partitioned, priority, expires };
-    return serialize(this.#name, token, { ...flags, encode: String });
+    return serialize(this.#name, token, { ...cookie, maxAge: undefined, expires, encode: String });
   }
 }

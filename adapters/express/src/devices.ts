@@ -1,11 +1,7 @@
 import type { Request } from "express";
-import type { Api } from "./api";
-import { loginRequired } from "./errors";
-import { demand } from "./options";
+import { loginRequired, type SojournError } from "./errors";
+import { visitOf } from "./request";
 import type { Visit } from "./visit";
-
-/** The key under which a request holds its Visit. */
-export const VISIT = Symbol("sojourn");
 
 /** One of a user's sessions. The times are in RFC 3339. */
 export interface Device {
@@ -20,45 +16,64 @@ export interface Device {
   expiresAt: string;
 }
 
+interface Page {
+  sessions: (Device & { client?: Pick<Device, "ip" | "userAgent"> })[];
+  nextCursor?: string;
+}
+
 /** Lists the logged-in user's sessions, newest first. */
 export function devices(req: Request): Promise<Device[]> {
-  return asUser(req, async (api, userId, currentId) => {
-    return (await api.list(userId)).map(({ id, client, createdAt, lastSeenAt, expiresAt }) => {
-      const { ip, userAgent } = client ?? {};
-      return { id, current: id === currentId, ip, userAgent, createdAt, lastSeenAt, expiresAt };
-    });
+  return asUser(req, async ({ context }, sessions, currentId) => {
+    const all: Device[] = [];
+    let cursor: string | undefined;
+    do {
+      const path = `${sessions}?${new URLSearchParams({ limit: "1000", ...(cursor && { cursor }) })}`;
+      const page = await context.client.call<Page>({ method: "GET", path });
+      for (const { id, client: { ip, userAgent } = {}, createdAt, lastSeenAt, expiresAt } of page.sessions) {
+        all.push({ id, current: id === currentId, ip, userAgent, createdAt, lastSeenAt, expiresAt });
+      }
+      cursor = page.nextCursor;
+    } while (cursor);
+    return all;
   });
 }
 
 /** Ends one session. Returns false unless it was live and the logged-in user's. */
 export function logoutDevice(req: Request, id: string): Promise<boolean> {
-  return asUser(req, (api, userId) => api.revoke(userId, id));
+  return asUser(req, async ({ context }, sessions) => {
+    if (!/^[\w-]{1,64}$/.test(id)) return false;
+    return context.client.call({ method: "DELETE", path: `${sessions}/${id}` }).then(
+      () => true,
+      (error: SojournError) => (error.code === "session_not_found" ? false : Promise.reject(error)),
+    );
+  });
 }
 
 /** Ends the user's sessions but this one, and returns their number. */
 export function logoutOthers(req: Request): Promise<number> {
-  return asUser(req, (api, userId, currentId) => api.revokeAll(userId, currentId));
+  return asUser(req, revokeOthers);
 }
 
 /** Ends all of the user's sessions, and returns their number. `req.session` is empty afterwards. */
 export function logoutEverywhere(req: Request): Promise<number> {
-  return asUser(req, async (api, userId, _, visit) => {
-    const stillHeld = await visit.ticket.confirm();
-    const revoked = await api.revokeAll(userId);
-    await visit.ticket.logout(stillHeld);
+  return asUser(req, async (visit, sessions, currentId) => {
+    const ended = (await revokeOthers(visit, sessions, currentId)) + Number(await visit.logout());
     visit.show();
-    return revoked;
+    return ended;
   });
 }
 
-async function asUser<T>(
-  req: Request,
-  work: (api: Api, userId: string, currentId: string, visit: Visit) => Promise<T>,
-): Promise<T> {
-  const visit: Visit | undefined = Reflect.get(req, VISIT);
-  demand(visit, "this request has not been through app.use(sojourn(...)).");
+async function revokeOthers({ context }: Visit, sessions: string, currentId: string): Promise<number> {
+  const path = `${sessions}?except=${currentId}`;
+  return (await context.client.call<{ revoked: number }>({ method: "DELETE", path })).revoked;
+}
+
+/** `work` gets the API's path of the user's sessions. */
+async function asUser<T>(req: Request, work: (visit: Visit, sessions: string, id: string) => Promise<T>): Promise<T> {
+  const visit = visitOf(req);
   await visit.queue.busy;
-  const { userId, grant } = visit.ticket;
-  if (!userId || !grant) throw loginRequired("no user is logged in");
-  return visit.queue.run(() => work(visit.context.api, userId, grant.session.id, visit), true);
+  const { userId } = visit;
+  const { session } = visit.browser.view;
+  if (!userId || !session) throw loginRequired("no user is logged in");
+  return visit.queue.run(() => work(visit, `/v1/users/${encodeURIComponent(userId)}/sessions`, session.id), true);
 }

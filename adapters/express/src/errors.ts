@@ -7,9 +7,9 @@ export class SojournError extends Error {
   constructor(
     readonly status: number,
     readonly code: string,
-    message: string,
+    readonly detail: string,
   ) {
-    super(`sojourn: ${message}`);
+    super(`sojourn: ${detail}`);
     this.headers = status === 503 ? { "Retry-After": "1" } : {};
   }
 }
@@ -22,9 +22,21 @@ export function loginRequired(cause: string): SojournError {
   return new SojournError(401, "session_not_found", cause);
 }
 
-/** Sojourn's verdicts on a login. An application may answer them as it likes, for example with a redirect. */
-export function isRefusal(error: SojournError): boolean {
-  return ["user_locked", "session_limit", "session_not_found"].includes(error.code);
+/** The fields of the API's problem documents that this package reads. */
+export interface Problem {
+  status: number;
+  code: string;
+  detail?: string;
+}
+
+const STATUS_OF: Record<string, number> = { user_locked: 403, session_limit: 409, too_large: 413 };
+
+export function errorOf({ status, code, detail = code }: Problem): SojournError {
+  if (code === "not_found") return unavailable("url does not lead to the API, or the API needs an upgrade to 0.2");
+  // A key that Sojourn refuses is no verdict on the user, so it counts as an outage too.
+  const outage = status >= 500 || ["rate_limited", "unauthorized", "forbidden"].includes(code);
+  if (outage) return unavailable(`the API answered ${status} ${code}: ${detail}`);
+  return new SojournError(STATUS_OF[code] ?? 500, code, detail);
 }
 
 export function messageOf(error: unknown): string {

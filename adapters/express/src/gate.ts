@@ -19,9 +19,7 @@ const TEXT_HEADERS = {
 
 export interface Gatekeeper {
   /** Asked before the first output, and before `end`. A promise holds the response until it settles. */
-  beforeOutput(status: number): Promise<void> | undefined;
-  /** Told just before the headers are fixed. Returns the status to send and a cookie to add. */
-  beforeHeaders(status: number): { status: number; cookie: string | undefined };
+  beforeOutput(status: number): Promise<unknown> | undefined;
   /** Gets what the promise or the held output threw, since the caller of that output has moved on. */
   outputFailed(error: unknown): void;
 }
@@ -62,7 +60,11 @@ export class Gate {
         if (ANSWER_HEADERS.test(name)) res.removeHeader(name);
       }
       res.statusMessage = "";
-      this.#writeHead([status, { ...headers, ...TEXT_HEADERS, "Content-Length": Buffer.byteLength(text) }]);
+      this.#inner.writeHead?.call(res, status, {
+        ...headers,
+        ...TEXT_HEADERS,
+        "Content-Length": Buffer.byteLength(text),
+      });
       this.#inner.end?.call(res, text);
     }
     this.#state = "shut";
@@ -76,26 +78,14 @@ export class Gate {
       if (wait) this.#hold(wait);
     }
     if (this.#state === "held") return this.#keep(name, args);
-    if (this.#state !== "shut")
-      return name === "writeHead" ? this.#writeHead(args) : this.#inner[name]?.apply(this.res, args);
+    if (this.#state !== "shut") return this.#inner[name]?.apply(this.res, args);
     callBack(args);
     return name === "write" ? false : this.res;
   }
 
-  #writeHead([given, ...rest]: unknown[]): unknown {
-    const { status, cookie } = this.keeper.beforeHeaders(Number(given));
-    if (cookie) {
-      // Headers given to writeHead replace earlier ones of the same name, so they are set before the cookie is added.
-      if (typeof rest.at(-1) === "object") setHeaders(this.res, rest.pop() as object | null);
-      const others = [this.res.getHeader("Set-Cookie") ?? []].flat().map(String);
-      this.res.setHeader("Set-Cookie", [...others, cookie]);
-    }
-    return this.#inner.writeHead?.call(this.res, status, ...rest);
-  }
-
   // The rest of the class holds a response. To the application it must look as if its output had left.
 
-  #hold(wait: Promise<void>): void {
+  #hold(wait: Promise<unknown>): void {
     const { res } = this;
     const { statusCode } = res;
     const resumeAs = this.#state;
@@ -142,16 +132,6 @@ export class Gate {
 function callBack(args: unknown[]): void {
   const callback = args.at(-1);
   if (typeof callback === "function") process.nextTick(callback, new Error("sojourn: the response has ended"));
-}
-
-/** Sets headers in either form that writeHead takes: an object, or names and values in one list. */
-function setHeaders(res: ServerResponse, headers: object | null): void {
-  if (!Array.isArray(headers)) {
-    for (const [name, value] of Object.entries(headers ?? {})) res.setHeader(name, value);
-    return;
-  }
-  for (let i = 0; i < headers.length; i += 2) res.removeHeader(headers[i]);
-  for (let i = 0; i < headers.length; i += 2) res.appendHeader(headers[i], headers[i + 1]);
 }
 
 /** Replaces an object's properties, and returns the function that puts them back. */

@@ -4,47 +4,31 @@ import { demand, type SojournOptions } from "./options";
 
 const REREAD_AFTER_MS = 5000;
 
-/** The API key. One that comes from a file is read again every few seconds. */
-export class ApiKey {
-  #value: string;
-  #readAt = performance.now();
-  readonly #file: string | undefined;
-
-  constructor({ apiKey, apiKeyFile }: SojournOptions) {
-    demand(apiKey || apiKeyFile, "set the option apiKey or apiKeyFile.");
-    demand(!(apiKey && apiKeyFile), "set only one of the options apiKey and apiKeyFile.");
-    this.#file = apiKeyFile || undefined;
-    this.#value = apiKeyFile ? readKey(apiKeyFile) : cleanKey(String(apiKey), "apiKey");
-  }
-
-  get value(): string {
-    if (this.#file && performance.now() - this.#readAt > REREAD_AFTER_MS) this.reread();
-    return this.#value;
-  }
-
-  reread(): void {
-    if (!this.#file) return;
-    this.#readAt = performance.now();
+/** Returns a function that gives the API key. A key's file is read again every few seconds, or at once if `fresh`. */
+export function keySource(options: SojournOptions): (fresh?: boolean) => string {
+  demand(options.apiKey || options.apiKeyFile, "set the option apiKey or apiKeyFile.");
+  demand(!(options.apiKey && options.apiKeyFile), "set only one of the options apiKey and apiKeyFile.");
+  let key = readKey(options);
+  let readAt = performance.now();
+  return (fresh) => {
+    if (!fresh && performance.now() - readAt < REREAD_AFTER_MS) return key;
+    readAt = performance.now();
     try {
-      this.#value = readKey(this.#file);
+      key = readKey(options);
     } catch {
       // A file that is being replaced can be missing or empty for a moment, so the last key stays.
     }
-  }
+    return key;
+  };
 }
 
-function readKey(file: string): string {
-  let text: string;
+function readKey({ apiKey, apiKeyFile }: SojournOptions): string {
+  let key: string;
   try {
-    text = readFileSync(file, "utf8");
+    key = (apiKeyFile ? readFileSync(apiKeyFile, "utf8") : String(apiKey)).trim();
   } catch (error) {
-    throw new TypeError(`sojourn: apiKeyFile cannot be read: ${messageOf(error)}.`);
+    demand(false, `apiKeyFile cannot be read: ${messageOf(error)}.`);
   }
-  return cleanKey(text, "apiKeyFile");
-}
-
-function cleanKey(text: string, option: string): string {
-  const key = text.trim();
-  demand(/^[ -~]+$/.test(key), `${option} must hold one line of printable ASCII.`);
+  demand(/^[ -~]+$/.test(key), `${apiKeyFile ? "apiKeyFile" : "apiKey"} must hold one line of printable ASCII.`);
   return key;
 }

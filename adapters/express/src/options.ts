@@ -1,6 +1,20 @@
 import type { ConnectionOptions } from "node:tls";
 import type { Request } from "express";
-import type { CookieOptions } from "./cookie";
+
+/** express-session's cookie options. */
+export interface CookieOptions {
+  /** Milliseconds. It is also the session's idle timeout, up to the policy's. */
+  maxAge?: number | null | undefined;
+  expires?: Date | null | undefined;
+  domain?: string | undefined;
+  path?: string | undefined;
+  httpOnly?: boolean | undefined;
+  /** The default is "auto": Secure over HTTPS. */
+  secure?: boolean | "auto" | undefined;
+  sameSite?: boolean | "lax" | "strict" | "none" | "auto" | undefined;
+  partitioned?: boolean | undefined;
+  priority?: "low" | "medium" | "high" | undefined;
+}
 
 export interface SojournOptions {
   /** The API's address, such as `http://sojourn:8080`. */
@@ -12,7 +26,7 @@ export interface SojournOptions {
   tls?: ConnectionOptions | undefined;
   /** Milliseconds for one call with its repeats. The default is 5,000. */
   timeout?: number | undefined;
-  /** Validations under way on one connection. The default is 32; 1 turns pipelining off. */
+  /** The most requests that share one call to the API. The default, and the limit, is 64. */
   pipelining?: number | undefined;
   /** The policy of new sessions. A function gets the request that makes one. */
   policy?: string | ((req: Request) => string | undefined) | undefined;
@@ -23,8 +37,12 @@ export interface SojournOptions {
   /** Turns the value at `userPath`, as JSON gives it back, into Sojourn's `userId`. */
   // biome-ignore lint/suspicious/noExplicitAny: the application chooses the type
   toUserId?: ((user: any) => string) | undefined;
+  /** Accepts a user whom another application of the realm logged in. The default is false. */
+  sharedLogin?: boolean | undefined;
   /** Makes the value at `userPath` for a user whom another application logged in. */
   fromUserId?: ((userId: string) => unknown) | undefined;
+  /** Which events hold the session's values: none (the default), the one that ends it, or all. */
+  eventAttributes?: "none" | "final" | "all" | undefined;
   /** Gets warnings, and failures that no error handler sees. The default is `console.error`. */
   log?: ((message: string) => void) | undefined;
 
@@ -37,15 +55,11 @@ export interface SojournOptions {
   rolling?: boolean | undefined;
   unset?: "destroy" | "keep" | undefined;
 
-  /** Ignored: a token needs no signature. */
+  // express-session's remaining options are accepted and ignored.
   secret?: unknown;
-  /** Ignored: only what changed is written. */
   resave?: boolean | undefined;
-  /** Ignored: there is no session until something is stored. */
   saveUninitialized?: boolean | undefined;
-  /** Ignored: Sojourn makes the ids. */
   genid?: unknown;
-  /** Ignored, with a warning. */
   store?: unknown;
 }
 

@@ -1,7 +1,10 @@
-import { asSojournError, isRefusal, type SojournError } from "./errors";
+import { asSojournError, type SojournError } from "./errors";
 
-export type Step = () => Promise<void>;
+export type Step = () => Promise<unknown>;
 export type Callback = (error?: Error) => void;
+
+/** Sojourn's verdicts on a login. An application may answer them as it likes, for example with a redirect. */
+const REFUSALS = ["user_locked", "session_limit", "session_not_found"];
 
 /** Runs one request's operations on its session in order, and remembers how they failed. */
 export class Queue {
@@ -43,7 +46,7 @@ export class Queue {
 
   record(thrown: unknown, heard: boolean): SojournError {
     this.failure = asSojournError(thrown);
-    if (!(heard && isRefusal(this.failure))) this.fatal ??= this.failure;
+    if (!(heard && REFUSALS.includes(this.failure.code))) this.fatal ??= this.failure;
     return this.failure;
   }
 }

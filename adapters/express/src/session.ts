@@ -50,7 +50,7 @@ export class Session {
     return this;
   }
 
-  /** Restarts `cookie.maxAge`. The request's validation has already extended the session. */
+  /** Restarts `cookie.maxAge`. The request's read has already extended the session. */
   touch(): this {
     return this.resetMaxAge();
   }

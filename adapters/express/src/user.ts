@@ -1,4 +1,5 @@
 import type { Request } from "express";
+import type { View } from "./browser";
 import { SojournError } from "./errors";
 import { demand, type SojournOptions } from "./options";
 
@@ -10,8 +11,7 @@ const ID_FIELDS = ["id", "_id", "sub", "nameID", "username", "email"];
 /** The place in `req.session` where the application keeps its logged-in user, and how that maps to a `userId`. */
 export class UserField {
   readonly #path: string;
-  readonly #parents: string[];
-  readonly #name: string;
+  readonly #names: string[];
   readonly #toUserId: (user: unknown) => unknown;
   readonly #fromUserId: (userId: string) => unknown;
 
@@ -20,15 +20,14 @@ export class UserField {
     demand(typeof toUserId === "function", "the option toUserId must be a function.");
     demand(typeof fromUserId === "function", "the option fromUserId must be a function.");
     this.#path = userPath;
-    this.#parents = userPath.split(".");
-    this.#name = this.#parents.pop() as string;
+    this.#names = userPath.split(".");
     this.#toUserId = toUserId;
     this.#fromUserId = fromUserId;
   }
 
   /** Returns the user whom `req.session` names. */
-  read(session: object): string | undefined {
-    const user = this.#parentIn(session)?.[this.#name];
+  read(session: object | undefined): string | undefined {
+    const user = this.#names.reduce<unknown>((parent, name) => (parent as Tree | undefined)?.[name], session);
     if (!user && user !== 0) return undefined;
     // The round trip gives the hook the same value in the request that logs in and in later ones.
     const id = this.#toUserId(typeof user === "object" ? JSON.parse(JSON.stringify(user)) : user);
@@ -36,40 +35,56 @@ export class UserField {
     throw new SojournError(500, "invalid_value", `req.session.${this.#path} has no id; set the option toUserId`);
   }
 
-  /** Makes `req.session` name Sojourn's user, whatever was stored. Returns whether it had to change. */
-  impose(session: object, userId: string | undefined): boolean {
+  /** Leaves a user in `req.session` only if Sojourn's view bears that user out. Returns whose login it is. */
+  show(session: object, view: View): "own" | "shared" | undefined {
+    const userId = view.state === "user" ? view.session?.userId : undefined;
+    let mayBuild = userId !== undefined && view.shared;
     try {
-      if (this.read(session) === userId) return false;
+      const stored = this.read(session);
+      if (stored && stored === userId) return "own";
+      if (!stored && !mayBuild) return undefined;
     } catch {
-      // A stored user that has no id is replaced like a wrong one.
-    }
-    if (userId === undefined) {
-      delete this.#parentIn(session)?.[this.#name];
-      return true;
+      mayBuild = false; // A login that cannot be read may have been worth less than a full one.
     }
     let parent = session as Tree;
-    for (const name of this.#parents) {
-      if (typeof parent[name] !== "object" || parent[name] === null) parent[name] = {};
+    for (const name of this.#names.slice(0, -1)) {
+      const usable = typeof parent[name] === "object" && parent[name] !== null && !("$json" in parent[name]);
+      if (!usable && parent[name]) mayBuild = false;
+      if (!usable) parent[name] = {};
       parent = parent[name] as Tree;
     }
-    parent[this.#name] = this.#fromUserId(userId);
+    const name = this.#names.at(-1) as string;
+    delete parent[name];
+    if (!userId || !mayBuild) return undefined;
+    parent[name] = this.#fromUserId(userId);
     demand(this.read(session) === userId, "toUserId must give back the id that fromUserId got.");
-    return true;
+    return "shared";
   }
 
-  /**
-   * Tells why the user is gone from `req.session`. Passport's logout sets `req.user` to null. When
-   * `deserializeUser` does not know the user, Passport removes the user too, but never sets `req.user`.
-   */
+  /** Wraps a session that holds no user, so that an attempt to remove the user is noticed all the same. */
+  watchRemoval<T extends object>(session: T, removed: () => void): T {
+    const notice = (name: string | symbol): unknown => name === this.#names[0] && removed();
+    return new Proxy(session, {
+      get(target, name) {
+        const value = Reflect.get(target, name);
+        return typeof value === "function" ? value.bind(target) : value; // A proxy has no private fields.
+      },
+      set(target, name, value) {
+        if (!value) notice(name);
+        return Reflect.set(target, name, value);
+      },
+      deleteProperty(target, name) {
+        notice(name);
+        return Reflect.deleteProperty(target, name);
+      },
+    });
+  }
+
+  /** When `deserializeUser` does not know the user, Passport removes the user and never sets `req.user`. */
   unknownToPassport(req: Request): boolean {
     const fields = req as unknown as Tree;
-    return this.#path === PASSPORT_PATH && fields[String(fields._userProperty ?? "user")] === undefined;
-  }
-
-  #parentIn(session: object): Tree | undefined {
-    let parent: Tree | undefined = session as Tree;
-    for (const name of this.#parents) parent = parent?.[name] as Tree | undefined;
-    return parent;
+    const neverSet = fields[String(fields._userProperty ?? "user")] === undefined;
+    return this.#path === PASSPORT_PATH && neverSet && !this.read(req.session);
   }
 }
 

@@ -1,6 +1,10 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer, get } from "node:https";
 import { describe, it } from "node:test";
-import { call, newUser, start, stored } from "./scene.mjs";
+import express from "express";
+import { sojourn } from "sojourn-express";
+import { call, newUser, start, stored, url } from "./scene.mjs";
 
 const MINUTE = 60_000;
 const minutesLeft = (cookie) => Math.round((Date.parse(/Expires=([^;]+)/.exec(cookie)[1]) - Date.now()) / MINUTE);
@@ -11,6 +15,46 @@ describe("the cookie", () => {
   it("has express-session's defaults", async (t) => {
     const browser = await start(t);
     assert.equal((await browser.store({ a: 1 })).cookie, `connect.sid=${browser.token}; Path=/; HttpOnly`);
+  });
+
+  it("is Secure and not cached when the application itself serves HTTPS", async (t) => {
+    const app = express().use(sojourn({ url, apiKey: "dev" }), (req, res) =>
+      res.json(Reflect.set(req.session, "a", 1)),
+    );
+    // A pre-shared key gives real TLS without a certificate.
+    const [psk, tls] = [Buffer.alloc(32, 1), { ciphers: "PSK-AES128-GCM-SHA256", maxVersion: "TLSv1.2" }];
+    const server = createServer({ ...tls, pskCallback: () => psk }, app).listen(0, "127.0.0.1");
+    await once(server, "listening");
+    t.after(() => server.close().closeAllConnections());
+    const client = { ...tls, pskCallback: () => ({ psk, identity: "test" }), checkServerIdentity() {} };
+    const [{ headers }] = await once(get(`https://127.0.0.1:${server.address().port}`, client), "response");
+    assert.match(headers["set-cookie"][0], /; HttpOnly; Secure$/);
+    assert.equal(headers["cache-control"], "no-store");
+  });
+
+  for (const [when, options, setup, secure] of [
+    ["behind a trusted proxy", {}, { trustProxy: true }, true],
+    ["with the option proxy", { proxy: true }, {}, true],
+    ["behind a proxy that is not trusted", {}, {}, false],
+    ["when the application says no", { cookie: { secure: false } }, { trustProxy: true }, false],
+  ]) {
+    it(`is ${secure ? "" : "not "}Secure over HTTPS ${when}`, async (t) => {
+      const browser = await start(t, options, setup);
+      for (const handler of [(req) => call(req, "login", newUser()), (req) => call(req, "logout")]) {
+        const { cookie } = await browser.visit(handler, { "X-Forwarded-Proto": "https" });
+        assert.equal(cookie.includes("; Secure"), secure, cookie);
+      }
+    });
+  }
+
+  it("keeps an answer that sets or clears it out of caches, unless the application says otherwise", async (t) => {
+    const browser = await start(t);
+    const cacheControl = async (handler) => (await browser.visit(handler)).headers.get("Cache-Control");
+    assert.equal(await cacheControl((req) => call(req, "login", newUser())), "no-store");
+    assert.equal(await cacheControl((req) => Reflect.set(req.session, "a", 1)), null);
+    assert.equal(await cacheControl((req) => call(req, "logout")), "no-store");
+    const own = (req, res) => req.login(newUser(), () => res.writeHead(200, { "Cache-Control": "private" }).end());
+    assert.equal(await cacheControl(own), "private");
   });
 
   it("follows the connection when secure is auto", async (t) => {
@@ -64,6 +108,13 @@ describe("the cookie", () => {
     assert.equal(minutesLeft((await browser.store({ a: 1 })).cookie), 12 * 60);
     assert.equal(await idleMinutes(browser), 5);
     assert.equal((await browser.store({ a: 2 })).cookie, undefined);
+  });
+
+  it("is renewed with the response after an early save", async (t) => {
+    const browser = await start(t, { cookie: { maxAge: 5 * MINUTE } });
+    await browser.store({ a: 1 });
+    const { cookie } = await browser.visit((req) => call(Object.assign(req.session, { a: 2 }), "save"));
+    assert.equal(minutesLeft(cookie), 5);
   });
 
   it("is not renewed over a login that came after the request's save", async (t) => {

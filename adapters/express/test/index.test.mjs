@@ -2,5 +2,7 @@
 import "./options.mjs";
 import "./session.mjs";
 import "./login.mjs";
+import "./whose.mjs";
+import "./lists.mjs";
 import "./cookie.mjs";
 import "./response.mjs";

@@ -56,7 +56,12 @@ describe("the user", () => {
   });
 
   it("may be kept anywhere, in any form", async (t) => {
-    const mapping = { userPath: "account", toUserId: ({ login }) => login, fromUserId: (login) => ({ login }) };
+    const mapping = {
+      sharedLogin: true,
+      userPath: "account",
+      toUserId: ({ login }) => login,
+      fromUserId: (login) => ({ login }),
+    };
     const [browser, user] = [await start(t, mapping), newUser()];
     await browser.store({ account: { login: user } });
     assert.equal((await stored(browser.token)).userId, user);
@@ -67,10 +72,12 @@ describe("the user", () => {
   });
 
   it("stays logged in elsewhere when only this application does not know them", async (t) => {
-    const [browser, user] = [await start(t, {}, { known: () => false }), newUser()];
+    const [browser, user] = [await start(t, { sharedLogin: true }, { known: () => false }), newUser()];
     browser.token = (await create({ userId: user })).token;
     await browser.store({ a: 1 });
     assert.equal(await browser.json((req) => req.isAuthenticated()), false);
+    assert.equal(await browser.json((req) => devices(req).catch((error) => error.status)), 401);
+    await browser.visit((req) => call(req.session, "regenerate"));
     assert.equal((await stored(browser.token)).userId, user);
     await browser.visit((req) => call(req, "logout"));
     assert.deepEqual(await sessionsOf(user), []);
@@ -87,6 +94,7 @@ describe("the user", () => {
     nothing: () => {},
     "a write": (req) => call(Object.assign(req.session, { a: 1 }), "save"),
     "a save of the emptied session": (req) => call(req.session.regenerate(), "save"),
+    "a failed reload": (req) => assert.rejects(call(req.session, "reload")),
   })) {
     it(`does not return after a revocation, ${what} and a regenerate`, async (t) => {
       const [browser, user] = [await start(t), newUser()];
@@ -97,26 +105,22 @@ describe("the user", () => {
         await call(req.session, "regenerate");
         req.session.passport = { user };
       });
-      assert.deepEqual([status, cookie, await sessionsOf(user)], [401, undefined, []]);
+      assert.deepEqual([status, cookie, await sessionsOf(user)], [200, undefined, []]);
     });
   }
 
-  it("gets one session from two clicks on a second login", async (t) => {
+  it("is logged in by either of two clicks on a second login", async (t) => {
     const [browser, user] = [await start(t), newUser()];
     await browser.login(user);
-    const old = browser.token;
-    let clicks = 0;
-    let other;
-    const login = async (req) => {
-      if (++clicks === 1) {
-        await browser.visit(login);
-        other = browser.token;
-      }
+    let first;
+    const second = await browser.visit(async (req) => {
+      await browser.login(user);
+      first = browser.token;
       await call(req, "login", user);
-    };
-    assert.equal((await browser.visit(login)).status, 200);
-    assert.notEqual(browser.token, old);
-    assert.equal(browser.token, other);
+    });
+    assert.equal(second.status, 200);
+    assert.notEqual(browser.token, first);
+    assert.equal(await browser.json((req) => req.user), user);
     assert.equal((await sessionsOf(user)).length, 1);
   });
 

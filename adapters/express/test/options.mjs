@@ -24,6 +24,8 @@ describe("options", () => {
       [{ url, apiKeyFile: join(directory, "absent") }, /apiKeyFile cannot be read: ENOENT/],
       [{ ...good, timeout: "5s" }, /timeout/],
       [{ ...good, pipelining: 0 }, /pipelining/],
+      [{ ...good, sharedLogin: "false" }, /sharedLogin/],
+      [{ ...good, eventAttributes: true }, /eventAttributes/],
       [{ ...good, namespace: "a:b" }, /namespace/],
       [{ ...good, userPath: "a..b" }, /userPath/],
       [{ ...good, name: "a b" }, /name is invalid/],
@@ -37,12 +39,19 @@ describe("options", () => {
   });
 
   it("takes express-session's options, and settings as people type them", async (t) => {
-    const leftovers = { secret: ["a"], resave: true, saveUninitialized: true, genid: () => "x", store: {} };
+    const leftovers = {
+      secret: ["a"],
+      resave: true,
+      saveUninitialized: true,
+      genid: () => "x",
+      store: {},
+      fromUserId: Number,
+    };
     const browser = await start(t, { ...leftovers, url: ` ${url}/ `, apiKey: "dev\n" });
     assert.equal((await browser.visit(() => 1)).cookie, undefined);
     await browser.store({ a: 1 });
     assert.deepEqual((await stored(browser.token)).attributes, { "express:a": 1 });
-    assert.match(browser.log.join(), /store is ignored/);
+    assert.match(browser.log.join(), /store is ignored.*fromUserId is ignored unless you set sharedLogin/);
   });
 
   it("answers 503 to a wrong key, and reads the key's file again at once", async (t) => {

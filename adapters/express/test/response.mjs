@@ -135,7 +135,7 @@ describe("a response", () => {
     assert.deepEqual([status, cookie], [503, undefined]);
   });
 
-  it("is a 503 for every pipelined validation when Sojourn is silent", async (t) => {
+  it("is a 503 for every read of a list when Sojourn is silent", async (t) => {
     const relay = await startRelay(t);
     const browser = await start(t, { url: relay.url, timeout: 300 });
     browser.token = (await create({})).token;
@@ -147,7 +147,7 @@ describe("a response", () => {
   });
 
   it("is not needed: parallel WebSocket upgrades each get their own session", async () => {
-    const middleware = sojourn({ url, apiKey: "dev" });
+    const middleware = sojourn({ url, apiKey: "dev", sharedLogin: true });
     const grants = await Promise.all(Array.from({ length: 100 }, () => create({ userId: newUser() })));
     await Promise.all(
       grants.map(async ({ token, session }) => {

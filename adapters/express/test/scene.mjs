@@ -53,18 +53,29 @@ export const sessionsOf = async (user) => (await api("GET", `/v1/users/${user}/s
 export const newUser = () => `user-${randomUUID()}`;
 export const call = (object, method, ...args) => promisify(object[method]).call(object, ...args);
 
+/** Changes the session's id without a login, as applications of express-session do. */
+export async function changeId(req) {
+  const values = { ...req.session };
+  await call(req.session, "regenerate");
+  Object.assign(req.session, values);
+}
+
 while (!(await api("GET", "/v1/policies")).policies) await sleep(50);
 
 /**
  * Starts an application with Passport, and returns a browser of it. `visit(handler)` makes one request that
  * the handler serves; if the handler does not answer, its result is the answer.
  */
-export async function start(t, options = {}, { express = express5, before = [], behind = [], known } = {}) {
+export async function start(
+  t,
+  options = {},
+  { express = express5, before = [], behind = [], known, trustProxy = false } = {},
+) {
   const passport = new Passport();
   passport.serializeUser((user, done) => done(null, user));
   passport.deserializeUser((user, done) => done(null, known?.(user) === false ? false : user));
   const [handlers, log] = [[], []];
-  const app = express();
+  const app = express().set("trust proxy", trustProxy);
   app.use(...before, sojourn({ url, apiKey: "dev", log: (line) => log.push(line), ...options }));
   app.use(passport.initialize(), passport.session(), ...behind);
   app.get("/:n", async (req, res, next) => {
@@ -96,7 +107,7 @@ export async function start(t, options = {}, { express = express5, before = [], 
     },
     async visit(handler, headers) {
       const answer = await browser.open(handler, headers);
-      return { status: answer.status, cookie: answer.cookie, text: await answer.text() };
+      return { status: answer.status, cookie: answer.cookie, headers: answer.headers, text: await answer.text() };
     },
     async json(handler) {
       const { status, text } = await browser.visit(handler);

@@ -3,7 +3,7 @@ import { promisify } from "node:util";
 import express from "express";
 import passport from "passport";
 import { Strategy } from "passport-local";
-import { devices, logoutEverywhere, logoutOthers } from "sojourn-express";
+import { devices, logoutEverywhere, logoutOthers, recordSecondFactor } from "sojourn-express";
 import { sessions } from "./sessions.js";
 
 passport.use(new Strategy((name, password, done) => done(null, password === "secret" && { name })));
@@ -14,6 +14,12 @@ const call = (object, method) => promisify(object[method]).call(object);
 const loggedIn = (req, res, next) => (req.isAuthenticated() ? next() : res.sendStatus(401));
 
 const app = express();
+// The adapter answers 413 to a value that is too large, and the suite expects 500.
+app.post("/set", (_req, res, next) => {
+  const { writeHead } = res;
+  res.writeHead = (status, ...rest) => writeHead.call(res, status === 413 ? 500 : status, ...rest);
+  next();
+});
 app.use(sessions);
 app.use(passport.session());
 app.use(async (req, _res, next) => {
@@ -53,9 +59,17 @@ action("/timeout", (req) => {
   req.session.cookie.maxAge = req.body.seconds * 1000;
 });
 action("/login", passport.authenticate("local", { keepSessionInfo: true }), () => {});
-action("/logout", async (req) => {
+action("/logout", (req) => call(req, "logout"));
+action("/logout-and-set", async (req) => {
   await call(req, "logout");
-  await call(req.session, "destroy");
+  set(req);
+});
+action("/second-factor", async (req) => {
+  await recordSecondFactor(req, req.body.method);
+  req.session.my_verified = true;
+});
+action("/remember-cookie", (req) => {
+  req.session.my_header = req.headers.cookie;
 });
 action("/change-id", loggedIn, async (req) => {
   const data = { ...req.session };

@@ -12,6 +12,8 @@ async function inSojourn() {
     apiKey: env.SOJOURN_API_KEY,
     apiKeyFile: env.SOJOURN_API_KEY_FILE,
     tls: env.SOJOURN_CA_FILE && { ca: readFileSync(env.SOJOURN_CA_FILE) },
+    sharedLogin: env.SHARED_LOGIN === "1",
+    namespace: env.NAMESPACE || undefined,
     timeout: env.SOJOURN_TIMEOUT_SECONDS && env.SOJOURN_TIMEOUT_SECONDS * 1000,
   });
 }
