@@ -1,6 +1,9 @@
 """Django's sessions, kept in Sojourn. This package is the SESSION_ENGINE."""
 
-from .errors import AttributeRejected, LoginRefused, SojournError, Unavailable
-from .store import SessionStore
-
-__all__ = ["AttributeRejected", "LoginRefused", "SessionStore", "SojournError", "Unavailable"]
+from .attributes import AttributeRejected as AttributeRejected
+from .client.api import SojournError as SojournError
+from .client.api import Unavailable as Unavailable
+from .store import LoginRefused as LoginRefused
+from .store import SessionStore as SessionStore
+from .store import arecord_second_factor as arecord_second_factor
+from .store import record_second_factor as record_second_factor

@@ -12,14 +12,18 @@ from typing import Any
 from django.contrib.sessions.serializers import JSONSerializer
 from django.core.signing import BadSignature, Signer
 
-from .api import Json, logger
-from .errors import AttributeRejected
+from .client.api import Json, SojournError
+from .config import logger
 
 WRAPPER = "$django"
 SALT = "sojourn_django.attributes"
 MAX_BYTES = 64 * 1024
 
 _to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+
+
+class AttributeRejected(SojournError):
+    """A value cannot be stored. The session stays as it was."""
 
 
 def decode(attributes: Json, prefix: str, serializer: type) -> Json:
@@ -45,19 +49,18 @@ def encode(values: Mapping[Any, Any], serializer: type) -> dict[str, bytes]:
     return encoded
 
 
-def changes(before: dict[str, bytes], after: dict[str, bytes], prefix: str) -> Json:
-    """Return the patch that leads from one result of encode to another."""
-    patch: Json = {prefix + name: None for name in before.keys() - after.keys()}
-    changed = {name: text for name, text in after.items() if before.get(name) != text}
-    patch |= {prefix + name: json.loads(text) for name, text in changed.items()}
-    if sum(map(len, changed.values())) > MAX_BYTES:
-        raise rejected(patch, "a session holds at most 64 KiB")
-    return patch
+def changes(before: dict[str, bytes], after: dict[str, bytes], prefix: str) -> tuple[Json, list[str]]:
+    """Return the attributes to set and to remove, which lead from one result of encode to another."""
+    texts = {prefix + name: text for name, text in after.items() if before.get(name) != text}
+    changed = {name: json.loads(text) for name, text in texts.items()}
+    if sum(map(len, texts.values())) > MAX_BYTES:
+        raise rejected(changed, "a session holds at most 64 KiB")
+    return changed, [prefix + name for name in before.keys() - after.keys()]
 
 
-def rejected(patch: Json, reason: object) -> AttributeRejected:
-    """Return the error for a patch that cannot be stored. It names the largest values first."""
-    names = sorted((name for name in patch if patch[name] is not None), key=lambda name: -len(_to_json(patch[name])))
+def rejected(changed: Json, reason: object) -> AttributeRejected:
+    """Return the error for attributes that cannot be stored. It names the largest first."""
+    names = sorted(changed, key=lambda name: -len(_to_json(changed[name])))
     return AttributeRejected(f"The session attribute {' or '.join(map(repr, names[:5]))} cannot be stored: {reason}")
 
 

@@ -12,10 +12,10 @@ from asgiref.sync import sync_to_async
 from django.contrib.auth import logout
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
+from django.views.decorators.debug import sensitive_variables
 
-from .api import Json, get_api
-from .errors import Problem
-from .request_session import RequestSession
+from .client.api import Json, Problem
+from .config import get_config
 from .store import SessionStore
 
 
@@ -35,10 +35,10 @@ def list_devices(request: HttpRequest) -> list[Device]:
     """Return the user's sessions in all applications, newest first."""
     own = _own_record(request)
     path = _sessions_of(own["userId"])
-    page = get_api().call("GET", path)
+    page = _call("GET", path)
     records = page["sessions"]
     while cursor := page.get("nextCursor"):
-        page = get_api().call("GET", f"{path}?cursor={quote(cursor, safe='')}")
+        page = _call("GET", f"{path}?cursor={quote(cursor, safe='')}")
         records += page["sessions"]
     return [
         Device(
@@ -59,7 +59,7 @@ def log_out_device(request: HttpRequest, device_id: str) -> bool:
     if not (device_id.isascii() and device_id.isalnum() and len(device_id) < 64):
         return False
     try:
-        get_api().call("DELETE", f"{path}/{device_id}")
+        _call("DELETE", f"{path}/{device_id}")
     except Problem as problem:
         if problem.code != "session_not_found":
             raise
@@ -70,21 +70,19 @@ def log_out_device(request: HttpRequest, device_id: str) -> bool:
 def log_out_others(request: HttpRequest) -> int:
     """End the user's other sessions, and return their number."""
     own = _own_record(request)
-    return _revoke(f"{_sessions_of(own['userId'])}?except={own['id']}")
+    return int(_call("DELETE", f"{_sessions_of(own['userId'])}?except={own['id']}")["revoked"])
 
 
 def log_out_everywhere(request: HttpRequest) -> int:
     """End all of the user's sessions, this one too, and return their number."""
-    revoked = _revoke(_sessions_of(_own_record(request)["userId"]))
+    others = log_out_others(request)
     logout(request)
-    if isinstance(request.session, RequestSession):
-        request.session.clears_cookie = True
-    return revoked
+    return others + 1
 
 
 def log_out_user(user: Any) -> int:
     """End all sessions of any user, for example after a password reset, and return their number."""
-    return _revoke(_sessions_of(get_api().config.users.user_id(user)))
+    return int(_call("DELETE", _sessions_of(get_config().users.user_id(user)))["revoked"])
 
 
 alist_devices = sync_to_async(list_devices)
@@ -95,10 +93,8 @@ alog_out_user = sync_to_async(log_out_user)
 
 
 def _own_record(request: HttpRequest) -> Json:
-    session = request.session
-    # Reading session_key carries out a waiting cycle_key(), which changes the id.
-    if request.user.is_authenticated and isinstance(session, SessionStore) and session.session_key:
-        record = session._loaded()
+    if request.user.is_authenticated and isinstance(request.session, SessionStore):
+        record = request.session.browser.session
         if record and "userId" in record:
             return record
     raise PermissionDenied
@@ -108,5 +104,6 @@ def _sessions_of(user_id: str) -> str:
     return f"/v1/users/{quote(user_id, safe='')}/sessions"
 
 
-def _revoke(path: str) -> int:
-    return int(get_api().call("DELETE", path)["revoked"])
+@sensitive_variables()
+def _call(method: str, path: str) -> Json:
+    return get_config().api.call(method, path)

@@ -1,57 +1,66 @@
 """How a Django user and Sojourn's userId find each other."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Protocol
+from contextlib import suppress
+from typing import Any
 
 from django.conf import settings
 from django.contrib.auth import BACKEND_SESSION_KEY, HASH_SESSION_KEY, SESSION_KEY, get_user_model
-from django.core.exceptions import ObjectDoesNotExist, ValidationError
+from django.core.exceptions import ValidationError
 from django.utils.module_loading import import_string
-
-if TYPE_CHECKING:
-    from django.contrib.auth.base_user import AbstractBaseUser
 
 # The names under which login() keeps the user in a session.
 LOGIN_NAMES = (SESSION_KEY, BACKEND_SESSION_KEY, HASH_SESSION_KEY)
-
-
-class UserMapper(Protocol):
-    """The type of SOJOURN["USER_MAPPER"]."""
-
-    def user_id(self, user: AbstractBaseUser) -> str:
-        """Return the userId of a user who logs in."""
-
-    def find(self, user_id: str) -> AbstractBaseUser | None:
-        """Return the user whom another application has logged in, if Django knows them."""
+# Stored beside LOGIN_NAMES: the userId for which login() wrote them. It saves a query in each request.
+LOGIN_OWNER = "_auth_sojourn_user"
 
 
 class ByPrimaryKey:
-    """The userId is the user's primary key, which survives a change of name."""
+    """The default USER_MAPPER. The userId is the user's primary key, which survives a change of name."""
 
-    def user_id(self, user: AbstractBaseUser) -> str:
+    def user_id(self, user: Any) -> str:
+        """Return the userId of a user who logs in."""
         return str(user.pk)
 
-    def find(self, user_id: str) -> AbstractBaseUser | None:
-        try:
-            return get_user_model()._default_manager.get(pk=user_id)
-        except (ObjectDoesNotExist, ValidationError, ValueError):
-            return None
+    def find(self, user_id: str) -> Any:
+        """Return the user whom another application has logged in, or None."""
+        with suppress(ValidationError, ValueError):
+            return get_user_model()._default_manager.filter(pk=user_id).first()
 
 
 class ByUsername:
     """The userId is the user's name, as it is in Spring Security."""
 
-    def user_id(self, user: AbstractBaseUser) -> str:
-        return user.get_username()
+    def user_id(self, user: Any) -> str:
+        return str(user.get_username())
 
-    def find(self, user_id: str) -> AbstractBaseUser | None:
+    def find(self, user_id: str) -> Any:
         model: Any = get_user_model()
-        user: AbstractBaseUser | None = model._default_manager.filter(**{model.USERNAME_FIELD: user_id}).first()
-        return user
+        return model._default_manager.filter(**{model.USERNAME_FIELD: user_id}).first()
 
 
-def login_values(mapper: UserMapper, user_id: str) -> dict[str, str]:
+def login_to_show(stored: dict[str, Any], user_id: str, shared: bool, mapper: Any) -> dict[str, Any]:
+    """Return the login that Django is to see in a user's session. In stored, an unreadable value is None."""
+    if not _is_readable(stored):
+        return {}
+    owner = stored.pop(LOGIN_OWNER, None)
+    if owner == user_id:
+        return stored
+    looked_up = _login_values(mapper, user_id)
+    if owner is None and looked_up and stored.get(SESSION_KEY) == looked_up[SESSION_KEY]:
+        return stored  # It was imported from another engine.
+    return looked_up if shared else {}
+
+
+def _is_readable(stored: dict[str, Any]) -> bool:
+    try:
+        if SESSION_KEY in stored:
+            get_user_model()._meta.pk.to_python(stored[SESSION_KEY])
+    except ValidationError:  # The primary key has another type than at the login.
+        return False
+    return all(isinstance(value, str | bytes) for value in stored.values())
+
+
+def _login_values(mapper: Any, user_id: str) -> dict[str, str]:
     """Return what login() would have stored for a userId, or nothing if Django has no such user."""
     user = mapper.find(user_id)
     # A database may match "07" to 7 or "ANN" to "ann". Sojourn's locks and revocations do not.

@@ -9,8 +9,8 @@ from django.contrib import auth
 from django.contrib.auth.models import User
 from django.test import Client, TestCase, override_settings
 
-from sojourn_django.api import get_api
-from sojourn_django.transport import Transport
+from sojourn_django.client.transport import Transport
+from sojourn_django.config import get_config
 
 from .site import work
 
@@ -24,12 +24,27 @@ def new_user():
     return User.objects.create_superuser(secrets.token_hex(), password="secret", pk=secrets.randbits(62))
 
 
+def call(method, path, body=None):
+    return get_config().api.call(method, path, body)
+
+
 def record_of(token):
-    return get_api().validate(token, touch=False)[0]
+    """Return the live session of a token, whichever application made it."""
+    found = call("POST", "/v1/browser/read", {"items": [{"cookies": [token], "sharedLogin": True, "touch": False}]})
+    return found["session"] if found["state"] in ("user", "visitor") else None
 
 
 def new_session(**body):
-    return get_api().call("POST", "/v1/sessions", body=body)["token"]
+    """Return the token of a session that another application has made."""
+    return call("POST", "/v1/sessions", body)["token"]
+
+
+def patch(token, **attributes):
+    """Change Django's attributes behind the adapter's back. None removes one."""
+    item = {"cookies": [token], "namespace": "django", "nonce": secrets.token_hex(), "intent": "save"}
+    item["set"] = {f"django:{name}": value for name, value in attributes.items() if value is not None}
+    item["remove"] = [f"django:{name}" for name, value in attributes.items() if value is None]
+    assert call("POST", "/v1/browser/commit", {"items": [item]})["outcome"] == "saved"
 
 
 @contextmanager
@@ -42,12 +57,12 @@ def outage():
 
 @contextmanager
 def recorded_calls():
-    """Yield a list that collects the method and body of each request to Sojourn."""
+    """Yield a list that collects the item of each read and commit."""
     calls, send = [], Transport.send
 
-    def record(self, method, path, headers, body, deadline):
-        calls.append((method, json.loads(body or "null")))
-        return send(self, method, path, headers, body, deadline)
+    def record(self, method, path, body, deadline):
+        calls.extend(json.loads(body)["items"])
+        return send(self, method, path, body, deadline)
 
     with mock.patch.object(Transport, "send", record):
         yield calls
@@ -66,6 +81,10 @@ class Browser(Client):
     def run(self, function, **kwargs):
         work.set(function)
         return self.get("/run", **kwargs)
+
+    def run_around(self, meanwhile, function):
+        """Read the session, let meanwhile happen, and then run function."""
+        return self.run(lambda request: (request.session.keys(), meanwhile(), function(request))[-1])
 
     def store(self, **values):
         return self.run(lambda request: request.session.update(values))

@@ -13,6 +13,8 @@ INSTALLED_APPS = [
     "django.contrib.contenttypes",
     "django.contrib.messages",
     "sojourn_django",
+    "django_otp",
+    "django_otp.plugins.otp_static",
     # The module that holds Django's SessionTestsMixin imports the models of these two.
     "django.contrib.sessions",
     "sessions_tests",

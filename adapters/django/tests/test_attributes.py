@@ -6,10 +6,10 @@ from decimal import Decimal
 from django.contrib import auth
 from django.test import override_settings
 
-from sojourn_django import AttributeRejected, SessionStore
-from sojourn_django.api import get_api
+from sojourn_django import AttributeRejected, SessionStore, record_second_factor
+from sojourn_django.config import warn_once
 
-from .case import Browser, Case, configured, new_session, record_of, recorded_calls
+from .case import Browser, Case, call, configured, new_session, record_of, recorded_calls
 
 
 class DecimalSerializer:
@@ -29,7 +29,7 @@ class AttributeTests(Case):
             self.assertAnswer(self.client.run(auth.logout), 200)
         self.assertEqual(calls, [])
 
-    def test_a_page_validates_once_and_writes_only_what_changed(self):
+    def test_a_page_reads_once_and_writes_only_what_changed(self):
         self.client.store(cart=[1], same=1, gone=2, flag=1)
 
         def view(request):
@@ -39,15 +39,16 @@ class AttributeTests(Case):
 
         with recorded_calls() as calls:
             self.assertAnswer(self.client.run(view), 200)
-        patch = {"django:cart": [1, 2], "django:gone": None, "django:flag": True}
-        self.assertEqual(calls, [("GET", None), ("PATCH", {"attributes": patch})])
+        self.assertEqual([item.get("intent") for item in calls], [None, "save"])
+        self.assertEqual(calls[1]["set"], {"django:cart": [1, 2], "django:flag": True})
+        self.assertEqual(calls[1]["remove"], ["django:gone"])
 
     @override_settings(SESSION_SAVE_EVERY_REQUEST=True)
     def test_saving_every_request_only_slides(self):
         self.client.store(cart=1)
         with recorded_calls() as calls:
             self.assertAnswer(self.client.run(lambda request: None), 200)
-        self.assertEqual(calls, [("GET", None)])
+        self.assertEqual([item.get("touch") for item in calls], [True])
 
     def test_values_come_back_as_with_djangos_engines(self):
         values = [None, "", 2**70, 1.0, math.inf, "x\ud83dy", "é\0", [], {"a": None}, {"$django": None}, (1,), {1: 2}]
@@ -86,6 +87,29 @@ class AttributeTests(Case):
         self.assertAnswer(self.client.run(lambda request: request.session.update({"cart": 2}) or 1 / 0), 500)
         self.assertEqual(self.client.read("cart"), 1)
 
+    def test_a_view_can_ask_for_a_key(self):
+        for ask in ("save", "create", "cycle_key"):
+            with self.subTest(ask):
+                browser = Browser()
+                response = browser.run(lambda r, ask=ask: getattr(r.session, ask)() or r.session.session_key)
+                self.assertEqual(record_of(response.result)["attributes"], {})
+                self.assertEqual(browser.token, response.result)
+
+    def test_no_event_holds_a_value(self):
+        self.client.store(note="a private note")
+        self.client.log_in(self.user)
+        self.client.run(lambda request: auth.update_session_auth_hash(request, self.user))
+        self.client.run(lambda request: record_second_factor(request, "otp"))
+        self.client.store(note="another private note")
+        self.client.run(auth.logout)
+        without_middleware = Browser()
+        without_middleware.force_login(self.user)
+        without_middleware.logout()
+        events = json.dumps(call("GET", f"/v1/users/{self.user.pk}/events"))
+        self.assertIn("django:_auth_user_hash", events)
+        self.assertNotIn(self.user.get_session_auth_hash(), events)
+        self.assertNotIn("private note", events)
+
     def test_only_login_stores_a_user(self):
         session = SessionStore()
         session[auth.SESSION_KEY] = str(self.user.pk)
@@ -97,10 +121,10 @@ class ExpiryTests(Case):
     def set_expiry(self, value):
         return self.client.run(lambda request: request.session.set_expiry(value))
 
-    def test_set_expiry_is_a_patch(self):
+    def test_set_expiry_changes_only_the_idle_timeout(self):
         self.client.log_in(self.user)
         token, before = self.client.token, record_of(self.client.token)
-        for value, seconds in [(60, 60), (10**9, 1800), (90, 90), (None, 1800)]:
+        for value, seconds in [(60, 60), (10**30, 1800), (90, 90), (None, 1800)]:
             self.set_expiry(value)
             after = record_of(token)
             self.assertEqual(after["idleTimeoutSeconds"], seconds)
@@ -117,14 +141,16 @@ class ExpiryTests(Case):
         self.assertIsNone(record_of(token))
 
     def test_two_weeks_are_cut_with_one_warning(self):
-        with configured(), self.assertLogs("sojourn_django", "WARNING") as log, recorded_calls() as calls:
+        warn_once.cache_clear()
+        with self.assertLogs("sojourn_django", "WARNING") as log:
             Browser().store(a=1)
-            Browser().store(a=1)
+            self.client.store(a=1)
         self.assertEqual(len(log.output), 1)
-        self.assertEqual([body["idleTimeoutSeconds"] for _, body in calls], [1209600, 1800, 1800])
+        self.assertIn("policy 'default', and gets 1800 s", log.output[0])
+        self.assertEqual(record_of(self.client.token)["idleTimeoutSeconds"], 1800)
 
     def test_an_imported_cookie_is_sent_back_as_it_came(self):
         token = f"abc/def+{self.user.username}=="
-        get_api().call("POST", "/v1/sessions/import", body={"token": token})
+        call("POST", "/v1/sessions/import", {"token": token})
         self.client.cookies["sessionid"] = token
         self.assertEqual(self.set_expiry(0).cookies["sessionid"].coded_value, token)

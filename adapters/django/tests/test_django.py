@@ -7,11 +7,12 @@ from django.conf import settings
 from django.contrib import auth, messages
 from django.core.management import call_command
 from django.test import AsyncRequestFactory, Client, override_settings
+from django.views.debug import ExceptionReporter
 
-from sojourn_django import Unavailable, devices
+from sojourn_django import SessionStore, Unavailable, arecord_second_factor, devices
 from sojourn_django.middleware import SessionMiddleware
 
-from .case import Browser, Case, new_session, outage, record_of
+from .case import Browser, Case, configured, new_session, new_user, outage, record_of
 from .site import work
 
 
@@ -42,6 +43,47 @@ class DjangoTests(Case):
                 token, form = browser.token, {"csrfmiddlewaretoken": str(page.context["csrf_token"])}
                 self.assertContains(browser.post("/admin/logout/", form), "Logged out")
                 self.assertIsNone(record_of(token))
+
+    @override_settings(CSRF_USE_SESSIONS=True)
+    def test_a_second_click_after_the_first_passes_the_csrf_check(self):
+        first = Browser(enforce_csrf_checks=True)
+        form = {"username": self.user.username, "password": "secret", "next": "/admin/"}
+        form["csrfmiddlewaretoken"] = str(first.get("/admin/login/").context["csrf_token"])
+        second = Browser(first.token, enforce_csrf_checks=True)
+        self.assertAnswer(first.post("/admin/login/", form), 302, sets_cookie=True)
+        self.assertAnswer(second.post("/admin/login/", form), 302, sets_cookie=True)
+        page = second.get("/admin/")
+        self.assertContains(page, "Site administration")
+        self.assertEqual(len(second.run(devices.list_devices).result), 1)
+        token, form = second.token, {"csrfmiddlewaretoken": str(page.context["csrf_token"])}
+        self.assertContains(second.post("/admin/logout/", form), "Logged out")
+        self.assertIsNone(record_of(token))
+
+    def test_a_logout_counts_although_the_view_replaces_the_session(self):
+        def view(request):
+            auth.logout(request)
+            request.session = SessionStore()
+            request.session["a"] = 1
+
+        self.client.log_in(self.user)
+        token = self.client.token
+        self.assertEqual(self.client.run(view)["Cache-Control"], "no-store")
+        self.assertEqual((record_of(token), self.client.read("a")), (None, 1))
+
+    def test_an_error_report_holds_neither_token_nor_key(self):
+        self.client.log_in(self.user)
+        token, key = self.client.token, self.user.username
+        attempts = [SessionStore.load, SessionStore.flush, lambda session: session.exists(session.session_key)]
+        attempts += [lambda _: SessionStore().save(), lambda _: devices.log_out_user(new_user())]
+        with configured(API_KEY=key):
+            for attempt in attempts:
+                try:
+                    attempt(SessionStore(token))
+                except Unavailable as error:
+                    frames = ExceptionReporter(None, None, error, error.__traceback__.tb_next).get_traceback_frames()
+                    self.assertNotRegex(repr([frame["vars"] for frame in frames]), f"{token}|{key}")
+                else:
+                    self.fail("The key was accepted.")
 
     @override_settings(MESSAGE_STORAGE="django.contrib.messages.storage.session.SessionStorage")
     def test_a_message_outlives_the_logout_and_shows_once(self):
@@ -84,8 +126,10 @@ class AsyncTests(Case):
         await self.arun(lambda request: auth.alogin(request, self.user))
         await self.arun(lambda request: request.session.acycle_key())
         await self.arun(lambda request: request.session.aset_expiry(60))
+        await self.arun(lambda request: arecord_second_factor(request, "otp"))
         token = self.async_client.cookies["sessionid"].value
         self.assertEqual(record_of(token)["idleTimeoutSeconds"], 60)
+        self.assertEqual(record_of(token)["authMethods"], ["otp"])
         self.assertEqual((await self.arun(lambda request: request.auser())).result, self.user)
         self.assertEqual((await self.arun(lambda request: request.session.aget("cart"))).result, 1)
         self.assertEqual(len((await self.arun(devices.alist_devices)).result), 1)
@@ -96,12 +140,14 @@ class AsyncTests(Case):
                 self.assertAnswer(await self.arun(auth.alogout), 503)
         await self.arun(auth.alogout)
         self.assertIsNone(record_of(token))
+        self.assertAnswer(await self.arun(lambda request: arecord_second_factor(request, "otp")), 403)
 
     async def test_the_test_client_and_another_applications_login(self):
         await self.async_client.aforce_login(self.user)
         self.assertEqual((await self.arun(lambda request: request.auser())).result, self.user)
         self.async_client.cookies["sessionid"] = await sync_to_async(new_session)(userId=str(self.user.pk))
-        self.assertEqual((await self.arun(lambda request: request.auser())).result, self.user)
+        with configured(SHARED_LOGIN=True):
+            self.assertEqual((await self.arun(lambda request: request.auser())).result, self.user)
 
     async def test_a_logout_counts_although_the_browser_leaves(self):
         async def view(request):

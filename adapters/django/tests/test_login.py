@@ -1,11 +1,11 @@
+from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.signals import user_logged_in
 from django.test import override_settings
 
-from sojourn_django import LoginRefused, devices
-from sojourn_django.api import get_api
+from sojourn_django import LoginRefused, SessionStore, devices
 
-from .case import Browser, Case, configured, new_session, new_user, record_of
+from .case import Browser, Case, call, configured, new_session, new_user, record_of
 
 
 class LoginTests(Case):
@@ -22,26 +22,52 @@ class LoginTests(Case):
         self.assertEqual(record["userId"], str(self.user.pk))
         self.assertEqual(record["client"], {"ip": "127.0.0.1", "userAgent": "Firefox"})
 
-    def test_a_double_click_gives_one_session(self):
+    def test_a_late_tab_changes_nothing(self):
         for first_user in (None, new_user()):
             browser = Browser()
             browser.log_in(first_user) if first_user else browser.store(cart=1)
-            second_click, late_tab = Browser(browser.token), Browser(browser.token)
+            late_tab = Browser(browser.token)
             browser.log_in(self.user)
-            second_click.log_in(self.user)
-            self.assertEqual(second_click.token, browser.token)
-            self.assertAnswer(late_tab.store(a=1), 400)
-            self.assertAnswer(late_tab.run(auth.logout), 200)
-            self.assertEqual(browser.user(), self.user.pk)
+            self.assertAnswer(late_tab.store(a=1), 200)
+            self.assertAnswer(late_tab.run(lambda request: request.session.create()), 200)
+            self.assertAnswer(late_tab.run(lambda request: (auth.logout(request), request.session.save())), 200)
+            self.assertEqual((browser.user(), browser.read("a")), (self.user.pk, "absent"))
 
     def test_another_user_inherits_nothing(self):
-        browser = Browser(new_session(userId=str(new_user().pk), attributes={"django:a": 1, "spring:b": 2}))
-        browser.log_in(self.user)
+        self.client.log_in(new_user())
+        self.client.store(a=1)
+        self.client.log_in(self.user)
+        self.assertTrue(all("_auth_" in name for name in record_of(self.client.token)["attributes"]))
+
+    def test_nothing_carries_over_a_flush(self):
+        browser = Browser(new_session(attributes={"django:a": 1, "spring:b": 2}))
+        browser.run(lambda request: (request.session.flush(), auth.login(request, self.user)))
         self.assertTrue(all("_auth_" in name for name in record_of(browser.token)["attributes"]))
+
+    def test_the_view_goes_on_with_the_values_that_carry_over(self):
+        def view(request):
+            cart = request.session["cart"]
+            auth.login(request, self.user)
+            cart.append(2)
+
+        self.client.store(cart=[1])
+        self.client.run(view)
+        self.assertEqual(self.client.read("cart"), [1, 2])
+
+        strangers = Browser(new_session(userId="stranger", attributes={"django:a": 1}))
+        with configured(SHARED_LOGIN=True):
+            self.assertIsNone(strangers.run(lambda r: auth.login(r, self.user) or r.session.get("a")).result)
+
+    def test_a_refused_login_as_another_user_ends_the_first(self):
+        self.client.log_in(new_user())
+        token = self.client.token
+        call("PUT", f"/v1/users/{self.user.pk}/lock")
+        self.assertAnswer(self.client.log_in(self.user), 403, sets_cookie=True)
+        self.assertEqual((record_of(token), self.client.token), (None, ""))
 
     def test_a_lock_fails_the_login_before_other_receivers_hear_of_it(self):
         self.client.store(cart=1)
-        get_api().call("PUT", f"/v1/users/{self.user.pk}/lock")
+        call("PUT", f"/v1/users/{self.user.pk}/lock")
         self.assertAnswer(self.client.log_in(self.user), 403)
 
         def view(request):
@@ -78,23 +104,6 @@ class LoginTests(Case):
         self.assertAnswer(self.client.run(lambda request: auth.logout(request) or 1 / 0), 500, sets_cookie=True)
         self.assertIsNone(record_of(token))
 
-    def test_the_user_id_is_the_truth(self):
-        self.client.log_in(new_user())
-        copied = record_of(self.client.token)["attributes"]
-        pk = self.user.pk
-        for user_id, seen in [(str(pk), pk), (f"0{pk}", None), ("stranger", None), ("9" * 40, None), (None, None)]:
-            with self.subTest(user_id=user_id):
-                token = new_session(attributes=copied, **({"userId": user_id} if user_id else {}))
-                self.assertEqual(Browser(token).user(), seen)
-                self.assertIsNotNone(record_of(token))
-
-    @override_settings(AUTHENTICATION_BACKENDS=[f"django.contrib.auth.backends.{n}Backend" for n in ("Base", "Model")])
-    def test_users_by_name(self):
-        with configured(USER_MAPPER="sojourn_django.users.ByUsername"):
-            self.client.login(username=self.user.username, password="secret")
-            self.assertEqual(record_of(self.client.token)["userId"], self.user.username)
-            self.assertEqual(Browser(new_session(userId=self.user.username)).user(), self.user.pk)
-
 
 class ChangeOfKeyTests(Case):
     def setUp(self):
@@ -112,22 +121,41 @@ class ChangeOfKeyTests(Case):
 
         self.assertAnswer(self.client.run(view), 200, sets_cookie=True)
         self.assertEqual((self.client.user(), other.user(), late_tab.user()), (self.user.pk, None, None))
-        self.assertAnswer(late_tab.store(a=1), 400)
+        self.assertAnswer(late_tab.store(a=1), 200)
 
-    def test_a_change_of_key_does_not_lengthen_the_session(self):
-        browser = Browser(new_session(userId=str(self.user.pk), idleTimeoutSeconds=300, absoluteTimeoutSeconds=600))
-        response = browser.run(lambda request: request.session.cycle_key())
+    def test_a_change_of_key_changes_nothing_else(self):
+        policy = str(self.user.pk)
+        call("PUT", f"/v1/policies/{policy}", {"idleTimeoutSeconds": 300, "absoluteTimeoutSeconds": 600})
+        with configured(POLICY=policy):
+            self.client.log_in(self.user)
+        before = record_of(self.client.token)
+        response = self.client.run(lambda request: request.session.cycle_key())
         self.assertLessEqual(response.cookies["sessionid"]["max-age"], 600)
-        self.assertEqual(record_of(browser.token)["idleTimeoutSeconds"], 300)
+        after = record_of(self.client.token)
+        self.assertNotEqual(after["id"], before["id"])
+        for name in ("policy", "idleTimeoutSeconds", "absoluteExpiresAt", "authenticatedAt", "client", "attributes"):
+            self.assertEqual(after[name], before[name], name)
 
-    def test_a_change_of_key_obeys_a_policy_that_has_become_shorter(self):
-        path = f"/v1/policies/{self.user.pk}"
-        get_api().call("PUT", path, body={})
-        browser = Browser(new_session(userId=str(self.user.pk), policy=str(self.user.pk)))
-        get_api().call("PUT", path, body={"idleTimeoutSeconds": 300, "absoluteTimeoutSeconds": 600})
-        response = browser.run(lambda request: request.session.cycle_key())
-        self.assertLessEqual(response.cookies["sessionid"]["max-age"], 600)
-        self.assertEqual(browser.user(), self.user.pk)
+    def test_four_parallel_reads_while_the_secret_key_rotates(self):
+        tabs, answers = [Browser(self.client.token) for _ in range(4)], []
+
+        def open_tabs(first, *others):
+            """Each request reads its session before any of them commits."""
+            meanwhile = (lambda: open_tabs(*others)) if others else (lambda: None)
+            answers.append(first.run_around(meanwhile, lambda request: request.user.pk))
+
+        with override_settings(SECRET_KEY="the new key", SECRET_KEY_FALLBACKS=[settings.SECRET_KEY]):
+            open_tabs(*tabs)
+        self.assertEqual([(answer.status_code, answer.result) for answer in answers], [(200, self.user.pk)] * 4)
+        (cookie,) = (answer.cookies["sessionid"].value for answer in answers if "sessionid" in answer.cookies)
+        with override_settings(SECRET_KEY="the new key"):
+            self.assertEqual(Browser(cookie).user(), self.user.pk)
+
+    def test_deleting_the_old_key_leaves_the_new_one(self):
+        old = self.client.token
+        self.client.run(lambda request: request.session.cycle_key())
+        SessionStore().delete(old)
+        self.assertEqual(self.client.user(), self.user.pk)
 
     def test_a_change_of_key_does_not_undo_a_revocation(self):
         def view(request):
@@ -135,7 +163,7 @@ class ChangeOfKeyTests(Case):
             devices.log_out_user(self.user)
             request.session.cycle_key()
 
-        self.assertAnswer(self.client.run(view), 400)
+        self.assertAnswer(self.client.run(view), 200)
         self.assertEqual(devices.log_out_user(self.user), 0)
 
     def test_the_view_can_read_the_new_key(self):
@@ -157,5 +185,7 @@ class DeviceTests(Case):
         for device_id, ended in [(listed[0].id, True), (listed[0].id, False), (strangers, False), ("", False)]:
             self.assertIs(self.client.run(lambda r, id=device_id: devices.log_out_device(r, id)).result, ended)
         self.assertEqual(self.client.run(devices.log_out_others).result, 100)
-        self.assertEqual(self.client.run(devices.log_out_everywhere).result, 1)
+        new_session(userId=str(self.user.pk))
+        self.assertEqual(self.client.run(devices.log_out_everywhere).result, 2)
+        self.assertEqual(devices.log_out_user(self.user), 0)
         self.assertEqual(self.client.token, "")

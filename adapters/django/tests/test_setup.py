@@ -2,6 +2,8 @@
 
 import os
 import socket
+import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,12 +14,15 @@ from django.core.checks import run_checks
 from django.core.exceptions import ImproperlyConfigured
 from django.test import SimpleTestCase, modify_settings, override_settings
 
+import sojourn_django
 from sojourn_django import Unavailable
-from sojourn_django.api import get_api
-from sojourn_django.checks import DJANGOS, OURS
+from sojourn_django.config import get_config
 from sojourn_django.middleware import SessionMiddleware
 
 from .case import configured, new_session, record_of
+
+OURS = "sojourn_django.middleware.SessionMiddleware"
+DJANGOS = "django.contrib.sessions.middleware.SessionMiddleware"
 
 
 def failed_checks(**kwargs):
@@ -39,9 +44,10 @@ class SettingsTests(SimpleTestCase):
             ],
             "API_KEY": [None, " ", "hunter2\nhunter2"],
             "API_KEY_FILE": ["/beside/a/key"],
-            "TIMEOUT": [0, "5s", "nan", True],
+            "TIMEOUT": [0, 0.0, -1, "5s", "nan", True],
             "NAMESPACE": ["a:b"],
             "POLICY": ["a b"],
+            "SHARED_LOGIN": ["no", 2],
             "USER_MAPPER": ["no.Such"],
             "CA_FILE": ["/without/https"],
             "APIKEY": ["hunter2"],
@@ -76,7 +82,7 @@ class SettingsTests(SimpleTestCase):
                 new_session()
             file.write_bytes(b"\xef\xbb\xbfdev\r\n")
             deadline = time.monotonic() + 30
-            while get_api().config.api_key() == "wrong" and time.monotonic() < deadline:
+            while get_config().api.options.api_key() == "wrong" and time.monotonic() < deadline:
                 time.sleep(0.05)
             file.unlink()
             self.assertIsNotNone(record_of(new_session()))
@@ -104,9 +110,31 @@ class ConnectionTests(SimpleTestCase):
 
     def test_a_kept_connection_that_was_closed_is_replaced(self):
         token = new_session()
-        for connection, _ in get_api()._transport._idle:
+        for connection, _ in get_config().api._transport._idle:
             connection.shutdown(socket.SHUT_RDWR)
         self.assertIsNotNone(record_of(token))
+
+    def test_the_client_works_without_django(self):
+        program = """if True:
+            import sys
+            sys.modules["django"] = sys.modules["asgiref"] = None
+            from client.api import Api
+            from client.browser import Browser
+            from client.options import DEFAULTS, Options
+            browser = Browser(Api(Options(DEFAULTS | {"URL": sys.argv[1], "API_KEY": "dev", "NAMESPACE": "x"})), [])
+            browser.commit("save", set={"x:a": 1})
+            print(browser.token, end="")
+        """
+        command = [sys.executable, "-c", program, settings.SOJOURN["URL"]]
+        token = subprocess.check_output(command, cwd=Path(sojourn_django.__file__).parent, text=True)
+        self.assertEqual(record_of(token)["attributes"], {"x:a": 1})
+
+    def test_an_answer_that_is_not_http_is_an_outage(self):
+        server = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        with configured(URL=f"http://127.0.0.1:{server.getsockname()[1]}"), ThreadPoolExecutor(1) as pool:
+            attempt = pool.submit(new_session)
+            self.enterContext(server.accept()[0]).sendall(b"-ERR unknown command\r\n")
+            self.assertRaisesMessage(Unavailable, "not HTTP", attempt.result)
 
     def test_silence_ends_in_a_timeout(self):
         silent = self.enterContext(socket.create_server(("127.0.0.1", 0)))

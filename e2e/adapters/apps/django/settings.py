@@ -29,5 +29,7 @@ else:
         "API_KEY_FILE": environ.get("SOJOURN_API_KEY_FILE"),
         "CA_FILE": environ.get("SOJOURN_CA_FILE"),
         "TIMEOUT": environ.get("SOJOURN_TIMEOUT_SECONDS"),
+        "SHARED_LOGIN": environ.get("SHARED_LOGIN"),
+        "NAMESPACE": environ.get("NAMESPACE"),
         "USER_MAPPER": "accounts.Mapper",
     }

@@ -6,10 +6,11 @@ from os import environ
 from urllib.request import urlopen
 
 from django.contrib import auth
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse, StreamingHttpResponse
 from django.urls import URLPattern, path
 
-from sojourn_django import devices
+from sojourn_django import LoginRefused, devices, record_second_factor
 
 View = Callable[[HttpRequest], HttpResponseBase | None]
 
@@ -83,12 +84,38 @@ def stream(request: HttpRequest) -> StreamingHttpResponse:
 @route("login")
 def login(request: HttpRequest) -> HttpResponse | None:
     user = auth.authenticate(request, username=request.POST["username"], password=request.POST["password"])
-    return auth.login(request, user) if user else HttpResponse(status=401)
+    try:
+        return auth.login(request, user) if user else HttpResponse(status=401)
+    except LoginRefused as refusal:
+        if refusal.code == "session_limit":
+            return HttpResponse(status=409)
+        raise
 
 
 @route("logout")
 def logout(request: HttpRequest) -> None:
     auth.logout(request)
+
+
+@route("logout-and-set")
+def logout_and_set(request: HttpRequest) -> None:
+    auth.logout(request)
+    request.session[request.POST["name"]] = json.loads(request.POST["value"])
+
+
+@route("second-factor")
+def second_factor(request: HttpRequest) -> HttpResponse | None:
+    try:
+        record_second_factor(request, request.POST["method"])
+    except PermissionDenied:
+        return HttpResponse(status=401)
+    request.session["my_verified"] = True
+    return None
+
+
+@route("remember-cookie")
+def remember_cookie(request: HttpRequest) -> None:
+    request.session["my_header"] = request.headers.get("Cookie", "")
 
 
 @route("change-id", private=True)

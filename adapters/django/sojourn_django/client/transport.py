@@ -13,7 +13,7 @@ from contextlib import suppress
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
-from .config import Config
+from .options import Options
 
 # A firewall may silently drop a connection that idles, and a call on it would wait in vain.
 MAX_IDLE_SECONDS = 30
@@ -22,12 +22,9 @@ MAX_IDLE_SECONDS = 30
 class Answer:
     """One response. The parser fills it in through the on_ methods."""
 
-    def __init__(self) -> None:
-        self.status = 0
-        self.body = b""
-        self.retry_after = 0
-        self.complete = False
-        self.closes = False
+    status = retry_after = 0
+    body = b""
+    complete = closes = False
 
     def on_header(self, name: bytes, value: bytes) -> None:
         name = name.lower()
@@ -46,17 +43,19 @@ class Answer:
 class Transport:
     """Sends requests to the configured URL. It follows no redirect and uses no proxy."""
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, options: Options) -> None:
+        self._options = options
         self._idle: deque[tuple[socket.socket, float]] = deque()
         self._pid = os.getpid()
         weakref.finalize(self, _close_all, self._idle)
 
-    def send(self, method: str, path: str, headers: dict[str, str], body: bytes, deadline: float) -> Answer:
+    def send(self, method: str, path: str, body: bytes, deadline: float) -> Answer:
         """Return the answer, or raise OSError by the deadline. The request must be safe to repeat."""
-        url = self._config.url
-        lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
-        head = f"{method} {url.path}{path} HTTP/1.1\r\nHost: {url.netloc}\r\nContent-Length: {len(body)}\r\n{lines}\r\n"
+        url = self._options.url
+        head = (
+            f"{method} {url.path}{path} HTTP/1.1\r\nHost: {url.netloc}\r\nContent-Length: {len(body)}\r\n"
+            f"Authorization: Bearer {self._options.api_key()}\r\nContent-Type: application/json\r\n\r\n"
+        )
         request = head.encode("ascii") + body
         if connection := self._take_idle():
             try:
@@ -82,7 +81,7 @@ class Transport:
         return None
 
     def _connect(self, deadline: float) -> socket.socket:
-        url, tls = self._config.url, self._config.tls()
+        url, tls = self._options.url, self._options.tls()
         connection = socket.create_connection((url.hostname, url.port or (443 if tls else 80)), _left(deadline))
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if not tls:
@@ -92,33 +91,27 @@ class Transport:
             return tls.wrap_socket(connection, server_hostname=url.hostname)
 
     def _exchange(self, connection: socket.socket, request: bytes, deadline: float) -> Answer:
+        answer = Answer()
+        parser = HttpResponseParser(answer)
         try:
             connection.settimeout(_left(deadline))
             connection.sendall(request)
-            answer = _receive(connection, deadline)
-        except BaseException:
+            while not answer.complete:
+                connection.settimeout(_left(deadline))
+                if not (data := connection.recv(65536)):
+                    raise ConnectionError("the connection closed before the answer was complete")
+                parser.feed_data(data)
+        except BaseException as error:
             connection.close()
+            if isinstance(error, HttpParserError | HttpParserUpgrade):
+                raise ConnectionError("the answer is not HTTP") from None
             raise
         if answer.closes:
             connection.close()
         else:
             self._idle.append((connection, time.monotonic()))
+        answer.status = parser.get_status_code()
         return answer
-
-
-def _receive(connection: socket.socket, deadline: float) -> Answer:
-    answer = Answer()
-    parser = HttpResponseParser(answer)
-    while not answer.complete:
-        connection.settimeout(_left(deadline))
-        if not (data := connection.recv(65536)):
-            raise ConnectionError("the connection closed before the answer was complete")
-        try:
-            parser.feed_data(data)
-        except (HttpParserError, HttpParserUpgrade):
-            raise ConnectionError("the answer is not HTTP") from None
-    answer.status = parser.get_status_code()
-    return answer
 
 
 def _left(deadline: float) -> float:

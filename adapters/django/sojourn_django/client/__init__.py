@@ -1,0 +1,1 @@
+"""The part that speaks to Sojourn. It knows no web framework, and imports nothing from the package around it."""

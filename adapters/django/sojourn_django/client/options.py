@@ -1,0 +1,93 @@
+"""The client's options, read and checked."""
+
+import os
+import re
+import ssl
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import SplitResult, urlsplit
+
+DEFAULTS = {"TIMEOUT": "5", "POLICY": "default", "SHARED_LOGIN": "False"} | dict.fromkeys(
+    ["URL", "NAMESPACE", "API_KEY", "API_KEY_FILE", "CA_FILE", "CERT_FILE", "KEY_FILE"], ""
+)
+# A pattern, and the same in words.
+NAME = "[A-Za-z0-9][A-Za-z0-9._-]{0,62}", "1 to 63 letters, digits, dots, dashes or underscores"
+KEY = "[ -~]+", "one line of ASCII"
+SECONDS = r"(?=.*[1-9])[0-9]*\.?[0-9]+", "a number of seconds above 0"
+BOOLEAN = "(?i)true|false|1|0", "True or False"
+KEY_FILE_SECONDS = 1
+
+
+class InvalidOption(Exception):
+    """Its arguments are the option's name, and the rest of a sentence that begins with that name."""
+
+
+class Options:
+    """Takes text for each name in DEFAULTS, and raises InvalidOption for a bad one."""
+
+    def __init__(self, given: Mapping[str, str]) -> None:
+        self.url = _url(given["URL"])
+        self.timeout = float(_checked("TIMEOUT", given["TIMEOUT"], *SECONDS))
+        self.policy = _checked("POLICY", given["POLICY"], *NAME)
+        self.namespace = _checked("NAMESPACE", given["NAMESPACE"], *NAME)
+        self.shared_login = _checked("SHARED_LOGIN", given["SHARED_LOGIN"], *BOOLEAN).lower() in ("true", "1")
+
+        self._key_file = given["API_KEY_FILE"]
+        if bool(given["API_KEY"]) == bool(self._key_file):
+            raise InvalidOption("API_KEY", "or API_KEY_FILE must be set, but not both")
+        self._key = self._read_key() if self._key_file else _checked("API_KEY", given["API_KEY"], *KEY)
+        self._key_read_at = time.monotonic()
+
+        self._tls_files = [given[name] for name in ("CA_FILE", "CERT_FILE", "KEY_FILE")]
+        self._tls: tuple[list[int], ssl.SSLContext] | None = None
+        if any(self._tls_files) and self.url.scheme != "https":
+            raise InvalidOption("URL", "must begin with https:// when CA_FILE, CERT_FILE or KEY_FILE is set")
+        try:
+            self.tls()
+        except OSError as error:
+            raise InvalidOption("CA_FILE", f"or CERT_FILE or KEY_FILE cannot be used: {error}") from None
+
+    def api_key(self) -> str:
+        """Return the current key. While its file is being replaced, the last good key stays."""
+        if self._key_file and time.monotonic() - self._key_read_at > KEY_FILE_SECONDS:
+            self._key_read_at = time.monotonic()
+            with suppress(InvalidOption):
+                self._key = self._read_key()
+        return self._key
+
+    def tls(self) -> ssl.SSLContext | None:
+        """Return the context for a new connection, rebuilt if one of its files has changed."""
+        if self.url.scheme != "https":
+            return None
+        changed_at = [os.stat(file).st_mtime_ns for file in self._tls_files if file]
+        if not self._tls or self._tls[0] != changed_at:
+            ca_file, cert_file, key_file = self._tls_files
+            context = ssl.create_default_context(cafile=ca_file or None)
+            if cert_file or key_file:
+                context.load_cert_chain(cert_file, key_file or None)
+            self._tls = changed_at, context
+        return self._tls[1]
+
+    def _read_key(self) -> str:
+        try:
+            text = Path(self._key_file).read_text(encoding="utf-8-sig", errors="replace")
+        except OSError as error:
+            raise InvalidOption("API_KEY_FILE", f"cannot be read: {error.strerror}") from None
+        return _checked("API_KEY_FILE", text.strip(), *KEY)
+
+
+def _checked(name: str, text: str, pattern: str, meaning: str) -> str:
+    if not re.fullmatch(pattern, text):
+        raise InvalidOption(name, f"must hold {meaning}")
+    return text
+
+
+def _url(text: str) -> SplitResult:
+    with suppress(ValueError):
+        url = urlsplit(text.rstrip("/"))
+        plain = re.fullmatch(r"[!-~]+", text) and not re.search(r"[@?#]", text)
+        if plain and url.scheme in ("http", "https") and url.hostname and url.port != 0:
+            return url
+    raise InvalidOption("URL", "must be the address of Sojourn's API, such as http://127.0.0.1:8080")
