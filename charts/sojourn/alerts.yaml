@@ -3,7 +3,7 @@ groups:
   - name: sojourn.NAMESPACE.INSTALLATION
     rules:
       - alert: SojournNoAPI
-        # Only an API has sojourn_streams_open. One of release 0.1.0 has no sojourn_ready, and counts as ready.
+        # Only an API has sojourn_streams_open.
         expr: |
           absent(sojourn_streams_open{namespace="NAMESPACE", job="INSTALLATION"}
             unless on (instance) sojourn_ready{namespace="NAMESPACE", job="INSTALLATION"} == 0)
@@ -244,7 +244,7 @@ groups:
           runbook_url: RUNBOOK#sojournstoremismatched
 
       - alert: SojournNoOperator
-        # The chart leaves this out without a SessionStore. An operator of release 0.1.0 has only the second series.
+        # The chart leaves this out without a SessionStore.
         expr: |
           absent(sojourn_operator_store_watched{store_namespace="NAMESPACE", store="INSTALLATION"})
             and absent(sojourn_operator_store_ready{store_namespace="NAMESPACE", store="INSTALLATION"})

@@ -12,11 +12,14 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# Use one key or caller for each application: applications that share one share their users.
 auth:
-  # One key with every scope.
+  # One key with every scope, in the realm "default".
   apiKey: ""
   # Callers that send a JWT, such as a projected ServiceAccount token. An entry may have its own issuer and audience.
-  #   - {name: shop, subject: "system:serviceaccount:shop:web", scopes: [validate, write]}
+  # A realm is one set of users, and is "default" if absent. Where several callers can log users in (they have
+  # the scope write or import; apiKey counts), each of them must name its realm.
+  #   - {name: shop, realm: default, subject: "system:serviceaccount:shop:web", scopes: [validate, write]}
   callers: []
   # The cluster's issuer, which `kubectl get --raw /.well-known/openid-configuration` shows.
   issuer: https://kubernetes.default.svc.cluster.local
@@ -157,6 +160,8 @@ forwardAuth:
   enabled: false
   port: 8081
   cookieName: __Host-session
+  # Only sessions of this realm pass.
+  realm: default
   # A path or URL to which a browser without a user is redirected. Empty: it gets 401.
   loginURL: ""
 
@@ -170,7 +175,7 @@ sessionStore:
 #   admin: {idleTimeout: 15m, absoluteTimeout: 8h, maxSessionsPerUser: 1}
 policies: {}
 
-# The janitor posts events to each, signed with secret or with a key of existingSecret.
+# The janitor posts events to each, signed with secret or with a key of existingSecret. With realm, only that realm's events.
 #   audit: {url: "https://audit.example.com/hook", existingSecret: audit-hook, existingSecretKey: secret, types: [session.revoked]}
 webhooks: {}
 

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestTheAPIKeyIsAVariableAndTheFileKeepsTheFirstReleasesScopes(t *testing.T) {
+func TestTheAPIKeyIsAVariable(t *testing.T) {
 	t.Parallel()
 	resources := render(t, "sojourn", "sojourn", "--set", least)
 	for _, prefix := range []string{"Deployment/sojourn-api", "Pod/"} {
@@ -15,18 +15,18 @@ func TestTheAPIKeyIsAVariableAndTheFileKeepsTheFirstReleasesScopes(t *testing.T)
 		assert.Empty(t, filesOf(pod))
 	}
 	assert.Equal(t, "key", secretValue(t, resources, "api-key"))
-	assert.YAMLEq(t, "[{name: default, key: key, scopes: [validate, read, write, revoke, lock, events, admin]}]", secretValue(t, resources, "api-keys.yaml"))
 }
 
 func TestCallersAloneNeedNoKeyEvenForTheTest(t *testing.T) {
 	t.Parallel()
 	resources := render(t, "sojourn", "sojourn", "--set", "redis.url=redis://redis", "--set-json", `auth.callers=[
-		{"name": "shop", "subject": "web", "scopes": ["write"]},
-		{"name": "ci", "issuer": "https://ci.example.com", "audience": "a", "subject": "main", "scopes": ["import"]}]`)
+		{"name": "shop", "realm": "default", "subject": "web", "scopes": ["write"]},
+		{"name": "ci", "realm": "staff", "issuer": "https://ci.example.com", "audience": "a", "subject": "main", "scopes": ["import"]}]`)
 	assert.YAMLEq(t, `
-- {name: shop, issuer: "https://kubernetes.default.svc.cluster.local", audience: sojourn, subject: web, scopes: [write]}
-- {name: ci, issuer: "https://ci.example.com", audience: a, subject: main, scopes: [import]}
+- {name: shop, realm: default, issuer: "https://kubernetes.default.svc.cluster.local", audience: sojourn, subject: web, scopes: [write]}
+- {name: ci, realm: staff, issuer: "https://ci.example.com", audience: a, subject: main, scopes: [import]}
 - name: helm-test
+  realm: helm-test
   issuer: https://kubernetes.default.svc.cluster.local
   audience: sojourn
   subject: system:serviceaccount:default:sojourn-test

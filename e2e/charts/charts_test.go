@@ -85,13 +85,11 @@ func TestTheLeastValuesNeedNoOperator(t *testing.T) {
 func TestCredentialsStayInTheSecretAsTheyWereGiven(t *testing.T) {
 	t.Parallel()
 	resources := render(t, "sojourn", "sojourn", everything)
-	var keys []struct{ Key string }
-	require.NoError(t, yaml.Unmarshal([]byte(secretValue(t, resources, "api-keys.yaml")), &keys))
-	assert.Equal(t, []struct{ Key string }{{"a key: with #yaml in it"}}, keys)
+	assert.Equal(t, "a key: with #yaml in it", secretValue(t, resources, "api-key"))
 	assert.Equal(t, "0123", secretValue(t, resources, "redis-password"))
 	assert.YAMLEq(t, `
 - {name: audit, url: "https://audit.example.com/hook?a=1&b=2", secretFile: /etc/sojourn/webhook-audit, types: [session.revoked]}
-- {name: crm, url: "https://crm.example.com/hook", secretFile: /etc/sojourn/webhook-crm}`, secretValue(t, resources, "webhooks.yaml"))
+- {name: crm, url: "https://crm.example.com/hook", secretFile: /etc/sojourn/webhook-crm, realm: customers}`, secretValue(t, resources, "webhooks.yaml"))
 
 	for id, text := range resources {
 		assert.NotRegexp(t, `a key: with|"0123"|whsec_|audit\.example`, text, id)
@@ -205,6 +203,11 @@ func TestBadValuesFailWithTheirCause(t *testing.T) {
 
 		least + ",auth.callers[0].name=a,auth.callers[0].scopes={write}":                           "missing property 'subject'",
 		least + ",auth.callers[0].name=a,auth.callers[0].subject=b,auth.callers[0].scopes={wrote}": "/auth/callers/0/scopes/0",
+
+		least + ",auth.callers[0].name=a,auth.callers[0].subject=b,auth.callers[0].scopes={read},auth.callers[0].realm=": "/auth/callers/0/realm",
+
+		least + ",forwardAuth.realm=a:b":                                 "/forwardAuth/realm",
+		least + ",webhooks.a.url=https://example.com,webhooks.a.realm=*": "/webhooks/a/realm",
 
 		least + ",linger=1d":        "/linger",
 		least + ",partitions=16385": "/partitions",

@@ -6,8 +6,9 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestTheLoginURLReachesTheAPI(t *testing.T) {
+func TestTheLoginURLAndTheRealmReachTheAPI(t *testing.T) {
 	t.Parallel()
-	resources := render(t, "sojourn", "sojourn", "--set", least+",forwardAuth.enabled=true,forwardAuth.loginURL=/login")
-	assert.Regexp(t, `name: SOJOURN_FORWARD_AUTH_LOGIN_URL\s+value: /login\n`, resources["Deployment/sojourn-api"])
+	resources := render(t, "sojourn", "sojourn", "--set", least+",forwardAuth.enabled=true,forwardAuth.loginURL=/login,forwardAuth.realm=staff")
+	assert.Subset(t, envOf(podOf(t, resources, "Deployment/sojourn-api")),
+		map[string]string{"SOJOURN_FORWARD_AUTH_LOGIN_URL": "/login", "SOJOURN_FORWARD_AUTH_REALM": "staff"})
 }

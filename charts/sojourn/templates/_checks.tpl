@@ -56,10 +56,32 @@
   {{- $_ := set $problems (printf "Set exactly one of webhooks.%s.secret and webhooks.%s.existingSecret." $name $name)
     (eq (empty $webhook.secret) (empty $webhook.existingSecret)) -}}
 {{- end -}}
+{{- range $caller := $auth.callers }}{{ range $other := $auth.callers -}}
+  {{- if and (eq $caller.name $other.name) (not $caller.realm) (ne ($other.realm | default "default") "default") -}}
+    {{- $_ := set $problems (printf "One of the auth.callers named %s has the realm %s and another has none, so add a realm to each." $other.name $other.realm) true -}}
+  {{- end -}}
+{{- end }}{{ end -}}
+{{- with include "sojourn.realmProblem" $auth }}{{ $_ := set $problems . true }}{{ end -}}
 
 {{- $found := list -}}
 {{- range $sentence, $applies := $problems }}{{ if $applies }}{{ $found = append $found $sentence }}{{ end }}{{ end -}}
 {{- with $found }}{{ fail (print "\n" (join "\n" .)) }}{{ end -}}
+{{- end -}}
+
+{{/* Takes the values under auth. The API does not start if several callers can log users in and one of them names no realm. */}}
+{{- define "sojourn.realmProblem" -}}
+{{- $canLogIn := ternary (list "default") list (not (empty .apiKey)) -}}
+{{- $withoutRealm := list -}}
+{{- range .callers -}}
+  {{- if or (has "write" .scopes) (has "import" .scopes) -}}
+    {{- $canLogIn = append $canLogIn .name | uniq -}}
+    {{- if not .realm }}{{ $withoutRealm = append $withoutRealm .name | uniq }}{{ end -}}
+  {{- end -}}
+{{- end -}}
+{{- if and $withoutRealm (gt (len $canLogIn) 1) -}}
+Several callers can log users in{{ if .apiKey }}, counting auth.apiKey{{ end }}, so add a realm to these auth.callers: {{ join ", " $withoutRealm }}.
+{{- " " }}With `realm: default` a caller keeps the sessions and locks that are stored. Give another realm to an application that has users of its own.
+{{- end -}}
 {{- end -}}
 
 {{/*

@@ -6,12 +6,7 @@
 {{/* The values that the chart's own Secret holds. */}}
 {{- define "sojourn.secretData" -}}
 {{- $data := dict -}}
-{{- with .Values.auth.apiKey -}}
-  {{- $_ := set $data "api-key" (trim .) -}}
-  {{- /* Only pods of the first release mount this file, during an upgrade. They refuse a scope that they do not know. */ -}}
-  {{- $scopes := list "validate" "read" "write" "revoke" "lock" "events" "admin" -}}
-  {{- $_ := set $data "api-keys.yaml" (list (dict "name" "default" "key" (trim .) "scopes" $scopes) | toYaml) -}}
-{{- end -}}
+{{- with .Values.auth.apiKey }}{{ $_ := set $data "api-key" (trim .) }}{{ end -}}
 {{- if .Values.auth.callers }}{{ $_ := set $data "callers.yaml" (include "sojourn.callersFile" .) }}{{ end -}}
 {{- if .Values.bundledRedis.enabled -}}
   {{- $_ := set $data "redis-url" (printf "redis://%s-redis:6379" (include "sojourn.fullname" .)) -}}
@@ -37,14 +32,18 @@ audience: {{ .Values.auth.audience | default "sojourn" | quote }}
 {{- if and .Values.auth.callers (not .Values.auth.apiKey) }}{{ include "sojourn.fullname" . }}-test{{ end -}}
 {{- end -}}
 
+{{/*
+The test's caller can log users in, so it gets a realm of its own, where it reaches no application's users.
+The API then wants a realm on the other entries too, so the chart writes "default" where the values may leave it out.
+*/}}
 {{- define "sojourn.callersFile" -}}
 {{- $callers := .Values.auth.callers -}}
 {{- with include "sojourn.testAccount" . -}}
   {{- $subject := printf "system:serviceaccount:%s:%s" $.Release.Namespace . -}}
-  {{- $callers = append $callers (dict "name" "helm-test" "subject" $subject "scopes" (list "validate" "write")) -}}
+  {{- $callers = append $callers (dict "name" "helm-test" "realm" "helm-test" "subject" $subject "scopes" (list "validate" "write")) -}}
 {{- end -}}
 {{- $file := list -}}
-{{- range $callers }}{{ $file = append $file (merge dict . (include "sojourn.callerDefaults" $ | fromYaml)) }}{{ end -}}
+{{- range $callers }}{{ $file = append $file (merge dict . (dict "realm" "default") (include "sojourn.callerDefaults" $ | fromYaml)) }}{{ end -}}
 {{- toYaml $file -}}
 {{- end -}}
 
@@ -53,7 +52,7 @@ audience: {{ .Values.auth.audience | default "sojourn" | quote }}
 {{- $file := list -}}
 {{- range $name, $webhook := .Values.webhooks -}}
   {{- $entry := dict "name" $name "secretFile" (print "/etc/sojourn/webhook-" $name) -}}
-  {{- $file = append $file (merge $entry (pick $webhook "url" "types")) -}}
+  {{- $file = append $file (merge $entry (pick $webhook "url" "types" "realm")) -}}
 {{- end -}}
 {{- with $file }}{{ toYaml . }}{{ end -}}
 {{- end -}}

@@ -8,7 +8,8 @@ spec:
   replicas: {{ . }}
   {{- end }}
   strategy:
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
+    # When a new pod raises the stored format, all old pods exit at once. So all their replacements start together.
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 100%}
   selector:
     matchLabels:
       {{- include "sojourn.componentSelector" $api | nindent 6 }}
@@ -60,6 +61,9 @@ spec:
             {{- if .Values.forwardAuth.enabled }}
             - {name: SOJOURN_FORWARD_AUTH_LISTEN, value: ":8081"}
             - {name: SOJOURN_COOKIE_NAME, value: {{ quote .Values.forwardAuth.cookieName }}}
+            {{- with .Values.forwardAuth.realm }}
+            - {name: SOJOURN_FORWARD_AUTH_REALM, value: {{ quote . }}}
+            {{- end }}
             {{- with .Values.forwardAuth.loginURL }}
             - {name: SOJOURN_FORWARD_AUTH_LOGIN_URL, value: {{ quote . }}}
             {{- end }}

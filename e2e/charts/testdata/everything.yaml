@@ -1,7 +1,7 @@
 auth:
   apiKey: "a key: with #yaml in it"
   callers:
-    - {name: shop, subject: "system:serviceaccount:shop:web", scopes: [validate, write]}
+    - {name: shop, realm: customers, subject: "system:serviceaccount:shop:web", scopes: [validate, write]}
 commonLabels:
   owner: common
   team: platform
@@ -50,6 +50,7 @@ janitor:
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 forwardAuth:
   enabled: true
+  realm: customers
 sessionStore:
   enabled: true
   notifications: Off
@@ -68,6 +69,7 @@ webhooks:
   crm:
     url: https://crm.example.com/hook
     existingSecret: crm-hook
+    realm: customers
 networkPolicy:
   enabled: true
 serviceMonitor:
