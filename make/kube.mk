@@ -54,7 +54,7 @@ charts: ## Package both charts into dist/
 	@scripts/need helm
 	helm package charts/sojourn charts/sojourn-operator --version $(VERSION) --app-version $(VERSION) --destination dist
 
-e2e-kube-images: images ## Write every image that e2e-kube needs: dist/*.tar and bin/e2e/*.tar
+e2e-kube-images: images released-images ## Write every image that e2e-kube needs: dist/*.tar and bin/e2e/*.tar
 	for arch in $(ARCHS); do GOARCH=$$arch $(STATIC_BUILD) -o bin/linux-$$arch/ ./e2e/kube/load; done
 	go run ./tools/images -tag localhost/sojourn-load:e2e -archive bin/e2e/load.tar $(ARCHS:%=bin/linux-%/load)
 ifdef LOCAL_REDIS
@@ -62,9 +62,9 @@ ifdef LOCAL_REDIS
 endif
 
 # Where the cluster cannot pull the official Redis image, LOCAL_REDIS=/usr/bin/redis-server makes one of that program.
-e2e-kube: ## Test the packaged charts on the cluster KUBE_CONTEXT, which must hold the e2e-kube-images
+e2e-kube: ## Upgrade to the packaged charts and test them, on the cluster KUBE_CONTEXT, which must hold the e2e-kube-images
 	$(if $(KUBE_CONTEXT),,$(error Name a cluster that may be changed, as in: make e2e-kube KUBE_CONTEXT=kind-sojourn))
 	@scripts/need kubectl
-	$(MAKE) charts
-	go test -tags kube -count=1 -v ./e2e/kube -context '$(KUBE_CONTEXT)' -version $(VERSION) \
+	$(MAKE) charts $(RELEASED)/Makefile
+	go test -tags kube -count=1 -v ./e2e/kube -context '$(KUBE_CONTEXT)' -version $(VERSION) -released '$(CURDIR)/$(RELEASED)' \
 		$(if $(LOCAL_REDIS),-redis-image localhost/redis:e2e)

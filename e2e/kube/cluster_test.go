@@ -1,7 +1,7 @@
 //go:build kube
 
-// Package kube_test installs the packaged charts on a real cluster, and uses them as a platform
-// team would. `make e2e-kube` runs it.
+// Package kube_test upgrades the released charts to the packaged ones on a real cluster, and uses them
+// as a platform team would. `make e2e-kube` runs it.
 package kube_test
 
 import (
@@ -9,6 +9,7 @@ import (
 	"crypto/rand"
 	"flag"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -23,10 +24,13 @@ import (
 var (
 	kubeContext = flag.String("context", "", "the kubeconfig context of a cluster that may be changed")
 	version     = flag.String("version", "", "the version of the charts in dist/")
+	released    = flag.String("released", "", "the directory with the release's source")
 	redisImage  = flag.String("redis-image", "", "an image in place of the chart's Redis")
 )
 
 func chart(name string) string { return fmt.Sprintf("../../dist/%s-%s.tgz", name, *version) }
+
+func releasedChart(name string) string { return filepath.Join(*released, "charts", name) }
 
 // claimCluster refuses a cluster that was not named, or on which Sojourn is in use, because the
 // test ends by deleting the CRDs and with them every store and policy.

@@ -50,7 +50,7 @@ func (in installation) installAsAdmin(t *testing.T, bank kubetool.Cluster) {
 	}
 	var discovery struct{ Issuer string }
 	require.NoError(t, json.Unmarshal([]byte(bank.Kubectl(t, "get", "--raw", "/.well-known/openid-configuration")), &discovery))
-	install := append(installWith(t, fmt.Sprintf(`
+	install := append(installWith(t, chart("sojourn"), fmt.Sprintf(`
 auth:
   issuer: %q
   callers: [{name: web, subject: "system:serviceaccount:%s:web", scopes: [validate, write]}]
@@ -69,6 +69,9 @@ policies: {admin: {idleTimeout: 15m}}
 	}
 	bank.Kubectl(t, "create", "rolebinding", "ann-stores", "--clusterrole="+in.system.Namespace+":sojourn-operator:edit-stores", "--user=ann")
 	bank.Helm(t, install...)
+	assert.Equal(t, "True True", bank.Kubectl(t, "get", "sojourn", "-o", `jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}`),
+		"--wait covers the store and the policy")
+	assert.Equal(t, "0 0 0", bank.Kubectl(t, "get", "pods", "-o", "jsonpath={..restartCount}"))
 }
 
 // outcome waits for a pod to end, requires a phase, and returns the log.

@@ -34,14 +34,14 @@ func TestFromInstallToUninstall(t *testing.T) {
 		name string
 		run  func(*testing.T)
 	}{
-		{"the charts install", in.install},
+		{"the released charts install", in.installRelease},
+		{"a rolling upgrade gives no wrong verdict", in.upgradeUnderLoad},
 		{"helm test and doctor pass", in.selfTest},
 		{"forward auth names the user", in.forwardAuth},
 		{"an applied policy is in force", in.applyPolicy},
 		{"a host name is read as in the store's namespace", in.hostNames},
 		{"a new Redis pod is reported as a wipe, and gets flags, scripts and policies", in.killRedis},
 		{"the policy of a deleted namespace is taken over", in.takeOver},
-		{"a rolling upgrade fails no request", in.upgradeUnderLoad},
 		{"turning autoscaling on stops no pod", in.autoscale},
 		{"a namespace's admin runs it with TLS and no key", in.withoutKeys},
 		{"uninstalling leaves only the CRDs", in.uninstall},
@@ -53,15 +53,15 @@ func TestFromInstallToUninstall(t *testing.T) {
 }
 
 // installWith returns helm's arguments.
-func installWith(t *testing.T, values string) []string {
-	install := []string{"install", "sojourn", chart("sojourn"), "--wait", "--values", harness.File(t, values)}
+func installWith(t *testing.T, chart, values string) []string {
+	install := []string{"install", "sojourn", chart, "--wait", "--values", harness.File(t, values)}
 	if *redisImage != "" {
 		install = append(install, "--set", "bundledRedis.image="+*redisImage)
 	}
 	return install
 }
 
-func (in installation) install(t *testing.T) {
+func (in installation) installRelease(t *testing.T) {
 	values := fmt.Sprintf(`
 auth: {apiKey: %q}
 redis: {password: %q}
@@ -74,15 +74,11 @@ policies:
 webhooks:
   audit: {url: "http://localhost:1", secret: whsec_c2VjcmV0LXNlY3JldC1zZWNyZXQtc2VjcmV0, types: [user.locked]}
 `, apiKey, redisPassword)
-	install := installWith(t, values)
-	_, err := in.shop.Try("", "helm", install...)
+	_, err := in.shop.Try("", "helm", installWith(t, chart("sojourn"), values)...)
 	require.ErrorContains(t, err, "install the sojourn-operator chart first")
 
-	in.system.Helm(t, "install", "sojourn-operator", chart("sojourn-operator"), "--wait")
-	assert.Contains(t, in.shop.Helm(t, install...), "http://sojourn."+in.shop.Namespace+".svc:8080")
-	assert.Equal(t, "True True", in.shop.Kubectl(t, "get", "sojourn", "-o", `jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}`),
-		"--wait covers the store and the policy")
-	assert.Equal(t, "0 0 0 0", in.shop.Kubectl(t, "get", "pods", "-o", "jsonpath={..restartCount}"))
+	in.system.Helm(t, "install", "sojourn-operator", releasedChart("sojourn-operator"), "--wait")
+	in.shop.Helm(t, installWith(t, releasedChart("sojourn"), values)...)
 }
 
 func (in installation) selfTest(t *testing.T) {
@@ -163,46 +159,6 @@ func (in installation) killRedis(t *testing.T) {
 	harness.Await(t, "the Event of the wipe", func() bool {
 		return in.shop.Kubectl(t, "get", "events", "--field-selector=type=Warning,reason=Wiped", "-o", "name") != ""
 	})
-}
-
-func (in installation) upgradeUnderLoad(t *testing.T) {
-	in.shop.Apply(t, fmt.Sprintf(`
-apiVersion: v1
-kind: Pod
-metadata: {name: load}
-spec:
-  restartPolicy: Never
-  securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
-  containers:
-    - name: load
-      image: localhost/sojourn-load:e2e
-      args: ["-url=http://sojourn:8080", "-api-key=%s"]
-      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}`, apiKey))
-	in.shop.Kubectl(t, "wait", "--for=condition=Ready", "--timeout=2m", "pod/load")
-	var sent, failed int
-	awaitMoreRequests := func() {
-		enough := -1
-		harness.Await(t, "requests", func() bool {
-			if _, err := fmt.Sscanf(in.shop.Kubectl(t, "logs", "load", "--tail=1"), "sent %d failed %d", &sent, &failed); err != nil {
-				return false
-			}
-			if enough < 0 {
-				enough = sent + 200
-			}
-			return sent >= enough
-		})
-	}
-	awaitMoreRequests()
-
-	oldPods := strings.Fields(in.shop.Kubectl(t, "get", "pods", "--selector=app.kubernetes.io/component in (api,janitor)", "-o", "name"))
-	require.Len(t, oldPods, 3)
-	in.shop.Helm(t, "upgrade", "sojourn", chart("sojourn"), "--wait", "--reuse-values", "--set", "linger=2h")
-	in.shop.Kubectl(t, append([]string{"wait", "--for=delete", "--timeout=2m"}, oldPods...)...)
-
-	awaitMoreRequests()
-	t.Logf("%d requests, %d failed", sent, failed)
-	assert.Zero(t, failed, in.shop.Kubectl(t, "logs", "load"))
-	in.shop.Kubectl(t, "delete", "pod", "load")
 }
 
 func (in installation) uninstall(t *testing.T) {

@@ -25,7 +25,7 @@ func TestTheClientKeepsEveryReleasedName(t *testing.T) {
 	assert.Empty(t, clientBreaks(t, "../../client"))
 }
 
-func TestARemovedClientNameIsNoticed(t *testing.T) {
+func TestTheClientCheckNoticesARemovedName(t *testing.T) {
 	t.Parallel()
 	assert.Contains(t, clientBreaks(t, editedCopy(t, "client", "users.go", ") UnlockUser(", ") other(")), "UnlockUser: removed")
 }

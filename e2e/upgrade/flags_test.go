@@ -57,12 +57,12 @@ func commandLine(run program, command ...string) (names []string) {
 
 func TestEveryReleasedCommandAndFlagIsKept(t *testing.T) {
 	t.Parallel()
-	assert.Empty(t, gone(commandLine(programAt(t, released(t, "bin/sojourn"))), commandLine(programAt(t, harness.Binary(t)))))
+	assert.Empty(t, gone(commandLine(programAt(t, releasedProgram(t, "sojourn"))), commandLine(programAt(t, harness.Binary(t)))))
 }
 
 func TestEveryReleasedOperatorFlagIsKept(t *testing.T) {
 	t.Parallel()
-	before := commandLine(programAt(t, released(t, "bin/sojourn-operator")))
+	before := commandLine(programAt(t, releasedProgram(t, "sojourn-operator")))
 	require.Contains(t, before, "--lease")
 	assert.Empty(t, gone(before, commandLine(func(args ...string) string {
 		operator := controlplane.New(t).OperatorAs(client.ObjectKey{Namespace: "default", Name: controlplane.Release}, args...)
@@ -73,7 +73,7 @@ func TestEveryReleasedOperatorFlagIsKept(t *testing.T) {
 
 func TestARemovedCommandOrFlagIsNoticed(t *testing.T) {
 	t.Parallel()
-	release := programAt(t, released(t, "bin/sojourn"))
+	release := programAt(t, releasedProgram(t, "sojourn"))
 	reduced := func(args ...string) string {
 		return regexp.MustCompile(`(?m)^ +(--settle|openapi) .*\n`).ReplaceAllString(release(args...), "")
 	}

@@ -1,6 +1,6 @@
 //go:build upgrade
 
-// Package upgrade_test holds today's build to the release: both work on one store, and no released
+// Package upgrade_test holds today's build to the release: it takes over the release's store, and no released
 // name is gone. It looks at programs and rendered charts, so source files are free to move.
 package upgrade_test
 
@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -32,6 +33,12 @@ func released(t *testing.T, path string) string {
 	t.Helper()
 	require.NotEmpty(t, *releasedRoot, "run `make test-upgrade`, which builds the release")
 	return filepath.Join(*releasedRoot, path)
+}
+
+// releasedProgram returns the path of the release's sojourn or sojourn-operator.
+func releasedProgram(t *testing.T, name string) string {
+	t.Helper()
+	return released(t, filepath.Join("bin", runtime.GOOS+"-"+runtime.GOARCH, name))
 }
 
 // gone returns, in order, the names that are in before and not in after.

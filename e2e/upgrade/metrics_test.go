@@ -63,17 +63,25 @@ func servedMetrics(t require.TestingT, pages ...string) (names []string) {
 // A metric with labels may be served only once it has a value, so every part gets something to do.
 func TestEveryReleasedMetricIsServed(t *testing.T) {
 	t.Parallel()
-	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	// It is the webhook's receiver, the issuer and the trace collector, and is down.
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
 	t.Cleanup(receiver.Close)
-	secret := harness.File(t, "whsec_c2VjcmV0LXNlY3JldC1zZWNyZXQtc2VjcmV0")
+	secret := harness.File(t, webhookSecret)
 	webhooks := harness.File(t, fmt.Sprintf("- {name: audit, url: %q, secretFile: %q}", receiver.URL, secret))
 	store, ns := harness.NewStore(t, redistest.Start(t, redistest.Options{})), controlplane.New(t)
+	store.Env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + receiver.URL}
 	api := store.API()
-	processes := []*harness.Process{api.Process, store.Janitor("--webhooks-file", webhooks), ns.Operator()}
+	pair := redistest.SelfSigned(t, redistest.Naming("localhost"))
+	secure := store.API("--tls-cert-file", pair.CertFile, "--tls-key-file", pair.KeyFile,
+		"--api-keys-file", harness.File(t, fmt.Sprintf("- {name: ci, issuer: %q, audience: sojourn, subject: ci, scopes: [read]}", receiver.URL)))
+	processes := []*harness.Process{api.Process, secure.Process, store.Janitor("--webhooks-file", webhooks), ns.Operator()}
 	ns.Store("sojourn", fmt.Sprintf("{redis: {url: %q}, keyPrefix: %s}", store.URL, store.Prefix))
 	ns.Policy("admin", "storeRef: {name: sojourn}")
 	api.Subscribe("reader")
 	api.Login(harness.Object{"userId": "alice", "idleTimeoutSeconds": 1})
+	require.NoError(t, store.Redis.Client.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	api.Create(harness.Object{}).Want(http.StatusServiceUnavailable)
+	require.NoError(t, store.Redis.Client.ConfigSet(t.Context(), "maxmemory", "0").Err())
 
 	want := releasedMetrics(t)
 	harness.Eventually(t, func(c *assert.CollectT) {

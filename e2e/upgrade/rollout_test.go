@@ -3,7 +3,9 @@
 package upgrade_test
 
 import (
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,26 +14,43 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sojourn-sessions/sojourn/e2e/checker"
+	"github.com/sojourn-sessions/sojourn/e2e/controlplane"
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
-	"github.com/sojourn-sessions/sojourn/e2e/manual"
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )
 
-// storeUnderReleasedACL returns an empty store whose processes have only the rights that the release documents.
-func storeUnderReleasedACL(t *testing.T, topology redistest.Topology) *harness.Store {
-	t.Helper()
-	redis := redistest.Start(t, redistest.Options{Topology: topology, Password: "root", Config: []string{"notify-keyspace-events Exe"}})
-	var setUser []any
-	for word := range strings.FieldsSeq(manual.Read(t, released(t, "docs/security.md")).Blocks(t, "redis")[0]) {
-		setUser = append(setUser, word)
+// longestGap is how long requests may get 503 or no answer while the APIs are replaced.
+const longestGap = 10 * time.Second
+
+func TestUpgradeUnderLoad(t *testing.T) {
+	t.Parallel()
+	today := harness.Binary(t)
+	for _, topology := range []redistest.Topology{redistest.Standalone, redistest.Cluster} {
+		t.Run(string(topology), func(t *testing.T) {
+			t.Parallel()
+			in := installRelease(t, topology)
+			keeper := in.apis[0].Login(harness.Object{"userId": "keeper", "attributes": harness.Object{"cart": "tea"}})
+
+			in.store.Binary = today
+			in.replaceJanitor()
+			in.runOperator()
+			in.runCommands()
+			in.work()
+			require.Equal(t, "1", storedFormat(t, in.store), "only an API may raise the format")
+			require.Zero(t, in.load.Unknown(), "the released APIs go on serving")
+
+			in.replaceAPIs()
+			in.work()
+			assert.Equal(t, "2", storedFormat(t, in.store))
+			assert.Equal(t, keeper.Session.Attributes, in.apis[1].Validate(keeper.Token).Session().Attributes)
+			in.apis[1].Logout(keeper.Token).Want(http.StatusNoContent)
+
+			report, err := in.load.Verify(checker.Model{}, in.store, in.apis[0].Client)
+			require.NoError(t, err)
+			t.Logf("requests got 503 or no answer for %s: %+v", in.gap().Round(10*time.Millisecond), report)
+			assert.LessOrEqual(t, in.gap(), longestGap)
+		})
 	}
-	for _, node := range redis.Nodes() {
-		require.NoError(t, node.Client.Do(t.Context(), setUser...).Err())
-	}
-	store := harness.NewStore(t, redis)
-	store.Prefix, store.URL = "sojourn", redis.URLAs("sojourn", "PASSWORD")
-	store.Env = []string{"SOJOURN_SCAN_INTERVAL=1s"}
-	return store
 }
 
 // installation is two APIs and a janitor under the checker's load.
@@ -43,17 +62,15 @@ type installation struct {
 	load    *checker.Load
 }
 
-func install(t *testing.T, topology redistest.Topology, binary string) *installation {
+func installRelease(t *testing.T, topology redistest.Topology) *installation {
 	t.Helper()
-	store := storeUnderReleasedACL(t, topology)
-	store.Binary = binary
+	store := releasedStore(t, topology)
 	in := &installation{t: t, store: store, apis: [2]harness.API{store.API(), store.API()}, janitor: store.Janitor()}
 	in.apis[0].Subscribe(checker.Subscription)
 	t.Logf("rerun with SEED=%d", *seed)
 	var err error
-	// The release serves this load too, so it must hold only released operations.
 	in.load, err = checker.Start(checker.Config{
-		Seed: *seed, APIKey: harness.APIKey, Rate: 300, APIs: []string{in.apis[0].Base, in.apis[1].Base}, ReleasedOnly: true,
+		Seed: *seed, APIKey: harness.APIKey, Rate: 200, APIs: []string{in.apis[0].Base, in.apis[1].Base}, Partitions: store.Partitions,
 	})
 	require.NoError(t, err)
 	t.Cleanup(in.load.Stop)
@@ -78,77 +95,59 @@ func (in *installation) work() {
 	assert.Zero(in.t, in.janitor.Metrics().Sum("sojourn_janitor_repairs_total"), "one build takes the other's data for drift")
 }
 
-// rollOut replaces one process after another, so that APIs of both builds run with either janitor.
-func (in *installation) rollOut(binary string) {
+// replaceJanitor lets the janitors of both builds run side by side for a while, as a rollout does.
+func (in *installation) replaceJanitor() {
 	in.t.Helper()
-	in.apis[0].Replace(binary)
-	in.work()
-
-	in.store.Binary = binary
 	outgoing := in.janitor
 	in.janitor = in.store.Janitor()
-	in.advance() // of two janitors only the older scans
+	in.advance()
 	outgoing.Stop()
-	in.work()
-
-	in.apis[1].Replace(binary)
-	in.work()
 }
 
-// requireKept requires that a token still opens its session, as far as the release shows one.
-func (in *installation) requireKept(grant harness.Grant) {
+// runOperator has today's operator write a policy, which a released API must apply.
+func (in *installation) runOperator() {
 	in.t.Helper()
-	want, got := grant.Session.WithoutSliding(), in.apis[0].Validate(grant.Token).Session().WithoutSliding()
-	want.IdleTimeoutSeconds, got.IdleTimeoutSeconds = 0, 0
-	require.Equal(in.t, want, got)
+	ns := controlplane.New(in.t)
+	ns.Operator()
+	resource := ns.Store("sojourn", fmt.Sprintf("{redis: {url: %q}, keyPrefix: %s}", in.store.Redis.URL, in.store.Prefix))
+	ns.Await(resource, "MatchesServices", "True", "InUse")
+	ns.Policy("admin", "{storeRef: {name: sojourn}, idleTimeout: 15m}")
+	harness.Await(in.t, "the operator's policy", func() bool { return in.apis[0].Get("/v1/policies/admin").Status == http.StatusOK })
+	admin := in.apis[0].Login(harness.Object{"userId": "dismissed", "policy": "admin"})
+	assert.Equal(in.t, 900, admin.Session.IdleTimeoutSeconds)
 }
 
-func (in *installation) verify() {
+// runCommands runs today's doctor and revoke. A released API must see the revocation, and be able to read its event.
+func (in *installation) runCommands() {
 	in.t.Helper()
-	report, err := in.load.Verify(checker.Model{}, in.store, in.apis[0].Client)
+	doctor := in.store.Start("doctor", "--fix", "--redis-url", in.store.Redis.URL)
+	require.Zero(in.t, doctor.Wait(), doctor.Output())
+
+	dismissed := in.apis[0].Login(harness.Object{"userId": "dismissed"})
+	require.Zero(in.t, in.store.Start("revoke", "--user", "dismissed").Wait())
+	in.apis[0].Validate(dismissed.Token).WantProblem(http.StatusNotFound, "session_not_found")
+	state, err := harness.Replay(in.apis[0].History("dismissed"))
 	require.NoError(in.t, err)
-	in.t.Logf("%+v", report)
-	// The model accepts a 503 at any time, and so would accept an operation that the ACL always refuses.
-	for _, record := range in.load.Records() {
-		require.NotEqual(in.t, http.StatusServiceUnavailable, record.Output.Status, "%s for %s", record.Input.Kind, record.User)
-	}
+	assert.Equal(in.t, "admin", state.Ended[dismissed.Session.ID].Data.Reason)
 }
 
-func TestUpgradeAndRollBackUnderLoad(t *testing.T) {
-	t.Parallel()
-	for _, topology := range []redistest.Topology{redistest.Standalone, redistest.Cluster} {
-		t.Run(string(topology), func(t *testing.T) {
-			t.Parallel()
-			release, today := released(t, "bin/sojourn"), harness.Binary(t)
-			in := install(t, topology, release)
-			keeper := in.apis[0].Login(harness.Object{"userId": "keeper", "attributes": harness.Object{"cart": "tea"}})
-
-			in.rollOut(today)
-			in.requireKept(keeper)
-			const foreign = "a-token-of-another-system"
-			in.apis[0].Import(harness.Object{"token": foreign, "userId": "keeper", "attributes": harness.Object{"cart": "jam"}}).Granted()
-			imported := in.apis[0].Rotate(foreign, 0).Rotated()
-			hurried := in.apis[0].Login(harness.Object{"userId": "keeper"})
-			hurried.Session = in.apis[0].SetIdleTimeout(hurried.Token, 900).Session()
-			dismissed := in.apis[0].Login(harness.Object{"userId": "dismissed"})
-			require.Zero(t, in.store.Start("revoke", "--user", "dismissed").Wait())
-
-			in.rollOut(release)
-			in.apis[0].Validate(dismissed.Token).Want(http.StatusNotFound)
-			refreshed := in.apis[0].Refresh(hurried.Token).Session()
-			assert.Equal(t, 900*time.Second, refreshed.ExpiresAt.Sub(refreshed.LastSeenAt), "the release slides by the changed timeout")
-			for _, grant := range []harness.Grant{keeper, imported, hurried} {
-				in.requireKept(grant)
-				in.apis[0].Logout(grant.Token).Want(http.StatusNoContent)
-			}
-			in.verify()
-		})
-	}
+// replaceAPIs replaces one API while the other serves. That one must then exit by itself, and is replaced too.
+func (in *installation) replaceAPIs() {
+	in.t.Helper()
+	in.apis[0].Replace(in.store.Binary)
+	outgoing := in.apis[1]
+	require.True(in.t, outgoing.Ended(), "a released API still runs when the first new one is ready")
+	requireFormatRefusal(in.t, outgoing.Process)
+	in.apis[1] = in.store.API("--listen", strings.TrimPrefix(outgoing.Base, "http://"))
 }
 
-func TestTheReleaseTakesOverAStoreThatTodaysBuildCreated(t *testing.T) {
-	t.Parallel()
-	in := install(t, redistest.Standalone, harness.Binary(t))
-	in.rollOut(released(t, "bin/sojourn"))
-	in.verify()
+// gap returns the time from the first request that got no verdict to the end of the last.
+func (in *installation) gap() time.Duration {
+	failed := slices.DeleteFunc(in.load.Records(), func(r checker.Record) bool { return !r.Output.Unknown() })
+	if len(failed) == 0 {
+		return 0
+	}
+	first := slices.MinFunc(failed, func(a, b checker.Record) int { return a.Call.Compare(b.Call) })
+	last := slices.MaxFunc(failed, func(a, b checker.Record) int { return a.Return.Compare(b.Return) })
+	return last.Return.Sub(first.Call)
 }

@@ -5,7 +5,6 @@ package upgrade_test
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -14,10 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
-	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )
-
-const mergePatch = "application/merge-patch+json"
 
 // change is one entry of oasdiff's changelog.
 type change struct {
@@ -31,10 +27,7 @@ const errorLevel = 3
 var removal = regexp.MustCompile(`(property|parameter|header|status|enum-value|operation-id|schema|webhook)-removed`)
 
 func (c change) breaks() bool {
-	switch {
-	case c.ID == "request-body-media-type-removed" && strings.Contains(c.Text, mergePatch):
-		return false // the spec need not offer it, as long as TestAMergePatchIsAccepted passes
-	case strings.HasSuffix(c.ID, "enum-value-added"):
+	if strings.HasSuffix(c.ID, "enum-value-added") {
 		return false // events may gain types and reasons
 	}
 	return c.Level == errorLevel || removal.MatchString(c.ID)
@@ -45,7 +38,7 @@ func specOf(t *testing.T, binary string) string { return output(t, "", binary, "
 // specBreaks returns the changes from the released spec that could break a program written against it.
 func specBreaks(t *testing.T, spec string) (breaks []string) {
 	t.Helper()
-	before := harness.File(t, specOf(t, released(t, "bin/sojourn")))
+	before := harness.File(t, specOf(t, releasedProgram(t, "sojourn")))
 	changelog := output(t, "", "oasdiff", "changelog", "--format=json", "--allow-external-refs=false", before, harness.File(t, spec))
 	for _, c := range parse[[]change](t, changelog) {
 		if c.breaks() {
@@ -58,7 +51,7 @@ func specBreaks(t *testing.T, spec string) (breaks []string) {
 // specWithout returns the released spec without one member, whose path is given as words.
 func specWithout(t *testing.T, path string) string {
 	t.Helper()
-	spec := parse[harness.Object](t, specOf(t, released(t, "bin/sojourn")))
+	spec := parse[harness.Object](t, specOf(t, releasedProgram(t, "sojourn")))
 	names := strings.Fields(path)
 	parent, last := spec, names[len(names)-1]
 	for _, name := range names[:len(names)-1] {
@@ -71,12 +64,12 @@ func specWithout(t *testing.T, path string) string {
 	return string(text)
 }
 
-func TestEveryReleasedOperationAndSchemaFieldIsKept(t *testing.T) {
+func TestTheSpecKeepsEveryReleasedOperationAndField(t *testing.T) {
 	t.Parallel()
 	assert.Empty(t, specBreaks(t, specOf(t, harness.Binary(t))))
 }
 
-func TestARemovedOperationOrSchemaFieldIsNoticed(t *testing.T) {
+func TestTheSpecCheckNoticesARemovedOperationOrField(t *testing.T) {
 	t.Parallel()
 	for path, want := range map[string]string{
 		"paths /v1/users/{userId}/lock delete":                         "api-removed-without-deprecation",
@@ -88,22 +81,7 @@ func TestARemovedOperationOrSchemaFieldIsNoticed(t *testing.T) {
 	}
 }
 
-func TestAHarmlessChangeOfTheSpecPasses(t *testing.T) {
+func TestTheSpecCheckPassesAHarmlessChange(t *testing.T) {
 	t.Parallel()
-	for _, path := range []string{"paths /v1/session patch requestBody content " + mergePatch, "components schemas PatchRequest required"} {
-		assert.Empty(t, specBreaks(t, specWithout(t, path)), path)
-	}
-}
-
-func TestAMergePatchIsAccepted(t *testing.T) {
-	t.Parallel()
-	api := harness.NewStore(t, redistest.Start(t, redistest.Options{})).API()
-	grant := api.Login(harness.Object{"userId": "alice"})
-	for i, path := range []string{"/v1/session", "/v1/sessions/" + grant.Session.ID} {
-		patched := api.Do(harness.Request{
-			Method: http.MethodPatch, Path: path, Token: grant.Token,
-			Header: map[string]string{"Content-Type": mergePatch}, Body: harness.Object{"attributes": harness.Object{"step": i}},
-		}).Session()
-		assert.Equal(t, grant.Session.Version+i+1, patched.Version, path)
-	}
+	assert.Empty(t, specBreaks(t, specWithout(t, "components schemas ImportRequest required")))
 }

@@ -31,8 +31,12 @@ func logIn() error {
 	client := &http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{TLSClientConfig: config}}
 
 	*apiKey = string(token)
-	if _, err := exchange(client, http.MethodPost, "/v1/sessions", "", fmt.Sprintf(`{"userId": %q}`, *user), http.StatusCreated); err != nil {
+	status, answer, err := exchange(client, http.MethodPost, "/v1/sessions", "", fmt.Sprintf(`{"userId": %q}`, *user))
+	if err != nil {
 		return err
+	}
+	if status != http.StatusCreated {
+		return fmt.Errorf("%d %s: %s", status, http.StatusText(status), answer)
 	}
 	fmt.Println("201 Created")
 	return nil
