@@ -26,9 +26,8 @@ func aLoginReplacesTheSessionAndKeepsTheCart(t *testing.T, s scene) {
 	s.requireDead(planted)
 	assert.Equal(t, seen{s.user, theCart}, b.me())
 	assert.Equal(t, s.user, string(b.send(getPage("/private")).Want(200).Body))
-	assert.Equal(t, s.user, s.stored(b).UserID)
-	assert.Equal(t, "default", s.origin(b).Realm)
-	assert.Equal(t, "shop", s.origin(b).Application)
+	stored := s.stored(b)
+	assert.Equal(t, []string{s.user, "default", "shop"}, []string{stored.UserID, stored.Realm, stored.Application})
 	b.withCookies(planted).requireNoUser()
 	assert.Len(t, s.sojourn.Sessions(s.user), 1)
 }

@@ -47,15 +47,16 @@ func noEventHoldsAValue(t *testing.T, s scene) {
 	}
 	history := s.sojourn.History(s.user)
 	require.True(t, slices.ContainsFunc(history, harness.Event.Ends))
+	var withheld []string
 	for _, event := range history {
+		withheld = append(withheld, event.Data.WithheldAttributes...)
 		assert.Empty(t, event.Data.Attributes, event.Type)
 		if event.Data.Session != nil {
 			assert.Empty(t, event.Data.Session.Attributes, event.Type)
 		}
 	}
-	text := string(s.sojourn.Get(harness.UserPath(s.user) + "/events?limit=1000").Want(200).Body)
-	assert.Contains(t, text, s.attribute("my_secret"), "events name the attribute")
-	assert.NotRegexp(t, "refresh-me|lantern", text)
+	assert.Contains(t, withheld, s.attribute("my_secret"))
+	assert.NotRegexp(t, "refresh-me|lantern", string(s.sojourn.Get(harness.UserPath(s.user)+"/events?limit=1000").Want(200).Body))
 }
 
 func anAnswerWithACookieIsNotCached(t *testing.T, s scene) {

@@ -25,7 +25,7 @@ func aChangeOfIDChangesNothingElse(t *testing.T, s scene) {
 		"client": harness.Object{"ip": "192.0.2.7", "userAgent": "First/1.0"}, "authMethods": []string{"hwk"},
 		"upstream": harness.Object{"issuer": "https://id.example.com", "subject": "zoe"},
 	}).Token
-	old, before, origin := b.token, s.stored(b), s.origin(b)
+	old, before := b.token, s.stored(b)
 
 	b.open(postPage("/change-id")).Want(204)
 	s.requireDead(old)
@@ -35,7 +35,9 @@ func aChangeOfIDChangesNothingElse(t *testing.T, s scene) {
 	assert.Equal(t,
 		[]any{"short", 100, before.AbsoluteExpiresAt, before.Client},
 		[]any{after.Policy, after.IdleTimeoutSeconds, after.AbsoluteExpiresAt, after.Client})
-	assert.Equal(t, origin, s.origin(b))
+	assert.Equal(t,
+		[]any{"shop", before.AuthenticatedAt, []string{"hwk"}, before.Upstream},
+		[]any{after.Application, after.AuthenticatedAt, after.AuthMethods, after.Upstream})
 	assert.Len(t, s.sojourn.Sessions(s.user), 1)
 }
 
@@ -59,15 +61,16 @@ func oneOfParallelChangesOfIDWins(t *testing.T, s scene) {
 
 func aSecondFactorOpensForwardAuth(t *testing.T, s scene) {
 	b := s.loggedIn()
-	old, before, login := *b, s.stored(b), s.origin(b)
+	old, before := *b, s.stored(b)
 	assert.Equal(t, 200, s.forwardAuth(b, "/"))
 	assert.Equal(t, 403, s.forwardAuth(b, "/method/otp/"))
 
 	b.open(secondFactorPage()).Want(204)
 	assert.Equal(t, seen{s.user, map[string]any{"my_cart": "lantern", "my_verified": true}}, b.me())
-	assert.ElementsMatch(t, append(login.AuthMethods, "otp"), s.origin(b).AuthMethods)
-	assert.True(t, s.origin(b).AuthenticatedAt.After(login.AuthenticatedAt))
-	assert.Equal(t, before.AbsoluteExpiresAt, s.stored(b).AbsoluteExpiresAt)
+	after := s.stored(b)
+	assert.ElementsMatch(t, append(before.AuthMethods, "otp"), after.AuthMethods)
+	assert.True(t, after.AuthenticatedAt.After(before.AuthenticatedAt))
+	assert.Equal(t, before.AbsoluteExpiresAt, after.AbsoluteExpiresAt)
 	assert.Equal(t, 200, s.forwardAuth(b, "/method/otp/"))
 	assert.Equal(t, 403, s.forwardAuth(b, "/method/hwk/"))
 	assert.Equal(t, 401, s.forwardAuth(&old, "/method/otp/"), "a copy of the cookie from before is worth nothing")

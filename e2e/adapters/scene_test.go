@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -104,19 +103,6 @@ func (s scene) deadToken() string {
 func (s scene) stored(b *browser) harness.Session {
 	s.t.Helper()
 	return s.sojourn.Peek(b.token).Session()
-}
-
-// origin is what a session knows of its login.
-type origin struct {
-	Realm, Application string
-	AuthenticatedAt    time.Time
-	AuthMethods        []string
-	Upstream           map[string]string
-}
-
-func (s scene) origin(b *browser) origin {
-	s.t.Helper()
-	return harness.Decode[origin](s.sojourn.Peek(b.token), 200)
 }
 
 // storedLogin returns the attributes in which the framework keeps its user: all but the suite's own.

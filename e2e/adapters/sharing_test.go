@@ -87,7 +87,7 @@ func anotherApplicationsLoginCounts(t *testing.T, s scene) {
 	assert.Len(t, harness.Decode[[]any](b.send(getPage("/devices")), 200), 1)
 	b.open(secondFactorPage()).Want(204)
 	assert.Equal(t, seen{s.user, map[string]any{"my_verified": true}}, b.me())
-	assert.Equal(t, "neighbour", s.origin(b).Application)
+	assert.Equal(t, "neighbour", s.stored(b).Application)
 	assert.Equal(t, 200, s.forwardAuth(b, "/method/otp/"))
 
 	other := neighbour.Login(harness.Object{"userId": "other-" + s.user, "attributes": s.storedLogin(s.loggedIn())})
