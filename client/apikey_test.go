@@ -39,14 +39,11 @@ func TestTheKeyFollowsItsFileButNotIntoEmptiness(t *testing.T) {
 	})
 }
 
-func TestALoginKeyIsTheOneThatEveryAdapterDerives(t *testing.T) {
+func TestTwoBrowsersWithOneCookieGetDifferentLoginKeys(t *testing.T) {
 	t.Parallel()
 	c, _ := answering(t, dropped)
-	// printf 'sojourn-login\0old\0ann\0admin' | openssl dgst -sha256 -hmac key -binary | basenc --base64url
-	if got := c.LoginKey("old", "ann", "admin"); got != "9tqC-QZFdL5ncbuMaYhvtjtD_FdvK9tNToCB-lHrYXk" {
-		t.Errorf("got %s", got)
-	}
-	if first, second := c.LoginKey("", "ann", ""), c.LoginKey("", "ann", ""); first == second {
-		t.Error("two browsers without a cookie would share a session")
+	first, second := c.LoginKey("planted", "ann", ""), c.LoginKey("planted", "ann", "")
+	if first == second || len(first) < 22 {
+		t.Errorf("got %q and %q", first, second)
 	}
 }

@@ -7,7 +7,7 @@
 //
 // A call is sent up to three times if a repeat can change neither the store nor the answer:
 // every read, [Client.Create], [Client.Import], [Client.Validate], [Client.Refresh],
-// [Client.Logout] and [Client.Revoke]. Any other call is sent once.
+// [Client.Logout], [Client.Revoke] and [Client.CommitBrowser]. Any other call is sent once.
 package client
 
 import (

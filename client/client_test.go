@@ -97,6 +97,9 @@ func TestOnlySafeCallsAreRepeated(t *testing.T) {
 		"Revoke":            {3, func(c *client.Client) error { return c.Revoke(ctx, "id") }},
 		"Import":            {3, func(c *client.Client) error { return errorOf(c.Import(ctx, client.ForeignSession{})) }},
 		"Create":            {3, func(c *client.Client) error { return errorOf(c.Create(ctx, client.NewSession{})) }},
+		"ReadBrowser":       {3, func(c *client.Client) error { return errorOf(c.ReadBrowser(ctx, client.BrowserRead{})) }},
+		"CommitBrowser":     {3, func(c *client.Client) error { return errorOf(c.CommitBrowser(ctx, client.BrowserCommit{})) }},
+		"RevokeUpstream":    {1, func(c *client.Client) error { return errorOf(c.RevokeUpstream(ctx, client.Upstream{})) }},
 		"Patch":             {1, func(c *client.Client) error { return errorOf(c.Patch(ctx, "t", client.Patch{})) }},
 		"Rotate":            {1, func(c *client.Client) error { return errorOf(c.Rotate(ctx, "t", 0)) }},
 		"RevokeAll":         {1, func(c *client.Client) error { return errorOf(c.RevokeAll(ctx, "u")) }},
@@ -158,6 +161,7 @@ func TestAnotherServersAnswerIsNoVerdict(t *testing.T) {
 		"404":      fixed(404, nil, "404 page not found"),
 		"page":     fixed(200, nil, "<h1>Welcome</h1>"),
 		"JSON":     fixed(200, nil, `{"id":"1","userId":"alice"}`),
+		"results":  fixed(200, nil, `{"results":[{}]}`),
 		"redirect": fixed(307, http.Header{"Location": {"/elsewhere"}}, ""),
 	} {
 		c, sent := answering(t, answer)
@@ -166,6 +170,8 @@ func TestAnotherServersAnswerIsNoVerdict(t *testing.T) {
 			errorOf(c.Create(t.Context(), client.NewSession{})),
 			errorOf(c.RevokeAll(t.Context(), "u")),
 			c.Logout(t.Context(), "t"),
+			errorOf(c.ReadBrowser(t.Context(), client.BrowserRead{})),
+			errorOf(c.CommitBrowser(t.Context(), client.BrowserCommit{})),
 			errorOf(c.Import(t.Context(), client.ForeignSession{})),
 		}
 		for i, err := range errs {
@@ -188,6 +194,7 @@ func TestWhatWouldChangeItsMeaningIsNotSent(t *testing.T) {
 		c.RevokeUserSession(t.Context(), "alice", "."),
 		errorOf(c.RevokeAll(t.Context(), "..")),
 		errorOf(c.Create(t.Context(), client.NewSession{UserID: "caf\xe9"})),
+		errorOf(c.CommitBrowser(t.Context(), client.BrowserCommit{UserID: "caf\xe9"})),
 		errorOf(c.Import(t.Context(), client.ForeignSession{UserID: "caf\xe9"})),
 		errorOf(c.Create(t.Context(), client.NewSession{IdempotencyKey: "a key of two\nlines of text"})),
 		errorOf(c.Patch(t.Context(), "t", client.Patch{Attributes: map[string]any{"f": t.Error}})),

@@ -3,10 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
 	"net/http"
 	"strings"
 	"time"
@@ -23,6 +20,12 @@ type NewSession struct {
 	// The timeouts may shorten the policy's.
 	IdleTimeoutSeconds     int `json:"idleTimeoutSeconds,omitempty"`
 	AbsoluteTimeoutSeconds int `json:"absoluteTimeoutSeconds,omitempty"`
+	// These say when and how the user authenticated, as in [Session]. AuthenticatedAt defaults to now.
+	AuthenticatedAt time.Time `json:"authenticatedAt,omitzero"`
+	AuthMethods     []string  `json:"authMethods,omitempty"`
+	Upstream        Upstream  `json:"upstream,omitzero"`
+	// EventAttributes says which events hold the attributes' values. The default is [EventAttributesAll].
+	EventAttributes string `json:"eventAttributes,omitempty"`
 	// Replaces is the token that the user held until this login. Its session ends, and its
 	// attributes carry over if it was anonymous or the same user's.
 	Replaces string `json:"replaces,omitempty"`
@@ -33,7 +36,8 @@ type NewSession struct {
 	NoCarry bool `json:"-"`
 	// IdempotencyKey is a secret of 22 to 255 characters. For five minutes, every create with the
 	// same key and user gets the first one's session and token, or [ErrSessionEnded].
-	// The default is a random key, which covers only the repeats within one call. See [Client.LoginKey].
+	// The default is a random key, which covers only the repeats within one call.
+	// Never derive it from what a browser sends: two browsers could then be given one session.
 	IdempotencyKey string `json:"-"`
 }
 
@@ -52,26 +56,17 @@ func (c *Client) Create(ctx context.Context, session NewSession) (Grant, error) 
 	body := struct {
 		NewSession
 		Carry *bool `json:"carry,omitempty"`
-	}{NewSession: session}
-	if session.NoCarry {
-		body.Carry = new(bool)
-	}
+	}{session, falseIf(session.NoCarry)}
 	header := http.Header{"Idempotency-Key": {cmp.Or(session.IdempotencyKey, rand.Text())}}
 	grant, err := c.grant(ctx, request{method: http.MethodPost, path: path("sessions"), header: header, body: body, repeatable: true})
 	return grant, nameAttribute(err, session.Attributes)
 }
 
-// LoginKey returns the [NewSession.IdempotencyKey] on which the two requests of a double click agree,
-// on any replica of the application. It is derived under the API key, so whoever knows the old
-// token cannot compute it. Without an old token nothing tells two browsers apart, so it is random.
-func (c *Client) LoginKey(oldToken, userID, policy string) string {
-	if oldToken == "" {
-		return rand.Text()
-	}
-	mac := hmac.New(sha256.New, []byte(c.key.current()))
-	mac.Write([]byte("sojourn-login\x00" + oldToken + "\x00" + userID + "\x00" + policy))
-	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
-}
+// LoginKey returns a random [NewSession.IdempotencyKey], whatever its arguments are. A key derived from them
+// would give the owner's session to anyone who planted the old token and knows the password.
+//
+// Deprecated: Leave IdempotencyKey empty. [Client.CommitBrowser] and the middleware handle a double click.
+func (c *Client) LoginKey(oldToken, userID, policy string) string { return rand.Text() }
 
 // ForeignSession describes another system's session. Only Token is required.
 type ForeignSession struct {
@@ -81,10 +76,15 @@ type ForeignSession struct {
 	Policy     string         `json:"policy,omitempty"`
 	Attributes map[string]any `json:"attributes,omitempty"`
 	Client     Device         `json:"client,omitzero"`
-	// CreatedAt is when the user authenticated. The absolute deadline counts from it.
+	// CreatedAt is when the session began. The absolute deadline counts from it.
 	CreatedAt time.Time `json:"createdAt,omitzero"`
 	// IdleTimeoutSeconds may shorten the policy's.
 	IdleTimeoutSeconds int `json:"idleTimeoutSeconds,omitempty"`
+	// These are as in [NewSession]. AuthenticatedAt defaults to CreatedAt.
+	AuthenticatedAt time.Time `json:"authenticatedAt,omitzero"`
+	AuthMethods     []string  `json:"authMethods,omitempty"`
+	Upstream        Upstream  `json:"upstream,omitzero"`
+	EventAttributes string    `json:"eventAttributes,omitempty"`
 }
 
 // Import makes another system's token open a session, so that the browser's cookie need not change.

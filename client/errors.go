@@ -90,24 +90,27 @@ func (e *Error) Unwrap() error {
 // Is lets [errors.Is] find [ErrSessionReplaced], beside the outcome that the code names.
 func (e *Error) Is(target error) bool { return e.replaced && target == ErrSessionReplaced }
 
+// problem is the body of an error, or the error of one item in a list.
+type problem struct {
+	Status                int    `json:"status"`
+	Code                  string `json:"code"`
+	Detail                string `json:"detail"`
+	Replaced              bool   `json:"replaced"`
+	MaxIdleTimeoutSeconds int    `json:"maxIdleTimeoutSeconds"`
+}
+
+func (p problem) asError() *Error {
+	return &Error{Status: p.Status, Code: p.Code, Detail: p.Detail, MaxIdleTimeoutSeconds: p.MaxIdleTimeoutSeconds, replaced: p.Replaced}
+}
+
 func readError(response *http.Response) *Error {
-	var problem struct {
-		Code                  string `json:"code"`
-		Detail                string `json:"detail"`
-		Replaced              bool   `json:"replaced"`
-		MaxIdleTimeoutSeconds int    `json:"maxIdleTimeoutSeconds"`
-	}
+	var p problem
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
-	_ = json.Unmarshal(body, &problem) // any other body leaves the code empty
+	_ = json.Unmarshal(body, &p) // any other body leaves the code empty
 	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
-	return &Error{
-		Status:                response.StatusCode,
-		Code:                  problem.Code,
-		Detail:                problem.Detail,
-		RetryAfter:            time.Duration(seconds) * time.Second,
-		MaxIdleTimeoutSeconds: problem.MaxIdleTimeoutSeconds,
-		replaced:              problem.Replaced,
-	}
+	failure := p.asError()
+	failure.Status, failure.RetryAfter = response.StatusCode, time.Duration(seconds)*time.Second
+	return failure
 }
 
 func unavailable(cause error) error { return fmt.Errorf("%w: %w", ErrUnavailable, cause) }

@@ -18,6 +18,14 @@ const (
 	UserUnlocked     = "user.unlocked"
 )
 
+// Which of a session's events hold its attributes' values. The others only name the attributes.
+const (
+	EventAttributesAll = "all"
+	// EventAttributesFinal is only the event that ends the session.
+	EventAttributesFinal = "final"
+	EventAttributesNone  = "none"
+)
+
 // Event is one change, as a CloudEvent 1.0. A webhook's body decodes into it too.
 type Event struct {
 	SpecVersion string `json:"specversion"`
@@ -34,6 +42,7 @@ type Event struct {
 
 // EventData holds the fields that an event's type calls for. The others are zero.
 type EventData struct {
+	Realm     string `json:"realm"`
 	SessionID string `json:"sessionId"`
 	UserID    string `json:"userId"`
 	// Actor is the API key's name, or "janitor".
@@ -45,11 +54,13 @@ type EventData struct {
 	// Session is the whole state when a session is created or ends, unless the reason is "lost".
 	Session *Session `json:"session"`
 	// Attributes is the patch, in [SessionUpdated].
-	Attributes         Attributes `json:"attributes"`
-	IdleTimeoutSeconds int        `json:"idleTimeoutSeconds"`
-	Version            int64      `json:"version"`
-	LastSeenAt         time.Time  `json:"lastSeenAt"`
-	ExpiresAt          time.Time  `json:"expiresAt"`
+	Attributes Attributes `json:"attributes"`
+	// WithheldAttributes names the attributes that Attributes and Session leave out.
+	WithheldAttributes []string  `json:"withheldAttributes"`
+	IdleTimeoutSeconds int       `json:"idleTimeoutSeconds"`
+	Version            int64     `json:"version"`
+	LastSeenAt         time.Time `json:"lastSeenAt"`
+	ExpiresAt          time.Time `json:"expiresAt"`
 }
 
 // UserEvents yields what the log still holds of a user, oldest first. An error is the last thing it yields.

@@ -28,6 +28,8 @@ type request struct {
 	body       any
 	repeatable bool          // a GET always is
 	wait       time.Duration // how long the server may hold it on purpose
+	// errorInBody, if set, looks for an error inside a successful answer.
+	errorInBody func(body []byte) error
 }
 
 func path(segments ...string) []string { return segments }
@@ -43,6 +45,14 @@ func sendable(token string) string {
 		return "malformed"
 	}
 	return token
+}
+
+// falseIf returns the value of an optional field whose default is true.
+func falseIf(condition bool) *bool {
+	if condition {
+		return new(bool)
+	}
+	return nil
 }
 
 // fetch returns the JSON answer to a request.
@@ -94,7 +104,10 @@ func (c *Client) sendOnce(ctx context.Context, r request) (int, []byte, error) {
 	if err != nil {
 		return 0, nil, unavailable(err)
 	}
-	return response.StatusCode, body, nil
+	if r.errorInBody != nil {
+		err = r.errorInBody(body)
+	}
+	return response.StatusCode, body, err
 }
 
 // open returns a successful answer, whose body the caller must close.

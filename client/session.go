@@ -11,12 +11,21 @@ import (
 type Session struct {
 	// ID is the session's public name. It is not a credential.
 	ID string `json:"id"`
+	// Realm is the set of users that the session belongs to.
+	Realm string `json:"realm"`
+	// Application is the name of the key that made the session, if that is known.
+	Application string `json:"application"`
 	// UserID is empty if the session is anonymous.
 	UserID string `json:"userId"`
 	Policy string `json:"policy"`
 	// Version counts patches and rotations.
 	Version int64 `json:"version"`
-	// CreatedAt is when the user authenticated.
+	// AuthenticatedAt is when the user last authenticated, and zero if the session is anonymous.
+	AuthenticatedAt time.Time `json:"authenticatedAt"`
+	// AuthMethods names how, such as "pwd" and "otp".
+	AuthMethods []string `json:"authMethods"`
+	// Upstream is zero unless an identity provider logged the user in.
+	Upstream   Upstream  `json:"upstream"`
 	CreatedAt  time.Time `json:"createdAt"`
 	LastSeenAt time.Time `json:"lastSeenAt"`
 	// IdleTimeoutSeconds is how long the session lives without being used.
@@ -27,6 +36,14 @@ type Session struct {
 	AbsoluteExpiresAt time.Time  `json:"absoluteExpiresAt"`
 	Client            Device     `json:"client"`
 	Attributes        Attributes `json:"attributes"`
+}
+
+// Upstream names a login at an identity provider. It needs Issuer, and at least one of the others.
+type Upstream struct {
+	Issuer  string `json:"issuer"`
+	Subject string `json:"subject,omitempty"`
+	// SID is the provider's id of its own session.
+	SID string `json:"sid,omitempty"`
 }
 
 // Device describes the user's browser or app, for a "your devices" page.

@@ -27,6 +27,7 @@ type NewSubscription struct {
 // order for each user, to any number of pullers.
 type Subscription struct {
 	Name      string    `json:"name"`
+	Realm     string    `json:"realm"`
 	Types     []string  `json:"types"`
 	CreatedAt time.Time `json:"createdAt"`
 	// Backlog counts the events of any type that it has not yet passed.
@@ -48,7 +49,7 @@ func (c *Client) PutSubscription(ctx context.Context, name string, subscription 
 	return fetch[Subscription](ctx, c, request{method: http.MethodPut, path: path("subscriptions", name), body: subscription})
 }
 
-// Subscriptions returns every subscription.
+// Subscriptions returns every subscription of the key's realm.
 func (c *Client) Subscriptions(ctx context.Context) ([]Subscription, error) {
 	answer, err := fetch[struct {
 		Subscriptions []Subscription `json:"subscriptions"`

@@ -38,6 +38,19 @@ func (c *Client) RevokeUserSession(ctx context.Context, userID, id string) error
 	return c.perform(ctx, request{method: http.MethodDelete, path: path("users", userID, "sessions", id)})
 }
 
+// RevokeUpstream ends the sessions that came from a login at an identity provider, and returns how many there were.
+// They must match Subject, SID or both, whichever are given.
+func (c *Client) RevokeUpstream(ctx context.Context, upstream Upstream) (int, error) {
+	query := url.Values{"issuer": {upstream.Issuer}}
+	if upstream.Subject != "" {
+		query.Set("subject", upstream.Subject)
+	}
+	if upstream.SID != "" {
+		query.Set("sid", upstream.SID)
+	}
+	return c.revoked(ctx, request{method: http.MethodDelete, path: path("upstream", "sessions"), query: query})
+}
+
 // LockUser ends all of a user's sessions and refuses new ones, in one step, and returns how
 // many it ended. A zero duration lasts until [Client.UnlockUser]. It never shortens a lock.
 func (c *Client) LockUser(ctx context.Context, userID, reason string, duration time.Duration) (int, error) {

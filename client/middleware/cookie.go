@@ -4,12 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 )
-
-// maxTokens bounds the validations that one request can cause.
-const maxTokens = 8
 
 func defaultCookieName(options Options) string {
 	switch {
@@ -55,18 +51,17 @@ func newCookie(options Options, token string, maxAge int) *http.Cookie {
 }
 
 func (s *Sessions) setCookie(w http.ResponseWriter, token string, maxAge int) {
-	w.Header().Set("Cache-Control", "no-store")
+	if w.Header().Get("Cache-Control") == "" {
+		w.Header().Set("Cache-Control", "no-store")
+	}
 	http.SetCookie(w, newCookie(s.options, token, maxAge))
 }
 
-// tokens returns the distinct values of the session's cookie. A browser sends several
+// cookies returns each value of the session's cookie. A browser sends several
 // when it holds that name for more than one path or domain.
-func (s *Sessions) tokens(r *http.Request) []string {
-	var tokens []string
+func (s *Sessions) cookies(r *http.Request) (values []string) {
 	for _, cookie := range r.CookiesNamed(s.options.CookieName) {
-		if cookie.Value != "" && len(tokens) < maxTokens && !slices.Contains(tokens, cookie.Value) {
-			tokens = append(tokens, cookie.Value)
-		}
+		values = append(values, cookie.Value)
 	}
-	return tokens
+	return values
 }

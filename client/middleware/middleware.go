@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -39,6 +40,11 @@ type Options struct {
 	Persistent bool
 	// Insecure lets the cookie travel over plain HTTP, for development.
 	Insecure bool
+	// SharedLogin accepts the logins that the realm's other applications make with the same cookie.
+	SharedLogin bool
+	// EventAttributes says which events hold the values of a session's attributes.
+	// The default is [client.EventAttributesNone].
+	EventAttributes string
 	// ClientIP returns the address to record in a new session. The default is the peer's,
 	// so set it behind a proxy.
 	ClientIP func(*http.Request) string
@@ -52,12 +58,15 @@ type Sessions struct {
 	options Options
 }
 
-// New returns the middleware, or an error if browsers would refuse its cookie.
+// New returns the middleware, or an error that names a bad option.
 func New(c *client.Client, options Options) (*Sessions, error) {
 	options.CookieName = cmp.Or(options.CookieName, defaultCookieName(options))
 	options.SameSite = cmp.Or(options.SameSite, http.SameSiteLaxMode)
 	if err := checkCookie(options); err != nil {
 		return nil, err
+	}
+	if !slices.Contains([]string{"", client.EventAttributesNone, client.EventAttributesFinal, client.EventAttributesAll}, options.EventAttributes) {
+		return nil, fmt.Errorf(`sojourn: EventAttributes must be "none", "final" or "all", not %q`, options.EventAttributes)
 	}
 	if options.ClientIP == nil {
 		options.ClientIP = peerIP
@@ -68,11 +77,7 @@ func New(c *client.Client, options Options) (*Sessions, error) {
 	return &Sessions{client: c, options: options}, nil
 }
 
-// Load validates the request's cookie, if it has one, for [Sessions.Current].
-// Of several cookies with that name, the first with a user's live session counts, or else the first live one.
-//
-// It leaves a dead cookie in place. A slow request from before a login carries one, and
-// clearing it would remove the cookie that the login has set since.
+// Load reads the session of the request's cookie, if it has one, for [Sessions.Current].
 func (s *Sessions) Load(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, loaded := s.loaded(r); loaded {
@@ -80,12 +85,12 @@ func (s *Sessions) Load(next http.Handler) http.Handler {
 			return
 		}
 		w.Header().Add("Vary", "Cookie")
-		v, err := s.visit(r)
+		view, err := s.read(r)
 		if err != nil {
 			s.options.OnError(w, r, err)
 			return
 		}
-		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), s, v)))
+		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), s, view)))
 	})
 }
 
@@ -105,11 +110,12 @@ func (s *Sessions) Require(next http.Handler, policies ...string) http.Handler {
 	}))
 }
 
-// Current returns the live session of a request that went through [Sessions.Load] or
-// [Sessions.Require]. It may be anonymous: a user is logged in only if UserID is set.
+// Current returns the session of a request that went through [Sessions.Load] or [Sessions.Require].
+// It may be anonymous: a user is logged in only if UserID is set. A visitor's session stays visible
+// for ten seconds after a login has replaced it, so that a second click finds its CSRF token.
 func (s *Sessions) Current(r *http.Request) (session client.Session, live bool) {
-	if v, loaded := s.loaded(r); loaded {
-		session = v.session
+	if view, loaded := s.loaded(r); loaded {
+		session = view.Session
 	}
 	return session, session.ID != ""
 }
@@ -132,7 +138,8 @@ func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 		status = http.StatusConflict
 	case errors.Is(err, client.ErrTooLarge):
 		status = http.StatusRequestEntityTooLarge
-	case errors.Is(err, client.ErrUnavailable), errors.Is(err, client.ErrRateLimited), foreign:
+	case errors.Is(err, client.ErrUnavailable), errors.Is(err, client.ErrRateLimited), foreign,
+		errors.Is(err, client.ErrUnauthorized), errors.Is(err, client.ErrForbidden):
 		status = http.StatusServiceUnavailable
 		w.Header().Set("Retry-After", "1")
 	}

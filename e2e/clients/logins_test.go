@@ -71,26 +71,103 @@ func TestAChangeOfPrivilegeIsNotALogin(t *testing.T) {
 	assert.Empty(t, api.Sessions("alice"))
 }
 
-func TestALoginEndsTheSessionsOfDuplicateCookies(t *testing.T) {
+// serve runs a handler behind Load, for a browser with this token. It returns the token that the answer sets, if any.
+func serve(sessions *middleware.Sessions, token string, handler http.HandlerFunc) string {
+	request, response := httptest.NewRequest(http.MethodPost, "/", nil), httptest.NewRecorder()
+	request.AddCookie(&http.Cookie{Name: "__Host-session", Value: token})
+	sessions.Load(handler).ServeHTTP(response, request)
+	return harness.TokenPattern.FindString(response.Header().Get("Set-Cookie"))
+}
+
+// logIn returns the token of a login from a browser that had this one.
+func logIn(t *testing.T, sessions *middleware.Sessions, token string, session client.NewSession) string {
+	t.Helper()
+	return serve(sessions, token, func(w http.ResponseWriter, r *http.Request) { require.NoError(t, sessions.Login(w, r, session)) })
+}
+
+func TestAChangeOfPrivilegeTakesWhatItIsGiven(t *testing.T) {
 	t.Parallel()
 	api := startAPI(t)
-	sessions := ok(middleware.New(connect(t, api), middleware.Options{Insecure: true})).must(t)
-	request := httptest.NewRequest(http.MethodPost, "/", nil)
-	for range 2 {
-		request.AddCookie(&http.Cookie{Name: "session", Value: api.Login(harness.Object{"userId": "alice"}).Token})
+	c := connect(t, api)
+	sessions := ok(middleware.New(c, middleware.Options{})).must(t)
+	token := logIn(t, sessions, "", client.NewSession{
+		UserID: "alice", AbsoluteTimeoutSeconds: 60, AuthMethods: []string{"pwd"}, Attributes: map[string]any{"cart": 1, "pending": true},
+	})
+	change := func(session client.NewSession) client.Session {
+		token = serve(sessions, token, func(w http.ResponseWriter, r *http.Request) {
+			require.NoError(t, sessions.ChangePrivilege(w, r, session))
+		})
+		return ok(c.Peek(t.Context(), token)).must(t)
 	}
-	require.NoError(t, sessions.Login(httptest.NewRecorder(), request, client.NewSession{UserID: "bob"}))
-	assert.Empty(t, api.Sessions("alice"), "a cookie that stayed live could hide the new login")
+	before := ok(c.Peek(t.Context(), token)).must(t)
+
+	after := change(client.NewSession{UserID: "alice", Policy: "default", Attributes: map[string]any{"role": "admin", "pending": nil}})
+	assert.Equal(t, client.Attributes{"cart": []byte("1"), "role": []byte(`"admin"`)}, after.Attributes)
+	assert.Equal(t, []any{before.AbsoluteExpiresAt, before.AuthMethods}, []any{after.AbsoluteExpiresAt, after.AuthMethods})
+
+	after = change(client.NewSession{UserID: "bob"})
+	assert.Equal(t, "bob", after.UserID)
+	assert.Empty(t, after.Attributes, "another user gets nothing of the first")
+	assert.Empty(t, after.AuthMethods)
+	assert.Empty(t, api.Sessions("alice"))
+}
+
+func TestOnlyHelpersThatPromiseSomethingReportAnEndedSession(t *testing.T) {
+	t.Parallel()
+	api := startAPI(t)
+	sessions := ok(middleware.New(connect(t, api), middleware.Options{})).must(t)
+	type helper = func(http.ResponseWriter, *http.Request) error
+	with := func(do func(http.ResponseWriter, *http.Request, client.NewSession) error, session client.NewSession) helper {
+		return func(w http.ResponseWriter, r *http.Request) error { return do(w, r, session) }
+	}
+	patch := func(version int64) helper {
+		return func(w http.ResponseWriter, r *http.Request) error {
+			return sessions.Patch(w, r, client.Patch{Attributes: map[string]any{"a": 1}, IfVersion: version})
+		}
+	}
+	for name, test := range map[string]struct {
+		do   helper
+		want error
+	}{
+		"Patch":                      {patch(0), nil},
+		"Logout":                     {sessions.Logout, nil},
+		"ChangeID":                   {sessions.ChangeID, nil},
+		"Patch with IfVersion":       {patch(1), client.ErrSessionNotFound},
+		"ChangePrivilege":            {with(sessions.ChangePrivilege, client.NewSession{}), client.ErrSessionNotFound},
+		"Login with RequireReplaced": {with(sessions.Login, client.NewSession{UserID: "alice", RequireReplaced: true}), client.ErrSessionNotFound},
+		"RecordSecondFactor": {
+			func(w http.ResponseWriter, r *http.Request) error { return sessions.RecordSecondFactor(w, r, "otp") }, middleware.ErrLoginRequired,
+		},
+	} {
+		token := logIn(t, sessions, "", client.NewSession{UserID: "alice"})
+		assert.Empty(t, serve(sessions, token, func(w http.ResponseWriter, r *http.Request) {
+			api.Logout(token).Want(204)
+			assert.ErrorIs(t, test.do(w, r), test.want, name)
+		}), name)
+		assert.Empty(t, api.Sessions("alice"), name)
+	}
+}
+
+func TestACallersIdempotencyKeyGivesNoTwoBrowsersOneSession(t *testing.T) {
+	t.Parallel()
+	api := startAPI(t)
+	sessions := ok(middleware.New(connect(t, api), middleware.Options{})).must(t)
+	login := client.NewSession{UserID: "alice", IdempotencyKey: "a key that the application derived"}
+	for _, planted := range []string{"", api.Login(harness.Object{}).Token} {
+		first := api.Peek(logIn(t, sessions, planted, login)).Session()
+		second := api.Peek(logIn(t, sessions, planted, login)).Session()
+		assert.NotEqual(t, first.ID, second.ID)
+	}
 }
 
 func TestLoginAndLogoutNeedOnlyTheWriteScope(t *testing.T) {
 	t.Parallel()
 	const key = "the-key-that-may-only-write-sessions"
-	api := startAPI(t, "--api-keys-file="+harness.File(t, "- {name: writer, key: "+key+", scopes: [write]}"))
+	api := startAPI(t, "--api-keys-file="+harness.File(t, "- {name: writer, realm: default, key: "+key+", scopes: [write]}"))
 	app := newApplication(t, connect(t, harness.API{Client: api.WithKey(key)}), middleware.Options{})
 	cookie := app.visit("/login?user=alice", app.visit("/login?user=alice", nil).cookie).cookie
 	assert.Len(t, api.Sessions("alice"), 1)
-	assert.Equal(t, 500, app.visit("/account", cookie).status)
+	assert.Equal(t, 503, app.visit("/account", cookie).status)
 	assert.Equal(t, 200, app.visit("/logout", cookie).status)
 	assert.Empty(t, api.Sessions("alice"))
 }

@@ -91,7 +91,7 @@ func TestLoginReplacesTheCookieAndKeepsTheCart(t *testing.T) {
 	session := api.Peek(login.cookie.Value).Session()
 	assert.Equal(t, harness.Attributes{"map": "true", "compass": "true"}, session.Attributes)
 	assert.Equal(t, "192.0.2.1", session.Client.IP)
-	assert.Equal(t, strings.Repeat("é", 255), session.Client.UserAgent)
+	assert.Equal(t, "\ufffd"+strings.Repeat("é", 254), session.Client.UserAgent)
 
 	account := app.visit("/account", login.cookie)
 	assert.Equal(t, http.Header{"User": {"alice"}, "Vary": {"Cookie"}, "Cache-Control": {"no-store"}}, account.header)
@@ -100,6 +100,44 @@ func TestLoginReplacesTheCookieAndKeepsTheCart(t *testing.T) {
 	assert.Equal(t, 200, late.status)
 	assert.Empty(t, late.header.Get("User"), "the token from before the login is worth nothing")
 	assert.Nil(t, late.cookie, "a late request leaves the new cookie alone")
+}
+
+func TestAPatchMayNameAVersionOrOnlyAskForASession(t *testing.T) {
+	t.Parallel()
+	api := startAPI(t)
+	sessions := ok(middleware.New(connect(t, api), middleware.Options{})).must(t)
+	token := serve(sessions, "", func(w http.ResponseWriter, r *http.Request) {
+		set := func(name string, value any, version int64) error {
+			return sessions.Patch(w, r, client.Patch{Attributes: map[string]any{name: value}, IfVersion: version})
+		}
+		require.ErrorIs(t, set("count", 1, 1), client.ErrSessionNotFound)
+		require.NoError(t, sessions.Patch(w, r, client.Patch{}))
+		made, live := sessions.Current(r)
+		require.True(t, live)
+
+		require.NoError(t, set("count", 1, made.Version))
+		require.ErrorIs(t, set("count", 2, made.Version), client.ErrVersionMismatch)
+		require.NoError(t, set("gone", 1, 0))
+		require.NoError(t, set("gone", (*int)(nil), 0), "whatever is null in JSON removes")
+		current, _ := sessions.Current(r)
+		require.NoError(t, set("count", 3, current.Version))
+	})
+	assert.Equal(t, harness.Attributes{"count": "3"}, api.Peek(token).Session().Attributes)
+}
+
+func TestEventsHoldValuesOnlyIfAsked(t *testing.T) {
+	t.Parallel()
+	api := startAPI(t)
+	for option, want := range map[string][]int{"": {0, 0}, client.EventAttributesFinal: {0, 1}, client.EventAttributesAll: {1, 1}} {
+		sessions := ok(middleware.New(connect(t, api), middleware.Options{EventAttributes: option})).must(t)
+		user := "user-" + option
+		api.Logout(logIn(t, sessions, "", client.NewSession{UserID: user, Attributes: map[string]any{"cart": 1}})).Want(204)
+		var values []int
+		for _, event := range api.History(user) {
+			values = append(values, len(event.Data.Session.Attributes))
+		}
+		assert.Equal(t, want, values, "the values in the first event and in the last, with %q", option)
+	}
 }
 
 func TestRequireChecksThePolicy(t *testing.T) {
@@ -154,6 +192,7 @@ func TestOptionsShapeTheCookie(t *testing.T) {
 		"__Host-id":           {CookieName: "__Host-id", Insecure: true},
 		"has a domain":        {CookieName: "__Host-id", Domain: "example.com"},
 		"https://example.com": {Domain: "https://example.com"},
+		"EventAttributes":     {EventAttributes: "some"},
 		"SameSite=None":       {SameSite: http.SameSiteNoneMode, Insecure: true},
 	} {
 		require.ErrorContains(t, errorOf(middleware.New(c, options)), want)
@@ -182,7 +221,7 @@ func TestTroubleNeitherLetsInNorLogsOut(t *testing.T) {
 	harness.Await(t, "the cookie to work again", func() bool { return app.visit("/account", cookie).status == 200 })
 
 	wrongKey := newApplication(t, connect(t, harness.API{Client: api.WithKey("wrong")}), middleware.Options{})
-	requireRefusals(wrongKey, 500, "/", "/account", "/logout")
+	requireRefusals(wrongKey, 503, "/", "/account", "/logout")
 	api.Kill()
 	requireRefusals(app, 503, "/account", "/logout", "/login?user=alice")
 }

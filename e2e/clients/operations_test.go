@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"crypto/rand"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,10 @@ import (
 // user needs escaping in a path and in a query.
 const user = "zoë/a+b?c=100%"
 
+var provider = client.Upstream{Issuer: "https://id.example.com/?tenant=a&b", Subject: user, SID: "first"}
+
+func anHourAgo() time.Time { return time.Now().Add(-time.Hour).Truncate(time.Second).UTC() }
+
 func TestEveryOperationWorksAsTheSpecSays(t *testing.T) {
 	t.Parallel()
 	api := startAPI(t)
@@ -26,6 +31,8 @@ func TestEveryOperationWorksAsTheSpecSays(t *testing.T) {
 	useRepeats(t, c)
 	useImport(t, c)
 	useRevocation(t, c)
+	useUpstream(t, c)
+	useBrowser(t, c)
 	usePages(t, c)
 	useSubscriptions(t, c)
 	useStream(t, c)
@@ -96,7 +103,7 @@ func useRepeats(t *testing.T, c *client.Client) {
 	t.Helper()
 	ctx := t.Context()
 	visitor := ok(c.Create(ctx, client.NewSession{Attributes: map[string]any{"cart": 1}})).must(t).Token
-	login := client.NewSession{UserID: user, Replaces: visitor, NoCarry: true, IdempotencyKey: c.LoginKey(visitor, user, "")}
+	login := client.NewSession{UserID: user, Replaces: visitor, NoCarry: true, IdempotencyKey: rand.Text()}
 	grant := ok(c.Create(ctx, login)).must(t)
 	assert.Empty(t, grant.Session.Attributes)
 	assert.Equal(t, grant.Token, ok(c.Create(ctx, login)).must(t).Token)
@@ -114,8 +121,11 @@ func useImport(t *testing.T, c *client.Client) {
 	foreign := client.ForeignSession{
 		Token: strings.Repeat("x", 512), UserID: user, Policy: "admin", Attributes: map[string]any{"cart": 1},
 		Client: client.Device{IP: "203.0.113.7"}, CreatedAt: time.Now().Add(-time.Minute).Truncate(time.Second), IdleTimeoutSeconds: 500,
+		AuthenticatedAt: anHourAgo(), AuthMethods: []string{"pwd"}, Upstream: provider, EventAttributes: client.EventAttributesFinal,
 	}
 	session := ok(c.Import(ctx, foreign)).must(t)
+	assert.Equal(t,
+		[]any{foreign.AuthenticatedAt, foreign.AuthMethods, provider}, []any{session.AuthenticatedAt, session.AuthMethods, session.Upstream})
 	assert.True(t, foreign.CreatedAt.Equal(session.CreatedAt))
 	assert.Equal(t, session.ID, ok(c.Import(ctx, foreign)).must(t).ID)
 	assert.Equal(t, session.ID, ok(c.Validate(ctx, foreign.Token)).must(t).ID)
@@ -148,6 +158,67 @@ func useRevocation(t *testing.T, c *client.Client) {
 	assert.Zero(t, ok(c.UserLock(ctx, user)).must(t).ExpiresAt)
 	require.NoError(t, c.UnlockUser(ctx, user))
 	require.ErrorIs(t, errorOf(c.UserLock(ctx, user)), client.ErrNotFound)
+}
+
+func useUpstream(t *testing.T, c *client.Client) {
+	t.Helper()
+	ctx := t.Context()
+	login := client.NewSession{
+		UserID: "carol", Attributes: map[string]any{"secret": 1}, EventAttributes: client.EventAttributesNone,
+		AuthenticatedAt: anHourAgo(), AuthMethods: []string{"pwd", "otp"}, Upstream: provider,
+	}
+	session := ok(c.Create(ctx, login)).must(t).Session
+	assert.Equal(t,
+		[]any{"default", "default", login.AuthenticatedAt, provider},
+		[]any{session.Realm, session.Application, session.AuthenticatedAt, session.Upstream})
+	assert.ElementsMatch(t, login.AuthMethods, session.AuthMethods)
+	login.Upstream.SID = "second"
+	ok(c.Create(ctx, login)).must(t)
+
+	require.ErrorIs(t, errorOf(c.RevokeUpstream(ctx, client.Upstream{Issuer: provider.Issuer})), client.ErrInvalid)
+	assert.Equal(t, 1, ok(c.RevokeUpstream(ctx, client.Upstream{Issuer: provider.Issuer, SID: "first"})).must(t))
+	assert.Equal(t, 1, ok(c.RevokeUpstream(ctx, client.Upstream{Issuer: provider.Issuer, Subject: user})).must(t))
+	events := ok(collect(c.UserEvents(ctx, "carol"))).must(t)
+	ending := events[len(events)-1].Data
+	assert.Equal(t, []any{"default", "upstream", []string{"secret"}}, []any{ending.Realm, ending.Reason, ending.WithheldAttributes})
+}
+
+func useBrowser(t *testing.T, c *client.Client) {
+	t.Helper()
+	ctx := t.Context()
+	first := client.BrowserCommit{Intent: client.IntentSave, Namespace: "shop", Set: map[string]any{"shop:cart": 1}, Nonce: rand.Text()}
+	visitor := ok(c.CommitBrowser(ctx, first)).must(t)
+	require.NoError(t, visitor.Err())
+	assert.Equal(t, []string{client.OutcomeSaved, client.CookieSet, client.StateVisitor}, []string{visitor.Outcome, visitor.Cookie.Action, visitor.State})
+	assert.Equal(t, visitor.Cookie.Value, ok(c.CommitBrowser(ctx, first)).must(t).Cookie.Value, "a repeat gives the same session")
+
+	device := client.Device{IP: "203.0.113.7", UserAgent: "test"}
+	login := ok(c.CommitBrowser(ctx, client.BrowserCommit{
+		Intent: client.IntentLogin, Cookies: []string{visitor.Cookie.Value}, SharedLogin: true, Namespace: "shop", NoCarry: true,
+		UserID: "dave", Policy: "admin", IdleTimeoutSeconds: 500, AbsoluteTimeoutSeconds: 900, Set: map[string]any{"shop:a": 1},
+		AuthenticatedAt: anHourAgo(), AuthMethods: []string{"pwd"}, Upstream: provider, Client: device, EventAttributes: client.EventAttributesAll,
+	})).must(t)
+	assert.Equal(t, client.Attributes{"shop:a": []byte("1")}, login.Session.Attributes)
+	assert.Equal(t, []any{900, 500, device}, []any{login.Cookie.MaxAge, login.Session.IdleTimeoutSeconds, login.Session.Client})
+
+	read := client.BrowserRead{Cookies: []string{"junk", login.Cookie.Value}, Namespace: "blog", NoTouch: true}
+	assert.Equal(t, client.StateNone, ok(c.ReadBrowser(ctx, read)).must(t).State)
+	read.SharedLogin = true
+	view := ok(c.ReadBrowser(ctx, read)).must(t)
+	assert.Equal(t,
+		client.BrowserView{State: client.StateUser, Session: login.Session, Cookie: login.Cookie.Value, Shared: true, Visit: view.Visit}, view)
+
+	save := client.BrowserCommit{Intent: client.IntentSave, Visit: login.Visit, Namespace: "shop", Remove: []string{"shop:a"}, ResendCookie: true}
+	saved := ok(c.CommitBrowser(ctx, save)).must(t)
+	assert.Equal(t, login.Cookie.Value, saved.Cookie.Value)
+	assert.Empty(t, saved.Session.Attributes)
+	require.NoError(t, ok(c.CommitBrowser(ctx, client.BrowserCommit{Intent: client.IntentRenew, Visit: saved.Visit, Namespace: "shop"})).must(t).Err())
+	require.ErrorIs(t, ok(c.CommitBrowser(ctx, save)).must(t).Err(), client.ErrSessionReplaced)
+
+	logout := ok(c.CommitBrowser(ctx, client.BrowserCommit{Intent: client.IntentLogout, Visit: saved.Visit, Namespace: "shop"})).must(t)
+	assert.Equal(t, client.CookieClear, logout.Cookie.Action)
+	unknown := client.BrowserCommit{Intent: client.IntentLogin, UserID: "dave", Policy: "absent"}
+	require.ErrorIs(t, errorOf(c.CommitBrowser(ctx, unknown)), client.ErrUnknownPolicy)
 }
 
 func usePages(t *testing.T, c *client.Client) {

@@ -89,7 +89,7 @@ func jsonFields(of reflect.Type) []string {
 	return names
 }
 
-// inputs lists every operation, and each parameter and body field that it takes.
+// inputs lists every operation, and each parameter and body field that it takes. Of a list, these are the fields of an item.
 func (s spec) inputs() []string {
 	var all []string
 	for path, operations := range s.Paths {
@@ -101,7 +101,11 @@ func (s spec) inputs() []string {
 					all = append(all, route+" "+parameter.In+" "+parameter.Name)
 				}
 			}
-			for name, field := range s.properties(op.RequestBody.Content["application/json"].Schema) {
+			fields := s.properties(op.RequestBody.Content["application/json"].Schema)
+			if list, isList := fields["items"]; isList {
+				fields = s.properties(list)
+			}
+			for name, field := range fields {
 				if !field.ReadOnly {
 					all = append(all, route+" body "+name)
 				}
@@ -141,6 +145,9 @@ func (r *recorder) inputs(s spec) []string {
 		var fields map[string]any
 		body, _ := request.GetBody()
 		_ = json.NewDecoder(body).Decode(&fields) // a request without a body has no fields
+		if list, isList := fields["items"].([]any); isList {
+			fields = list[0].(map[string]any)
+		}
 		for name := range fields {
 			sent[route+" body "+name] = true
 		}
@@ -164,5 +171,10 @@ func TestTypesHaveTheFieldsOfTheSpec(t *testing.T) {
 	} {
 		schema := s.Paths[answer.path][answer.method].Responses[answer.status].Content["application/json"].Schema
 		assert.ElementsMatch(t, s.fields(schema), jsonFields(reflect.TypeOf(answer.value)), "%T", answer.value)
+	}
+	for path, value := range map[string]any{"/v1/browser/read": client.BrowserView{}, "/v1/browser/commit": client.BrowserResult{}} {
+		result := s.properties(s.Paths[path]["post"].Responses["200"].Content["application/json"].Schema)["results"]
+		isError := func(name string) bool { return strings.HasPrefix(name, "error") } // the call returns an item's error
+		assert.ElementsMatch(t, slices.DeleteFunc(s.fields(result), isError), jsonFields(reflect.TypeOf(value)), "%T", value)
 	}
 }

@@ -41,7 +41,9 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	sessions, err := middleware.New(sojourn, middleware.Options{CookieName: os.Getenv("COOKIE_NAME"), Insecure: true})
+	sessions, err := middleware.New(sojourn, middleware.Options{
+		CookieName: os.Getenv("COOKIE_NAME"), Insecure: true, SharedLogin: os.Getenv("SHARED_LOGIN") == "1",
+	})
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"log"
 	"net/http"
 	"strconv"
 	"strings"
@@ -26,15 +27,20 @@ func (a application) routes() http.Handler {
 	mux.HandleFunc("GET /me", a.me)
 	mux.Handle("GET /private", a.sessions.Require(http.HandlerFunc(a.private)))
 	mux.Handle("POST /set", action(a.set))
-	mux.Handle("POST /remove", action(func(w http.ResponseWriter, r *http.Request) error { return a.store(w, r, nil) }))
+	mux.Handle("POST /remove", action(func(w http.ResponseWriter, r *http.Request) error {
+		return a.store(w, r, r.FormValue("name"), nil)
+	}))
 	mux.Handle("POST /set-unserializable", action(func(w http.ResponseWriter, r *http.Request) error {
-		return a.store(w, r, make(chan int))
+		return a.store(w, r, r.FormValue("name"), make(chan int))
 	}))
 	mux.HandleFunc("POST /stream", a.stream)
 	mux.Handle("POST /login", action(a.login))
 	mux.Handle("POST /logout", action(a.sessions.Logout))
-	mux.Handle("POST /change-id", action(func(w http.ResponseWriter, r *http.Request) error {
-		return a.sessions.ChangePrivilege(w, r, client.NewSession{})
+	mux.Handle("POST /logout-and-set", action(a.logoutAndSet))
+	mux.Handle("POST /change-id", action(a.sessions.ChangeID))
+	mux.Handle("POST /second-factor", action(a.secondFactor))
+	mux.Handle("POST /remember-cookie", action(func(w http.ResponseWriter, r *http.Request) error {
+		return a.store(w, r, "my_header", r.Header.Get("Cookie"))
 	}))
 	mux.Handle("POST /timeout", action(a.timeout))
 	mux.Handle("GET /devices", a.sessions.Require(http.HandlerFunc(a.devices)))
@@ -47,11 +53,15 @@ func (a application) routes() http.Handler {
 type action func(http.ResponseWriter, *http.Request) error
 
 func (do action) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if err := do(w, r); err != nil {
+	switch err := do(w, r); {
+	case err == nil:
+		w.WriteHeader(http.StatusNoContent)
+	case errors.Is(err, client.ErrTooLarge): // WriteError would answer 413
+		log.Print(err)
+		w.WriteHeader(http.StatusInternalServerError)
+	default:
 		middleware.WriteError(w, r, err)
-		return
 	}
-	w.WriteHeader(http.StatusNoContent)
 }
 
 func (a application) me(w http.ResponseWriter, r *http.Request) {
@@ -76,11 +86,11 @@ func (a application) private(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a application) set(w http.ResponseWriter, r *http.Request) error {
-	return a.store(w, r, json.RawMessage(r.FormValue("value")))
+	return a.store(w, r, r.FormValue("name"), json.RawMessage(r.FormValue("value")))
 }
 
-func (a application) store(w http.ResponseWriter, r *http.Request, value any) error {
-	return a.sessions.Patch(w, r, client.Patch{Attributes: map[string]any{namespace + r.FormValue("name"): value}})
+func (a application) store(w http.ResponseWriter, r *http.Request, name string, value any) error {
+	return a.sessions.Patch(w, r, client.Patch{Attributes: map[string]any{namespace + name: value}})
 }
 
 func (a application) stream(w http.ResponseWriter, r *http.Request) {
@@ -100,18 +110,26 @@ func (a application) login(w http.ResponseWriter, r *http.Request) error {
 	return a.sessions.Login(w, r, client.NewSession{UserID: r.FormValue("username")})
 }
 
-// timeout cuts a timeout that is longer than the policy's, as the other frameworks' adapters do.
+func (a application) logoutAndSet(w http.ResponseWriter, r *http.Request) error {
+	if err := a.sessions.Logout(w, r); err != nil {
+		return err
+	}
+	return a.set(w, r)
+}
+
+func (a application) secondFactor(w http.ResponseWriter, r *http.Request) error {
+	if err := a.sessions.RecordSecondFactor(w, r, r.FormValue("method")); err != nil {
+		return err
+	}
+	return a.store(w, r, "my_verified", true)
+}
+
 func (a application) timeout(w http.ResponseWriter, r *http.Request) error {
 	seconds, err := strconv.Atoi(r.FormValue("seconds"))
 	if err != nil {
 		return err
 	}
-	err = a.sessions.Patch(w, r, client.Patch{IdleTimeoutSeconds: seconds})
-	var refusal *client.Error
-	if errors.As(err, &refusal) && refusal.MaxIdleTimeoutSeconds > 0 {
-		return a.sessions.Patch(w, r, client.Patch{IdleTimeoutSeconds: refusal.MaxIdleTimeoutSeconds})
-	}
-	return err
+	return a.sessions.Patch(w, r, client.Patch{IdleTimeoutSeconds: seconds})
 }
 
 func (a application) devices(w http.ResponseWriter, r *http.Request) {

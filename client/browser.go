@@ -1,0 +1,199 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// What a browser's cookies open.
+const (
+	StateUser    = "user"
+	StateVisitor = "visitor"
+	// StateLate means that the cookie was replaced in the last ten seconds. If it was a visitor's,
+	// the view still has that visitor's session.
+	StateLate = "late"
+	StateNone = "none"
+)
+
+// What a request does to its session.
+const (
+	IntentSave   = "save"
+	IntentLogin  = "login"
+	IntentRenew  = "renew"
+	IntentLogout = "logout"
+)
+
+// What became of a commit.
+const (
+	OutcomeSaved = "saved"
+	// OutcomeDropped means that the session had ended or been replaced, so nothing changed.
+	OutcomeDropped = "dropped"
+	OutcomeRefused = "refused"
+)
+
+// What the answer to the browser must do with the cookie.
+const (
+	CookieKeep  = "keep"
+	CookieSet   = "set"
+	CookieClear = "clear"
+)
+
+// BrowserRead asks what a request's cookies open.
+type BrowserRead struct {
+	// Cookies holds each value of the session's cookie, as received.
+	Cookies []string `json:"cookies,omitempty"`
+	// Namespace tells apart applications that share a key's name.
+	Namespace string `json:"namespace,omitempty"`
+	// SharedLogin accepts the logins of the realm's other applications.
+	SharedLogin bool `json:"sharedLogin,omitempty"`
+	// NoTouch leaves the idle deadline where it is.
+	NoTouch bool `json:"-"`
+}
+
+// BrowserView is what a request may see of its session.
+type BrowserView struct {
+	// State is [StateUser], [StateVisitor], [StateLate] or [StateNone].
+	State string `json:"state"`
+	// Session is zero if there is none to show.
+	Session Session `json:"session"`
+	// Cookie is the value that opened Session.
+	Cookie string `json:"cookie"`
+	// Shared is true if this application is not known to have made the login.
+	Shared bool `json:"shared"`
+	// Visit goes into the request's commit. It holds tokens, so never log or store it.
+	Visit string `json:"visit"`
+}
+
+// BrowserCommit is what a request does to its session. Only Intent is required.
+type BrowserCommit struct {
+	// Intent is [IntentSave], [IntentLogin], [IntentRenew] or [IntentLogout].
+	Intent string `json:"intent"`
+	// Visit comes from the request's read, or from its previous commit.
+	Visit string `json:"visit,omitempty"`
+	// Cookies takes the place of Visit in a request that has not read.
+	Cookies []string `json:"cookies,omitempty"`
+	// These are as in [BrowserRead].
+	SharedLogin bool   `json:"sharedLogin,omitempty"`
+	Namespace   string `json:"namespace,omitempty"`
+	// Nonce makes a repeat give the same result. It is a secret of 22 to 255 characters, which must never
+	// serve two of a browser's requests. The default is a random one, which covers the repeats within one call.
+	Nonce string `json:"nonce"`
+
+	Set    map[string]any `json:"set,omitempty"`
+	Remove []string       `json:"remove,omitempty"`
+	// NoCarry makes a login or a renewal leave the old attributes behind.
+	NoCarry bool `json:"-"`
+
+	// A login needs UserID. A renewal keeps the session's user and policy unless these name others.
+	UserID string `json:"userId,omitempty"`
+	Policy string `json:"policy,omitempty"`
+	// The server cuts the timeouts to the policy's.
+	IdleTimeoutSeconds     int `json:"idleTimeoutSeconds,omitempty"`
+	AbsoluteTimeoutSeconds int `json:"absoluteTimeoutSeconds,omitempty"`
+	// A login records these, as in [NewSession]. A renewal adds AuthMethods to the session's.
+	AuthenticatedAt time.Time `json:"authenticatedAt,omitzero"`
+	AuthMethods     []string  `json:"authMethods,omitempty"`
+	Upstream        Upstream  `json:"upstream,omitzero"`
+	Client          Device    `json:"client,omitzero"`
+	// EventAttributes defaults to [EventAttributesNone].
+	EventAttributes string `json:"eventAttributes,omitempty"`
+	// ResendCookie makes a save answer [CookieSet], and make a session if there is none.
+	ResendCookie bool `json:"resendCookie,omitempty"`
+}
+
+// BrowserResult is a commit's outcome, and the request's view afterwards.
+type BrowserResult struct {
+	// Outcome is [OutcomeSaved], [OutcomeDropped] or [OutcomeRefused].
+	Outcome string `json:"outcome"`
+	// Reason says why the commit was not saved: "ended", "replaced", "user_locked" or "session_limit".
+	Reason  string       `json:"reason"`
+	Cookie  CookieAction `json:"cookie"`
+	State   string       `json:"state"`
+	Session Session      `json:"session"`
+	Shared  bool         `json:"shared"`
+	Visit   string       `json:"visit"`
+}
+
+// CookieAction says what the answer to the browser must do with the cookie.
+type CookieAction struct {
+	// Action is [CookieKeep], [CookieSet] or [CookieClear].
+	Action string `json:"action"`
+	Value  string `json:"value"`
+	// MaxAge is the seconds until the absolute deadline, for a cookie that is to outlast the browser.
+	MaxAge int `json:"maxAge"`
+}
+
+// Err returns nil if the commit was saved. A dropped one is [ErrSessionNotFound], perhaps with [ErrSessionReplaced].
+// A refused one is [ErrUserLocked], [ErrSessionLimit] or [ErrSessionEnded].
+func (r BrowserResult) Err() error {
+	failure := &Error{Status: http.StatusConflict, Code: r.Reason, Detail: fmt.Sprintf("the commit was %s: %s", r.Outcome, r.Reason)}
+	switch {
+	case r.Outcome == OutcomeSaved:
+		return nil
+	case r.Outcome == OutcomeDropped:
+		failure.Status, failure.Code, failure.replaced = http.StatusNotFound, "session_not_found", r.Reason == "replaced"
+	case r.Reason == "user_locked":
+		failure.Status = http.StatusForbidden
+	case r.Reason == "ended":
+		failure.Code = "session_ended"
+	}
+	return failure
+}
+
+// ReadBrowser tells what a request's cookies open. It is for writing an adapter; with net/http, use the middleware.
+func (c *Client) ReadBrowser(ctx context.Context, read BrowserRead) (BrowserView, error) {
+	return fetchItem[BrowserView](ctx, c, "read", struct {
+		BrowserRead
+		Touch *bool `json:"touch,omitempty"`
+	}{read, falseIf(read.NoTouch)})
+}
+
+// CommitBrowser saves, logs in, renews or logs out. A commit that is dropped or refused is no error: see [BrowserResult.Err].
+func (c *Client) CommitBrowser(ctx context.Context, commit BrowserCommit) (BrowserResult, error) {
+	if err := checkUserID(commit.UserID); err != nil {
+		return BrowserResult{}, err
+	}
+	commit.Nonce = cmp.Or(commit.Nonce, rand.Text())
+	result, err := fetchItem[BrowserResult](ctx, c, "commit", struct {
+		BrowserCommit
+		Carry *bool `json:"carry,omitempty"`
+	}{commit, falseIf(commit.NoCarry)})
+	return result, nameAttribute(err, commit.Set)
+}
+
+type resultList[T any] struct {
+	Results []T `json:"results"`
+}
+
+// fetchItem sends a list of one item to a browser operation, and returns that item's result.
+func fetchItem[T any](ctx context.Context, c *Client, operation string, item any) (result T, err error) {
+	list, err := fetch[resultList[T]](ctx, c, request{
+		method: http.MethodPost, path: path("browser", operation), body: map[string][]any{"items": {item}},
+		repeatable: true, errorInBody: itemError,
+	})
+	if err != nil {
+		return result, err
+	}
+	return list.Results[0], nil
+}
+
+// itemError returns nil only for a list of one result that has a state.
+func itemError(body []byte) error {
+	var list resultList[struct {
+		State string   `json:"state"`
+		Error *problem `json:"error"`
+	}]
+	switch err := json.Unmarshal(body, &list); {
+	case err == nil && len(list.Results) == 1 && list.Results[0].Error != nil:
+		return list.Results[0].Error.asError()
+	case err == nil && len(list.Results) == 1 && list.Results[0].State != "":
+		return nil
+	default:
+		return &Error{Status: http.StatusOK}
+	}
+}
