@@ -19,6 +19,9 @@ type page struct {
 	Products []product
 	Devices  []client.Session
 	Trouble  trouble
+	// Signature shows that the page was made for the session's user.
+	Signature string
+	LoggedOut bool
 }
 
 type product struct {

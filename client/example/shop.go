@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/rand"
 	"errors"
 	"net/http"
 	"slices"
@@ -15,6 +16,7 @@ var products = []string{"Compass", "Lantern", "Map"}
 type shop struct {
 	sojourn  *client.Client
 	sessions *middleware.Sessions
+	formKey  []byte // signs the user's name in forms; the instances of a real shop would share it
 }
 
 func newShop(sojourn *client.Client, https bool) (http.Handler, error) {
@@ -23,7 +25,7 @@ func newShop(sojourn *client.Client, https bool) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := shop{sojourn: sojourn, sessions: sessions}
+	s := shop{sojourn: sojourn, sessions: sessions, formKey: []byte(rand.Text())}
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", sessions.Load(http.HandlerFunc(s.showProducts)))
 	mux.Handle("POST /cart", sessions.Load(action(s.changeCart, "/")))
@@ -31,7 +33,7 @@ func newShop(sojourn *client.Client, https bool) (http.Handler, error) {
 	mux.Handle("POST /logout", action(sessions.Logout, "/"))
 	mux.Handle("GET /devices", sessions.Require(http.HandlerFunc(s.showDevices)))
 	mux.Handle("POST /devices/{id}/logout", sessions.Require(action(s.logoutDevice, "/devices")))
-	mux.Handle("POST /logout-everywhere", sessions.Require(action(sessions.LogoutEverywhere, "/")))
+	mux.Handle("POST /logout-everywhere", sessions.Load(action(s.logoutEverywhere, "/?logged-out")))
 	mux.Handle("/", noSuchPage)
 	protection := http.NewCrossOriginProtection()
 	protection.SetDenyHandler(otherSite)
@@ -51,7 +53,7 @@ func action(do func(http.ResponseWriter, *http.Request) error, next string) http
 
 func (s shop) showProducts(w http.ResponseWriter, r *http.Request) {
 	session, _ := s.sessions.Current(r)
-	view := page{Session: session}
+	view := page{Session: session, LoggedOut: session.UserID == "" && r.URL.Query().Has("logged-out")}
 	for _, name := range products {
 		_, inCart := session.Attributes["cart:"+name]
 		view.Products = append(view.Products, product{Name: name, InCart: inCart})
@@ -82,29 +84,6 @@ func (s shop) login(w http.ResponseWriter, r *http.Request) error {
 	err := s.sessions.Login(w, r, client.NewSession{UserID: strings.TrimSpace(r.PostFormValue("name"))})
 	if errors.Is(err, client.ErrInvalid) {
 		return errBadName
-	}
-	return err
-}
-
-func (s shop) showDevices(w http.ResponseWriter, r *http.Request) {
-	session, _ := s.sessions.Current(r)
-	view := page{Session: session}
-	for device, err := range s.sojourn.UserSessions(r.Context(), session.UserID) {
-		if err != nil {
-			fail(w, r, err)
-			return
-		}
-		view.Devices = append(view.Devices, device)
-	}
-	render(w, http.StatusOK, "devices", view)
-}
-
-func (s shop) logoutDevice(_ http.ResponseWriter, r *http.Request) error {
-	session, _ := s.sessions.Current(r)
-	// The id comes from the browser. This call ends the session only if it is the user's own.
-	err := s.sojourn.RevokeUserSession(r.Context(), session.UserID, r.PathValue("id"))
-	if errors.Is(err, client.ErrSessionNotFound) {
-		return nil
 	}
 	return err
 }

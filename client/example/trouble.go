@@ -39,9 +39,9 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 
 func troubleOf(err error) trouble {
 	switch {
-	case errors.Is(err, client.ErrSessionReplaced): // it is an ErrSessionNotFound too, so it comes first
-		return trouble{http.StatusConflict, "Nothing was done", "You have just logged in from another tab. Go back and try again."}
-	case errors.Is(err, middleware.ErrLoginRequired), errors.Is(err, client.ErrSessionNotFound):
+	case errors.Is(err, errAnotherUsersPage):
+		return trouble{http.StatusConflict, "Nothing was done", "That page was left open by another user, who is not logged in here."}
+	case errors.Is(err, middleware.ErrLoginRequired):
 		return trouble{http.StatusUnauthorized, "Nothing was done",
 			"Your session here had already ended. Your other devices may still be logged in. Log in and try again."}
 	case errors.Is(err, client.ErrUserLocked):

@@ -3,34 +3,50 @@
 package browser
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/sojourn-sessions/sojourn/e2e/harness"
 )
 
-// slowLink serves the shop over TLS. The shop handles the first login, but its answer never arrives.
+// slowLink serves the shop over TLS. The shop handles the first request for a form's path, but its answer never arrives.
 type slowLink struct {
+	url, form    string
 	shop         http.Handler
-	logins       atomic.Int64
+	clicks       atomic.Int64
 	firstHandled chan struct{}
 	cookies      atomic.Value // the last page request's Cookie header
 }
 
+func startSlowLink(t *testing.T, api harness.API, form string) *slowLink {
+	t.Helper()
+	shop, err := url.Parse(startShop(t, api, "-https"))
+	require.NoError(t, err)
+	link := &slowLink{form: form, shop: httputil.NewSingleHostReverseProxy(shop), firstHandled: make(chan struct{})}
+	site := httptest.NewTLSServer(link)
+	t.Cleanup(site.Close)
+	link.url = site.URL
+	return link
+}
+
 func (l *slowLink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
-	case r.URL.Path == "/await-first-login":
+	case r.URL.Path == "/await-first-click":
 		select {
 		case <-l.firstHandled:
 		case <-r.Context().Done():
 		}
-	case r.URL.Path == "/login" && l.logins.Add(1) == 1:
+	case r.URL.Path == l.form && l.clicks.Add(1) == 1:
 		l.shop.ServeHTTP(httptest.NewRecorder(), r)
 		close(l.firstHandled)
 		<-r.Context().Done() // the browser gives this request up at the second click
@@ -40,24 +56,26 @@ func (l *slowLink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// doubleClick clicks a button, again once the shop has handled that click, and waits for an element of the next page.
+func (b browser) doubleClick(button, next string) {
+	b.t.Helper()
+	evaluate[bool](b, fmt.Sprintf(`fetch("/await-first-click").then(() => document.querySelector(%q).click()), true`, button))
+	b.do(click(button), chromedp.WaitVisible(chromedp.CSS(next)))
+}
+
 func TestADoubleClickOverASlowLinkKeepsTheCartInTheDefaultCookie(t *testing.T) {
 	t.Parallel()
 	api := startDev(t)
-	shop, err := url.Parse(startShop(t, api, "-https"))
-	require.NoError(t, err)
-	link := &slowLink{shop: httputil.NewSingleHostReverseProxy(shop), firstHandled: make(chan struct{})}
-	site := httptest.NewTLSServer(link)
-	t.Cleanup(site.Close)
+	link := startSlowLink(t, api, "/login")
 	b := newBrowser(t, firefoxOnWindows)
 
-	b.visit(site.URL)
+	b.visit(link.url)
 	b.follow("#add-Map")
 	visitor := link.cookies.Load()
 	b.do(chromedp.SendKeys(chromedp.CSS("#name"), "alice"))
-	evaluate[bool](b, `fetch("/await-first-login").then(() => document.querySelector("#login").click()), true`)
-	b.do(click("#login"), chromedp.WaitVisible(chromedp.CSS("#user")))
+	b.doubleClick("#login", "#user")
 
-	assert.EqualValues(t, 2, link.logins.Load())
+	assert.EqualValues(t, 2, link.clicks.Load())
 	assert.Equal(t, []string{"Map"}, b.cart())
 	assert.Len(t, api.Sessions("alice"), 1)
 
@@ -68,4 +86,26 @@ func TestADoubleClickOverASlowLinkKeepsTheCartInTheDefaultCookie(t *testing.T) {
 	b.follow("#logout")
 	assert.Empty(t, link.cookies.Load())
 	assert.Empty(t, api.Sessions("alice"))
+}
+
+func TestADoubleClickOnLogOutEverywhereSaysLoggedOut(t *testing.T) {
+	t.Parallel()
+	api := startDev(t)
+	link := startSlowLink(t, api, "/logout-everywhere")
+	b := newBrowser(t, firefoxOnWindows)
+	api.Login(harness.Object{"userId": "alice"})
+	b.visit(link.url)
+	b.logIn("alice")
+	b.visit(link.url + "/devices")
+
+	b.doubleClick("#logout-everywhere", "[role]")
+	assert.EqualValues(t, 2, link.clicks.Load())
+	assert.Equal(t, []string{"You are logged out everywhere."}, b.texts("[role]"))
+	assert.Empty(t, api.Sessions("alice"))
+
+	unsigned := httptest.NewRecorder()
+	request := httptest.NewRequest(http.MethodPost, "/logout-everywhere", strings.NewReader("user=alice"))
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	link.shop.ServeHTTP(unsigned, request)
+	assert.Equal(t, 401, unsigned.Code, "a stranger cannot learn that a user is logged out")
 }

@@ -101,6 +101,32 @@ func TestTheShop(t *testing.T) {
 	}
 }
 
+func TestATabLeftOpenByThePreviousUserEndsNothing(t *testing.T) {
+	t.Parallel()
+	api := startDev(t)
+	shop := startShop(t, api)
+	b := newBrowser(t, firefoxOnWindows)
+	for _, user := range []string{"alice", "bob"} {
+		api.Login(harness.Object{"userId": user})
+	}
+	for _, button := range []string{"#logout-everywhere", "#devices button"} {
+		b.visit(shop)
+		b.logIn("alice")
+		b.visit(shop + "/devices")
+		// The page stays as it is, while the browser's cookie becomes bob's, as by a login in another tab.
+		evaluate[bool](b, `fetch("/login", {method: "POST", body: new URLSearchParams({name: "bob"})}).then(() => window.done = true), true`)
+		harness.Await(t, "bob's login", func() bool { return evaluate[bool](b, "!!window.done") })
+
+		assert.Equal(t, 409, b.follow(button))
+		assert.Contains(t, strings.Join(b.texts("[role=alert]"), ""), "Nothing was done")
+		assert.Len(t, api.Sessions("alice"), 1)
+		assert.Len(t, api.Sessions("bob"), 2)
+		b.visit(shop)
+		assert.Equal(t, []string{"bob"}, b.texts("#user"))
+		b.follow("#logout")
+	}
+}
+
 func TestTheShopOnAPhoneSaysWhatWentWrong(t *testing.T) {
 	t.Parallel()
 	api := startDev(t)
