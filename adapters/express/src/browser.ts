@@ -56,11 +56,9 @@ export class Browser {
 
   /** Returns false if Sojourn dropped the change, and throws if Sojourn refused it. */
   async commit(change: Change, patch: Patch = { set: [], remove: [] }): Promise<boolean> {
-    const { namespace, eventAttributes } = this.protocol.settings;
-    const { visit } = this.view;
     const remove = patch.remove.length > 0 ? patch.remove : undefined;
     const nonce = randomBytes(24).toString("base64url");
-    const fields = JSON.stringify({ ...change, visit, nonce, namespace, eventAttributes, remove });
+    const fields = JSON.stringify({ ...change, ...this.protocol.settings, visit: this.view.visit, nonce, remove });
     // The values are JSON text already, so they are spliced in.
     const set = patch.set.map(([name, json]) => `${JSON.stringify(name)}:${json}`).join(",");
     const item = set ? `{"set":{${set}},${fields.slice(1)}` : fields;

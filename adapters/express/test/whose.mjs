@@ -28,6 +28,18 @@ describe("another application's login", () => {
     }
   });
 
+  it("can get a second factor and further values in one request", async (t) => {
+    const [shop, admin] = [await start(t, { namespace: "shop" }), await start(t, { sharedLogin: true })];
+    await shop.login(newUser());
+    admin.token = shop.token;
+    await admin.visit(async (req) => {
+      await verify(req);
+      req.session.after = await countDevices(req);
+    });
+    const { authMethods, attributes } = await stored(admin.token);
+    assert.deepEqual([authMethods, attributes["express:verified"], attributes["express:after"]], [["otp"], true, 1]);
+  });
+
   it("gives way to this application's own stored login, and never replaces one that is unreadable", async (t) => {
     const [browser, user] = [await start(t, { sharedLogin: true }), newUser()];
     for (const [passport, want] of [
