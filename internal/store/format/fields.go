@@ -62,7 +62,8 @@ func (r *reader) sized() (reader, bool) {
 func (r *reader) fields() (origin session.Origin, ok bool) {
 	rest, ok := r.sized()
 	for ok && rest != "" {
-		start, tag := rest, rest.number(1)
+		start := rest
+		tag := rest.number(1)
 		var value reader
 		value, ok = rest.sized()
 		switch tag {
