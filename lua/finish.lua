@@ -7,6 +7,7 @@
 --   carried  bool    whether the old session's attributes carry over
 --   patch    string  those of them that the login did not name itself
 --   private  bool    whether the old session was private, which the new one then is too
+--   late     bool    whether it is a second click, which can carry attributes over after its other steps
 -- Reply:
 --   record   string
 --   carried  bool    false too if the attributes do not fit
@@ -18,13 +19,13 @@ local privacy = require("privacy")
 local markers = require("markers")
 local sessions = require("sessions")
 
-local id, marker, carried, patch, private = partition.inputs()
+local id, marker, carried, patch, private, late = partition.inputs()
 
 local raw, user = sessions.open(id, "")
 local login = marker ~= "" and markers.read(marker)
 if not raw or marker ~= "" and not login then
   return { "ended" }
-elseif login and login.unfinished == "" then
+elseif login and login.unfinished == "" and (login.carried or late ~= "1") then
   return { "ok", raw, login.carried }
 end
 

@@ -24,7 +24,7 @@ return { record.has_header(ARGV[1]), "record.split" } -- not record.numbers_afte
 `).Source
 
 	top, rare, _ := strings.Cut(source, "if ARGV[2] then\n")
-	assert.Contains(t, top, "local function record_has_header(raw)\n  return #raw >= 34 ")
+	assert.Contains(t, top, "local function record_has_header(raw)\n  local format = #raw >= 34 ")
 	assert.Contains(t, top, "local partition_actor =", "a value is computed once, wherever it is used")
 	assert.NotContains(t, top, "record_policy")
 	assert.Regexp(t, `(?s)^local function record_ends.*local function record_policy.*return record_policy\(`, rare)
@@ -43,7 +43,7 @@ func TestScriptsAreLinkedOnce(t *testing.T) {
 // Lua would take a misspelt name for a global, and fail only when that line runs.
 func TestEveryNameOfALibraryIsDefined(t *testing.T) {
 	t.Parallel()
-	unresolved := regexp.MustCompile(`[^"\w.](layout|partition|records?|tokens|attributes|head|log|retention|endings|sessions|index|limit|tally|markers|reader|schedule)\.\w+`)
+	unresolved := regexp.MustCompile(`[^"\w.](layout|partition|records?|tokens|attributes|head|log|retention|endings|sessions|index|limit|tally|markers|reader|schedule|fields|realms|privacy|clicks)\.\w+`)
 	for _, script := range lua.All() {
 		assert.Empty(t, unresolved.FindAllString(script.Source, -1), script.Name)
 	}

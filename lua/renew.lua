@@ -12,6 +12,7 @@
 -- Options:
 --   drop          bool    leave the old attributes behind
 --   idle          int     a new idle timeout, in seconds
+--   max_left      int     the most seconds that it may have left
 --   fields        string  in place of its own
 --   private       bool    keep its values out of events from now on
 --   final_prefix  string  the attributes that its end event shows all the same
@@ -57,6 +58,7 @@ end
 
 old = options.private and privacy.impose(old, options.final_prefix) or old
 local numbers = record.numbers_after(old, partition.now, 0, options.idle)
+numbers = options.max_left and record.with_end_by(numbers, partition.now + options.max_left * 1000) or numbers
 local raw = numbers .. string.sub(old, #numbers + 1, fields.last_byte(old)) .. merged
 raw = record.with_secrets(options.fields and fields.replace(raw, options.fields) or raw, new_hash)
 raw = options.private and privacy.impose(raw, options.final_prefix) or raw

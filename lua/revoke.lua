@@ -7,6 +7,7 @@
 -- Options:
 --   hash         string  a condition: of its current or previous token, even after the grace
 --   owner        string  a condition: its user
+--   not_owner    string  a condition: a user whose it is not
 --   spare_after  time    a condition: it was not created between this time and now
 -- Reply:
 --   created  time
@@ -39,6 +40,7 @@ local created = struct.unpack(layout.CREATED, raw, layout.CREATED_AT)
 if not realms.is_callers(user)
   or options.hash and not tokens.match(secrets, options.hash)
   or options.owner and user ~= options.owner
+  or user == options.not_owner
   or options.spare_after and created > tonumber(options.spare_after) and created <= now then
   return { "not_found" }
 elseif now >= record.deadline(raw) then

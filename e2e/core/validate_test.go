@@ -21,8 +21,8 @@ func TestUnknownMalformedExpiredAndRevokedTokensLookAlike(t *testing.T) {
 		want := string(api.Validate(revoked.Token).Body)
 		for name, token := range map[string]string{
 			"revoked": revoked.Token, "expired": expired.Token, "wrong secret": withWrongSecret(live.Token),
-			"unknown": "sjn_" + strings.Repeat("z", 14) + "_" + strings.Repeat("A", 43),
-			"the id":  live.Session.ID, "cut short": live.Token[:40], "too long": live.Token + strings.Repeat("A", 200), "not ASCII": "ünï",
+			"unknown": "sjn_" + strings.Repeat("z", 14) + strings.Repeat("A", 22), "of format 1": "sjn_" + live.Session.ID + "_" + strings.Repeat("A", 43),
+			"the id": live.Session.ID, "cut short": live.Token[:39], "too long": live.Token + strings.Repeat("A", 200), "not ASCII": "ünï",
 		} {
 			for _, answer := range []harness.Response{
 				api.Validate(token), api.Refresh(token), api.Patch(token, object{"a": 1}), api.Rotate(token, 30),

@@ -55,6 +55,8 @@ func TestEachEventHasTheDocumentedFields(t *testing.T) {
 		data := event["data"].(object)
 		assert.Equal(t, "1.0", event["specversion"])
 		assert.Equal(t, data["sessionId"], event["subject"])
+		assert.Equal(t, "default", data["realm"])
+		delete(data, "realm")
 		fields[event["type"].(string)] = strings.Join(slices.Sorted(maps.Keys(data)), " ")
 	}
 

@@ -17,6 +17,7 @@ type Session struct {
 
 	Realm, Application string
 	AuthenticatedAt    time.Time
+	Spare              bool
 	AuthMethods        []string
 	Upstream           struct{ Issuer, Subject, SID string }
 }

@@ -47,6 +47,7 @@ type commit struct {
 
 // Commit carries out a valid request. It is safe to repeat after any error.
 func (p Protocol) Commit(ctx context.Context, app Application, visit Visit, request Request) (Result, error) {
+	app.SharedLogin = app.SharedLogin || visit.SharedLogin
 	c := &commit{Request: request, Protocol: p, app: app, visit: visit}
 	c.Attributes = seal(c.Attributes, visit.Cookies, visit.Cookie())
 	result, err := c.run(ctx, plan(visit, &request))
@@ -77,7 +78,9 @@ func (c *commit) run(ctx context.Context, step step) (Result, error) {
 	case patch:
 		return c.patch(ctx)
 	case renew:
-		renewal := store.Renewal{Change: c.change(), DropAttributes: c.DropAttributes, Authentication: c.addedAuthentication()}
+		renewal := store.Renewal{
+			Change: c.change(), DropAttributes: c.DropAttributes, MaxSecondsLeft: c.AbsoluteTimeoutSeconds, Authentication: c.addedAuthentication(),
+		}
 		if err := renewal.Authentication.Validate(); err != nil {
 			return Result{}, err
 		}
@@ -124,12 +127,15 @@ func (c *commit) addedAuthentication() session.Authentication {
 }
 
 func (c *commit) patch(ctx context.Context) (Result, error) {
-	cookie := c.visit.Cookie()
-	patched, err := c.Store.Patch(ctx, c.app.Caller, tokenOf(cookie), c.change())
+	cookie, change := c.visit.Cookie(), c.change()
+	if c.IfVersion != 0 {
+		change.Versions = []int64{c.IfVersion}
+	}
+	patched, err := c.Store.Patch(ctx, c.app.Caller, tokenOf(cookie), change)
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Outcome: Saved, Cookie: Keep, View: c.app.viewOf(cookie, unsealed(patched, cookie), false)}
+	result := Result{Outcome: Saved, Cookie: Keep, View: c.app.show(cookie, patched)}
 	result.Visit.Cookies = c.visit.Cookies
 	if c.ResendCookie {
 		result.Cookie = Set
@@ -163,14 +169,13 @@ func (c *commit) create(ctx context.Context, step step) (Result, error) {
 	}
 
 	created, err := c.Store.Create(ctx, c.app.Caller, login)
-	if err == nil && step == logIn {
+	if err == nil && step == logIn && login.Replaces != nil {
 		// A Set-Cookie reaches only one of the browser's cookies, and any other could log it in again.
-		// If nothing carried over from the first, that one may have been renewed, and so still live on.
-		others := c.visit.Cookies
-		if created.Carried {
-			others = others[1:]
+		_, err = c.endAll(ctx, c.visit.Cookies[1:])
+		if err == nil && !created.Carried {
+			// So could the late answer of a request that has renewed another user's session.
+			err = c.Store.LogoutOtherUser(ctx, c.app.Caller, *login.Replaces, c.UserID)
 		}
-		_, err = c.endAll(ctx, others)
 	}
 	return c.granted(ctx, created, err)
 }
@@ -186,7 +191,7 @@ func (c *commit) granted(ctx context.Context, created store.Created, err error) 
 			return Result{}, err
 		}
 	}
-	return Result{Outcome: Saved, Cookie: Set, View: c.app.viewOf(cookie, unsealed(made, cookie), false)}, nil
+	return Result{Outcome: Saved, Cookie: Set, View: c.app.show(cookie, made)}, nil
 }
 
 // logOut clears the cookie only if it has ended something. Otherwise the browser may hold a newer cookie by now.

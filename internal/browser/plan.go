@@ -29,6 +29,8 @@ type Request struct {
 	Authentication                             session.Authentication
 	Client                                     session.Client
 	Privacy                                    session.Privacy
+	// IfVersion, unless zero, makes a save fail with ErrVersionMismatch on any other version.
+	IfVersion int64
 	// ResendCookie asks a save to set the cookie although its token stays, because its lifetime has changed.
 	ResendCookie bool
 }
@@ -41,6 +43,8 @@ func (r *Request) Validate() error {
 		return session.Errorf(session.ErrInvalid, "a login needs userId")
 	case namesLogin && r.Intent != Login && r.Intent != Renew:
 		return session.Errorf(session.ErrInvalid, "userId and an authentication need the intent login or renew")
+	case r.IfVersion != 0 && r.Intent != Save:
+		return session.Errorf(session.ErrInvalid, "ifVersion needs the intent save")
 	case r.Intent == Logout && r.Attributes != "":
 		return session.Errorf(session.ErrInvalid, "a logout takes neither set nor remove; save those in a further commit")
 	}
@@ -83,7 +87,7 @@ func plan(visit Visit, r *Request) step {
 		return logOut
 	case visit.State == Late, visit.State == ended, provesNobody:
 		return drop
-	case visit.State == None && r.Intent == Renew && (otherUser || otherPolicy):
+	case visit.State == None && (r.IfVersion != 0 || r.Intent == Renew && (otherUser || otherPolicy)):
 		return drop
 	case visit.State == None && r.Attributes.Settings() == "" && !r.ResendCookie:
 		return doNothing

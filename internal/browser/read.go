@@ -26,7 +26,7 @@ func (p Protocol) Read(ctx context.Context, app Application, values []string, to
 		if err != nil && !errors.Is(err, session.ErrSessionNotFound) {
 			return View{}, err
 		}
-		view := app.viewOf(cookie, unsealed(found, cookie), replaced)
+		view := app.viewOf(cookie, found, replaced)
 		views = append(views, view)
 		if view.State == User {
 			break

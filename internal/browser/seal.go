@@ -53,9 +53,9 @@ func mapSealed(attributes session.Attributes, cookie string, replace func(token 
 	}))
 }
 
-// unsealed returns a session, which may be nil, with the tokens that its cookie opens.
+// unsealed returns a session with the tokens that its cookie opens.
 func unsealed(s *session.Session, cookie string) *session.Session {
-	if s != nil && strings.Contains(string(s.Attributes), sealedPrefix) {
+	if strings.Contains(string(s.Attributes), sealedPrefix) {
 		s.Attributes = mapSealed(s.Attributes, cookie, func(token string) string { return token })
 	}
 	return s

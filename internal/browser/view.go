@@ -56,6 +56,7 @@ type Visit struct {
 	Cookies []string `json:"c,omitempty"` // the one that counts comes first
 	// Hidden says that the first cookie's session is another application's, and was not shown.
 	Hidden        bool     `json:"h,omitempty"`
+	SharedLogin   bool     `json:"l,omitempty"`
 	UserID        string   `json:"u,omitempty"`
 	Policy        string   `json:"p,omitempty"`
 	AuthMethods   []string `json:"m,omitempty"`
@@ -108,26 +109,31 @@ func tokenOf(cookie string) session.Token {
 // viewOf returns what an application may see of one cookie's session. found is nil if there is none.
 // If the cookie has just been replaced, found is the session as it was, or nil.
 func (a Application) viewOf(cookie string, found *session.Session, replaced bool) View {
-	view := View{State: None, Visit: Visit{Cookies: []string{cookie}}}
-	switch {
-	case found == nil:
-	case !a.maySee(found):
-		view.Visit.Hidden = true
-	case found.UserID == "":
-		view.State, view.Session = Visitor, found
-	case !replaced:
-		view.State, view.Session = User, found
-		view.Shared = a.SharedLogin && !a.isKnownToHaveMade(found)
+	hidden := found != nil && !a.maySee(found)
+	view := View{State: None, Visit: Visit{Cookies: []string{cookie}, Hidden: hidden, SharedLogin: a.SharedLogin}}
+	if found != nil && !hidden && (!replaced || found.UserID == "") {
+		view = a.show(cookie, found)
 	}
 	if replaced {
 		view.State = Late
 	}
 	view.Visit.State = view.State
-	if shown := view.Session; shown != nil {
-		view.Visit.UserID, view.Visit.Policy = shown.UserID, shown.Policy
-		view.Visit.AuthMethods, view.Visit.FinalPrefixes = shown.AuthMethods, shown.FinalPrefixes
-	}
 	return view
+}
+
+// show returns the view of a session that the application may see.
+func (a Application) show(cookie string, s *session.Session) View {
+	state := Visitor
+	if s.UserID != "" {
+		state = User
+	}
+	return View{
+		State: state, Session: unsealed(s, cookie), Shared: state == User && a.SharedLogin && !a.isKnownToHaveMade(s),
+		Visit: Visit{
+			State: state, Cookies: []string{cookie}, SharedLogin: a.SharedLogin,
+			UserID: s.UserID, Policy: s.Policy, AuthMethods: s.AuthMethods, FinalPrefixes: s.FinalPrefixes,
+		},
+	}
 }
 
 // maySee hides another application's login. It hides another's visitor too, unless two namespaces keep

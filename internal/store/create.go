@@ -156,7 +156,7 @@ func (s *Store) create(ctx context.Context, caller session.Caller, login Login, 
 		created, err = s.finishReplacement(ctx, caller, created, inputs.Marker, inputs.Unfinished)
 	}
 	if err == nil && inputs.Click != "" && old.ID() != "" && !login.DropAttributes && !created.Carried {
-		return s.carryForSecondClick(ctx, caller, created, old, login.Attributes.Removals())
+		return s.carryForSecondClick(ctx, caller, created, login)
 	}
 	return created, err
 }

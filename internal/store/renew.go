@@ -13,6 +13,7 @@ import (
 type Renewal struct {
 	Change
 	DropAttributes bool
+	MaxSecondsLeft int                    // unless zero, it brings the absolute deadline forward to this long from now
 	Authentication session.Authentication // the parts that are set take the place of the session's
 }
 
@@ -26,8 +27,8 @@ func (s *Store) Renew(ctx context.Context, caller session.Caller, token session.
 	next := session.DeriveToken(session.NewID(partition, s.Partitions()), renewal.IdempotencyKey, salt)
 	inputs := script.RenewInputs{
 		ID: token.ID(), Hash: format.HashOf(token), NewID: next.ID(), NewHash: format.HashOf(next),
-		Marker: format.LoginKey + format.Digest(format.HashOf(token)+renewal.IdempotencyKey), Salt: salt,
-		Patch: string(renewal.Attributes), Drop: renewal.DropAttributes,
+		Marker: format.LoginKey + format.Digest(format.InRealm(caller.Realm, format.HashOf(token)+renewal.IdempotencyKey)), Salt: salt,
+		Patch: string(renewal.Attributes), Drop: renewal.DropAttributes, MaxLeft: renewal.MaxSecondsLeft,
 		Private: renewal.Privacy.Private, FinalPrefix: renewal.Privacy.FinalPrefix,
 	}
 	if renewal.IdleTimeoutSeconds != 0 || !renewal.Authentication.IsZero() {

@@ -81,14 +81,16 @@ func (s *Store) finishReplacement(ctx context.Context, caller session.Caller, cr
 
 // carryForSecondClick gives a browser's login the attributes of a session that its first click has replaced.
 // A user's attributes carry over only while the first click's session lives, which a spare session shows.
-func (s *Store) carryForSecondClick(ctx context.Context, caller session.Caller, created Created, oldToken session.Token, removed session.Attributes) (Created, error) {
-	old, err := s.Previous(ctx, caller, oldToken)
+func (s *Store) carryForSecondClick(ctx context.Context, caller session.Caller, created Created, login Login) (Created, error) {
+	old, err := s.Previous(ctx, caller, *login.Replaces)
 	if err != nil || old.UserID != "" && (old.UserID != created.Session.UserID || !created.Session.Spare) {
 		return created, session.KeepUnavailable(err)
 	}
 	id := created.Token.ID()
-	finished, err := s.scripts.Finish(ctx, script.Call{Session: id, Caller: caller},
-		script.FinishInputs{ID: id, Carried: true, Private: old.Private, Patch: string(old.Attributes.Without(created.Session.Attributes + removed))})
+	finished, err := s.scripts.Finish(ctx, script.Call{Session: id, Caller: caller}, script.FinishInputs{
+		ID: id, Marker: login.marker(caller.Realm), Carried: true, Late: true, Private: old.Private,
+		Patch: string(old.Attributes.Without(created.Session.Attributes + login.Attributes.Removals())),
+	})
 	made, err := decode(id, finished.Record, err)
 	return Created{Token: created.Token, Session: made, Carried: finished.Carried}, err
 }

@@ -134,6 +134,15 @@ func (s *Store) Logout(ctx context.Context, caller session.Caller, token session
 	return err == nil, session.KeepUnavailable(err)
 }
 
+// LogoutOtherUser is Logout, unless the session is this user's.
+func (s *Store) LogoutOtherUser(ctx context.Context, caller session.Caller, token session.Token, userID string) error {
+	token, err := s.resolve(ctx, caller.Realm, token)
+	if err == nil {
+		err = s.revoke(ctx, caller, script.RevokeInputs{ID: token.ID(), Reason: "logout", Hash: format.HashOf(token), NotOwner: format.InRealm(caller.Realm, userID)})
+	}
+	return session.KeepUnavailable(err)
+}
+
 // Revoke ends a session by id. An ended session is no error.
 func (s *Store) Revoke(ctx context.Context, caller session.Caller, id session.ID) error {
 	return session.KeepUnavailable(s.revoke(ctx, caller, script.RevokeInputs{ID: id, Reason: "admin"}))

@@ -36,13 +36,13 @@ func TestBothWaysOfSlidingStoreTheSameBytes(t *testing.T) {
 				}
 				record, raw := s.read(t, id)
 
-				reply, err := s.scripts.Touch(ctx, script.Call{Session: id}, script.TouchInputs{ID: id, Mode: "slide", Seen: record.LastSeenAt})
+				reply, err := s.scripts.Touch(ctx, script.Call{Session: id, Caller: actor}, script.TouchInputs{ID: id, Mode: "slide", Seen: record.LastSeenAt})
 				touched, err := decode(id, reply.Record, err)
 				require.NoError(rt, err)
 				want := stored()
 				require.NoError(rt, client.Set(ctx, key, raw, time.Hour).Err())
 				require.NoError(rt, client.Set(ctx, timer, "0", time.Hour).Err())
-				slid, err := s.slideInPlace(ctx, script.Call{Session: id}, reading{Record: &record, header: raw[:format.HeaderBytes], at: touched.LastSeenAt})
+				slid, err := s.slideInPlace(ctx, script.Call{Session: id, Caller: actor}, reading{Record: &record, header: raw[:format.HeaderBytes], at: touched.LastSeenAt})
 
 				require.NoError(rt, err)
 				assert.True(rt, slid)

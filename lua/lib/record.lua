@@ -70,6 +70,16 @@ function record.with_flags(raw, set, cleared)
   return string.sub(raw, 1, layout.FLAGS_AT - 1) .. string.char(flags) .. string.sub(raw, layout.FLAGS_AT + 1)
 end
 
+--- Brings the absolute deadline forward to a time, or to less than a second after it.
+---@param numbers string from record.numbers_after
+---@param time integer
+---@return string numbers
+function record.with_end_by(numbers, time)
+  local front, seen, idle, absolute, version = struct.unpack(layout.NUMBERS, numbers)
+  local seconds = math.ceil((time - struct.unpack(layout.CREATED, numbers, layout.CREATED_AT)) / 1000)
+  return struct.pack(layout.NUMBERS, front, seen, idle, math.max(1, math.min(absolute, seconds)), version)
+end
+
 --- What the event of a change carries: a record that has only its numbers and a patch.
 ---@param numbers string from record.numbers_after
 ---@param patch string

@@ -84,7 +84,7 @@ func (item *commitItemRequest) request() browser.Request {
 		Intent: browser.Intent(item.Intent), Nonce: item.Nonce, UserID: item.UserID, Policy: item.Policy,
 		Attributes: item.Set + session.Removing(item.Remove).Without(item.Set), DropAttributes: !or(item.Carry, true),
 		IdleTimeoutSeconds: int(item.IdleTimeoutSeconds), AbsoluteTimeoutSeconds: int(item.AbsoluteTimeoutSeconds),
-		Authentication: item.authentication(), ResendCookie: item.ResendCookie,
+		Authentication: item.authentication(), ResendCookie: item.ResendCookie, IfVersion: int64(item.IfVersion),
 		Client:  session.Client{IP: cutText(item.Client.IP, maxIPBytes), UserAgent: cutText(item.Client.UserAgent, maxAgentBytes)},
 		Privacy: session.NewPrivacy(cmp.Or(item.EventAttributes, "none"), item.Namespace),
 	}

@@ -40,10 +40,11 @@ type commitItemRequest struct {
 	Policy string             `json:"policy,omitempty" doc:"Of a new session; default if absent. With renew, another policy or user gives a new session with new deadlines."`
 
 	IdleTimeoutSeconds     whole `json:"idleTimeoutSeconds,omitempty" minimum:"0" maximum:"9007199254740991" doc:"The session's idle timeout, which is cut to the policy's."`
-	AbsoluteTimeoutSeconds whole `json:"absoluteTimeoutSeconds,omitempty" minimum:"0" maximum:"9007199254740991" doc:"Of a new session, and cut likewise."`
+	AbsoluteTimeoutSeconds whole `json:"absoluteTimeoutSeconds,omitempty" minimum:"0" maximum:"9007199254740991" doc:"Of a new session, and cut likewise. With renew it can only bring the deadline forward."`
 	Proof
 	Client          browserClientRequest `json:"client,omitempty"`
 	EventAttributes string               `json:"eventAttributes,omitempty" enum:"none,final,all" doc:"Which values of attributes reach events: none (the default), this namespace's in the end event, or all."`
+	IfVersion       whole                `json:"ifVersion,omitempty" minimum:"1" maximum:"4294967295" doc:"With save: the item fails with version_mismatch unless the session has this version."`
 	ResendCookie    bool                 `json:"resendCookie,omitempty" doc:"With save: set the cookie although its token stays, because its lifetime has changed."`
 }
 

@@ -16,12 +16,11 @@ import (
 // route hands the requests of one operation to huma.
 type route struct {
 	*Server
-	op        *huma.Operation
-	handler   func(huma.Context)
-	decoder   *bodyDecoder // nil if the operation takes no body
-	waits     bool         // the operation waits for events
-	takesList bool         // its handler decodes the body, an item at a time
-	hasSteps  bool         // it may change Redis in several steps, so it must be finished even if its caller leaves
+	op       *huma.Operation
+	handler  func(huma.Context)
+	decoder  *bodyDecoder // nil if the operation takes no body, or decodes it by itself
+	waits    bool         // the operation waits for events
+	hasSteps bool         // it may change Redis in several steps, so it must be finished even if its caller leaves
 }
 
 // read is the endpoint's step before admission.
@@ -33,7 +32,7 @@ func (r *route) read(w http.ResponseWriter, request *http.Request) ([]byte, *Pro
 	switch {
 	case refusal != nil:
 		return nil, refusal
-	case r.decoder == nil && string(body) != "{}":
+	case r.op.RequestBody == nil && string(body) != "{}":
 		return nil, invalid("this operation takes no body")
 	case r.waits && len(body) > smallBytes: // it would keep the turn of a large body for as long as it waits
 		return nil, pullTooLarge
@@ -44,7 +43,7 @@ func (r *route) read(w http.ResponseWriter, request *http.Request) ([]byte, *Pro
 func (r *route) answer(ctx context.Context, c call, w http.ResponseWriter, request *http.Request) reply {
 	routed := &routedCall{ResponseWriter: w, call: c}
 	var source io.ReadCloser = http.NoBody
-	if r.decoder != nil && !r.takesList {
+	if r.decoder != nil {
 		// huma gets only a body that the decoder does not accept. It decodes that, or says what is wrong.
 		if routed.decoded = r.decoder.decode(c.body); !routed.decoded.IsValid() {
 			body, refusal := cleanJSON(c.body)

@@ -102,11 +102,13 @@ func register[I, O any](r *router, o operation, handler func(context.Context, *I
 		return output, nil
 	})
 	route := r.routes[len(r.routes)-1] // which Handle has just made
-	route.waits, route.takesList, route.hasSteps = o.waits, o.takesList, hasSteps(o.id, o.route)
+	route.waits, route.hasSteps = o.waits, hasSteps(o.id, o.route)
 	if body := route.op.RequestBody; body != nil {
 		content := body.Content["application/json"]
 		content.Example = json.RawMessage(o.example)
-		route.decoder = newBodyDecoder(r.api.OpenAPI().Components.Schemas, content.Schema, bodyField.Type)
+		if !o.takesList {
+			route.decoder = newBodyDecoder(r.api.OpenAPI().Components.Schemas, content.Schema, bodyField.Type)
+		}
 	}
 	e := r.newEndpoint(o.id, route.answer)
 	e.scope, e.read, e.timed = o.scope, route.read, !o.waits

@@ -190,6 +190,7 @@ type FinishInputs struct {
 	Carried bool   // whether the old session's attributes carry over
 	Patch   string // those of them that the login did not name itself
 	Private bool   // whether the old session was private, which the new one then is too
+	Late    bool   // whether it is a second click, which can carry attributes over after its other steps
 }
 
 // FinishReply is the reply of lua/finish.lua.
@@ -202,7 +203,7 @@ type FinishReply struct {
 // Gives a new session the attributes of the one that it replaced in another partition. With a
 // marker it does so once, so that a late repeat of the login overwrites nothing.
 func (r *Runner) Finish(ctx context.Context, call Call, in FinishInputs) (FinishReply, error) {
-	values, err := r.run(ctx, finishScript, call, string(in.ID), in.Marker, in.Carried, in.Patch, in.Private)
+	values, err := r.run(ctx, finishScript, call, string(in.ID), in.Marker, in.Carried, in.Patch, in.Private, in.Late)
 	return FinishReply{
 		Record:  as[string](values.at(0)),
 		Carried: toInt(values.at(1)) == 1,
@@ -488,6 +489,7 @@ type RenewInputs struct {
 	// The options, which cost nothing while they are zero.
 	Drop        bool   // leave the old attributes behind
 	Idle        int    // a new idle timeout, in seconds
+	MaxLeft     int    // the most seconds that it may have left
 	Fields      string // in place of its own
 	Private     bool   // keep its values out of events from now on
 	FinalPrefix string // the attributes that its end event shows all the same
@@ -507,6 +509,7 @@ func (r *Runner) Renew(ctx context.Context, call Call, in RenewInputs) (RenewRep
 	values, err := r.run(ctx, renewScript, call, options{string(in.ID), in.Hash, string(in.NewID), in.NewHash, in.Patch, in.Marker, in.Salt}.
 		with("drop", isSet(in.Drop), in.Drop).
 		with("idle", isSet(in.Idle), in.Idle).
+		with("max_left", isSet(in.MaxLeft), in.MaxLeft).
 		with("fields", isSet(in.Fields), in.Fields).
 		with("private", isSet(in.Private), in.Private).
 		with("final_prefix", isSet(in.FinalPrefix), in.FinalPrefix)...)
@@ -574,6 +577,7 @@ type RevokeInputs struct {
 	// The options, which cost nothing while they are zero.
 	Hash       string       // a condition: of its current or previous token, even after the grace
 	Owner      string       // a condition: its user
+	NotOwner   string       // a condition: a user whose it is not
 	SpareAfter session.Time // a condition: it was not created between this time and now
 }
 
@@ -590,6 +594,7 @@ func (r *Runner) Revoke(ctx context.Context, call Call, in RevokeInputs) (Revoke
 	values, err := r.run(ctx, revokeScript, call, options{string(in.ID), in.Reason}.
 		with("hash", isSet(in.Hash), in.Hash).
 		with("owner", isSet(in.Owner), in.Owner).
+		with("not_owner", isSet(in.NotOwner), in.NotOwner).
 		with("spare_after", isSet(in.SpareAfter), int64(in.SpareAfter))...)
 	return RevokeReply{
 		Created: session.Time(as[int64](values.at(0))),

@@ -43,6 +43,9 @@ func TestAppendJSONAgreesWithEncodingJSON(t *testing.T) {
 			CreatedAt: anyTime.Draw(t, "created"), LastSeenAt: anyTime.Draw(t, "seen"),
 			ExpiresAt: anyTime.Draw(t, "expires"), AbsoluteExpiresAt: anyTime.Draw(t, "absolute"),
 			Client: Client{IP: text.Draw(t, "ip"), UserAgent: text.Draw(t, "agent")}, Attributes: attributes,
+			Realm: text.Draw(t, "realm"), Application: text.Draw(t, "application"), Spare: rapid.Bool().Draw(t, "spare"),
+			AuthenticatedAt: anyTime.Draw(t, "authenticated"), AuthMethods: rapid.SliceOf(text).Draw(t, "methods"),
+			Upstream: rapid.Ptr(rapid.Make[Upstream](), true).Draw(t, "upstream"),
 		})
 	})
 }
