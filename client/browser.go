@@ -86,6 +86,8 @@ type BrowserCommit struct {
 
 	Set    map[string]any `json:"set,omitempty"`
 	Remove []string       `json:"remove,omitempty"`
+	// IfVersion, unless zero, makes a save fail with [ErrVersionMismatch] on any other version.
+	IfVersion int64 `json:"ifVersion,omitempty"`
 	// NoCarry makes a login or a renewal leave the old attributes behind.
 	NoCarry bool `json:"-"`
 

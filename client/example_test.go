@@ -110,7 +110,7 @@ func ExampleClient_Consume() {
 			log.Printf("%d events were dropped unread", batch.Lost)
 		}
 		for _, event := range batch.Events {
-			if final := event.Data.Session; final != nil {
+			if final := event.Data.Session; final != nil && !final.Spare {
 				fmt.Printf("%s left the cart %s\n", final.UserID, final.Attributes["cart"])
 			}
 		}

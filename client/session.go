@@ -36,6 +36,8 @@ type Session struct {
 	AbsoluteExpiresAt time.Time  `json:"absoluteExpiresAt"`
 	Client            Device     `json:"client"`
 	Attributes        Attributes `json:"attributes"`
+	// Spare marks the unused session of a double click. Its end does not log its user out.
+	Spare bool `json:"spare"`
 }
 
 // Upstream names a login at an identity provider. It needs Issuer, and at least one of the others.

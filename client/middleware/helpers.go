@@ -78,14 +78,11 @@ func (s *Sessions) Patch(w http.ResponseWriter, r *http.Request, patch client.Pa
 	if !loaded {
 		return errors.New("sojourn: Patch needs a request that went through Load or Require")
 	}
-	if patch.IfVersion != 0 {
-		session, err := s.client.Patch(r.Context(), view.Cookie, patch)
-		if err == nil {
-			view.Session = session
-		}
-		return err
-	}
 	commit := newCommit(client.IntentSave, client.NewSession{Attributes: patch.Attributes, IdleTimeoutSeconds: patch.IdleTimeoutSeconds})
+	if patch.IfVersion != 0 {
+		commit.IfVersion = patch.IfVersion
+		return s.commit(w, r, view, commit)
+	}
 	if view.State == client.StateNone && len(commit.Set) == 0 {
 		if len(commit.Remove) > 0 && patch.IdleTimeoutSeconds == 0 {
 			return nil // there is nothing to remove from

@@ -55,7 +55,7 @@ func (s *Sessions) commit(w http.ResponseWriter, r *http.Request, view *client.B
 	if err != nil {
 		return err
 	}
-	*view = client.BrowserView{State: result.State, Session: result.Session, Visit: result.Visit, Cookie: cmp.Or(result.Cookie.Value, view.Cookie)}
+	*view = client.BrowserView{State: result.State, Session: result.Session, Visit: result.Visit}
 	_, remembered := result.Session.Attributes[rememberAttribute]
 	switch action := result.Cookie.Action; {
 	case action == client.CookieClear:

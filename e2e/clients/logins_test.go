@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -91,7 +92,7 @@ func TestAChangeOfPrivilegeTakesWhatItIsGiven(t *testing.T) {
 	c := connect(t, api)
 	sessions := ok(middleware.New(c, middleware.Options{})).must(t)
 	token := logIn(t, sessions, "", client.NewSession{
-		UserID: "alice", AbsoluteTimeoutSeconds: 60, AuthMethods: []string{"pwd"}, Attributes: map[string]any{"cart": 1, "pending": true},
+		UserID: "alice", AbsoluteTimeoutSeconds: 600, AuthMethods: []string{"pwd"}, Attributes: map[string]any{"cart": 1, "pending": true},
 	})
 	change := func(session client.NewSession) client.Session {
 		token = serve(sessions, token, func(w http.ResponseWriter, r *http.Request) {
@@ -104,6 +105,9 @@ func TestAChangeOfPrivilegeTakesWhatItIsGiven(t *testing.T) {
 	after := change(client.NewSession{UserID: "alice", Policy: "default", Attributes: map[string]any{"role": "admin", "pending": nil}})
 	assert.Equal(t, client.Attributes{"cart": []byte("1"), "role": []byte(`"admin"`)}, after.Attributes)
 	assert.Equal(t, []any{before.AbsoluteExpiresAt, before.AuthMethods}, []any{after.AbsoluteExpiresAt, after.AuthMethods})
+
+	after = change(client.NewSession{AbsoluteTimeoutSeconds: 100})
+	assert.WithinDuration(t, after.LastSeenAt.Add(100*time.Second), after.AbsoluteExpiresAt, time.Second)
 
 	after = change(client.NewSession{UserID: "bob"})
 	assert.Equal(t, "bob", after.UserID)

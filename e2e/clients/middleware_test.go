@@ -122,7 +122,14 @@ func TestAPatchMayNameAVersionOrOnlyAskForASession(t *testing.T) {
 		current, _ := sessions.Current(r)
 		require.NoError(t, set("count", 3, current.Version))
 	})
-	assert.Equal(t, harness.Attributes{"count": "3"}, api.Peek(token).Session().Attributes)
+	stored := api.Peek(token).Session()
+	assert.Equal(t, harness.Attributes{"count": "3"}, stored.Attributes)
+
+	serve(sessions, token, func(w http.ResponseWriter, r *http.Request) {
+		patch := client.Patch{Attributes: map[string]any{"header": r.Header.Get("Cookie")}, IfVersion: int64(stored.Version)}
+		require.NoError(t, sessions.Patch(w, r, patch))
+	})
+	assert.NotContains(t, string(api.Get("/v1/sessions/"+stored.ID).Want(200).Body), token)
 }
 
 func TestEventsHoldValuesOnlyIfAsked(t *testing.T) {

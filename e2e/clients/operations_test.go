@@ -209,6 +209,9 @@ func useBrowser(t *testing.T, c *client.Client) {
 		client.BrowserView{State: client.StateUser, Session: login.Session, Cookie: login.Cookie.Value, Shared: true, Visit: view.Visit}, view)
 
 	save := client.BrowserCommit{Intent: client.IntentSave, Visit: login.Visit, Namespace: "shop", Remove: []string{"shop:a"}, ResendCookie: true}
+	stale := save
+	stale.IfVersion = login.Session.Version + 1
+	require.ErrorIs(t, errorOf(c.CommitBrowser(ctx, stale)), client.ErrVersionMismatch)
 	saved := ok(c.CommitBrowser(ctx, save)).must(t)
 	assert.Equal(t, login.Cookie.Value, saved.Cookie.Value)
 	assert.Empty(t, saved.Session.Attributes)
