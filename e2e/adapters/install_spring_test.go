@@ -4,7 +4,9 @@ package adapters
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -49,6 +51,36 @@ public class Shop {
         session.setAttribute("views", views);
         return "views: " + views;
     }
+
+    @org.springframework.web.bind.annotation.PostMapping("/enter")
+    void enter(jakarta.servlet.http.HttpSession session) {
+        session.setAttribute(org.springframework.session.FindByIndexNameSessionRepository.PRINCIPAL_NAME_INDEX_NAME, "user");
+    }
+}`
+
+// springFactors turns on Spring Security 7's filters for several factors. A one-time token is the answer to its request.
+const springFactors = `package shop;
+
+import org.springframework.security.config.annotation.web.builders.HttpSecurity;
+
+@org.springframework.context.annotation.Configuration
+@org.springframework.security.config.annotation.authorization.EnableMultiFactorAuthentication(authorities = {})
+class Factors {
+    @org.springframework.context.annotation.Bean
+    org.springframework.security.web.SecurityFilterChain security(HttpSecurity http) {
+        return http.authorizeHttpRequests(requests -> requests.requestMatchers("/actuator/**").permitAll().anyRequest().authenticated())
+            .formLogin(login -> { })
+            .oneTimeTokenLogin(login -> login.tokenGenerationSuccessHandler(
+                (request, response, token) -> response.getWriter().write(token.getTokenValue())))
+            .build();
+    }
+}`
+
+// springCodes is the application's own check, which the manual's controller calls.
+const springCodes = `
+@org.springframework.stereotype.Component
+class Codes {
+    void check(String user, String code) { }
 }`
 
 func TestTheSpringStarterInstallsAndRunsItsManual(t *testing.T) {
@@ -62,40 +94,57 @@ func TestTheSpringStarterInstallsAndRunsItsManual(t *testing.T) {
 	runWithMaven(t, root, "make", "package-spring", "VERSION=0.0.0-manual", "DIST="+downloads)
 	runWithMaven(t, downloads, "sh", "-ec", version.Replace(page.Blocks(t, "sh")[0]))
 
-	start := func(t *testing.T, boot, more string) (*browser, harness.API) {
+	start := func(t *testing.T, boot, more string, files map[string]string) (*browser, harness.API) {
 		api := startSojourn(t)
 		settings := strings.NewReplacer("http://localhost:8080", api.Base, "=dev", "="+firstKey).Replace(page.Blocks(t, "properties")[0])
-		return startSpringShop(t, map[string]string{
+		maps.Copy(files, map[string]string{
 			"pom.xml":                      fmt.Sprintf(springProject, boot, dependency, more),
 			"src/main/java/shop/Shop.java": springShop,
-			"src/main/java/shop/DeviceController.java":  "package shop;\n" + page.Blocks(t, "java")[0],
+			"src/main/java/shop/DeviceController.java":  "package shop;\n" + page.Blocks(t, "java")[1],
 			"src/main/resources/application.properties": settings,
-		}), api
+		})
+		return startSpringShop(t, files), api
 	}
 
 	t.Run("Boot 3.5 without Spring Security", func(t *testing.T) {
-		b, api := start(t, "3.5.16", "")
+		b, api := start(t, "3.5.16", "", map[string]string{})
 		assert.Equal(t, "views: 1", string(b.open(getPage("/")).Want(200).Body))
 		assert.Equal(t, "views: 2", string(b.open(getPage("/")).Want(200).Body))
 
 		api.Login(harness.Object{"userId": "user"})
-		b.token = api.Login(harness.Object{"userId": "user"}).Token
+		b.open(postPage("/enter")).Want(200)
 		assert.Len(t, harness.Decode[[]any](b.open(getPage("/devices")), 200), 2)
 		b.open(postPage("/logout-everywhere")).Want(200)
 		assert.Empty(t, api.Sessions("user"))
 	})
 
-	t.Run("Boot 4 with its default form login", func(t *testing.T) {
-		b, api := start(t, "4.2.0", springSecurityDependency)
-		csrf := regexp.MustCompile(`name="_csrf"[^>]* value="([^"]+)"`).FindSubmatch(b.open(getPage("/login")).Want(200).Body)
-		require.NotNil(t, csrf)
-		login := loginPage("user")
-		login.form.Set("_csrf", string(csrf[1]))
-		b.open(login).Want(http.StatusFound)
+	t.Run("Boot 4 with a form login and two more factors", func(t *testing.T) {
+		b, api := start(t, "4.2.0", springSecurityDependency, map[string]string{
+			"src/main/java/shop/Factors.java":       springFactors,
+			"src/main/java/shop/OtpController.java": "package shop;\n" + page.Blocks(t, "java")[0] + springCodes,
+		})
+		submit := func(path string, form url.Values) harness.Response {
+			csrf := regexp.MustCompile(`name="_csrf"[^>]* value="([^"]+)"`).FindSubmatch(b.open(getPage("/login")).Want(200).Body)
+			require.NotNil(t, csrf)
+			form.Set("_csrf", string(csrf[1]))
+			p := postPage(path)
+			p.form = form
+			return b.open(p)
+		}
+		submit("/login", loginPage("user").form).Want(http.StatusFound)
 
 		assert.Equal(t, "user", api.Peek(b.token).Session().UserID)
 		assert.Equal(t, "views: 1", string(b.open(getPage("/")).Want(200).Body))
 		assert.Len(t, harness.Decode[[]any](b.open(getPage("/devices")), 200), 1)
+
+		submit("/verify", url.Values{"code": {"123456"}}).Want(200)
+		oneTimeToken := submit("/ott/generate", url.Values{"username": {"user"}}).Want(200).Body
+		submit("/login/ott", url.Values{"token": {string(oneTimeToken)}}).Want(http.StatusFound)
+		assert.Equal(t, []string{"pwd", "otp", "ott"}, api.Peek(b.token).Session().AuthMethods)
+
+		token := b.token
+		submit("/logout", url.Values{}).Want(http.StatusFound)
+		api.Peek(token).WantProblem(http.StatusNotFound, "session_not_found")
 	})
 }
 

@@ -94,7 +94,7 @@ type springMove struct {
 }
 
 func newSpringMove(t *testing.T) *springMove {
-	keys := harness.File(t, "- {name: shop, key: "+firstKey+", scopes: [validate, read, write, revoke, import]}\n")
+	keys := harness.File(t, "- {name: shop, realm: default, key: "+firstKey+", scopes: [validate, read, write, revoke, import]}\n")
 	api := harness.NewStore(t, redistest.Shared(t, redistest.Standalone)).API("--api-keys-file=" + keys)
 	return &springMove{t: t, api: api, oldRedis: redistest.Start(t, redistest.Options{}), template: runningApp{
 		framework: "spring", api: api, keyFile: harness.File(t, firstKey), proxy: startFaultProxy(t, api.Base), holds: startHoldServer(t),

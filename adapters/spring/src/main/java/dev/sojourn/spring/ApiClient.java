@@ -8,10 +8,11 @@ import java.io.UncheckedIOException;
 import java.net.URI;
 import java.net.URISyntaxException;
 import java.time.Duration;
-import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import javax.net.ssl.SSLContext;
 import org.apache.hc.core5.http.ClassicHttpResponse;
 import org.apache.hc.core5.http.ContentType;
@@ -48,6 +49,8 @@ final class ApiClient implements AutoCloseable {
             .build();
     private static final int MAX_CONNECTIONS = 1000;
     private static final long PAUSE_MILLIS = 100;
+    /** The time that this thread's present attempt has left. */
+    private static final ThreadLocal<Timeout> TIME_LEFT = new ThreadLocal<>();
 
     private final HttpRequester requester;
     private final HttpHost host;
@@ -90,82 +93,64 @@ final class ApiClient implements AutoCloseable {
             }
             return body;
         }
+
+        /** Returns the answer to the one item of a list. */
+        private Answer onlyResult() {
+            Map<String, Object> result = StoredSession.object(
+                    body.get("results") instanceof List<?> results && results.size() == 1 ? results.get(0) : null);
+            Map<String, Object> problem = StoredSession.object(result.get("error"));
+            if (problem.get("status") instanceof Integer itemStatus) {
+                return new Answer(itemStatus, problem);
+            }
+            return result.get("state") instanceof String ? new Answer(status, result) : foreign(status);
+        }
+
+        private static Answer foreign(int status) {
+            return new Answer(502, Map.of("code", "not_json", "detail", "an answer with the status " + status + " is not Sojourn's"));
+        }
     }
 
-    /** One call, while it is being put together. */
-    final class Call {
+    Answer send(String method, String path, @Nullable Map<String, ?> body) {
+        return send(method, path, body, timeout, false);
+    }
 
-        private final String method;
-        private final String path;
-        private final Map<String, String> headers = new HashMap<>();
-        private byte @Nullable [] body;
-        private Duration limit = timeout;
-        private boolean persistent;
+    /** Repeats a POST after a 503 or a lost answer, until the timeout. */
+    Answer sendPersistently(String path, Map<String, ?> body) {
+        return send("POST", path, body, timeout, true);
+    }
 
-        private Call(String method, String path) {
-            this.method = method;
-            this.path = path;
-        }
+    /** Allows for the time that the API holds a pull open. */
+    Answer pull(String path, int max, Duration wait) {
+        return send("POST", path, Map.of("max", max, "waitSeconds", wait.toSeconds()), timeout.plus(wait), false);
+    }
 
-        Call header(String name, String value) {
-            headers.put(name, value);
-            return this;
-        }
-
-        Call body(Map<String, ?> fields) {
-            body = toJson(fields);
-            return this;
-        }
-
-        /** Allows for the time that the API holds a pull open. */
-        Call waiting(Duration wait) {
-            limit = timeout.plus(wait);
-            return this;
-        }
-
-        /** Repeats the call after a 503 or a lost answer, until the timeout. */
-        Call persistent() {
-            persistent = true;
-            return this;
-        }
-
-        Answer send() {
-            long deadline = System.nanoTime() + limit.toNanos();
-            for (int attempt = 0; ; attempt++) {
-                long pause = PAUSE_MILLIS << Math.min(attempt, 3);
-                String usedKey = key.get();
-                try {
-                    Answer answer = exchange(usedKey, deadline);
-                    if (answer.status() == 401 && !key.reread().equals(usedKey)) {
-                        continue;
-                    }
-                    if (!persistent || answer.status() < 502 || !sleep(pause, deadline)) {
-                        return answer;
-                    }
-                } catch (IOException | HttpException failure) {
-                    // The server may have closed a kept connection, and then probably the other idle ones too.
-                    requester.closeIdle(TimeValue.ZERO_MILLISECONDS);
-                    boolean again = attempt == 0 ? sleep(0, deadline) : persistent && sleep(pause, deadline);
-                    if (!again) {
-                        throw new SojournUnavailableException("Sojourn at " + host + " did not answer: " + failure, failure);
-                    }
+    private Answer send(String method, String path, @Nullable Map<String, ?> body, Duration limit, boolean persistent) {
+        long deadline = System.nanoTime() + limit.toNanos();
+        for (int attempt = 0; ; attempt++) {
+            long pause = PAUSE_MILLIS << Math.min(attempt, 3);
+            String usedKey = key.get();
+            TIME_LEFT.set(Timeout.ofMilliseconds(Math.max(1, millisUntil(deadline))));
+            BasicClassicHttpRequest request = new BasicClassicHttpRequest(method, host, basePath + path);
+            request.addHeader("Authorization", "Bearer " + usedKey);
+            request.setEntity(body == null ? null : new ByteArrayEntity(toJson(body), ContentType.APPLICATION_JSON));
+            try {
+                Answer answer = requester.execute(host, request, TIME_LEFT.get(), HttpCoreContext.create(), ApiClient::read);
+                answer = path.startsWith("/v1/browser/") && answer.status() < 300 ? answer.onlyResult() : answer;
+                if (answer.status() == 401 && !key.reread().equals(usedKey)) {
+                    continue;
+                }
+                if (!persistent || answer.status() < 502 || !sleep(pause, deadline)) {
+                    return answer;
+                }
+            } catch (IOException | HttpException failure) {
+                // The server may have closed a kept connection, and then probably the other idle ones too.
+                requester.closeIdle(TimeValue.ZERO_MILLISECONDS);
+                boolean again = attempt == 0 ? sleep(0, deadline) : persistent && sleep(pause, deadline);
+                if (!again) {
+                    throw new SojournUnavailableException("Sojourn at " + host + " did not answer: " + failure, failure);
                 }
             }
         }
-
-        private Answer exchange(String apiKey, long deadline) throws IOException, HttpException {
-            TimedRequest request = new TimedRequest(method, host, basePath + path, deadline);
-            request.addHeader("Authorization", "Bearer " + apiKey);
-            headers.forEach(request::addHeader);
-            if (body != null) {
-                request.setEntity(new ByteArrayEntity(body, ContentType.APPLICATION_JSON));
-            }
-            return requester.execute(host, request, request.timeLeft(), HttpCoreContext.create(), ApiClient::read);
-        }
-    }
-
-    Call call(String method, String path) {
-        return new Call(method, path);
     }
 
     static byte[] toJson(Object value) {
@@ -185,22 +170,19 @@ final class ApiClient implements AutoCloseable {
         try {
             return new Answer(status, Objects.requireNonNullElse(JSON_CODEC.mapFrom(body), Map.of()));
         } catch (IOException notJson) {
-            return new Answer(502, Map.of("code", "not_json", "detail", "an answer with the status " + status + " is not Sojourn's"));
+            return Answer.foreign(status);
         }
     }
 
     /** Sleeps and returns true, unless that would leave no time for another attempt. */
     private static boolean sleep(long millis, long deadline) {
-        if (TimeUnit.NANOSECONDS.toMillis(deadline - System.nanoTime()) < millis + 10) {
-            return false;
-        }
-        try {
-            Thread.sleep(millis);
-            return true;
-        } catch (InterruptedException interrupted) {
-            Thread.currentThread().interrupt();
-            return false;
-        }
+        boolean hasTime = millisUntil(deadline) >= millis + 10;
+        LockSupport.parkNanos(hasTime ? TimeUnit.MILLISECONDS.toNanos(millis) : 0);
+        return hasTime && !Thread.currentThread().isInterrupted();
+    }
+
+    private static long millisUntil(long deadline) {
+        return TimeUnit.NANOSECONDS.toMillis(deadline - System.nanoTime());
     }
 
     @Override
@@ -208,26 +190,12 @@ final class ApiClient implements AutoCloseable {
         requester.close(CloseMode.IMMEDIATE);
     }
 
-    private static final class TimedRequest extends BasicClassicHttpRequest {
-
-        private final long deadline;
-
-        TimedRequest(String method, HttpHost host, String path, long deadline) {
-            super(method, host, path);
-            this.deadline = deadline;
-        }
-
-        Timeout timeLeft() {
-            return Timeout.ofMilliseconds(Math.max(1, TimeUnit.NANOSECONDS.toMillis(deadline - System.nanoTime())));
-        }
-    }
-
     /** Gives a kept connection the time that its present request has left. */
     private static final class DeadlineListener implements Http1StreamListener {
 
         @Override
         public void onRequestHead(HttpConnection connection, HttpRequest request) {
-            connection.setSocketTimeout(((TimedRequest) request).timeLeft());
+            connection.setSocketTimeout(TIME_LEFT.get());
         }
 
         @Override

@@ -9,6 +9,7 @@ import java.util.Collections;
 import java.util.Comparator;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.UnaryOperator;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
@@ -21,6 +22,8 @@ final class AttributeCodec {
      * another, after a login, a change of id or an import.
      */
     static final String BEGAN_AT = "sojourn.beganAt";
+    /** A hidden attribute: the id in Spring Session, once it opens nothing. It restores the values that were masked for it. */
+    static final String OLD_ID = "sojourn.oldId";
 
     private static final Log LOG = LogFactory.getLog(AttributeCodec.class);
     private static final int MAX_BYTES = 64 * 1024;
@@ -46,11 +49,11 @@ final class AttributeCodec {
     /** Returns the application's name for a key, or null if the key is hidden or another application's. */
     @Nullable String name(String key) {
         String name = key.startsWith(prefix) ? key.substring(prefix.length()) : null;
-        return BEGAN_AT.equals(name) ? null : name;
+        return BEGAN_AT.equals(name) || OLD_ID.equals(name) ? null : name;
     }
 
     /** A number that JSON would give back as another class, such as a small Long, is stored with its class's name. */
-    Object encode(String name, Object value) {
+    Object encode(String name, Object value, TokenMask mask) {
         if (value instanceof Boolean || value instanceof Integer
                 || value instanceof String text && StandardCharsets.UTF_8.newEncoder().canEncode(text)
                 || value instanceof Double real && Double.isFinite(real)
@@ -64,24 +67,25 @@ final class AttributeCodec {
             return Map.of(TYPE, value.getClass().getSimpleName(), VALUE, value.toString());
         }
         try {
-            return Map.of(TYPE, "serialized", VALUE, Base64.getEncoder().encodeToString(serializer.serialize(value)));
+            SavedRequests.stripCredentials(value, mask);
+            return Map.of(TYPE, "serialized", VALUE, Base64.getEncoder().encodeToString(edit(serializer.serialize(value), mask::hide)));
         } catch (IOException | RuntimeException failure) {
             throw new SessionAttributeException(name, "cannot be serialised: " + failure, failure);
         }
     }
 
     /** A value that cannot be read, as after a change to its class, counts as absent. Failing would shut its user out. */
-    @Nullable Object decode(String name, @Nullable Object json) {
+    @Nullable Object decode(String name, @Nullable Object json, TokenMask mask) {
         if (json instanceof Decoded decoded) {
             return decoded.value();
         }
         if (!(json instanceof Map<?, ?> typed && typed.get(TYPE) instanceof String type)) {
-            return json;
+            return json instanceof String text ? mask.restore(text) : json;
         }
         String text = String.valueOf(typed.get(VALUE));
         try {
             return switch (type) {
-                case "serialized" -> serializer.deserialize(Base64.getDecoder().decode(text));
+                case "serialized" -> serializer.deserialize(edit(Base64.getDecoder().decode(text), mask::restore));
                 case "Long" -> Long.valueOf(text);
                 case "Short" -> Short.valueOf(text);
                 case "Byte" -> Byte.valueOf(text);
@@ -91,10 +95,14 @@ final class AttributeCodec {
                 case "BigInteger" -> new BigInteger(text);
                 default -> json;
             };
-        } catch (IOException | RuntimeException failure) {
+        } catch (IOException | RuntimeException | LinkageError failure) {
             LOG.warn(new SessionAttributeException(name, "cannot be read, and counts as absent: " + failure, null).getMessage());
             return null;
         }
+    }
+
+    private static byte[] edit(byte[] bytes, UnaryOperator<String> edit) {
+        return edit.apply(new String(bytes, StandardCharsets.ISO_8859_1)).getBytes(StandardCharsets.ISO_8859_1);
     }
 
     /** The API may hang up on a body far beyond its limit, which would look like an outage. */

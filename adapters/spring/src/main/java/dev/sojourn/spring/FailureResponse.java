@@ -25,6 +25,7 @@ final class FailureResponse {
     private final HttpServletResponse response;
     private @Nullable RuntimeException failure;
     private @Nullable RuntimeException failedLogin;
+    private @Nullable SessionRefusedException refusal;
     private boolean sent;
 
     FailureResponse(HttpServletResponse response) {
@@ -44,16 +45,17 @@ final class FailureResponse {
     }
 
     /** Notes the exception of a refused login, in case no failure handler catches it. */
-    RuntimeException remember(RuntimeException refusal) {
-        failedLogin = refusal;
-        return refusal;
+    RuntimeException remember(RuntimeException thrown, SessionRefusedException cause) {
+        failedLogin = thrown;
+        refusal = cause;
+        return thrown;
     }
 
     /** Handles what the application threw, and says whether the request has had its whole answer. */
     boolean handle(Exception thrown) {
         for (Throwable cause = thrown; cause != null && failure == null; cause = cause.getCause()) {
             if (cause instanceof SojournUnavailableException || cause == failedLogin) {
-                answer((RuntimeException) cause);
+                answer(cause == failedLogin ? refusal : (RuntimeException) cause);
             }
         }
         return sent;
@@ -85,7 +87,8 @@ final class FailureResponse {
             LOG.error(cause.getMessage());
             send(HttpServletResponse.SC_INTERNAL_SERVER_ERROR, "The session could not be saved.");
         } else {
-            send(HttpServletResponse.SC_FORBIDDEN, cause.getMessage());
+            boolean atLimit = ((SessionRefusedException) cause).getReason() == SessionRefusedException.Reason.LIMIT;
+            send(atLimit ? HttpServletResponse.SC_CONFLICT : HttpServletResponse.SC_FORBIDDEN, cause.getMessage());
         }
         return cause;
     }

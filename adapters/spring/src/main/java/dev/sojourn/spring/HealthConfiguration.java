@@ -1,6 +1,7 @@
 package dev.sojourn.spring;
 
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
@@ -25,7 +26,7 @@ class HealthConfiguration {
             details.put("moveOver", store instanceof StandbyStore ? "standby" : moving.isFinished() ? "finished" : "importing");
         }
         try {
-            remote.validate("health-" + UUID.randomUUID(), false);
+            remote.read(List.of("health-" + UUID.randomUUID()), false);
             return new Report("UP", details);
         } catch (SojournUnavailableException failure) {
             details.put("error", failure.getMessage());
@@ -42,7 +43,7 @@ class HealthConfiguration {
         org.springframework.boot.actuate.health.HealthIndicator sojournHealthIndicator(RemoteStore remote,
                 SojournSessionRepository repository) {
             return () -> {
-                Report report = check(remote, repository.store());
+                Report report = check(remote, repository.store);
                 return org.springframework.boot.actuate.health.Health.status(report.status()).withDetails(report.details()).build();
             };
         }
@@ -58,7 +59,7 @@ class HealthConfiguration {
         org.springframework.boot.health.contributor.HealthIndicator sojournHealthIndicator(RemoteStore remote,
                 SojournSessionRepository repository) {
             return () -> {
-                Report report = check(remote, repository.store());
+                Report report = check(remote, repository.store);
                 return org.springframework.boot.health.contributor.Health.status(report.status()).withDetails(report.details()).build();
             };
         }

@@ -1,6 +1,7 @@
 package dev.sojourn.spring;
 
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import org.apache.commons.logging.Log;
@@ -9,35 +10,23 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.session.Session;
 
 /** Moves single sessions from Spring Session into Sojourn. Any number of instances may work on one session at once. */
-final class Mover {
+record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
 
     private static final Log LOG = LogFactory.getLog(Mover.class);
-
-    private final OldStore old;
-    private final RemoteStore remote;
-    private final TokenTransport transport;
-    private final SessionSettings settings;
-
-    Mover(OldStore old, RemoteStore remote, TokenTransport transport, SessionSettings settings) {
-        this.old = old;
-        this.remote = remote;
-        this.transport = transport;
-        this.settings = settings;
-    }
 
     /** Imports a session, and then removes its entry. After a failure at any step, a repeat finishes the work. */
     void move(OldStore.Entry first) {
         String id = first.session().getId();
-        String token = transport.tokenOfOldId(id);
         Map<String, Object> sent = encode(first.session());
         StoredSession imported = importSession(first.session(), sent);
         // Since the first look, an instance that still uses Spring Session may have changed the session or ended it.
         for (OldStore.Entry entry = old.find(id); entry != null; entry = old.find(id)) {
             if (imported != null) {
                 Map<String, Object> latest = encode(entry.session());
-                Map<String, @Nullable Object> changes = difference(imported.isUnchanged() ? imported.attributes() : sent, latest);
+                boolean asImported = Integer.valueOf(1).equals(imported.fields().get("version"));
+                Map<String, @Nullable Object> changes = difference(asImported ? imported.attributes() : sent, latest);
                 if (!changes.isEmpty()) {
-                    imported = remote.patch(token, new SessionStore.Patch(imported.policy(), changes, null));
+                    imported = remote.patchById(imported.id(), new SessionStore.Patch(changes, null));
                 }
                 sent = latest;
                 old.markMoved(id);
@@ -47,7 +36,7 @@ final class Mover {
             }
         }
         if (!old.hasMoved(id) || old.isLoggedOut(id)) {
-            remote.logOut(token);
+            logOut(id);
         }
     }
 
@@ -57,7 +46,11 @@ final class Mover {
      */
     void bury(Session session) {
         importSession(session, Map.of(settings.codec().key(AttributeCodec.BEGAN_AT), session.getCreationTime().toEpochMilli()));
-        remote.logOut(transport.tokenOfOldId(session.getId()));
+        logOut(session.getId());
+    }
+
+    private void logOut(String id) {
+        remote.logOut(remote.read(List.of(settings.transport().tokenOfOldId(id)), false));
     }
 
     @Nullable String userIdOf(Session session) {
@@ -70,18 +63,23 @@ final class Mover {
      */
     private @Nullable StoredSession importSession(Session session, Map<String, Object> attributes) {
         try {
-            return remote.importSession(transport.tokenOfOldId(session.getId()), new SessionStore.Draft(userIdOf(session),
-                    settings.policy(), attributes, IdleLimits.seconds(session.getMaxInactiveInterval()), Map.of(), null));
+            return remote.importSession(settings.transport().tokenOfOldId(session.getId()), userIdOf(session),
+                    new SessionStore.Patch(attributes, SessionSettings.seconds(session.getMaxInactiveInterval())));
         } catch (SessionRefusedException refusal) {
             LOG.warn("A session ends instead of moving to Sojourn. " + refusal.getMessage());
             return null;
         }
     }
 
+    /** The old id and its cookie go on opening the session, so both are masked. */
     private Map<String, Object> encode(Session session) {
         AttributeCodec codec = settings.codec();
         Map<String, Object> attributes = new HashMap<>();
-        session.getAttributeNames().forEach(name -> attributes.put(codec.key(name), codec.encode(name, session.getAttribute(name))));
+        TokenMask mask = settings.transport().maskOf(settings.transport().visitOf(session.getId(), null), null);
+        for (String name : session.getAttributeNames()) {
+            Object value = session.getAttribute(name);
+            attributes.put(codec.key(name), codec.encode(name, value instanceof String text ? mask.hide(text) : value, mask));
+        }
         attributes.put(codec.key(AttributeCodec.BEGAN_AT), session.getCreationTime().toEpochMilli());
         return attributes;
     }

@@ -1,6 +1,8 @@
 package dev.sojourn.spring;
 
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -11,6 +13,8 @@ import org.springframework.dao.DataAccessException;
 class MovingStore implements SessionStore {
 
     private static final Pattern UUID_FORM = Pattern.compile("\\p{XDigit}{8}(-\\p{XDigit}{4}){3}-\\p{XDigit}{12}");
+    /** A browser must not choose how many lookups its request costs. */
+    private static final int MAX_COOKIES = 8;
 
     final OldStore old;
     final RemoteStore remote;
@@ -19,80 +23,75 @@ class MovingStore implements SessionStore {
     final SessionSettings settings;
     private volatile boolean finished;
 
-    MovingStore(OldStore old, RemoteStore remote, TokenTransport transport, SessionSettings settings) {
+    MovingStore(OldStore old, RemoteStore remote, SessionSettings settings) {
         this.old = old;
         this.remote = remote;
-        this.mover = new Mover(old, remote, transport, settings);
-        this.transport = transport;
+        this.mover = new Mover(old, remote, settings);
+        this.transport = settings.transport();
         this.settings = settings;
     }
 
     @Override
-    public final Validation validate(String token, boolean slide) {
-        Validation found = remote.validate(token, slide);
-        String id = found.session() != null || found.replaced() ? null : transport.oldIdOf(token);
-        if (id == null) {
-            return found;
-        }
+    public final Visit read(List<String> cookies, boolean touch) {
+        Visit found = remote.read(cookies, touch);
         return inRedis(() -> {
-            OldStore.Entry entry = old.find(id);
-            StoredSession stillOld = entry == null ? null : serve(entry, slide);
+            List<String> ids = oldIdsOf(cookies.stream().filter(cookie -> !cookie.equals(found.token())));
+            List<OldStore.Entry> entries = ids.stream().flatMap(id -> Stream.ofNullable(old.find(id))).toList();
+            Visit stillOld = serve(found, entries, touch);
             if (stillOld != null) {
-                return new Validation(stillOld, false);
+                return stillOld;
             }
-            // This instance or another may have moved it since the first validation.
-            return entry != null || old.hasMoved(id) ? remote.validate(token, slide) : found;
+            // This instance or another may have moved a session since the first read.
+            return !entries.isEmpty() || ids.stream().anyMatch(old::hasMoved) ? remote.read(cookies, touch) : found;
         });
     }
 
-    /** Returns a session that stays in Spring Session, or null to have Sojourn asked. */
-    @Nullable StoredSession serve(OldStore.Entry entry, boolean slide) {
-        mover.move(entry);
+    private List<String> oldIdsOf(Stream<String> cookies) {
+        return cookies.map(transport::oldIdOf).filter(Objects::nonNull).distinct().limit(MAX_COOKIES).toList();
+    }
+
+    /** Returns a visit to a session that stays in Spring Session, or null to have Sojourn asked. */
+    @Nullable Visit serve(Visit found, List<OldStore.Entry> entries, boolean touch) {
+        entries.forEach(mover::move);
         return null;
     }
 
+    /** In a logout Spring Session comes first: an importer looks there again after its import, and so sees the logout. */
     @Override
-    public @Nullable Grant create(Draft draft) {
-        return remote.create(draft);
-    }
-
-    @Override
-    public @Nullable StoredSession patch(String token, Patch patch) {
-        return remote.patch(token, patch);
-    }
-
-    /** Spring Session comes first: an importer looks there again after its import, and so sees the logout. */
-    @Override
-    public final void logOut(String token) {
-        String id = transport.oldIdOf(token);
-        OldStore.Entry entry = id == null ? null : inRedis(() -> {
-            OldStore.Entry live = old.find(id);
-            if (live != null) {
-                old.logOut(id);
-            }
-            return live;
-        });
-        if (entry == null) {
-            remote.logOut(token);
-        } else {
-            mover.bury(entry.session());
+    public Visit commit(Visit visit, Intent intent, Patch patch, Map<String, Object> fields) {
+        if (intent != Intent.LOGOUT) {
+            return remote.commit(visit, intent, patch, fields);
         }
+        boolean ended = false;
+        for (String id : oldIdsOf(visit.cookies().stream())) {
+            OldStore.Entry entry = inRedis(() -> old.logOut(id));
+            if (entry != null) {
+                mover.bury(entry.session());
+                ended = true;
+            }
+        }
+        Visit after = remote.logOut(visit.handle() == null ? remote.read(visit.cookies(), false) : visit);
+        return ended ? new Visit(List.of(), "none", null, null, false, null, "") : after;
     }
 
     @Override
     public final @Nullable StoredSession findById(String id) {
-        return isOldId(id) ? validate(transport.tokenOfOldId(id), false).session() : remote.findById(id);
+        return isOldId(id) ? read(List.of(transport.tokenOfOldId(id)), false).session() : remote.findById(id);
     }
 
     @Override
     public final @Nullable StoredSession patchById(String id, Patch patch) {
-        return isOldId(id) ? patch(transport.tokenOfOldId(id), patch) : remote.patchById(id, patch);
+        if (!isOldId(id)) {
+            return remote.patchById(id, patch);
+        }
+        Visit visit = read(List.of(transport.tokenOfOldId(id)), false);
+        return visit.session() == null ? null : commit(visit, Intent.SAVE, patch, Map.of()).session();
     }
 
     @Override
     public final void revokeById(String id) {
         if (isOldId(id)) {
-            logOut(transport.tokenOfOldId(id));
+            logOut(transport.visitOf(id, null));
         } else {
             remote.revokeById(id);
         }
@@ -109,17 +108,16 @@ class MovingStore implements SessionStore {
     @Override
     public final void revokeUser(String userId, @Nullable String exceptId) {
         for (OldStore.Entry entry : inRedis(() -> entriesOf(userId))) {
-            String token = transport.tokenOfOldId(entry.session().getId());
-            if (exceptId == null || !exceptId.equals(entry.session().getId()) && !exceptId.equals(importedIdOf(token))) {
-                logOut(token);
+            String id = entry.session().getId();
+            if (exceptId == null || !exceptId.equals(id) && !exceptId.equals(importedIdOf(id))) {
+                logOut(transport.visitOf(id, null));
             }
         }
-        boolean keepsOld = exceptId != null && isOldId(exceptId);
-        remote.revokeUser(userId, keepsOld ? importedIdOf(transport.tokenOfOldId(exceptId)) : exceptId);
+        remote.revokeUser(userId, exceptId != null && isOldId(exceptId) ? importedIdOf(exceptId) : exceptId);
     }
 
-    final @Nullable String importedIdOf(String token) {
-        StoredSession imported = remote.validate(token, false).session();
+    final @Nullable String importedIdOf(String oldId) {
+        StoredSession imported = remote.read(List.of(transport.tokenOfOldId(oldId)), false).session();
         return imported == null ? null : imported.id();
     }
 

@@ -113,13 +113,17 @@ final class OldStore {
         return true;
     }
 
-    /** Ends a session as Spring Session does. */
-    void logOut(String id) {
+    /** Ends a live session as Spring Session does, and returns its entry. */
+    @Nullable Entry logOut(String id) {
+        Entry live = find(id);
         try {
-            repository.deleteById(id);
+            if (live != null) {
+                repository.deleteById(id);
+            }
         } catch (IllegalStateException partial) {
             raw.delete(keyOf(id));
         }
+        return live;
     }
 
     /** Changes a session, and returns it. Returns null if it has ended or moved. */
@@ -174,7 +178,7 @@ final class OldStore {
 
     /** A colon would lead to one of the repository's other keys, such as sessions:expires:ID. */
     private static boolean isId(String id) {
-        return !id.isEmpty() && id.indexOf(':') < 0 && !"expirations".equals(id);
+        return !id.isEmpty() && id.length() <= 512 && id.indexOf(':') < 0 && !"expirations".equals(id);
     }
 
     private String keyOf(String id) {

@@ -1,101 +1,104 @@
 package dev.sojourn.spring;
 
+import dev.sojourn.spring.SessionRefusedException.Reason;
 import java.nio.charset.StandardCharsets;
-import java.security.GeneralSecurityException;
 import java.util.ArrayList;
-import java.util.Base64;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.UUID;
-import java.util.regex.Pattern;
-import javax.crypto.Mac;
-import javax.crypto.spec.SecretKeySpec;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.web.util.UriUtils;
 
 /** Sojourn's session operations. */
 final class RemoteStore implements SessionStore {
 
-    private static final String TOKEN_HEADER = "Session-Token";
+    private static final String IDLE = "idleTimeoutSeconds";
     private static final String NOT_FOUND = "session_not_found";
-    private static final Pattern ID = Pattern.compile("[\\w-]{1,64}");
 
     private final ApiClient api;
-    private final ApiKey key;
-    private final IdleLimits limits;
+    private final SojournProperties properties;
+    private final AtomicBoolean warnedOfCut = new AtomicBoolean();
+    private volatile String eventAttributes = "none";
 
-    RemoteStore(ApiClient api, ApiKey key, IdleLimits limits) {
+    RemoteStore(ApiClient api, SojournProperties properties) {
         this.api = api;
-        this.key = key;
-        this.limits = limits;
+        this.properties = properties;
+    }
+
+    /** Asks for the values of this application's attributes in the event that ends a session. */
+    void requestFinalState() {
+        eventAttributes = "final";
     }
 
     @Override
-    public Validation validate(String token, boolean slide) {
-        ApiClient.Answer answer = api.call("GET", slide ? "/v1/session" : "/v1/session?touch=false").header(TOKEN_HEADER, token).send();
-        return new Validation(sessionOf(answer), Boolean.TRUE.equals(answer.body().get("replaced")));
+    public Visit read(List<String> cookies, boolean touch) {
+        return cookies.isEmpty() ? Visit.NO_COOKIE : Visit.of(cookies, api.send("POST", "/v1/browser/read", Map.of("items", List.of(
+                Map.of("cookies", cookies, "namespace", properties.namespace(), "sharedLogin", properties.sharedLogin(), "touch", touch))))
+                .success());
     }
 
     @Override
-    public @Nullable Grant create(Draft draft) {
-        Predecessor predecessor = draft.predecessor();
-        boolean required = predecessor != null && predecessor.required();
-        Map<String, Object> body = bodyOf(draft);
-        if (predecessor != null) {
-            body.putAll(Map.of("replaces", predecessor.token(), "requireReplaced", required, "carry", predecessor.carry()));
-            if (predecessor.secondsLeft() != null) {
-                body.put("absoluteTimeoutSeconds", predecessor.secondsLeft());
-            }
+    public Visit commit(Visit visit, Intent intent, Patch patch, Map<String, Object> fields) {
+        Map<String, Object> item = bodyOf(patch, fields);
+        item.putAll(Map.of("intent", intent.name().toLowerCase(Locale.ROOT), "nonce", UUID.randomUUID().toString(),
+                "namespace", properties.namespace(), "sharedLogin", properties.sharedLogin(), "eventAttributes", eventAttributes));
+        Map<String, @Nullable Object> set = new HashMap<>(patch.attributes());
+        List<String> remove = set.keySet().stream().filter(key -> set.get(key) == null).toList();
+        remove.forEach(set::remove);
+        item.put("set", set.isEmpty() ? null : set);
+        item.put("remove", remove.isEmpty() ? null : remove);
+        item.put("visit", visit.handle());
+        item.put("policy", intent == Intent.LOGIN || intent == Intent.SAVE && visit.session() == null ? properties.policy() : null);
+        item.values().removeIf(value -> value == null);
+
+        Map<String, Object> result = checked(api.sendPersistently("/v1/browser/commit", Map.of("items", List.of(item))), patch);
+        if ("refused".equals(result.get("outcome"))) {
+            throw refusal(result.get("reason"));
         }
-        ApiClient.Answer answer = post("/v1/sessions", draft, body, predecessor == null ? randomKey() : derivedKey(draft, predecessor));
-        if (answer.is("session_ended") && !required) {
-            answer = post("/v1/sessions", draft, body, randomKey());
+        Visit after = Visit.of(visit.cookies(), result);
+        if (after.session() != null && patch.idleSeconds() != null && after.session().idleSeconds() < patch.idleSeconds()) {
+            warnOfCut(after.session().idleSeconds());
         }
-        if (answer.is(NOT_FOUND) || answer.is("session_ended")) {
-            return null;
-        }
-        StoredSession session = madeSession(answer, draft);
-        return new Grant((String) answer.body().get("token"), session);
+        return after;
     }
 
     /** Makes another system's token open a session, or finds the one that it opens. Returns null if that has ended. */
-    @Nullable StoredSession importSession(String token, Draft draft) {
-        Map<String, Object> body = bodyOf(draft);
-        body.put("token", token);
-        ApiClient.Answer answer = post("/v1/sessions/import", draft, body, null);
-        return answer.is("session_ended") || answer.is("token_in_use") ? null : madeSession(answer, draft);
-    }
-
-    @Override
-    public @Nullable StoredSession patch(String token, Patch patch) {
-        return patch(api.call("PATCH", "/v1/session").header(TOKEN_HEADER, token), patch);
-    }
-
-    @Override
-    public void logOut(String token) {
-        api.call("DELETE", "/v1/session").header(TOKEN_HEADER, token).send().success();
+    @Nullable StoredSession importSession(String token, @Nullable String userId, Patch patch) {
+        Map<String, Object> body = bodyOf(patch, userId == null ? Map.of() : Map.of("userId", userId));
+        body.putAll(Map.of("token", token, "policy", properties.policy(), "attributes", patch.attributes(),
+                "eventAttributes", eventAttributes));
+        ApiClient.Answer answer = api.sendPersistently("/v1/sessions/import", body);
+        answer = cutTimeout(body, answer) ? api.sendPersistently("/v1/sessions/import", body) : answer;
+        if (answer.is("user_locked") || answer.is("session_limit")) {
+            throw refusal(answer.body().get("code"));
+        }
+        return answer.is("session_ended") || answer.is("token_in_use") ? null : StoredSession.of(checked(answer, patch).get("session"));
     }
 
     @Override
     public @Nullable StoredSession findById(String id) {
-        return isId(id) ? sessionOf(api.call("GET", "/v1/sessions/" + id).send()) : null;
+        ApiClient.Answer answer = isId(id) ? api.send("GET", "/v1/sessions/" + id, null) : null;
+        return answer == null || answer.is(NOT_FOUND) ? null : StoredSession.of(answer.success());
     }
 
     @Override
     public @Nullable StoredSession patchById(String id, Patch patch) {
-        return patch(api.call("PATCH", "/v1/sessions/" + id), patch);
+        Map<String, Object> body = bodyOf(patch, patch.attributes().isEmpty() ? Map.of() : Map.of("attributes", patch.attributes()));
+        ApiClient.Answer answer = api.send("PATCH", "/v1/sessions/" + id, body);
+        answer = cutTimeout(body, answer) ? api.send("PATCH", "/v1/sessions/" + id, body) : answer;
+        return answer.is(NOT_FOUND) ? null : StoredSession.of(checked(answer, patch));
     }
 
     @Override
     public void revokeById(String id) {
-        if (isId(id)) {
-            ApiClient.Answer answer = api.call("DELETE", "/v1/sessions/" + id).send();
-            if (!answer.is(NOT_FOUND)) {
-                answer.success();
-            }
+        ApiClient.Answer answer = isId(id) ? api.send("DELETE", "/v1/sessions/" + id, null) : null;
+        if (answer != null && !answer.is(NOT_FOUND)) {
+            answer.success();
         }
     }
 
@@ -104,10 +107,8 @@ final class RemoteStore implements SessionStore {
         List<StoredSession> sessions = new ArrayList<>();
         String query = "";
         while (query != null && isUserId(userId)) {
-            Map<String, Object> page = api.call("GET", sessionsOf(userId) + query).send().success();
-            for (Object session : (List<?>) page.get("sessions")) {
-                sessions.add(new StoredSession(StoredSession.object(session)));
-            }
+            Map<String, Object> page = api.send("GET", sessionsOf(userId) + query, null).success();
+            ((List<?>) page.get("sessions")).forEach(session -> sessions.add(StoredSession.of(session)));
             query = page.get("nextCursor") instanceof String cursor ? "?cursor=" + escape(cursor) : null;
         }
         return sessions;
@@ -116,90 +117,52 @@ final class RemoteStore implements SessionStore {
     @Override
     public void revokeUser(String userId, @Nullable String exceptId) {
         if (isUserId(userId)) {
-            api.call("DELETE", sessionsOf(userId) + (exceptId == null ? "" : "?except=" + escape(exceptId))).send().success();
+            api.send("DELETE", sessionsOf(userId) + (exceptId == null ? "" : "?except=" + escape(exceptId)), null).success();
         }
     }
 
-    private @Nullable StoredSession patch(ApiClient.Call call, Patch patch) {
+    private static Map<String, Object> bodyOf(Patch patch, Map<String, Object> fields) {
         AttributeCodec.checkSize(patch.attributes());
-        Map<String, Object> body = new HashMap<>(patch.attributes().isEmpty() ? Map.of() : Map.of("attributes", patch.attributes()));
-        ApiClient.Answer answer = patch.idleSeconds() == null
-                ? call.body(body).send()
-                : sendWithTimeout(call, body, patch.policy(), patch.idleSeconds());
-        if (answer.is("too_large")) {
-            throw AttributeCodec.tooLarge(patch.attributes());
+        if (fields.get("userId") instanceof String userId && !isUserId(userId)) {
+            throw new SessionRefusedException(Reason.INVALID_USER);
         }
-        return sessionOf(answer);
-    }
-
-    private ApiClient.Answer post(String path, Draft draft, Map<String, Object> body, @Nullable String idempotencyKey) {
-        ApiClient.Call call = api.call("POST", path).persistent();
-        if (idempotencyKey != null) {
-            call.header("Idempotency-Key", idempotencyKey);
-        }
-        return sendWithTimeout(call, body, draft.policy(), draft.idleSeconds());
-    }
-
-    private ApiClient.Answer sendWithTimeout(ApiClient.Call call, Map<String, Object> body, String policy, int idleSeconds) {
-        return limits.send(policy, idleSeconds, seconds -> {
-            body.put("idleTimeoutSeconds", seconds);
-            return call.body(body).send();
-        });
-    }
-
-    private static Map<String, Object> bodyOf(Draft draft) {
-        AttributeCodec.checkSize(draft.attributes());
-        Map<String, Object> body = new HashMap<>(
-                Map.of("policy", draft.policy(), "attributes", draft.attributes(), "client", draft.client()));
-        if (draft.userId() != null) {
-            if (!isUserId(draft.userId())) {
-                throw new SessionRefusedException(SessionRefusedException.Reason.INVALID_USER, "This user name cannot have a session.");
-            }
-            body.put("userId", draft.userId());
-        }
+        Map<String, Object> body = new HashMap<>(fields);
+        body.compute(IDLE, (name, absent) -> patch.idleSeconds());
         return body;
     }
 
-    private static StoredSession madeSession(ApiClient.Answer answer, Draft draft) {
-        if (answer.is("user_locked")) {
-            throw new SessionRefusedException(SessionRefusedException.Reason.LOCKED, "This account is locked.");
-        }
-        if (answer.is("session_limit")) {
-            throw new SessionRefusedException(SessionRefusedException.Reason.LIMIT, "This account has too many sessions.");
-        }
+    private static Map<String, Object> checked(ApiClient.Answer answer, Patch patch) {
         if (answer.is("too_large")) {
-            throw AttributeCodec.tooLarge(draft.attributes());
+            throw AttributeCodec.tooLarge(patch.attributes());
         }
-        return new StoredSession(StoredSession.object(answer.success().get("session")));
+        return answer.success();
     }
 
-    private static @Nullable StoredSession sessionOf(ApiClient.Answer answer) {
-        return answer.is(NOT_FOUND) ? null : new StoredSession(answer.success());
+    private static SessionRefusedException refusal(@Nullable Object code) {
+        return new SessionRefusedException(
+                "user_locked".equals(code) ? Reason.LOCKED : "session_limit".equals(code) ? Reason.LIMIT : Reason.ENDED);
     }
 
-    /**
-     * Two clicks on "Log in" derive the same key, on any instance and in any adapter, and so get one session. A change
-     * of id derives another, or a late one would be handed the token of a login that it had no part in.
-     */
-    private String derivedKey(Draft draft, Predecessor predecessor) {
-        String purpose = predecessor.required() ? "sojourn-change-id" : "sojourn-login";
-        String message = String.join("\0", purpose, predecessor.token(), Objects.toString(draft.userId(), ""), draft.policy());
-        try {
-            Mac mac = Mac.getInstance("HmacSHA256");
-            mac.init(new SecretKeySpec(key.get().getBytes(StandardCharsets.UTF_8), "HmacSHA256"));
-            return Base64.getUrlEncoder().withoutPadding().encodeToString(mac.doFinal(message.getBytes(StandardCharsets.UTF_8)));
-        } catch (GeneralSecurityException impossible) {
-            throw new IllegalStateException(impossible);
+    /** A commit cuts a timeout to the policy's. The other operations refuse it, and name the longest. */
+    private boolean cutTimeout(Map<String, Object> body, ApiClient.Answer answer) {
+        if (!(answer.body().get("maxIdleTimeoutSeconds") instanceof Integer longest)) {
+            return false;
         }
+        warnOfCut(longest);
+        body.put(IDLE, longest);
+        return true;
     }
 
-    private static String randomKey() {
-        return UUID.randomUUID().toString();
+    private void warnOfCut(int seconds) {
+        if (!warnedOfCut.getAndSet(true)) {
+            LogFactory.getLog(RemoteStore.class).warn("The session timeout is longer than the Sojourn policy allows, and is cut to "
+                    + seconds + " s. Shorten the timeout, or raise the policy's idleTimeoutSeconds.");
+        }
     }
 
     /** A token that is passed as an id must not reach a URL. */
     private static boolean isId(String id) {
-        return ID.matcher(id).matches() && !id.startsWith("sjn_");
+        return id.matches("[\\w-]{1,64}") && !id.startsWith("sjn_");
     }
 
     /** States the API's rule for user ids. Nobody with another name has a session. */

@@ -1,5 +1,6 @@
 package dev.sojourn.spring;
 
+import jakarta.servlet.http.HttpSessionEvent;
 import jakarta.servlet.http.HttpSessionListener;
 import java.time.Duration;
 import java.util.List;
@@ -16,6 +17,7 @@ import org.springframework.session.events.SessionCreatedEvent;
 import org.springframework.session.events.SessionDeletedEvent;
 import org.springframework.session.events.SessionExpiredEvent;
 import org.springframework.session.web.http.SessionEventHttpSessionListenerAdapter;
+import org.springframework.util.ClassUtils;
 
 /**
  * Publishes Spring's session events from a subscription. The application's instances share it, so one of them hears
@@ -29,16 +31,18 @@ final class SessionEvents extends BackgroundJob {
     private static final int BATCH = 25;
 
     private final ApiClient api;
+    private final RemoteStore remote;
     private final SojournSessionRepository repository;
     private final AbstractApplicationContext context;
     private final @Nullable Boolean enabled;
     private final String path;
     private volatile boolean subscribed;
 
-    SessionEvents(ApiClient api, SojournSessionRepository repository, AbstractApplicationContext context, @Nullable Boolean enabled,
-            String subscription) {
+    SessionEvents(ApiClient api, RemoteStore remote, SojournSessionRepository repository, AbstractApplicationContext context,
+            @Nullable Boolean enabled, String subscription) {
         super("sojourn-events");
         this.api = api;
+        this.remote = remote;
         this.repository = repository;
         this.context = context;
         this.enabled = enabled;
@@ -53,7 +57,13 @@ final class SessionEvents extends BackgroundJob {
 
     @Override
     public void start() {
-        if (enabled != null ? enabled : hasListener()) {
+        boolean hearsEnds = hears(SessionDeletedEvent.class, "sessionDestroyed") || hears(SessionExpiredEvent.class, "sessionDestroyed");
+        boolean hearsAny = hearsEnds || hears(SessionCreatedEvent.class, "sessionCreated");
+        // An application that enables events has a listener, even if none can be found.
+        if (hearsEnds || Boolean.TRUE.equals(enabled) && !hearsAny) {
+            remote.requestFinalState();
+        }
+        if (enabled != null ? enabled : hearsAny) {
             try {
                 subscribe();
             } catch (SojournUnavailableException failure) {
@@ -64,18 +74,18 @@ final class SessionEvents extends BackgroundJob {
     }
 
     /** A listener to every kind of event does not count: Spring itself has several. */
-    private boolean hasListener() {
-        List<Class<? extends ApplicationEvent>> types =
-                List.of(SessionCreatedEvent.class, SessionDeletedEvent.class, SessionExpiredEvent.class);
-        return context.getBeanNamesForType(HttpSessionListener.class).length > 0 || context.getApplicationListeners().stream()
-                .filter(listener -> !(listener instanceof SessionEventHttpSessionListenerAdapter))
-                .map(GenericApplicationListenerAdapter::new)
-                .anyMatch(listener -> !listener.supportsEventType(ApplicationEvent.class)
-                        && types.stream().anyMatch(listener::supportsEventType));
+    private boolean hears(Class<? extends ApplicationEvent> type, String servletMethod) {
+        return context.getBeansOfType(HttpSessionListener.class).values().stream().anyMatch(listener ->
+                ClassUtils.getMethod(listener.getClass(), servletMethod, HttpSessionEvent.class).getDeclaringClass()
+                        != HttpSessionListener.class)
+                || context.getApplicationListeners().stream()
+                        .filter(listener -> !(listener instanceof SessionEventHttpSessionListenerAdapter))
+                        .map(GenericApplicationListenerAdapter::new)
+                        .anyMatch(listener -> !listener.supportsEventType(ApplicationEvent.class) && listener.supportsEventType(type));
     }
 
     private void subscribe() {
-        api.call("PUT", path).body(Map.of("types", List.of("session.created", "session.revoked", "session.expired"))).send().success();
+        api.send("PUT", path, Map.of("types", List.of("session.created", "session.revoked", "session.expired"))).success();
         subscribed = true;
     }
 
@@ -84,8 +94,7 @@ final class SessionEvents extends BackgroundJob {
         if (!subscribed) {
             subscribe();
         }
-        ApiClient.Answer answer = api.call("POST", path + "/pull")
-                .body(Map.of("max", BATCH, "waitSeconds", WAIT.toSeconds())).waiting(WAIT).send();
+        ApiClient.Answer answer = api.pull(path + "/pull", BATCH, WAIT);
         subscribed = !answer.is("not_found");
         Map<String, Object> batch = answer.success();
         if (!isThisThreadWanted()) {
@@ -98,17 +107,22 @@ final class SessionEvents extends BackgroundJob {
             events.forEach(event -> publish(StoredSession.object(event)));
         }
         if (batch.get("ackToken") instanceof String ackToken && !ackToken.isEmpty()) {
-            api.call("POST", path + "/ack").body(Map.of("ackToken", ackToken)).send().success();
+            api.send("POST", path + "/ack", Map.of("ackToken", ackToken)).success();
         }
         return Duration.ZERO;
     }
 
-    /** To Spring, a session lives on through a login or a change of id, so neither half of a replacement is an event. */
+    /**
+     * To Spring, a session lives on through a login or a change of id, so neither half of a replacement is an event.
+     * Nor is the end of a double click's spare session, whose user stays logged in.
+     */
     private void publish(Map<String, Object> event) {
         Map<String, Object> data = StoredSession.object(event.get("data"));
-        StoredSession stored = data.get("session") == null ? null : new StoredSession(StoredSession.object(data.get("session")));
+        StoredSession stored = data.get("session") == null ? null : StoredSession.of(data.get("session"));
         Session session = stored == null ? new MapSession((String) data.get("sessionId")) : repository.wrap(stored);
-        boolean continues = stored != null && stored.attributes().containsKey(repository.settings().codec().key(AttributeCodec.BEGAN_AT));
+        String beganAt = repository.settings.codec().key(AttributeCodec.BEGAN_AT);
+        boolean continues = data.get("withheldAttributes") instanceof List<?> withheld && withheld.contains(beganAt)
+                || stored != null && stored.attributes().containsKey(beganAt);
         ApplicationEvent published = switch (String.valueOf(event.get("type"))) {
             case "session.created" -> continues ? null : new SessionCreatedEvent(repository, session);
             case "session.revoked" -> "replaced".equals(data.get("reason")) ? null : new SessionDeletedEvent(repository, session);
@@ -116,7 +130,7 @@ final class SessionEvents extends BackgroundJob {
             default -> null;
         };
         try {
-            if (published != null) {
+            if (published != null && (stored == null || !Boolean.TRUE.equals(stored.fields().get("spare")))) {
                 context.publishEvent(published);
             }
         } catch (RuntimeException failure) {

@@ -9,8 +9,8 @@ import org.springframework.session.FindByIndexNameSessionRepository;
  *
  * @param savesOnRead whether an attribute that was only read is checked for a change too
  */
-record SessionSettings(String policy, Duration defaultInterval, boolean savesOnRead, AttributeCodec codec, UserMapper users,
-        SecurityBridge security) {
+record SessionSettings(Duration defaultInterval, boolean savesOnRead, AttributeCodec codec, UserMapper users,
+        SecurityBridge security, TokenTransport transport) {
 
     static final String CONTEXT = "SPRING_SECURITY_CONTEXT";
     static final String PRINCIPAL = FindByIndexNameSessionRepository.PRINCIPAL_NAME_INDEX_NAME;
@@ -19,5 +19,11 @@ record SessionSettings(String policy, Duration defaultInterval, boolean savesOnR
     @Nullable String userIdOf(@Nullable Object principal, @Nullable Object context) {
         String name = principal instanceof String indexed ? indexed : security.nameOf(context);
         return name == null ? null : users.toUserId(name);
+    }
+
+    /** Returns an interval in whole seconds. A negative one means never, and becomes the longest that a policy can have. */
+    static int seconds(Duration interval) {
+        long longest = Duration.ofDays(400).getSeconds();
+        return (int) (interval.isNegative() ? longest : Math.max(1, Math.min(interval.getSeconds(), longest)));
     }
 }

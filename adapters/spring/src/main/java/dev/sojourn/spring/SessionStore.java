@@ -7,42 +7,20 @@ import org.jspecify.annotations.Nullable;
 /** Where sessions are kept. Each method throws {@link SojournUnavailableException} when there is no verdict. */
 interface SessionStore {
 
-    /** What a token opens. {@code replaced} says that a login or a change of id has just taken the session's place. */
-    record Validation(@Nullable StoredSession session, boolean replaced) {
-    }
-
-    /** A new session and its token. */
-    record Grant(String token, StoredSession session) {
-    }
+    enum Intent { SAVE, LOGIN, RENEW, LOGOUT }
 
     /** Encoded attributes to set, where null removes one, and a new idle timeout if there is one. */
-    record Patch(String policy, Map<String, @Nullable Object> attributes, @Nullable Integer idleSeconds) {
+    record Patch(Map<String, @Nullable Object> attributes, @Nullable Integer idleSeconds) {
     }
 
-    /**
-     * The session that a new one takes the place of.
-     *
-     * @param required whether the new session may be made only while this one is live
-     * @param carry whether its attributes carry over, as far as Sojourn lets them
-     * @param secondsLeft the time to its absolute deadline, if the new session must keep that
-     */
-    record Predecessor(String token, boolean required, boolean carry, @Nullable Long secondsLeft) {
+    Visit read(List<String> cookies, boolean touch);
+
+    /** Takes the commit's other fields by their names in the API. A lock or a limit is a {@link SessionRefusedException}. */
+    Visit commit(Visit visit, Intent intent, Patch patch, Map<String, Object> fields);
+
+    default Visit logOut(Visit visit) {
+        return commit(visit, Intent.LOGOUT, new Patch(Map.of(), null), Map.of());
     }
-
-    /** A session to make. */
-    record Draft(@Nullable String userId, String policy, Map<String, Object> attributes, int idleSeconds,
-            Map<String, Object> client, @Nullable Predecessor predecessor) {
-    }
-
-    Validation validate(String token, boolean slide);
-
-    /** Returns null if a required predecessor has ended. A lock or a limit is a {@link SessionRefusedException}. */
-    @Nullable Grant create(Draft draft);
-
-    /** Returns null if the session has ended. */
-    @Nullable StoredSession patch(String token, Patch patch);
-
-    void logOut(String token);
 
     @Nullable StoredSession findById(String id);
 

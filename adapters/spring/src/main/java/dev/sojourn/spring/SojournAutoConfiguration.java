@@ -5,9 +5,11 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import javax.net.ssl.SSLContext;
+import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.AutoConfigurationPackages;
@@ -45,27 +47,24 @@ public final class SojournAutoConfiguration {
     private final SojournProperties properties;
     private final AbstractApplicationContext context;
     private final BootSettings boot;
-    private final ApiKey key;
-    private final IdleLimits limits = new IdleLimits();
 
     SojournAutoConfiguration(SojournProperties properties, AbstractApplicationContext context) {
         properties.check();
         this.properties = properties;
         this.context = context;
         this.boot = new BootSettings(context.getEnvironment());
-        this.key = new ApiKey(properties);
     }
 
     @Bean
     ApiClient sojournApiClient(ObjectProvider<SslBundles> bundles) {
         SSLContext tls = StringUtils.hasText(properties.sslBundle())
                 ? bundles.getObject().getBundle(properties.sslBundle().strip()).createSslContext() : null;
-        return new ApiClient(properties.address(), key, properties.timeout(), tls);
+        return new ApiClient(properties.address(), new ApiKey(properties), properties.timeout(), tls);
     }
 
     @Bean
     RemoteStore sojournRemoteStore(ApiClient api) {
-        return new RemoteStore(api, key, limits);
+        return new RemoteStore(api, properties);
     }
 
     @Bean
@@ -84,15 +83,15 @@ public final class SojournAutoConfiguration {
             ObjectProvider<AttributeSerializer> serializer, ObjectProvider<UserMapper> users, ObjectProvider<SecurityBridge> security) {
         SaveMode saveMode = Objects.requireNonNullElseGet(properties.saveMode(),
                 () -> boot.ofRedisSessions("save-mode", SaveMode.class, SaveMode.ON_SET_ATTRIBUTE));
-        SessionSettings settings = new SessionSettings(properties.policy(), boot.timeout(), saveMode != SaveMode.ON_SET_ATTRIBUTE,
+        SessionSettings settings = new SessionSettings(boot.timeout(), saveMode != SaveMode.ON_SET_ATTRIBUTE,
                 new AttributeCodec(properties.namespace(), serializer.getIfAvailable(this::defaultSerializer)),
-                users.getIfAvailable(() -> new UserMapper() { }), security.getIfAvailable(() -> new SecurityBridge() { }));
+                users.getIfAvailable(() -> new UserMapper() { }), security.getIfAvailable(() -> new SecurityBridge() { }), transport);
         SessionStore store = switch (properties.moveOver()) {
             case NONE -> remote;
-            case STANDBY -> new StandbyStore(oldStore(), remote, transport, settings);
-            case IMPORT -> new MovingStore(oldStore(), remote, transport, settings);
+            case STANDBY -> new StandbyStore(oldStore(), remote, settings);
+            case IMPORT -> new MovingStore(oldStore(), remote, settings);
         };
-        return new SojournSessionRepository(store, settings, limits);
+        return new SojournSessionRepository(store, settings);
     }
 
     private OldStore oldStore() {
@@ -120,22 +119,37 @@ public final class SojournAutoConfiguration {
     }
 
     @Bean
-    SessionEvents sojournSessionEvents(ApiClient api, SojournSessionRepository repository) {
+    SojournLogin sojournLogin(SojournSessionRepository repository) {
+        return new SojournLogin(repository.settings.security());
+    }
+
+    @Bean
+    SmartInitializingSingleton sojournSharedLoginCheck(SojournSessionRepository repository) {
+        return () -> {
+            if (properties.sharedLogin() && !repository.settings.security().canLoadUsers()) {
+                LogFactory.getLog(getClass()).warn("sojourn.shared-login logs nobody in. It needs Spring Security, "
+                        + "with an AuthenticationLoader bean or exactly one UserDetailsService bean.");
+            }
+        };
+    }
+
+    @Bean
+    SessionEvents sojournSessionEvents(ApiClient api, RemoteStore remote, SojournSessionRepository repository) {
         String subscription = properties.events().subscription();
         if (subscription == null) {
             String application = context.getEnvironment()
                     .getProperty("spring.application.name", applicationPackages().stream().findFirst().orElse("application"));
             subscription = ("spring-" + application.strip()).replaceAll("[^\\w.-]", "-");
             subscription = subscription.substring(0, Math.min(63, subscription.length()));
-        } else if (!subscription.matches("[A-Za-z0-9][\\w.-]{0,62}")) {
+        } else if (!subscription.matches(SojournProperties.NAME)) {
             throw new SettingException("Use up to 63 letters, digits, dots, dashes and underscores in sojourn.events.subscription.");
         }
-        return new SessionEvents(api, repository, context, properties.events().enabled(), subscription);
+        return new SessionEvents(api, remote, repository, context, properties.events().enabled(), subscription);
     }
 
     @Bean
     @Nullable BackgroundMove sojournBackgroundMove(SojournSessionRepository repository) {
-        return repository.store() instanceof MovingStore moving ? new BackgroundMove(moving, properties.moveOverRate()) : null;
+        return repository.store instanceof MovingStore moving ? new BackgroundMove(moving, properties.moveOverRate()) : null;
     }
 
     /** Swaps the filter and keeps its bean, whose name Boot and the application may rely on. */
@@ -145,8 +159,7 @@ public final class SojournAutoConfiguration {
             @Override
             public Object postProcessAfterInitialization(Object bean, String name) {
                 return bean instanceof SessionRepositoryFilter
-                        ? new SojournSessionFilter(beans.getBean(SojournSessionRepository.class), beans.getBean(TokenTransport.class))
-                        : bean;
+                        ? new SojournSessionFilter(beans.getBean(SojournSessionRepository.class)) : bean;
             }
         };
     }

@@ -3,6 +3,7 @@ package dev.sojourn.spring;
 import jakarta.servlet.http.HttpServletRequest;
 import java.time.Instant;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** "My devices" and "log out everywhere". They cover every application that shares the user's logins. */
@@ -22,8 +23,8 @@ public final class SojournDevices {
     private final UserMapper users;
 
     SojournDevices(SojournSessionRepository repository) {
-        this.store = repository.store();
-        this.users = repository.settings().users();
+        this.store = repository.store;
+        this.users = repository.settings.users();
     }
 
     /** Returns the sessions of the request's user, newest first. A visitor has none. */
@@ -32,10 +33,11 @@ public final class SojournDevices {
         if (own == null) {
             return List.of();
         }
-        return store.findByUser(own.userId()).stream()
-                .map(session -> new Device(session.id(), session.id().equals(own.id()), (String) session.client().get("ip"),
-                        (String) session.client().get("userAgent"), session.time("createdAt"), session.time("lastSeenAt")))
-                .toList();
+        return store.findByUser(own.userId()).stream().map(session -> {
+            Map<String, Object> client = StoredSession.object(session.fields().get("client"));
+            return new Device(session.id(), session.id().equals(own.id()), (String) client.get("ip"), (String) client.get("userAgent"),
+                    session.time("createdAt"), session.time("lastSeenAt"));
+        }).toList();
     }
 
     /** Ends one session of the request's user. Returns false, and ends nothing, if the user has none with that id. */
@@ -59,9 +61,8 @@ public final class SojournDevices {
 
     /** Ends all sessions of the request's user, and invalidates its own. */
     public void logOutEverywhere(HttpServletRequest request) {
-        StoredSession own = loginOf(request);
-        if (own != null) {
-            store.revokeUser(own.userId(), null);
+        if (loginOf(request) != null) {
+            logOutOthers(request);
             request.getSession().invalidate();
         }
     }
@@ -72,10 +73,7 @@ public final class SojournDevices {
     }
 
     private static @Nullable StoredSession loginOf(HttpServletRequest request) {
-        if (request.getSession(false) == null || !(request.getAttribute(SessionRequest.ATTRIBUTE) instanceof SessionRequest state)) {
-            return null;
-        }
-        SojournSession session = state.currentSession();
-        return session == null || session.getUserId() == null ? null : session.stored();
+        SojournSession session = SessionRequest.loggedInSession(request);
+        return session == null ? null : session.stored;
     }
 }

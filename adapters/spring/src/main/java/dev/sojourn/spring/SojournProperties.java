@@ -23,6 +23,7 @@ import org.springframework.util.StringUtils;
  * @param timeout how long a call may take, with its repeats
  * @param policy the policy of new sessions
  * @param namespace the prefix of this application's attributes
+ * @param sharedLogin whether to accept a login that another application in the realm has made
  * @param allowedClasses further classes that the default serializer accepts, as patterns of an ObjectInputFilter
  * @param saveMode which attributes are checked for a change: those that were set, or also those that were read
  * @param events Spring's session events
@@ -39,11 +40,15 @@ public record SojournProperties(
         @DefaultValue("5s") @DurationUnit(ChronoUnit.SECONDS) Duration timeout,
         @DefaultValue("default") String policy,
         @DefaultValue("spring") String namespace,
+        @DefaultValue("false") boolean sharedLogin,
         @DefaultValue List<String> allowedClasses,
         @Nullable SaveMode saveMode,
         @DefaultValue Events events,
         @DefaultValue("none") MoveOver moveOver,
         @DefaultValue("200") int moveOverRate) {
+
+    /** The form of the name of a policy, a subscription or an authentication method. */
+    static final String NAME = "[A-Za-z0-9][\\w.-]{0,62}";
 
     /**
      * The settings under {@code sojourn.events}.
@@ -73,7 +78,7 @@ public record SojournProperties(
                 "Set only one of sojourn.api-key and sojourn.api-key-file.");
         require(apiKey == null || !apiKey.startsWith("${"), "Set the variable that sojourn.api-key refers to.");
         require(timeout.toMillis() > 0, "Set sojourn.timeout to a positive duration, such as 5s.");
-        require(policy.matches("[A-Za-z0-9][\\w.-]{0,62}"), "Set sojourn.policy to the name of a policy.");
+        require(policy.matches(NAME), "Set sojourn.policy to the name of a policy.");
         require(namespace.matches("[\\w.-]+"), "Use only letters, digits, dots, dashes and underscores in sojourn.namespace.");
         require(moveOverRate > 0, "Set sojourn.move-over-rate to a positive number.");
     }

@@ -21,38 +21,41 @@ public final class SojournSession implements Session {
     private static final String CONTEXT = SessionSettings.CONTEXT;
     private static final String PRINCIPAL = SessionSettings.PRINCIPAL;
 
+    final SessionWriter writer;
+    final @Nullable SessionRequest request;
+    @Nullable StoredSession stored;
+    @Nullable Duration newInterval;
+    boolean userTouched;
+
     private final SessionSettings settings;
-    private final SessionWriter writer;
-    private final @Nullable SessionRequest request;
     /** The attributes that have been read or set. Null stands for an absent one. */
     private final Map<String, @Nullable Object> values = new HashMap<>();
-    /** The attributes that may differ from what is stored. */
+    /** The attributes that may differ from what is stored. They stay so after a login: they may yet change in place. */
     private final Set<String> touched = new HashSet<>();
-
-    private @Nullable StoredSession stored;
-    private @Nullable String token;
+    private final Visit arrival;
+    private final TokenMask mask;
     private String id;
     private @Nullable Instant accessedAt;
-    private @Nullable Duration newInterval;
-    private boolean userTouched;
+    private @Nullable String shownUserId;
+    private @Nullable String contextName;
     private boolean ended;
 
-    SojournSession(SojournSessionRepository repository, @Nullable SessionRequest request, @Nullable StoredSession stored,
-            @Nullable String token) {
-        this.settings = repository.settings();
-        this.writer = repository.writer();
+    SojournSession(SessionSettings settings, SessionWriter writer, @Nullable SessionRequest request, @Nullable StoredSession stored) {
+        this.settings = settings;
+        this.writer = writer;
         this.request = request;
         this.stored = stored;
-        this.token = token;
         this.id = stored == null ? UUID.randomUUID().toString() : stored.id();
         this.accessedAt = stored == null ? Instant.now() : null;
+        this.arrival = writer.visit;
+        this.mask = settings.transport().maskOf(arrival, json(AttributeCodec.OLD_ID));
     }
 
     /** Only Sojourn can give an id, so asking a new session from the repository for its id makes that session. */
     @Override
     public String getId() {
         if (request == null && stored == null) {
-            writer.establish(this, false, true);
+            writer.save(this);
         }
         return id;
     }
@@ -62,7 +65,7 @@ public final class SojournSession implements Session {
     public String changeSessionId() {
         setId(UUID.randomUUID().toString());
         if (request == null) {
-            writer.establish(this, false, true);
+            writer.save(this);
         }
         return id;
     }
@@ -75,31 +78,55 @@ public final class SojournSession implements Session {
     @Override
     @SuppressWarnings("unchecked")
     public <T> @Nullable T getAttribute(String name) {
-        if (!values.containsKey(name)) {
-            if (PRINCIPAL.equals(name)) {
-                return getUserId() == null ? null : (T) settings.users().toPrincipalName(getUserId());
-            }
-            values.put(name, CONTEXT.equals(name) ? trustedContext() : decode(name));
+        if (isLogin(name)) {
+            loadLogin();
+        } else if (!values.containsKey(name)) {
+            values.put(name, decode(name));
         }
         Object value = values.get(name);
-        if (value != null && settings.savesOnRead() && !CONTEXT.equals(name)) {
+        if (PRINCIPAL.equals(name) && value == null && !touched.contains(name) && getUserId() != null && shownUserId != null) {
+            return (T) settings.users().toPrincipalName(shownUserId);
+        }
+        if (value != null && settings.savesOnRead() && !isLogin(name)) {
             touched.add(name);
         }
         return (T) value;
     }
 
-    /** Sojourn's user id decides who is logged in. The stored context counts only if it agrees. */
-    private @Nullable Object trustedContext() {
-        Object context = decode(CONTEXT);
-        String userId = getUserId();
-        if (Objects.equals(userId, settings.userIdOf(decode(PRINCIPAL), context))) {
-            return context;
+    private static boolean isLogin(String name) {
+        return CONTEXT.equals(name) || PRINCIPAL.equals(name);
+    }
+
+    /**
+     * Decides who is logged in. The stored login counts if it names the session's user. Otherwise only a shared login is
+     * looked up, and never in place of a context that cannot be read: that may have held fewer rights.
+     */
+    private void loadLogin() {
+        if (values.containsKey(CONTEXT)) {
+            return;
         }
-        return userId == null ? null : settings.security().contextFor(settings.users().toPrincipalName(userId));
+        String userId = getUserId();
+        Object context = decode(CONTEXT);
+        Object principal = decode(PRINCIPAL);
+        boolean readable = (context != null || json(CONTEXT) == null) && (principal != null || json(PRINCIPAL) == null);
+        boolean agrees = readable && Objects.equals(userId, settings.userIdOf(principal, context));
+        if (!agrees) {
+            boolean looksUp = arrival.shared() && userId != null && readable
+                    && (context == null || settings.security().nameOf(context) != null);
+            context = looksUp ? settings.security().contextFor(settings.users().toPrincipalName(userId)) : null;
+        }
+        values.put(CONTEXT, context);
+        values.put(PRINCIPAL, agrees ? principal : null);
+        contextName = settings.security().nameOf(context);
+        shownUserId = agrees || context != null || request == null ? userId : null;
+    }
+
+    private @Nullable Object json(String name) {
+        return stored == null ? null : stored.attributes().get(settings.codec().key(name));
     }
 
     private @Nullable Object decode(String name) {
-        return stored == null ? null : settings.codec().decode(name, stored.attributes().get(settings.codec().key(name)));
+        return settings.codec().decode(name, json(name), mask);
     }
 
     @Override
@@ -108,6 +135,9 @@ public final class SojournSession implements Session {
         if (stored != null) {
             stored.attributes().keySet().stream().map(settings.codec()::name).filter(Objects::nonNull).forEach(names::add);
         }
+        if (names.stream().anyMatch(SojournSession::isLogin)) {
+            loadLogin();
+        }
         names.removeIf(name -> values.containsKey(name) && values.get(name) == null);
         return names;
     }
@@ -115,23 +145,22 @@ public final class SojournSession implements Session {
     /** Storing a security context logs its user in at once, so that a refusal reaches the login's failure handler. */
     @Override
     public void setAttribute(String name, @Nullable Object value) {
-        String loginName = null;
-        if (CONTEXT.equals(name)) {
-            loginName = settings.security().nameOf(value);
-            if (!touched.contains(PRINCIPAL) && !Objects.equals(loginName, settings.security().nameOf(getAttribute(CONTEXT)))) {
-                put(PRINCIPAL, null); // it names the previous user
-            }
+        if (isLogin(name)) {
+            loadLogin();
+            userTouched = true;
         }
-        put(name, value);
-        userTouched |= CONTEXT.equals(name) || PRINCIPAL.equals(name);
-        if (loginName != null && request != null) {
-            request.logIn(this, loginName);
-        }
-    }
-
-    private void put(String name, @Nullable Object value) {
         values.put(name, value);
         touched.add(name);
+        if (CONTEXT.equals(name)) {
+            String previousName = contextName;
+            contextName = settings.security().nameOf(value);
+            if (!touched.contains(PRINCIPAL) && !Objects.equals(contextName, previousName)) {
+                setAttribute(PRINCIPAL, null); // it names the previous user
+            }
+            if (request != null) {
+                request.logIn(this, value);
+            }
+        }
     }
 
     @Override
@@ -177,86 +206,116 @@ public final class SojournSession implements Session {
         return ended;
     }
 
-    @Nullable SessionRequest request() {
-        return request;
+    boolean hasNewId() {
+        return stored != null && !stored.id().equals(id);
     }
 
-    @Nullable StoredSession stored() {
-        return stored;
+    boolean hasNewUser() {
+        return userTouched && !Objects.equals(namedUserId(), getUserId());
     }
 
-    /** Returns null for a session that is not saved yet, or was found by its id. */
-    @Nullable String token() {
-        return token;
+    /** Returns the user that the changed attributes name. */
+    @Nullable String namedUserId() {
+        return settings.userIdOf(values.get(PRINCIPAL), values.get(CONTEXT));
     }
 
-    @Nullable Duration newInterval() {
-        return newInterval;
+    /** Returns the user who is logged in as far as this application is concerned, whatever waits to be saved. */
+    @Nullable String shownUserId() {
+        loadLogin();
+        return shownUserId;
     }
 
-    /** Returns the user that the session must have once it is saved. */
-    @Nullable String wantedUserId() {
-        if (!userTouched) {
-            return getUserId();
-        }
-        return settings.userIdOf(values.containsKey(PRINCIPAL) ? values.get(PRINCIPAL) : trustedPrincipal(), getAttribute(CONTEXT));
+    /** Returns the session that follows this invalidated one. It remembers the user, to tell a copy from a login. */
+    SojournSession successor() {
+        SojournSession next = new SojournSession(settings, writer, request, null);
+        next.loadLogin();
+        next.shownUserId = shownUserId();
+        return next;
     }
 
-    private @Nullable Object trustedPrincipal() {
-        Object principal = decode(PRINCIPAL);
-        return Objects.equals(getUserId(), settings.userIdOf(principal, null)) ? principal : null;
-    }
-
-    /** Returns the encoded attributes that were set or removed since the last save. */
-    Map<String, @Nullable Object> touchedAttributes() {
+    /** Returns what was set or removed since the last save. A new session needs its idle timeout in any case. */
+    SessionStore.Patch changes(boolean forNewSession) {
         Map<String, @Nullable Object> encoded = new HashMap<>();
         for (String name : touched) {
             Object value = values.get(name);
-            encoded.put(settings.codec().key(name), value == null ? null : settings.codec().encode(name, value));
+            encoded.put(settings.codec().key(name), value == null ? null : settings.codec().encode(name, value, mask));
         }
-        return encoded;
+        int seconds = SessionSettings.seconds(getMaxInactiveInterval());
+        boolean changed = newInterval != null && (stored == null || seconds != stored.idleSeconds());
+        return new SessionStore.Patch(encoded, forNewSession || changed ? seconds : null);
     }
 
-    /** Becomes the session that has taken this one's place. Touched attributes stay so: they may yet change in place. */
-    void become(SessionStore.Grant grant) {
-        values.keySet().removeIf(name -> !touched.contains(name) && !grant.session().attributes().containsKey(settings.codec().key(name)));
-        stored = grant.session();
-        token = grant.token();
-        newInterval = null;
-        userTouched = false;
-        ended = false;
-        setId(stored.id());
+    /** Returns what a session stores that continues this one. */
+    Map<String, Object> hiddenAttributes() {
+        Map<String, Object> hidden = new HashMap<>();
+        hidden.put(settings.codec().key(AttributeCodec.BEGAN_AT), getCreationTime().toEpochMilli());
+        hidden.compute(settings.codec().key(AttributeCodec.OLD_ID), (key, absent) -> settings.transport().oldIdOf(arrival.token()));
+        return hidden;
+    }
+
+    /** Makes a login overwrite the stored one. Sojourn carries no attributes from another user, so they are sent if wanted. */
+    void beforeLogin(boolean keepsAttributes) {
+        touched.addAll(List.of(CONTEXT, PRINCIPAL));
+        if (getUserId() != null && hasNewUser()) {
+            newInterval = Objects.requireNonNullElse(newInterval, settings.defaultInterval());
+            if (keepsAttributes) {
+                touchAll();
+            }
+        }
+    }
+
+    void afterLogin() {
+        shownUserId = getUserId();
+        values.keySet().removeIf(name -> !touched.contains(name) && json(name) == null);
+    }
+
+    private void touchAll() {
+        getAttributeNames().stream().filter(name -> getAttribute(name) != null).forEach(touched::add);
+    }
+
+    /** Becomes a session that is not saved yet, with the same attributes. */
+    void detach() {
+        touchAll();
+        loadLogin();
+        newInterval = getMaxInactiveInterval();
+        accessedAt = Instant.now();
+        stored = null;
+        shownUserId = null;
+        userTouched = true;
+    }
+
+    /** Takes over the result of a write, which is null if the session has ended. */
+    void update(@Nullable StoredSession saved) {
+        ended = saved == null;
+        if (saved != null) {
+            stored = saved;
+            newInterval = null;
+            shownUserId = saved.userId() == null ? null : shownUserId;
+            setId(saved.id());
+        }
     }
 
     /** Takes back a login that was refused. */
     void undoLogin() {
-        for (String name : List.of(CONTEXT, PRINCIPAL)) {
-            values.remove(name);
-            touched.remove(name);
-        }
+        touched.removeIf(SojournSession::isLogin);
+        values.keySet().removeIf(SojournSession::isLogin);
         userTouched = false;
         if (stored != null) {
             setId(stored.id());
         }
     }
 
-    void markSaved(StoredSession saved) {
-        stored = saved;
-        setId(saved.id()); // it differs if the session has moved over meanwhile
+    void save() {
+        writer.save(this);
         touched.clear();
-        newInterval = null;
         userTouched = false;
     }
 
-    void markEnded() {
-        ended = true;
-    }
-
     private void setId(String newId) {
-        String oldId = id;
+        String previousId = id;
         id = newId;
-        if (!oldId.equals(newId)) {
-            settings.security().idChanged(oldId, newId);
+        if (!previousId.equals(newId)) {
+            settings.security().idChanged(previousId, newId);
         }
     }
 }

@@ -12,12 +12,10 @@ import org.springframework.session.web.http.SessionRepositoryFilter;
 final class SojournSessionFilter extends SessionRepositoryFilter<SojournSession> {
 
     private final SojournSessionRepository repository;
-    private final TokenTransport transport;
 
-    SojournSessionFilter(SojournSessionRepository repository, TokenTransport transport) {
+    SojournSessionFilter(SojournSessionRepository repository) {
         super(repository);
         this.repository = repository;
-        this.transport = transport;
     }
 
     @Override
@@ -25,27 +23,27 @@ final class SojournSessionFilter extends SessionRepositoryFilter<SojournSession>
             throws ServletException, IOException {
         // An error page and an asynchronous dispatch go on with the session of the first dispatch.
         SessionRequest session = request.getAttribute(SessionRequest.ATTRIBUTE) instanceof SessionRequest earlier
-                ? earlier : new SessionRequest(repository, transport, request, response);
+                ? earlier : new SessionRequest(repository, request, response);
         request.setAttribute(SessionRequest.ATTRIBUTE, session);
         SessionRepositoryFilter<SojournSession> filter = new SessionRepositoryFilter<>(session);
         filter.setHttpSessionIdResolver(session);
 
-        SessionRequest outer = SessionRequest.onThisThread();
-        SessionRequest.setOnThisThread(session);
+        SessionRequest outer = SessionRequest.ON_THREAD.get();
+        SessionRequest.ON_THREAD.set(session);
         try {
             filter.doFilter(request, response, (wrappedRequest, wrappedResponse) -> {
                 request.setAttribute(SESSION_REPOSITORY_ATTR, repository);
                 chain.doFilter(wrappedRequest, wrappedResponse);
             });
             if (request.getDispatcherType() != DispatcherType.ERROR) {
-                session.failure().throwIfUnsent();
+                session.failure.throwIfUnsent();
             }
         } catch (ServletException | IOException | RuntimeException thrown) {
-            if (!session.failure().handle(thrown)) {
+            if (!session.failure.handle(thrown)) {
                 throw thrown;
             }
         } finally {
-            SessionRequest.setOnThisThread(outer);
+            SessionRequest.ON_THREAD.set(outer);
         }
     }
 }

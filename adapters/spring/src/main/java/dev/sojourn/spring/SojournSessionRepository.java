@@ -8,25 +8,23 @@ import org.springframework.session.FindByIndexNameSessionRepository;
 /** Finds and changes sessions by their public ids and their users. No cookie reaches it, so an id cannot log anyone in. */
 public final class SojournSessionRepository implements FindByIndexNameSessionRepository<SojournSession> {
 
-    private final SessionStore store;
-    private final SessionSettings settings;
-    private final SessionWriter writer;
+    final SessionStore store;
+    final SessionSettings settings;
 
-    SojournSessionRepository(SessionStore store, SessionSettings settings, IdleLimits limits) {
+    SojournSessionRepository(SessionStore store, SessionSettings settings) {
         this.store = store;
         this.settings = settings;
-        this.writer = new SessionWriter(store, settings, limits);
     }
 
     @Override
     public SojournSession createSession() {
-        return new SojournSession(this, null, null, null);
+        return wrap(null);
     }
 
     /** Changes to a session that has ended are dropped. */
     @Override
     public void save(SojournSession session) {
-        writer.save(session);
+        session.save();
     }
 
     /** Finds the present request's own session without another call. */
@@ -43,9 +41,9 @@ public final class SojournSessionRepository implements FindByIndexNameSessionRep
     @Override
     public void deleteById(String id) {
         SojournSession own = ownSession(id);
-        store.revokeById(own == null || own.stored() == null ? id : own.stored().id());
+        store.revokeById(own == null || own.stored == null ? id : own.stored.id());
         if (own != null) {
-            own.markEnded();
+            own.update(null);
         }
     }
 
@@ -59,31 +57,19 @@ public final class SojournSessionRepository implements FindByIndexNameSessionRep
         return sessions;
     }
 
-    SojournSession wrap(StoredSession stored) {
-        return new SojournSession(this, null, stored, null);
-    }
-
-    SessionStore store() {
-        return store;
-    }
-
-    SessionSettings settings() {
-        return settings;
-    }
-
-    SessionWriter writer() {
-        return writer;
+    SojournSession wrap(@Nullable StoredSession stored) {
+        return new SojournSession(settings, new SessionWriter(store, null, Visit.NO_COOKIE), null, stored);
     }
 
     private static @Nullable SojournSession ownSession(String id) {
         SessionRequest request = finishLogout();
-        SojournSession session = request == null ? null : request.currentSession();
+        SojournSession session = request == null ? null : request.current;
         return session != null && session.getId().equals(id) ? session : null;
     }
 
     /** A lookup must not find a session that the present request has invalidated. */
     private static @Nullable SessionRequest finishLogout() {
-        SessionRequest request = SessionRequest.onThisThread();
+        SessionRequest request = SessionRequest.ON_THREAD.get();
         if (request != null) {
             request.finishLogout();
         }

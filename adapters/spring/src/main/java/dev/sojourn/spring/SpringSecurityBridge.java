@@ -1,6 +1,11 @@
 package dev.sojourn.spring;
 
+import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.context.ApplicationEventPublisher;
@@ -18,31 +23,25 @@ import org.springframework.security.core.session.SessionIdChangedEvent;
 import org.springframework.security.core.userdetails.UserDetails;
 import org.springframework.security.core.userdetails.UserDetailsService;
 import org.springframework.security.core.userdetails.UsernameNotFoundException;
+import org.springframework.security.oauth2.core.oidc.user.OidcUser;
 import org.springframework.security.web.authentication.preauth.PreAuthenticatedAuthenticationToken;
 import org.springframework.security.web.authentication.session.SessionAuthenticationException;
+import org.springframework.util.ClassUtils;
 
 /** Connects sessions with Spring Security. */
-final class SpringSecurityBridge implements SecurityBridge, ApplicationListener<AuthenticationSuccessEvent> {
+record SpringSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectProvider<UserDetailsService> users,
+        ApplicationEventPublisher events) implements SecurityBridge, ApplicationListener<AuthenticationSuccessEvent> {
 
     private static final AuthenticationTrustResolver TRUST = new AuthenticationTrustResolverImpl();
-
-    private final ObjectProvider<AuthenticationLoader> loader;
-    private final ObjectProvider<UserDetailsService> users;
-    private final ApplicationEventPublisher events;
-
-    SpringSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectProvider<UserDetailsService> users,
-            ApplicationEventPublisher events) {
-        this.loader = loader;
-        this.users = users;
-        this.events = events;
-    }
+    private static final boolean HAS_OIDC = ClassUtils.isPresent("org.springframework.security.oauth2.core.oidc.user.OidcUser",
+            SpringSecurityBridge.class.getClassLoader());
 
     /** Tells a login from a context that is merely saved again. */
     @Override
     public void onApplicationEvent(AuthenticationSuccessEvent event) {
-        SessionRequest request = SessionRequest.onThisThread();
+        SessionRequest request = SessionRequest.ON_THREAD.get();
         if (request != null) {
-            request.setAuthenticatedName(event.getAuthentication().getName());
+            request.authentication = event.getAuthentication();
         }
     }
 
@@ -52,20 +51,41 @@ final class SpringSecurityBridge implements SecurityBridge, ApplicationListener<
         return TRUST.isAuthenticated(authentication) ? authentication.getName() : null;
     }
 
+    /** Spring Security 7 names each factor by an authority, such as FACTOR_OTT. */
+    @Override
+    public @Nullable Login loginOf(@Nullable Object context, @Nullable Object checked) {
+        if (nameOf(context) == null) {
+            return null;
+        }
+        Authentication stored = ((SecurityContext) context).getAuthentication();
+        Authentication fresh = checked instanceof Authentication event && stored.getName().equals(event.getName()) ? event : null;
+        List<String> methods = Stream.of(stored, fresh).filter(Objects::nonNull).flatMap(each -> each.getAuthorities().stream())
+                .map(authority -> String.valueOf(authority.getAuthority())).filter(name -> name.matches("FACTOR_" + SojournProperties.NAME))
+                .map(name -> "FACTOR_PASSWORD".equals(name) ? "pwd" : name.substring("FACTOR_".length()).toLowerCase(Locale.ROOT))
+                .distinct().toList();
+        Map<String, Object> claims = HAS_OIDC && (fresh == null ? stored : fresh).getPrincipal() instanceof OidcUser user
+                ? user.getIdToken().getClaims() : Map.of();
+        Map<String, String> upstream = new HashMap<>();
+        Map.of("issuer", "iss", "subject", "sub", "sid", "sid")
+                .forEach((field, claim) -> upstream.compute(field, (name, absent) -> Objects.toString(claims.get(claim), null)));
+        return new Login(fresh != null, methods, upstream);
+    }
+
+    /** With several services there is no telling which one decides. */
+    @Override
+    public boolean canLoadUsers() {
+        return loader.getIfAvailable() != null || users.getIfUnique() != null;
+    }
+
     @Override
     public @Nullable Object contextFor(String principalName) {
-        Authentication authentication = loader.getIfAvailable(() -> this::loadUser).load(principalName);
+        Authentication authentication = canLoadUsers() ? loader.getIfAvailable(() -> this::loadUser).load(principalName) : null;
         return authentication == null ? null : new SecurityContextImpl(authentication);
     }
 
-    /** With several services there is no telling which one decides, so nobody is let in. */
     private @Nullable Authentication loadUser(String name) {
-        UserDetailsService service = users.getIfUnique();
-        if (service == null) {
-            return users.stream().findAny().isPresent() ? null : new PreAuthenticatedAuthenticationToken(name, null, List.of());
-        }
         try {
-            UserDetails user = service.loadUserByUsername(name);
+            UserDetails user = users.getObject().loadUserByUsername(name);
             new AccountStatusUserDetailsChecker().check(user);
             return new PreAuthenticatedAuthenticationToken(user, null, user.getAuthorities());
         } catch (UsernameNotFoundException | AccountStatusException unwelcome) {

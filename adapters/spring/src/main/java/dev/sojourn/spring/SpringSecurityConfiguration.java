@@ -6,6 +6,9 @@ import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean
 import org.springframework.context.ApplicationEventPublisher;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.security.config.annotation.web.builders.HttpSecurity;
+import org.springframework.security.config.annotation.web.configurers.AbstractHttpConfigurer;
+import org.springframework.security.config.annotation.web.configurers.LogoutConfigurer;
 import org.springframework.security.core.session.SessionRegistry;
 import org.springframework.security.core.userdetails.UserDetailsService;
 import org.springframework.session.security.SpringSessionBackedSessionRegistry;
@@ -16,9 +19,9 @@ import org.springframework.session.security.SpringSessionBackedSessionRegistry;
 class SpringSecurityConfiguration {
 
     @Bean
-    SpringSecurityBridge sojournSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectProvider<UserDetailsService> users,
+    SpringSecurityBridge sojournSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectProvider<UserDetailsService> services,
             ApplicationEventPublisher events) {
-        return new SpringSecurityBridge(loader, users, events);
+        return new SpringSecurityBridge(loader, services, events);
     }
 
     /** Makes {@code maximumSessions} count the sessions of all instances. */
@@ -26,5 +29,23 @@ class SpringSecurityConfiguration {
     @ConditionalOnMissingBean
     SessionRegistry sojournSessionRegistry(SojournSessionRepository repository) {
         return new SpringSessionBackedSessionRegistry<>(repository);
+    }
+
+    /** Makes Spring Security's logout reach Sojourn also when it sees no session, as with another application's login. */
+    static final class Logout extends AbstractHttpConfigurer<Logout, HttpSecurity> {
+
+        @Override
+        @SuppressWarnings("unchecked")
+        public void init(HttpSecurity http) {
+            LogoutConfigurer<HttpSecurity> logout = http.getConfigurer(LogoutConfigurer.class);
+            if (logout != null) {
+                logout.addLogoutHandler((request, response, user) -> {
+                    if (request.getAttribute(SessionRequest.ATTRIBUTE) != null && request.getRequestedSessionId() != null
+                            && request.getSession(false) == null && !response.isCommitted()) {
+                        request.getSession().invalidate();
+                    }
+                });
+            }
+        }
     }
 }

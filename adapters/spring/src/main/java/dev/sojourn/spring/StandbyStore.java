@@ -3,6 +3,7 @@ package dev.sojourn.spring;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -17,72 +18,77 @@ import org.springframework.session.Session;
  */
 final class StandbyStore extends MovingStore {
 
-    StandbyStore(OldStore old, RemoteStore remote, TokenTransport transport, SessionSettings settings) {
-        super(old, remote, transport, settings);
+    StandbyStore(OldStore old, RemoteStore remote, SessionSettings settings) {
+        super(old, remote, settings);
+    }
+
+    /** Sojourn's session comes first, unless it is a visitor's and the old one is a user's. */
+    @Override
+    @Nullable Visit serve(Visit found, List<OldStore.Entry> entries, boolean touch) {
+        Session session = entries.stream().map(OldStore.Entry::session)
+                .filter(each -> found.state().equals("none") || found.state().equals("visitor") && mover.userIdOf(each) != null)
+                .min(Comparator.comparing(each -> mover.userIdOf(each) == null)).orElse(null);
+        if (session != null && touch) {
+            session = old.update(session.getId(), live -> live.setLastAccessedTime(Instant.now()));
+        }
+        if (session == null) {
+            return null;
+        }
+        Visit own = transport.visitOf(session.getId(), describe(session));
+        return new Visit(found.cookies(), own.state(), own.session(), own.token(), false, null, null);
     }
 
     @Override
-    @Nullable StoredSession serve(OldStore.Entry entry, boolean slide) {
-        Session session = slide ? old.update(entry.session().getId(), live -> live.setLastAccessedTime(Instant.now())) : entry.session();
-        return session == null ? null : describe(session);
-    }
-
-    @Override
-    public @Nullable Grant create(Draft draft) {
-        Predecessor predecessor = draft.predecessor();
-        if (predecessor == null) {
-            return createOld(draft, null);
+    public Visit commit(Visit visit, Intent intent, Patch patch, Map<String, Object> fields) {
+        boolean isOld = visit.session() != null && visit.handle() == null;
+        if (intent == Intent.LOGOUT || !isOld && !visit.state().equals("none")) {
+            return super.commit(visit, intent, patch, fields);
         }
-        if (isInSojourn(predecessor.token())) {
-            return remote.create(draft);
+        if (!isOld) {
+            boolean makes = intent != Intent.RENEW || !fields.containsKey("userId") && !fields.containsKey("authMethods");
+            return makes ? createOld(visit, null, patch, fields) : Visit.NO_COOKIE;
         }
-        Session taken = take(transport.oldIdOf(predecessor.token()));
-        if (taken != null) {
-            Grant grant = createOld(draft, taken);
-            mover.bury(taken);
-            return grant;
+        String id = visit.session().id();
+        Visit imported = remote.read(List.of(visit.token()), false);
+        if (imported.state().equals("none")) {
+            Session session = inRedis(() -> intent == Intent.SAVE ? old.update(id, live -> apply(live, visit, patch)) : take(id));
+            if (session != null && intent != Intent.SAVE) {
+                Visit made = createOld(visit, session, patch, fields);
+                mover.bury(session);
+                return made;
+            }
+            // An importer carries over a write that lands before it removes the entry. A later one is sent after the session.
+            imported = remote.read(List.of(visit.token()), false);
+            if (imported.state().equals("none")) {
+                return intent == Intent.LOGIN ? createOld(visit, null, patch, fields)
+                        : transport.visitOf(id, session == null ? null : describe(session));
+            }
         }
-        return predecessor.required() || isInSojourn(predecessor.token()) ? remote.create(draft) : createOld(draft, null);
-    }
-
-    private boolean isInSojourn(String token) {
-        Validation found = remote.validate(token, false);
-        return found.session() != null || found.replaced();
+        return remote.commit(imported, intent, patch, fields);
     }
 
     /** Removes a live entry and returns its session. Of several who try, one succeeds. */
-    private @Nullable Session take(@Nullable String id) {
-        return id == null ? null : inRedis(() -> {
-            OldStore.Entry entry = old.find(id);
-            while (entry != null && !old.removeIfUnchanged(entry)) {
-                entry = old.find(id);
-            }
-            return entry == null ? null : entry.session();
-        });
+    private @Nullable Session take(String id) {
+        OldStore.Entry entry = old.find(id);
+        while (entry != null && !old.removeIfUnchanged(entry)) {
+            entry = old.find(id);
+        }
+        return entry == null ? null : entry.session();
     }
 
-    private Grant createOld(Draft draft, @Nullable Session predecessor) {
+    private Visit createOld(Visit visit, @Nullable Session predecessor, Patch patch, Map<String, Object> fields) {
         String previousUserId = predecessor == null ? null : mover.userIdOf(predecessor);
+        boolean carries = predecessor != null && !fields.containsKey("carry")
+                && (previousUserId == null || previousUserId.equals(fields.getOrDefault("userId", previousUserId)));
         Session made = inRedis(() -> old.create(session -> {
-            if (predecessor != null && draft.predecessor().carry() && (previousUserId == null || previousUserId.equals(draft.userId()))) {
+            session.setMaxInactiveInterval(predecessor == null ? settings.defaultInterval() : predecessor.getMaxInactiveInterval());
+            if (carries) {
                 predecessor.getAttributeNames().forEach(name -> session.setAttribute(name, predecessor.getAttribute(name)));
             }
-            apply(session, draft.attributes(), draft.idleSeconds());
+            apply(session, visit, patch);
         }));
-        return new Grant(transport.tokenOfOldId(made.getId()), describe(made));
-    }
-
-    /** An importer carries over a write that lands before it removes the entry. A later one is sent after the session. */
-    @Override
-    public @Nullable StoredSession patch(String token, Patch patch) {
-        StoredSession imported = remote.patch(token, patch);
-        String id = imported == null ? transport.oldIdOf(token) : null;
-        if (id == null) {
-            return imported;
-        }
-        Session updated = inRedis(() -> old.update(id, session -> apply(session, patch.attributes(), patch.idleSeconds())));
-        imported = remote.patch(token, patch);
-        return imported != null || updated == null ? imported : describe(updated);
+        Visit own = transport.visitOf(made.getId(), describe(made));
+        return new Visit(own.cookies(), own.state(), own.session(), own.token(), false, null, own.token());
     }
 
     @Override
@@ -91,22 +97,23 @@ final class StandbyStore extends MovingStore {
         List<StoredSession> sessions = new ArrayList<>(remote.findByUser(userId));
         Set<String> listed = sessions.stream().map(StoredSession::id).collect(Collectors.toSet());
         for (OldStore.Entry entry : entries) {
-            if (listed.isEmpty() || !listed.contains(importedIdOf(transport.tokenOfOldId(entry.session().getId())))) {
+            if (listed.isEmpty() || !listed.contains(importedIdOf(entry.session().getId()))) {
                 sessions.add(describe(entry.session()));
             }
         }
         return sessions;
     }
 
-    private void apply(Session session, Map<String, ?> attributes, @Nullable Integer idleSeconds) {
-        attributes.forEach((key, json) -> {
+    private void apply(Session session, Visit visit, Patch patch) {
+        TokenMask mask = transport.maskOf(visit, null);
+        patch.attributes().forEach((key, json) -> {
             String name = settings.codec().name(key);
             if (name != null) {
-                session.setAttribute(name, settings.codec().decode(name, json));
+                session.setAttribute(name, settings.codec().decode(name, json, mask));
             }
         });
-        if (idleSeconds != null) {
-            session.setMaxInactiveInterval(Duration.ofSeconds(idleSeconds));
+        if (patch.idleSeconds() != null) {
+            session.setMaxInactiveInterval(Duration.ofSeconds(patch.idleSeconds()));
         }
     }
 
@@ -116,9 +123,9 @@ final class StandbyStore extends MovingStore {
         for (String name : session.getAttributeNames()) {
             attributes.put(settings.codec().key(name), new AttributeCodec.Decoded(session.getAttribute(name)));
         }
-        Map<String, Object> fields = new HashMap<>(Map.of("id", session.getId(), "policy", settings.policy(), "attributes", attributes,
+        Map<String, Object> fields = new HashMap<>(Map.of("id", session.getId(), "attributes", attributes,
                 "createdAt", session.getCreationTime().toString(), "lastSeenAt", session.getLastAccessedTime().toString(),
-                "idleTimeoutSeconds", IdleLimits.seconds(session.getMaxInactiveInterval())));
+                "idleTimeoutSeconds", SessionSettings.seconds(session.getMaxInactiveInterval())));
         fields.put("userId", mover.userIdOf(session));
         return new StoredSession(fields);
     }

@@ -7,10 +7,11 @@ import org.jspecify.annotations.Nullable;
 /** A session as the API gives it. Its times are parsed only when they are asked for. */
 record StoredSession(Map<String, Object> fields) {
 
-    StoredSession {
-        if (!(fields.get("id") instanceof String)) {
+    static StoredSession of(@Nullable Object json) {
+        if (!(object(json).get("id") instanceof String)) {
             throw new SojournUnavailableException("The answer holds no session. Is sojourn.url the address of Sojourn's API?", null);
         }
+        return new StoredSession(object(json));
     }
 
     /** Returns a JSON object, or an empty one in place of an absent field. */
@@ -27,17 +28,8 @@ record StoredSession(Map<String, Object> fields) {
         return (String) fields.get("userId");
     }
 
-    String policy() {
-        return (String) fields.get("policy");
-    }
-
     int idleSeconds() {
         return ((Number) fields.get("idleTimeoutSeconds")).intValue();
-    }
-
-    /** Says whether the session is as it was made. */
-    boolean isUnchanged() {
-        return Integer.valueOf(1).equals(fields.get("version"));
     }
 
     Instant time(String field) {
@@ -46,9 +38,5 @@ record StoredSession(Map<String, Object> fields) {
 
     Map<String, Object> attributes() {
         return object(fields.get("attributes"));
-    }
-
-    Map<String, Object> client() {
-        return object(fields.get("client"));
     }
 }

@@ -3,22 +3,24 @@ package dev.sojourn.spring;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.nio.charset.StandardCharsets;
-import java.util.ArrayList;
 import java.util.Base64;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Supplier;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.session.web.http.CookieHttpSessionIdResolver;
 import org.springframework.session.web.http.DefaultCookieSerializer;
 import org.springframework.session.web.http.HttpSessionIdResolver;
+import org.springframework.util.StringUtils;
 
 /** Carries the token between browser and application, in the application's own cookie or header. */
 final class TokenTransport implements SmartInitializingSingleton {
 
-    private static final int MAX_TOKENS = 8;
+    private static final Pattern TOKEN = Pattern.compile("sjn_[\\w-]{36,58}");
 
     private final Supplier<HttpSessionIdResolver> source;
     private HttpSessionIdResolver resolver;
@@ -47,23 +49,31 @@ final class TokenTransport implements SmartInitializingSingleton {
         }
     }
 
-    /** Returns the request's well-formed tokens. A browser sends several if it has cookies for several paths or domains. */
+    /** A browser sends several values if it has cookies for several paths or domains. */
     List<String> read(HttpServletRequest request) {
-        List<String> tokens = new ArrayList<>(1);
-        for (String value : resolver.resolveSessionIds(request)) {
-            if (tokens.size() < MAX_TOKENS && isWellFormed(value) && !tokens.contains(value)) {
-                tokens.add(value);
-            }
-        }
-        return tokens;
+        return resolver.resolveSessionIds(request).stream().filter(StringUtils::hasText).toList();
     }
 
+    /** Sets the cookie, or clears it for the empty string. */
     void write(HttpServletRequest request, HttpServletResponse response, String token) {
-        resolver.setSessionId(request, response, token);
+        if (token.isEmpty()) {
+            resolver.expireSession(request, response);
+        } else {
+            resolver.setSessionId(request, response, token);
+        }
+        if (!response.containsHeader("Cache-Control")) {
+            response.setHeader("Cache-Control", "no-store");
+        }
     }
 
-    void clear(HttpServletRequest request, HttpServletResponse response) {
-        resolver.expireSession(request, response);
+    /**
+     * Returns the mask for a browser's tokens, and for an id of Spring Session's, from which a token follows. Cookies that
+     * may be any text are left out, or a browser could choose which parts of its stored values are replaced.
+     */
+    TokenMask maskOf(Visit visit, @Nullable Object oldId) {
+        return new TokenMask(Stream.concat(visit.cookies().stream().filter(cookie -> TOKEN.matcher(cookie).matches()),
+                        Stream.of(visit.token(), oldIdOf(visit.token()), Objects.toString(oldId, null)))
+                .filter(secret -> secret != null && secret.length() >= 16).distinct().toList());
     }
 
     /** Returns what a browser holds for an id of Spring Session's. */
@@ -72,9 +82,15 @@ final class TokenTransport implements SmartInitializingSingleton {
         return wasBase64 ? Base64.getEncoder().encodeToString(value.getBytes(StandardCharsets.UTF_8)) : value;
     }
 
+    /** Returns a visit with the cookie for an id of Spring Session's. It has no handle, since Sojourn has not been asked. */
+    Visit visitOf(String id, @Nullable StoredSession session) {
+        String state = session == null ? "none" : session.userId() == null ? "visitor" : "user";
+        return new Visit(List.of(tokenOfOldId(id)), state, session, tokenOfOldId(id), false, null, null);
+    }
+
     /** Returns Spring Session's id for a token, or null if it cannot have one. Only one spelling of an id is its token. */
-    @Nullable String oldIdOf(String token) {
-        if (token.startsWith("sjn_")) {
+    @Nullable String oldIdOf(@Nullable String token) {
+        if (token == null || token.startsWith("sjn_")) {
             return null;
         }
         try {
@@ -84,10 +100,5 @@ final class TokenTransport implements SmartInitializingSingleton {
         } catch (IllegalArgumentException notBase64) {
             return null;
         }
-    }
-
-    static boolean isWellFormed(@Nullable String value) {
-        return value != null && value.length() >= 16 && value.length() <= 512
-                && value.chars().allMatch(c -> c > ' ' && c <= '~' && c != '"' && c != ',' && c != ';' && c != '\\');
     }
 }

@@ -20,6 +20,8 @@ import org.springframework.web.servlet.FlashMap;
 
 class AttributesTest {
 
+    private static final TokenMask NO_MASK = new TokenMask(List.of());
+
     private record Cart(String item) implements Serializable {
     }
 
@@ -43,25 +45,26 @@ class AttributesTest {
 
             SojournSession found = repository.findById(session.getId());
             assertThat(IntStream.range(0, values.size()).mapToObj(i -> found.<Object>getAttribute("value" + i))).isEqualTo(values);
-            assertThat(found.stored().attributes()).containsEntry("spring:value3", true).containsEntry("spring:value6", 1L << 53 | 1);
+            assertThat(found.stored.attributes()).containsEntry("spring:value3", true).containsEntry("spring:value6", 1L << 53 | 1);
         });
     }
 
     @Test
     void aClassThatIsNotAllowedIsNeitherWrittenNorRead() {
-        Object stored = codec("dev.sojourn.**").encode("cart", new Cart("tea"));
-        assertThat(codec("dev.sojourn.**").decode("cart", stored)).isEqualTo(new Cart("tea"));
+        Object stored = codec("dev.sojourn.**").encode("cart", new Cart("tea"), NO_MASK);
+        assertThat(codec("dev.sojourn.**").decode("cart", stored, NO_MASK)).isEqualTo(new Cart("tea"));
 
-        assertThat(codec().decode("cart", stored)).isNull();
-        assertThatThrownBy(() -> codec().encode("cart", List.of(new Cart("tea"))))
+        assertThat(codec().decode("cart", stored, NO_MASK)).isNull();
+        assertThatThrownBy(() -> codec().encode("cart", List.of(new Cart("tea")), NO_MASK))
                 .hasMessageContainingAll("'cart'", Cart.class.getName(), "sojourn.allowed-classes");
-        assertThatThrownBy(() -> codec().encode("cart", new Object())).hasMessageContainingAll("'cart'", "NotSerializableException");
+        assertThatThrownBy(() -> codec().encode("cart", new Object(), NO_MASK))
+                .hasMessageContainingAll("'cart'", "NotSerializableException");
     }
 
     @Test
     void aValueThatIsDamagedCountsAsAbsent() {
         for (String type : List.of("serialized", "Long", "BigDecimal")) {
-            assertThat(codec().decode("cart", Map.of("@type", type, "value", "AAAA"))).isNull();
+            assertThat(codec().decode("cart", Map.of("@type", type, "value", "AAAA"), NO_MASK)).isNull();
         }
     }
 

@@ -3,6 +3,9 @@ package dev.sojourn.spring;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import jakarta.servlet.http.HttpSessionEvent;
+import jakarta.servlet.http.HttpSessionListener;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
@@ -11,7 +14,11 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import org.junit.jupiter.api.Test;
 import org.springframework.boot.test.context.runner.WebApplicationContextRunner;
 import org.springframework.context.event.EventListener;
+import org.springframework.session.Session;
 import org.springframework.session.events.AbstractSessionEvent;
+import org.springframework.session.events.SessionCreatedEvent;
+import org.springframework.session.events.SessionDeletedEvent;
+import org.springframework.session.events.SessionExpiredEvent;
 
 class EventsTest {
 
@@ -24,9 +31,8 @@ class EventsTest {
             heard.add(event);
         }
 
-        List<String> about(String mark) {
-            return heard.stream().filter(event -> mark.equals(event.getSession().getAttribute("mark")))
-                    .map(event -> event.getClass().getSimpleName()).toList();
+        List<AbstractSessionEvent> about(List<String> ids) {
+            return heard.stream().filter(event -> ids.contains(event.getSessionId())).toList();
         }
     }
 
@@ -37,31 +43,76 @@ class EventsTest {
 
     @Test
     void anApplicationWithoutAListenerDoesNotSubscribe() {
-        silent.run(context -> assertThat(Servers.API.call("GET", "/v1/subscriptions/spring-" + mark).send().status()).isEqualTo(404));
+        silent.run(context -> assertThat(Servers.API.send("GET", "/v1/subscriptions/spring-" + mark, null).status()).isEqualTo(404));
     }
 
     @Test
-    void twoInstancesHearASessionsLifeOnceAndItsLoginNotAtAll() {
+    void twoInstancesHearASessionsLifeOnceWithItsFinalStateAndItsLoginNotAtAll() {
         listening.run(first -> listening.run(second -> {
-            String token = Servers.serve(first, null, Servers.page(r -> r.getSession().setAttribute("mark", mark)))
-                    .getCookie("SESSION").getValue();
-            await().atMost(Servers.PATIENCE).until(() -> !listener.about(mark).isEmpty());
-            token = Servers.serve(second, token, Servers.page(r -> r.getSession()
-                    .setAttribute(SessionSettings.CONTEXT, Servers.contextOf(mark)))).getCookie("SESSION").getValue();
+            String visitor = Servers.tokenAfter(first, null, r -> r.getSession().setAttribute("mark", mark));
+            String visitorId = Servers.peek(visitor).id();
+            await().atMost(Servers.PATIENCE).until(() -> !listener.about(List.of(visitorId)).isEmpty());
+            String token = Servers.tokenAfter(second, visitor,
+                    r -> r.getSession().setAttribute(SessionSettings.CONTEXT, Servers.contextOf(mark)));
+            List<String> ids = List.of(visitorId, Servers.peek(token).id());
             Servers.serve(first, token, Servers.page(r -> r.getSession().invalidate()));
 
-            await().atMost(Servers.PATIENCE).until(() -> listener.about(mark).contains("SessionDeletedEvent"));
-            assertThat(listener.about(mark)).containsExactly("SessionCreatedEvent", "SessionDeletedEvent");
+            await().atMost(Servers.PATIENCE).until(() -> listener.about(ids).stream().anyMatch(SessionDeletedEvent.class::isInstance));
+            assertThat(listener.about(ids)).hasExactlyElementsOfTypes(SessionCreatedEvent.class, SessionDeletedEvent.class);
+            assertThat(listener.about(ids).get(0).<Session>getSession().getAttributeNames()).isEmpty();
+            Session last = listener.about(ids).get(1).getSession();
+            assertThat(last.<String>getAttribute("mark")).isEqualTo(mark);
+            assertThat(last.<Object>getAttribute(SessionSettings.CONTEXT)).isEqualTo(Servers.contextOf(mark));
         }));
+    }
+
+    @Test
+    void theEndOfADoubleClicksSpareSessionIsNotHeard() {
+        listening.run(context -> {
+            String visitor = Servers.tokenAfter(context, null, r -> r.getSession().setAttribute("mark", mark));
+            List<String> ids = new ArrayList<>();
+            for (int click = 0; click < 2; click++) {
+                Servers.serve(context, visitor, Servers.page(request -> {
+                    request.getSession().setAttribute(SessionSettings.CONTEXT, Servers.contextOf(mark));
+                    ids.add(request.getSession().getId());
+                }));
+            }
+            context.getBean(SojournSessionRepository.class).deleteById(ids.get(1));
+            context.getBean(SojournSessionRepository.class).deleteById(ids.get(0));
+
+            await().atMost(Servers.PATIENCE).until(() -> !listener.about(ids.subList(0, 1)).isEmpty());
+            assertThat(Servers.historyOf(mark)).contains("spare=true");
+            assertThat(listener.about(ids)).hasExactlyElementsOfTypes(SessionDeletedEvent.class);
+        });
+    }
+
+    @Test
+    void withoutAnEndListenerNoEventHoldsAValue() {
+        HttpSessionListener countsCreations = new HttpSessionListener() {
+            @Override
+            public void sessionCreated(HttpSessionEvent event) {
+            }
+        };
+        for (WebApplicationContextRunner application : List.of(silent, silent.withBean(HttpSessionListener.class, () -> countsCreations))) {
+            application.run(context -> {
+                String user = Servers.newUser();
+                String token = Servers.logIn(context, user);
+                Servers.serve(context, token, Servers.page(r -> r.getSession().setAttribute("refreshToken", mark)));
+                Servers.serve(context, token, Servers.page(r -> r.getSession().invalidate()));
+
+                assertThat(Servers.historyOf(user)).contains("session.revoked", "spring:refreshToken").doesNotContain(mark, "serialized");
+            });
+        }
     }
 
     @Test
     void anExpiryWhileTheApplicationIsDownIsHeardLater() {
         listening.run(context -> assertThat(context.getBean(SessionEvents.class).isRunning()).isTrue());
-        String token = (String) Servers.API.call("POST", "/v1/sessions")
-                .body(Map.of("idleTimeoutSeconds", 1, "attributes", Map.of("spring:mark", mark))).send().success().get("token");
-        await().atMost(Servers.PATIENCE).until(() -> Servers.peek(token) == null);
+        StoredSession session = StoredSession.of(Servers.API.send("POST", "/v1/sessions", Map.of("idleTimeoutSeconds", 1))
+                .success().get("session"));
+        await().atMost(Servers.PATIENCE).until(() -> Servers.API.send("GET", "/v1/sessions/" + session.id(), null).status() == 404);
 
-        listening.run(context -> await().atMost(Servers.PATIENCE).until(() -> listener.about(mark).contains("SessionExpiredEvent")));
+        listening.run(context -> await().atMost(Servers.PATIENCE)
+                .until(() -> listener.about(List.of(session.id())).stream().anyMatch(SessionExpiredEvent.class::isInstance)));
     }
 }

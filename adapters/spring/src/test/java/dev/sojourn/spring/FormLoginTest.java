@@ -1,6 +1,7 @@
 package dev.sojourn.spring;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.InstanceOfAssertFactories.LIST;
 
 import jakarta.servlet.http.HttpSession;
 import java.net.HttpCookie;
@@ -18,6 +19,7 @@ import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.test.context.SpringBootTest;
 import org.springframework.boot.test.web.server.LocalServerPort;
 import org.springframework.context.annotation.Bean;
+import org.springframework.security.authentication.InsufficientAuthenticationException;
 import org.springframework.security.config.Customizer;
 import org.springframework.security.config.annotation.web.builders.HttpSecurity;
 import org.springframework.security.core.userdetails.User;
@@ -53,6 +55,11 @@ class FormLoginTest {
         @GetMapping("/orders")
         String orders(Principal user, HttpSession session) {
             return user.getName() + " " + session.getId();
+        }
+
+        @GetMapping("/verify-first")
+        void verifyFirst() {
+            throw new InsufficientAuthenticationException("A second factor is needed.");
         }
 
         @GetMapping("/later")
@@ -93,9 +100,13 @@ class FormLoginTest {
 
         /** Returns where the login leads. */
         String logIn() throws Exception {
+            return open("/login", loginForm()).headers().firstValue("Location").get();
+        }
+
+        String loginForm() throws Exception {
             Matcher csrf = Pattern.compile("name=\"_csrf\"[^>]* value=\"([^\"]+)\"").matcher(open("/login", null).body());
             assertThat(csrf.find()).isTrue();
-            return open("/login", "password=secret&username=" + user + "&_csrf=" + csrf.group(1)).headers().firstValue("Location").get();
+            return "password=secret&username=" + user + "&_csrf=" + csrf.group(1);
         }
     }
 
@@ -115,6 +126,45 @@ class FormLoginTest {
     }
 
     @Test
+    void aSecondClickLogsInAfterTheFirstsAnswerWasLost() throws Exception {
+        Browser browser = new Browser();
+        browser.open("/orders?page=2", null);
+        String form = browser.loginForm();
+        String visitor = browser.token;
+        browser.open("/login", form);
+        browser.token = visitor;
+
+        assertThat(browser.open("/login", form).headers().firstValue("Location").get()).contains("/orders?page=2");
+
+        assertThat(browser.open("/orders", null).body()).startsWith(user);
+        Object sessions = Servers.API.send("GET", "/v1/users/" + user + "/sessions", null).success().get("sessions");
+        assertThat(sessions).asInstanceOf(LIST).hasSize(1);
+    }
+
+    @Test
+    void aFreshFormLogsInAfterALoginsAnswerWasLost() throws Exception {
+        Browser browser = new Browser();
+        String form = browser.loginForm();
+        String visitor = browser.token;
+        browser.open("/login", form);
+        browser.token = visitor;
+
+        browser.logIn();
+
+        assertThat(browser.open("/orders", null).body()).startsWith(user);
+    }
+
+    @Test
+    void aRequestThatIsSavedForASecondFactorHoldsNoToken() throws Exception {
+        Browser browser = new Browser();
+        browser.logIn();
+
+        assertThat(browser.open("/verify-first", null).statusCode()).isEqualTo(302);
+
+        assertThat(Servers.storedText(browser.token)).contains("/verify-first").doesNotContain(browser.token, "SESSION=");
+    }
+
+    @Test
     void maximumSessionsExpiresTheOlderOne() throws Exception {
         Browser older = new Browser();
         Browser newer = new Browser();
@@ -129,7 +179,7 @@ class FormLoginTest {
 
     @Test
     void aLockLeadsBackToTheLoginPage() throws Exception {
-        Servers.API.call("PUT", "/v1/users/" + user + "/lock").send().success();
+        Servers.API.send("PUT", "/v1/users/" + user + "/lock", null).success();
         Browser browser = new Browser();
 
         assertThat(browser.logIn()).endsWith("/login?error");

@@ -4,14 +4,20 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.nio.charset.StandardCharsets;
+import java.util.Base64;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.autoconfigure.data.redis.RedisAutoConfiguration;
 import org.springframework.boot.test.context.runner.WebApplicationContextRunner;
 import org.springframework.data.redis.serializer.GenericJackson2JsonRedisSerializer;
+import org.springframework.security.web.authentication.WebAuthenticationDetails;
+import org.springframework.security.web.savedrequest.HttpSessionRequestCache;
 import org.springframework.session.data.redis.config.annotation.web.http.EnableRedisIndexedHttpSession;
 import org.springframework.session.web.http.CookieSerializer;
 import org.springframework.session.web.http.DefaultCookieSerializer;
@@ -47,7 +53,7 @@ class MovingTest {
     private void assertMoves(WebApplicationContextRunner stock, Object cart) {
         String cookie = oldCookie(stock, cart);
         stock.withPropertyValues("sojourn.move-over=import").run(context -> {
-            await().atMost(Servers.PATIENCE).until(((MovingStore) context.getBean(SojournSessionRepository.class).store())::isFinished);
+            await().atMost(Servers.PATIENCE).until(((MovingStore) context.getBean(SojournSessionRepository.class).store)::isFinished);
             assertThat(Servers.peek(cookie).userId()).isEqualTo(user);
             assertThat(Servers.peek(cookie).idleSeconds()).isEqualTo(600);
             assertThat(context.getBean(OldStore.class).ids()).isEmpty();
@@ -75,6 +81,54 @@ class MovingTest {
     }
 
     @Test
+    void aMovedSessionHoldsNeitherItsCookieNorItsOldIdAndItsEventsNoValue() {
+        String cookie = oldCookie(application, "darjeeling");
+        String id = new String(Base64.getDecoder().decode(cookie), StandardCharsets.UTF_8);
+        application.withPropertyValues("sojourn.enabled=false").run(stock -> Servers.serve(stock, cookie, (request, response) -> {
+            HttpServletRequest page = (HttpServletRequest) request;
+            new HttpSessionRequestCache().saveRequest(page, (HttpServletResponse) response);
+            page.getSession().setAttribute("cartKey", id);
+            page.getSession().setAttribute("details", new WebAuthenticationDetails(page));
+        }));
+        application.withPropertyValues("sojourn.move-over=import").run(context -> {
+            Consumer<HttpServletRequest> showsTheOldValues = request -> {
+                assertThat(request.getSession().getAttribute("cartKey")).isEqualTo(id);
+                assertThat(request.getSession().getAttribute("details")).hasFieldOrPropertyWithValue("sessionId", id);
+                assertThat(new HttpSessionRequestCache().getRequest(request, null).getRedirectUrl()).isEqualTo("http://localhost?continue");
+            };
+            Servers.serve(context, cookie, Servers.page(showsTheOldValues));
+            assertThat(Servers.storedText(cookie)).contains("DefaultSavedRequest").doesNotContain(cookie, id);
+
+            String renewed = Servers.tokenAfter(context, cookie, HttpServletRequest::changeSessionId);
+            Servers.serve(context, renewed, Servers.page(showsTheOldValues.andThen(request -> request.getSession().invalidate())));
+            assertThat(Servers.historyOf(user)).contains("session.revoked", "spring:cart").doesNotContain("darjeeling");
+        });
+    }
+
+    @Test
+    void onStandbyALoginAndAChangeOfIdStayInSpringSession() {
+        application.withPropertyValues("sojourn.move-over=standby").run(context -> {
+            String visitor = Servers.tokenAfter(context, null, request -> request.getSession().setAttribute("cart", "tea"));
+            String login = Servers.tokenAfter(context, visitor,
+                    request -> request.getSession().setAttribute(SessionSettings.CONTEXT, Servers.contextOf(user)));
+            String renewed = Servers.tokenAfter(context, login, HttpServletRequest::changeSessionId);
+
+            assertThat(Servers.peek(renewed)).isNull();
+            application.withPropertyValues("sojourn.enabled=false").run(stock -> {
+                for (String replaced : List.of(visitor, login)) {
+                    Servers.serve(stock, replaced, Servers.page(request -> assertThat(request.getSession(false)).isNull()));
+                }
+                Servers.serve(stock, renewed, Servers.page(request -> {
+                    assertThat(request.getSession().getAttribute("cart")).isEqualTo("tea");
+                    assertThat(request.getSession().getAttribute(SessionSettings.CONTEXT)).isEqualTo(Servers.contextOf(user));
+                }));
+            });
+            assertThat(Servers.tokenAfter(context, renewed, request -> request.getSession().invalidate())).isEmpty();
+            assertThat(context.getBean(OldStore.class).ids()).isEmpty();
+        });
+    }
+
+    @Test
     void aRevocationFindsSessionsInTheRepositoryWithoutAnIndex() {
         String cookie = oldCookie(application, "tea");
         application.withPropertyValues("sojourn.move-over=standby").run(context -> {
@@ -90,7 +144,7 @@ class MovingTest {
         application.withPropertyValues("sojourn.move-over=import").run(context -> {
             assertThat(Servers.serve(context, cookie, Servers.page(HttpServletRequest::getSession)).getStatus()).isEqualTo(500);
             context.getBean(BackgroundMove.class).runOnce();
-            assertThat(((MovingStore) context.getBean(SojournSessionRepository.class).store()).isFinished()).isFalse();
+            assertThat(((MovingStore) context.getBean(SojournSessionRepository.class).store).isFinished()).isFalse();
             assertThat(context.getBean(OldStore.class).ids()).hasSize(1);
         });
     }
@@ -100,7 +154,7 @@ class MovingTest {
         String written = oldCookie(application, "tea");
         String ended = oldCookie(application, "tea");
         application.withPropertyValues("sojourn.move-over=standby").run(context -> {
-            MovingStore store = (MovingStore) context.getBean(SojournSessionRepository.class).store();
+            MovingStore store = (MovingStore) context.getBean(SojournSessionRepository.class).store;
             List<OldStore.Entry> read = Stream.of(written, ended).map(store.transport::oldIdOf).map(store.old::find).toList();
             Servers.serve(context, written, Servers.page(request -> request.getSession().setAttribute("cart", "coffee")));
             store.old.logOut(store.transport.oldIdOf(ended)); // as an instance without the starter does

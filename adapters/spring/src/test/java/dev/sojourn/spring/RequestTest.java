@@ -4,19 +4,17 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import jakarta.servlet.http.HttpServletRequest;
+import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
 import org.springframework.mock.web.MockHttpServletResponse;
-import org.springframework.security.core.userdetails.User;
-import org.springframework.security.core.userdetails.UserDetailsService;
-import org.springframework.security.provisioning.InMemoryUserDetailsManager;
 
 /** What an application may do with its session beyond the adapters' common suite. */
 class RequestTest {
 
     private final String user = Servers.newUser();
-    private final String token = Servers.logIn(user);
 
     private static void changeIdByHand(HttpServletRequest request) {
         Object context = request.getSession().getAttribute(SessionSettings.CONTEXT);
@@ -27,10 +25,13 @@ class RequestTest {
     @Test
     void copyingTheUserIntoANewSessionChangesTheId() {
         Servers.application().run(context -> {
+            String token = Servers.logIn(context, user);
+            Instant deadline = Servers.peek(token).time("absoluteExpiresAt");
             MockHttpServletResponse response = Servers.serve(context, token, Servers.page(RequestTest::changeIdByHand));
 
             assertThat(response.getCookies()).hasSize(1);
             assertThat(Servers.peek(response.getCookie("SESSION").getValue()).userId()).isEqualTo(user);
+            assertThat(Servers.peek(response.getCookie("SESSION").getValue()).time("absoluteExpiresAt")).isEqualTo(deadline);
             assertThat(Servers.peek(token)).isNull();
         });
     }
@@ -46,7 +47,7 @@ class RequestTest {
         Servers.application().run(context -> {
             SojournSessionRepository repository = context.getBean(SojournSessionRepository.class);
             for (Consumer<HttpServletRequest> work : lateWork) {
-                Servers.serve(context, Servers.logIn(user), Servers.page(request -> {
+                Servers.serve(context, Servers.logIn(context, user), Servers.page(request -> {
                     request.getSession();
                     context.getBean(SojournDevices.class).logOutUser(user);
                     work.accept(request);
@@ -60,6 +61,7 @@ class RequestTest {
     @Test
     void aLogoutThatKeepsTheSessionEndsTheUsersToken() {
         Servers.application().run(context -> {
+            String token = Servers.logIn(context, user);
             Servers.serve(context, token, Servers.page(request -> request.getSession().setAttribute("theme", "dark")));
             MockHttpServletResponse response = Servers.serve(context, token,
                     Servers.page(request -> request.getSession().removeAttribute(SessionSettings.CONTEXT)));
@@ -74,6 +76,7 @@ class RequestTest {
     @Test
     void aLogoutHappensEvenIfThePageThenFails() {
         Servers.application().run(context -> {
+            String token = Servers.logIn(context, user);
             assertThatThrownBy(() -> Servers.serve(context, token, Servers.page(request -> {
                 request.getSession().invalidate();
                 throw new ArithmeticException();
@@ -84,7 +87,7 @@ class RequestTest {
 
     @Test
     void aWriteThatFailsAfterTheResponseHasBegunBreaksItOff() {
-        Servers.application().run(context -> assertThatThrownBy(() -> Servers.serve(context, token, (request, response) -> {
+        Servers.application().run(app -> assertThatThrownBy(() -> Servers.serve(app, Servers.logIn(app, user), (request, response) -> {
             response.flushBuffer();
             ((HttpServletRequest) request).getSession().setAttribute("odd", new Object());
         })).isInstanceOf(SessionAttributeException.class));
@@ -93,7 +96,7 @@ class RequestTest {
     @Test
     void anOutageIsA503EvenIfThePageCatchesIt() {
         Servers.application().withPropertyValues("sojourn.url=http://127.0.0.1:" + Servers.freePort()).run(context -> {
-            MockHttpServletResponse response = Servers.serve(context, token, Servers.page(request -> {
+            MockHttpServletResponse response = Servers.serve(context, Servers.logInElsewhere(user), Servers.page(request -> {
                 assertThatThrownBy(request::getSession).isInstanceOf(SojournUnavailableException.class);
                 assertThatThrownBy(request::getSession).isInstanceOf(SojournUnavailableException.class);
             }));
@@ -122,9 +125,9 @@ class RequestTest {
 
     @Test
     void aUserCanLogOutOnlyTheirOwnDevices() {
-        String own = Servers.logIn(user);
-        String others = Servers.logIn(Servers.newUser());
-        Servers.application().run(context -> Servers.serve(context, token, Servers.page(request -> {
+        String own = Servers.logInElsewhere(user);
+        String others = Servers.logInElsewhere(Servers.newUser());
+        Servers.application().run(context -> Servers.serve(context, Servers.logIn(context, user), Servers.page(request -> {
             assertThat(context.getBean(SojournDevices.class).logOut(request, Servers.peek(others).id())).isFalse();
             assertThat(context.getBean(SojournDevices.class).logOut(request, Servers.peek(own).id())).isTrue();
         })));
@@ -133,14 +136,44 @@ class RequestTest {
     }
 
     @Test
-    void aUserWhomThisApplicationRefusesIsNotLoggedIn() {
-        UserDetailsService users = new InMemoryUserDetailsManager(User.withUsername(user).password("-").disabled(true).build());
-        Servers.application().withBean(UserDetailsService.class, () -> users).run(context -> {
-            for (String cookie : List.of(token, Servers.logIn(Servers.newUser()))) {
-                Servers.serve(context, cookie,
-                        Servers.page(r -> assertThat(r.getSession().getAttribute(SessionSettings.CONTEXT)).isNull()));
-                assertThat(Servers.peek(cookie)).isNotNull();
-            }
+    void aChangeOfUserWithoutCredentialsReplacesALiveSession() {
+        Servers.application().run(context -> {
+            String token = Servers.logIn(context, user);
+            String switched = Servers.tokenAfter(context, token,
+                    request -> request.getSession().setAttribute(SessionSettings.CONTEXT, Servers.contextOf(user + "-switched")));
+
+            assertThat(Servers.peek(switched).userId()).isEqualTo(user + "-switched");
+            assertThat(Servers.peek(token)).isNull();
+        });
+    }
+
+    @Test
+    void aLogoutWrittenByHandEndsASessionWhoseIdHasJustChanged() {
+        Servers.application().run(context -> {
+            String old = Servers.logIn(context, user);
+            String renewed = Servers.tokenAfter(context, old, HttpServletRequest::changeSessionId);
+
+            assertThat(Servers.tokenAfter(context, old, request -> request.getSession(false).invalidate())).isEmpty();
+            assertThat(Servers.peek(renewed)).isNull();
+        });
+    }
+
+    @Test
+    void theRepositoryMakesAUsersSession() {
+        Servers.application().run(context -> {
+            SojournSessionRepository repository = context.getBean(SojournSessionRepository.class);
+            SojournSession session = repository.createSession();
+            session.setAttribute(SessionSettings.PRINCIPAL, user);
+            session.setMaxInactiveInterval(Duration.ofSeconds(600));
+            repository.save(session);
+
+            SojournSession found = repository.findById(repository.findById(session.getId()).changeSessionId());
+            assertThat(repository.findByPrincipalName(user)).containsOnlyKeys(found.getId());
+            assertThat(found.getMaxInactiveInterval()).hasSeconds(600);
+
+            found.setMaxInactiveInterval(Duration.ofSeconds(-1));
+            repository.save(found);
+            assertThat(repository.findById(found.getId()).getMaxInactiveInterval()).as("the policy's").hasMinutes(30);
         });
     }
 }

@@ -11,14 +11,17 @@ import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.URI;
 import java.net.URL;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Base64;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.UUID;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.autoconfigure.session.SessionAutoConfiguration;
 import org.springframework.boot.context.properties.bind.Binder;
@@ -49,7 +52,8 @@ final class Servers {
         } catch (IOException failure) {
             throw new UncheckedIOException(failure);
         }
-        await().atMost(PATIENCE).pollInSameThread().ignoreExceptions().until(() -> API.call("GET", "/v1/policies").send().status() == 200);
+        await().atMost(PATIENCE).pollInSameThread().ignoreExceptions()
+                .until(() -> API.send("GET", "/v1/policies", null).status() == 200);
     }
 
     private Servers() {
@@ -66,14 +70,37 @@ final class Servers {
         return "user-" + UUID.randomUUID();
     }
 
-    static String logIn(String user) {
-        return (String) API.call("POST", "/v1/sessions").body(Map.of("userId", user)).send().success().get("token");
+    /** Logs a user in as an application that stores nothing of its own. */
+    static String logInElsewhere(String user) {
+        return (String) API.send("POST", "/v1/sessions", Map.of("userId", user)).success().get("token");
+    }
+
+    static String logIn(ApplicationContext application, String user) throws Exception {
+        return tokenAfter(application, null, request -> request.getSession().setAttribute(SessionSettings.CONTEXT, contextOf(user)));
+    }
+
+    /** Returns the cookie that a page sets. */
+    static String tokenAfter(ApplicationContext application, String cookie, Consumer<HttpServletRequest> body) throws Exception {
+        return serve(application, cookie, page(body)).getCookie("SESSION").getValue();
     }
 
     /** Returns null if the token opens nothing. */
     static StoredSession peek(String token) {
-        ApiClient.Answer answer = API.call("GET", "/v1/session?touch=false").header("Session-Token", token).send();
-        return answer.status() == 404 ? null : new StoredSession(answer.success());
+        Visit visit = Visit.of(List.of(token), API.send("POST", "/v1/browser/read",
+                Map.of("items", List.of(Map.of("cookies", List.of(token), "sharedLogin", true, "touch", false)))).success());
+        return visit.isLate() ? null : visit.session();
+    }
+
+    /** Returns all of a session's attributes as text, with the serialized ones decoded. */
+    static String storedText(String token) {
+        return StoredSession.of(API.send("GET", "/v1/sessions/" + peek(token).id(), null).success()).attributes().values().stream()
+                .map(json -> json instanceof Map<?, ?> typed && "serialized".equals(typed.get("@type"))
+                        ? new String(Base64.getDecoder().decode((String) typed.get("value")), StandardCharsets.ISO_8859_1) : "" + json)
+                .collect(Collectors.joining("\n"));
+    }
+
+    static String historyOf(String user) {
+        return API.send("GET", "/v1/users/" + user + "/events", null).success().toString();
     }
 
     static SecurityContext contextOf(String user) {

@@ -15,7 +15,6 @@ import org.springframework.boot.actuate.health.Status;
 import org.springframework.context.annotation.Bean;
 import org.springframework.mock.web.MockHttpServletRequest;
 import org.springframework.mock.web.MockHttpServletResponse;
-import org.springframework.security.core.context.SecurityContext;
 import org.springframework.session.FindByIndexNameSessionRepository;
 import org.springframework.session.web.http.HeaderHttpSessionIdResolver;
 import org.springframework.session.web.http.HttpSessionIdResolver;
@@ -88,7 +87,7 @@ class SettingsTest {
     @Test
     void anObjectChangedInPlaceIsSavedInTheRedisStoresSaveMode() {
         Servers.application().withPropertyValues("spring.session.redis.save-mode=on-get-attribute").run(context -> {
-            String token = Servers.logIn(Servers.newUser());
+            String token = Servers.logIn(context, Servers.newUser());
             Servers.serve(context, token, Servers.page(r -> r.getSession().setAttribute("cart", new StringBuilder("a"))));
             Servers.serve(context, token, Servers.page(r -> ((StringBuilder) r.getSession().getAttribute("cart")).append("b")));
             Servers.serve(context, token, Servers.page(r -> assertThat(r.getSession().getAttribute("cart")).hasToString("ab")));
@@ -108,15 +107,18 @@ class SettingsTest {
                 return userId.substring("shop/".length());
             }
         };
-        Servers.application().withBean(UserMapper.class, () -> mapper).run(context -> {
+        AuthenticationLoader loader = name -> Servers.contextOf(name).getAuthentication();
+        Servers.application().withPropertyValues("sojourn.shared-login=true").withBean(AuthenticationLoader.class, () -> loader)
+                .withBean(UserMapper.class, () -> mapper).run(context -> {
             String name = Servers.newUser();
             String own = Servers.serve(context, null, Servers.page(
                     r -> r.getSession().setAttribute(SessionSettings.CONTEXT, Servers.contextOf(name)))).getCookie("SESSION").getValue();
             assertThat(Servers.peek(own).userId()).isEqualTo("shop/" + name);
 
-            Servers.logIn("shop/" + name);
-            assertThat(context.getBean(SojournSessionRepository.class).findByPrincipalName(name).values()).hasSize(2).allMatch(
-                    session -> name.equals(session.<SecurityContext>getAttribute(SessionSettings.CONTEXT).getAuthentication().getName()));
+            Servers.serve(context, Servers.logInElsewhere("shop/" + name), Servers.page(r -> assertThat(
+                    r.getSession().getAttribute(SessionSettings.CONTEXT)).isEqualTo(Servers.contextOf(name))));
+            assertThat(context.getBean(SojournSessionRepository.class).findByPrincipalName(name).values()).hasSize(2)
+                    .allMatch(session -> name.equals(session.getAttribute(SessionSettings.PRINCIPAL)));
         });
     }
 }

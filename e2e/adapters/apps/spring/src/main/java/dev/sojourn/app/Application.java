@@ -5,12 +5,15 @@ import org.springframework.boot.autoconfigure.SpringBootApplication;
 import org.springframework.context.annotation.Bean;
 import org.springframework.core.env.Environment;
 import org.springframework.http.HttpStatus;
+import org.springframework.security.authentication.LockedException;
 import org.springframework.security.config.annotation.web.builders.HttpSecurity;
+import org.springframework.security.core.AuthenticationException;
 import org.springframework.security.core.userdetails.User;
 import org.springframework.security.core.userdetails.UserDetailsService;
 import org.springframework.security.web.SecurityFilterChain;
 import org.springframework.security.web.authentication.HttpStatusEntryPoint;
 import org.springframework.security.web.authentication.logout.LogoutFilter;
+import org.springframework.security.web.authentication.session.SessionAuthenticationException;
 
 /** Form login for anyone whose password is "secret". */
 @SpringBootApplication(proxyBeanMethods = false)
@@ -32,9 +35,13 @@ public class Application {
                 .exceptionHandling(errors -> errors.authenticationEntryPoint(new HttpStatusEntryPoint(HttpStatus.UNAUTHORIZED)))
                 .formLogin(login -> login
                         .successHandler((request, response, user) -> response.setStatus(204))
-                        .failureHandler((request, response, failure) -> response.setStatus(401)))
+                        .failureHandler((request, response, failure) -> response.setStatus(statusOf(failure))))
                 .logout(logout -> logout.logoutSuccessHandler((request, response, user) -> response.setStatus(204)))
                 .build();
+    }
+
+    private static int statusOf(AuthenticationException failure) {
+        return failure instanceof LockedException ? 403 : failure instanceof SessionAuthenticationException ? 409 : 401;
     }
 
     @Bean

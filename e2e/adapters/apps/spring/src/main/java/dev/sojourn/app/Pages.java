@@ -1,6 +1,7 @@
 package dev.sojourn.app;
 
 import com.fasterxml.jackson.jr.ob.JSON;
+import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import jakarta.servlet.http.HttpSession;
@@ -72,6 +73,19 @@ class Pages {
         response.getWriter().write("first\n");
         response.flushBuffer();
         response.getWriter().write("last\n");
+    }
+
+    @PostMapping("/logout-and-set")
+    @ResponseStatus(HttpStatus.NO_CONTENT)
+    void logOutAndSet(HttpServletRequest request, @RequestParam String name, @RequestParam String value) throws ServletException {
+        request.logout();
+        set(request.getSession(), name, value);
+    }
+
+    @PostMapping("/remember-cookie")
+    @ResponseStatus(HttpStatus.NO_CONTENT)
+    void rememberCookie(HttpServletRequest request) {
+        request.getSession().setAttribute("my_header", request.getHeader("Cookie"));
     }
 
     @PostMapping("/change-id")
