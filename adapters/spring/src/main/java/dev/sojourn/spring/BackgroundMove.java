@@ -51,10 +51,10 @@ final class BackgroundMove extends BackgroundJob {
         boolean finished = !standby && moved + stuck == 0;
         if (moved + stuck > 0) {
             LOG.info("Moving over: " + moved + " sessions imported in this pass, and " + stuck + " left that cannot move.");
-        } else if (finished && !store.isFinished()) {
+        } else if (finished && !store.finished) {
             LOG.info("Moving over has finished: Spring Session holds no live session. Remove sojourn.move-over.");
         }
-        store.setFinished(finished);
+        store.finished = finished;
         return finished || moved == 0 && stuck > 0 ? PAUSE_WHEN_IDLE : PAUSE;
     }
 
@@ -63,7 +63,7 @@ final class BackgroundMove extends BackgroundJob {
         if (entry == null) {
             return false;
         }
-        store.setFinished(false);
+        store.finished = false;
         long began = System.nanoTime();
         store.mover.move(entry);
         TimeUnit.NANOSECONDS.sleep(nanosPerImport - (System.nanoTime() - began));

@@ -4,6 +4,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import java.util.function.BiFunction;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingClass;
@@ -16,21 +17,18 @@ import org.springframework.context.annotation.Configuration;
 @ConditionalOnProperty(name = "management.health.sojourn.enabled", matchIfMissing = true)
 class HealthConfiguration {
 
-    private record Report(String status, Map<String, Object> details) {
-    }
-
-    /** Validates a token that opens nothing, which needs the API, the key and Redis. */
-    private static Report check(RemoteStore remote, SessionStore store) {
+    /** Reads a token that opens nothing, which needs the API, the key and Redis. */
+    private static <H> H check(SessionStore store, BiFunction<String, Map<String, Object>, H> health) {
         Map<String, Object> details = new HashMap<>();
         if (store instanceof MovingStore moving) {
-            details.put("moveOver", store instanceof StandbyStore ? "standby" : moving.isFinished() ? "finished" : "importing");
+            details.put("moveOver", store instanceof StandbyStore ? "standby" : moving.finished ? "finished" : "importing");
         }
         try {
-            remote.read(List.of("health-" + UUID.randomUUID()), false);
-            return new Report("UP", details);
+            (store instanceof MovingStore moving ? moving.remote : store).read(List.of("health-" + UUID.randomUUID()), false);
+            return health.apply("UP", details);
         } catch (SojournUnavailableException failure) {
             details.put("error", failure.getMessage());
-            return new Report("DOWN", details);
+            return health.apply("DOWN", details);
         }
     }
 
@@ -40,12 +38,9 @@ class HealthConfiguration {
 
         @Bean
         @ConditionalOnMissingBean(name = "sojournHealthIndicator")
-        org.springframework.boot.actuate.health.HealthIndicator sojournHealthIndicator(RemoteStore remote,
-                SojournSessionRepository repository) {
-            return () -> {
-                Report report = check(remote, repository.store);
-                return org.springframework.boot.actuate.health.Health.status(report.status()).withDetails(report.details()).build();
-            };
+        org.springframework.boot.actuate.health.HealthIndicator sojournHealthIndicator(SojournSessionRepository repository) {
+            return () -> check(repository.store,
+                    (status, details) -> org.springframework.boot.actuate.health.Health.status(status).withDetails(details).build());
         }
     }
 
@@ -56,12 +51,9 @@ class HealthConfiguration {
 
         @Bean
         @ConditionalOnMissingBean(name = "sojournHealthIndicator")
-        org.springframework.boot.health.contributor.HealthIndicator sojournHealthIndicator(RemoteStore remote,
-                SojournSessionRepository repository) {
-            return () -> {
-                Report report = check(remote, repository.store);
-                return org.springframework.boot.health.contributor.Health.status(report.status()).withDetails(report.details()).build();
-            };
+        org.springframework.boot.health.contributor.HealthIndicator sojournHealthIndicator(SojournSessionRepository repository) {
+            return () -> check(repository.store,
+                    (status, details) -> org.springframework.boot.health.contributor.Health.status(status).withDetails(details).build());
         }
     }
 }

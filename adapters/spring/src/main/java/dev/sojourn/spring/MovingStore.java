@@ -21,7 +21,8 @@ class MovingStore implements SessionStore {
     final Mover mover;
     final TokenTransport transport;
     final SessionSettings settings;
-    private volatile boolean finished;
+    /** Whether the last pass over Spring Session found no live session. */
+    volatile boolean finished;
 
     MovingStore(OldStore old, RemoteStore remote, SessionSettings settings) {
         this.old = old;
@@ -149,13 +150,5 @@ class MovingStore implements SessionStore {
         } catch (DataAccessException failure) {
             throw new SojournUnavailableException("Spring Session's Redis failed: " + failure.getMessage(), failure);
         }
-    }
-
-    boolean isFinished() {
-        return finished;
-    }
-
-    void setFinished(boolean finished) {
-        this.finished = finished;
     }
 }

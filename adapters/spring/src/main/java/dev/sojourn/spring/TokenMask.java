@@ -1,8 +1,10 @@
 package dev.sojourn.spring;
 
 import java.nio.charset.StandardCharsets;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import java.util.HexFormat;
 import java.util.List;
-import java.util.UUID;
 
 /**
  * Keeps a browser's tokens out of stored values, where Sojourn cannot see them. A token's stand-in is its digest, so
@@ -23,7 +25,11 @@ record TokenMask(List<String> secrets) {
     }
 
     private static String standIn(String secret) {
-        String digest = UUID.nameUUIDFromBytes(("sojourn-mask:" + secret).getBytes(StandardCharsets.UTF_8)).toString();
-        return digest.repeat(secret.length() / digest.length() + 1).substring(0, secret.length());
+        try {
+            byte[] hash = MessageDigest.getInstance("SHA-256").digest(("sojourn-mask:" + secret).getBytes(StandardCharsets.UTF_8));
+            return HexFormat.of().formatHex(hash).repeat(secret.length() / hash.length + 1).substring(0, secret.length());
+        } catch (NoSuchAlgorithmException impossible) {
+            throw new IllegalStateException(impossible);
+        }
     }
 }

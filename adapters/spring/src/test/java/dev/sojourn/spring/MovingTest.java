@@ -18,7 +18,9 @@ import org.springframework.boot.test.context.runner.WebApplicationContextRunner;
 import org.springframework.data.redis.serializer.GenericJackson2JsonRedisSerializer;
 import org.springframework.security.web.authentication.WebAuthenticationDetails;
 import org.springframework.security.web.savedrequest.HttpSessionRequestCache;
+import org.springframework.session.Session;
 import org.springframework.session.data.redis.config.annotation.web.http.EnableRedisIndexedHttpSession;
+import org.springframework.session.events.SessionDeletedEvent;
 import org.springframework.session.web.http.CookieSerializer;
 import org.springframework.session.web.http.DefaultCookieSerializer;
 
@@ -53,7 +55,7 @@ class MovingTest {
     private void assertMoves(WebApplicationContextRunner stock, Object cart) {
         String cookie = oldCookie(stock, cart);
         stock.withPropertyValues("sojourn.move-over=import").run(context -> {
-            await().atMost(Servers.PATIENCE).until(((MovingStore) context.getBean(SojournSessionRepository.class).store)::isFinished);
+            await().atMost(Servers.PATIENCE).until(() -> ((MovingStore) context.getBean(SojournSessionRepository.class).store).finished);
             assertThat(Servers.peek(cookie).userId()).isEqualTo(user);
             assertThat(Servers.peek(cookie).idleSeconds()).isEqualTo(600);
             assertThat(context.getBean(OldStore.class).ids()).isEmpty();
@@ -106,6 +108,22 @@ class MovingTest {
     }
 
     @Test
+    void anEndListenerGetsTheFinalStateOfASessionThatMovedInTheBackground() {
+        String cookie = oldCookie(application, "tea");
+        EventsTest.Listener listener = new EventsTest.Listener();
+        application.withPropertyValues("sojourn.move-over=import", "spring.application.name=" + user)
+                .withBean(EventsTest.Listener.class, () -> listener).run(context -> {
+                    await().atMost(Servers.PATIENCE).until(() -> context.getBean(OldStore.class).ids().findAny().isEmpty());
+                    List<String> ids = List.of(Servers.peek(cookie).id());
+                    context.getBean(SojournDevices.class).logOutUser(user);
+
+                    await().atMost(Servers.PATIENCE).until(() -> !listener.about(ids).isEmpty());
+                    assertThat(listener.about(ids)).hasExactlyElementsOfTypes(SessionDeletedEvent.class);
+                    assertThat(listener.about(ids).get(0).<Session>getSession().<String>getAttribute("cart")).isEqualTo("tea");
+                });
+    }
+
+    @Test
     void onStandbyALoginAndAChangeOfIdStayInSpringSession() {
         application.withPropertyValues("sojourn.move-over=standby").run(context -> {
             String visitor = Servers.tokenAfter(context, null, request -> request.getSession().setAttribute("cart", "tea"));
@@ -144,7 +162,7 @@ class MovingTest {
         application.withPropertyValues("sojourn.move-over=import").run(context -> {
             assertThat(Servers.serve(context, cookie, Servers.page(HttpServletRequest::getSession)).getStatus()).isEqualTo(500);
             context.getBean(BackgroundMove.class).runOnce();
-            assertThat(((MovingStore) context.getBean(SojournSessionRepository.class).store).isFinished()).isFalse();
+            assertThat(((MovingStore) context.getBean(SojournSessionRepository.class).store).finished).isFalse();
             assertThat(context.getBean(OldStore.class).ids()).hasSize(1);
         });
     }
