@@ -21,6 +21,6 @@ archives: ## Write an archive of sojourn for each of PLATFORMS
 	for platform in $(PLATFORMS); do \
 		name=sojourn_$(VERSION)_$${platform/\//_}; \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(RELEASE_BUILD) -o "$$stage/$$name/" ./cmd/sojourn; \
-		cp -R LICENSE README.md openapi.json docs "$$stage/completions" "$$stage/$$name"; \
+		cp -R LICENSE README.md CHANGELOG.md openapi.json docs "$$stage/completions" "$$stage/$$name"; \
 		tar --owner=0 --group=0 -czf '$(DIST)'/$$name.tar.gz -C "$$stage" $$name; \
 	done

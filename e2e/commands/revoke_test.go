@@ -2,6 +2,7 @@ package commands_test
 
 import (
 	"fmt"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -79,4 +80,32 @@ func TestRevokeFailsUntilReplicasHoldIt(t *testing.T) {
 			assert.Empty(t, replica.Client.Keys(t.Context(), "*}:s:*").Val())
 		})
 	}
+}
+
+func TestRevokeKeepsToItsRealm(t *testing.T) {
+	t.Parallel()
+	store := sharedStore(t)
+	api := store.API("--api-keys-file", harness.File(t, "- {name: desk, realm: staff, key: the-staffs-key, scopes: [write]}"))
+	for _, c := range []struct {
+		args []string
+		left int // of three sessions in the default realm
+		want string
+	}{
+		{[]string{"--user", "alice"}, 2, "1 session"},
+		{[]string{"--user", "alice", "--realm", "staff"}, 3, "1 session"},
+		{[]string{"--everyone", "--yes", "--realm", "default"}, 0, "3 sessions"},
+		{[]string{"--everyone", "--yes", "--realm", "staff"}, 3, "3 sessions"},
+		{[]string{"--everyone", "--yes"}, 0, "6 sessions"},
+	} {
+		var tokens []string
+		for _, login := range []harness.Object{alice, bob, {}} {
+			tokens = append(tokens, api.Login(login).Token)
+			api.WithKey("the-staffs-key").Login(login)
+		}
+		assert.Equal(t, "Revoked "+c.want+".\n", run(t, store, 0, append([]string{"revoke"}, c.args...)...).Output())
+		assert.Len(t, slices.DeleteFunc(tokens, func(token string) bool { return api.Validate(token).Status != 200 }), c.left, c.args)
+		run(t, store, 0, "revoke", "--everyone", "--yes")
+	}
+	assert.Contains(t, run(t, store, 0, "revoke", "--user", "alice").Log(), "in the realm default alone")
+	assert.Contains(t, store.Start("revoke", "--everyone", "--yes", "--realm", "").Refusal(), "--realm: a realm is")
 }

@@ -17,7 +17,7 @@ func TestSmokeTakesTheFirstKeyThatSufficesAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	keys := harness.File(t, `
 - {name: gateway, key: validates-only, scopes: [validate]}
-- {name: shop, key: does-both, scopes: [write, validate]}
+- {name: shop, realm: default, key: does-both, scopes: [write, validate]}
 `)
 	store := sharedStore(t)
 	api := store.API("--api-keys-file", keys)

@@ -13,7 +13,7 @@ import (
 )
 
 func keyEntry(name, scopes string) string {
-	return fmt.Sprintf("- {name: %s, key: %s, scopes: [%s]}\n", name, keyOf(name), scopes)
+	return fmt.Sprintf("- {name: %s, realm: default, key: %s, scopes: [%s]}\n", name, keyOf(name), scopes)
 }
 
 func keyOf(name string) string { return "the-secret-key-that-is-named-" + name }

@@ -23,11 +23,12 @@ func TestCreateReturnsTheSessionThatEveryReadShows(t *testing.T) {
 		want := harness.Session{
 			ID: grant.Session.ID, UserID: "alice", Policy: "default", Version: 1, IdleTimeoutSeconds: 1800, Attributes: attributes{"cart": "[1,2]"},
 			CreatedAt: now, LastSeenAt: now, ExpiresAt: now.Add(30 * time.Minute), AbsoluteExpiresAt: now.Add(12 * time.Hour),
+			Realm: "default", Application: "default", AuthenticatedAt: now,
 		}
 		want.Client.IP, want.Client.UserAgent = "203.0.113.7", "Firefox"
 		assert.Equal(t, want, grant.Session)
 		assert.WithinRange(t, now, before, store.Now())
-		assert.Regexp(t, `^[A-Za-z0-9_-]{43,128}$`, grant.Token, "a token is cookie-safe")
+		assert.Regexp(t, `^[A-Za-z0-9_-]{40}$`, grant.Token, "a token is cookie-safe, and fits a column of 40 characters")
 		assert.Contains(t, string(answer.Body), `"carried":false`)
 
 		assert.Equal(t, want, api.Validate(grant.Token).Session())
@@ -46,7 +47,8 @@ func TestASessionIsSpelledAsDocumented(t *testing.T) {
 	const layout = "2006-01-02T15:04:05.000Z"
 	now := grant.Session.CreatedAt
 	assert.JSONEq(t, fmt.Sprintf(`{"id": %q, "userId": "alice", "policy": "default", "version": 1,
-		"createdAt": %q, "lastSeenAt": %[2]q, "expiresAt": %q, "absoluteExpiresAt": %q, "idleTimeoutSeconds": 1800,
+		"realm": "default", "application": "default", "createdAt": %q, "authenticatedAt": %[2]q,
+		"lastSeenAt": %[2]q, "expiresAt": %q, "absoluteExpiresAt": %q, "idleTimeoutSeconds": 1800,
 		"client": {"ip": "203.0.113.7", "userAgent": "Firefox"}, "attributes": {}}`,
 		grant.Session.ID, now.Format(layout), now.Add(30*time.Minute).Format(layout), now.Add(12*time.Hour).Format(layout),
 	), string(answer.Body))

@@ -61,8 +61,13 @@ func requireEnded(t *testing.T, api harness.API, tokens ...string) {
 	}
 }
 
+// secretLength is how many of a token's last characters are its secret.
+const secretLength = 22
+
 // withWrongSecret returns a well-formed token of the same session.
-func withWrongSecret(token string) string { return token[:len(token)-43] + strings.Repeat("A", 43) }
+func withWrongSecret(token string) string {
+	return token[:len(token)-secretLength] + strings.Repeat("A", secretLength)
+}
 
 // operation is a request, the scope it needs and the status of its success.
 type operation struct {
@@ -80,6 +85,9 @@ func operations(grant harness.Grant) []operation {
 		{request{Method: "POST", Path: "/v1/session/refresh", Token: token}, "validate", 200},
 		{request{Method: "PATCH", Path: "/v1/session", Token: token, Body: patch}, "write", 200},
 		{request{Method: "POST", Path: "/v1/session/rotate", Token: token, Body: object{}}, "write", 200},
+		{request{Method: "POST", Path: readPath, Body: listOf(object{"cookies": []string{token}})}, "validate", 200},
+		{request{Method: "POST", Path: commitPath, Body: listOf(intent("save", object{"set": object{"a": 1}}))}, "write", 200},
+		{request{Method: "DELETE", Path: "/v1/upstream/sessions?issuer=a&sid=b"}, "revoke", 200},
 		{request{Method: "GET", Path: "/v1/sessions/" + id}, "read", 200},
 		{request{Method: "PATCH", Path: "/v1/sessions/" + id, Body: patch}, "write", 200},
 		{request{Method: "GET", Path: "/v1/users/alice/sessions"}, "read", 200},

@@ -206,7 +206,7 @@ func TestG8RedisHoldsNeitherKeyNorTokenOfARepeatableLoginOrAnImport(t *testing.T
 		held += name + store.Redis.Client.Dump(t.Context(), name).Val()
 	}
 	require.Contains(t, held, "alice")
-	for _, secret := range []string{key, foreign, token[len(token)-43:]} {
+	for _, secret := range []string{key, foreign, token[len(token)-secretLength:]} {
 		assert.NotContains(t, held, secret)
 	}
 }

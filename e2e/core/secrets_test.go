@@ -4,11 +4,13 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -21,6 +23,7 @@ func contents(t *testing.T, store *harness.Store) string {
 	t.Helper()
 	read := map[string][]any{
 		"string": {"get", ""}, "hash": {"hgetall", ""}, "zset": {"zrange", "", 0, -1}, "stream": {"xrange", "", "-", "+"},
+		"none": {"get", ""}, // it has expired since the scan
 	}
 	var text strings.Builder
 	for _, key := range store.Keys("*") {
@@ -28,7 +31,9 @@ func contents(t *testing.T, store *harness.Store) string {
 		require.NotNil(t, command, "the type of %s", key)
 		command[1] = key
 		value, err := store.Redis.Client.Do(t.Context(), command...).Result()
-		require.NoError(t, err)
+		if !errors.Is(err, redis.Nil) {
+			require.NoError(t, err)
+		}
 		fmt.Fprintln(&text, key, value)
 	}
 	return text.String()
@@ -58,7 +63,7 @@ func TestG8NothingButTheAnswerHoldsAToken(t *testing.T) {
 
 		require.Contains(t, places["Redis"], second.Session.ID)
 		for _, token := range []string{anonymous, first, second.Token} {
-			stem, text := token[:len(token)-43], token[len(token)-43:]
+			stem, text := token[:len(token)-secretLength], token[len(token)-secretLength:]
 			secret, err := base64.RawURLEncoding.DecodeString(text)
 			require.NoError(t, err)
 			for place, content := range places {

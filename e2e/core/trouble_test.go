@@ -1,6 +1,7 @@
 package core
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -30,8 +31,12 @@ func TestG7TroubleIsNeverAVerdict(t *testing.T) {
 			// The best of a few tries, since a busy machine can stretch any one.
 			for try := 1; ; try++ {
 				began := time.Now()
-				answer := api.Do(all[i].request).WantProblem(503, "store_unavailable")
-				assert.NotEmpty(t, answer.Header.Get("Retry-After"))
+				answer := api.Do(all[i].request)
+				if strings.HasPrefix(all[i].Path, "/v1/browser/") { // each item of a list has its own error
+					assert.Regexp(t, `^\{"results":\[\{"error":\{"title":"Service Unavailable","status":503,[^}]*\}\}\]\}`, string(answer.Body))
+				} else {
+					assert.NotEmpty(t, answer.WantProblem(503, "store_unavailable").Header.Get("Retry-After"))
+				}
 				assert.NotContains(t, string(answer.Body), "hunter2")
 				if time.Since(began) < 3*time.Second {
 					return

@@ -14,10 +14,11 @@ import (
 func TestARecordThatCannotBeReadGetsNoVerdictAndIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	for name, damage := range map[string]string{
-		"a newer format": `redis.call("SETRANGE", KEYS[1], 0, "\2")`,
-		"cut short":      `redis.call("SET", KEYS[1], redis.call("GETRANGE", KEYS[1], 0, 50), "KEEPTTL")`,
-		"empty":          `redis.call("SET", KEYS[1], "", "KEEPTTL")`,
-		"another type":   `redis.call("DEL", KEYS[1]); redis.call("HSET", KEYS[1], "format", 2)`,
+		"a newer format":       `redis.call("SETRANGE", KEYS[1], 0, "\3")`,
+		"cut short":            `redis.call("SET", KEYS[1], redis.call("GETRANGE", KEYS[1], 0, 50), "KEEPTTL")`,
+		"its fields cut short": `redis.call("SET", KEYS[1], redis.call("GETRANGE", KEYS[1], 0, -2), "KEEPTTL")`,
+		"empty":                `redis.call("SET", KEYS[1], "", "KEEPTTL")`,
+		"another type":         `redis.call("DEL", KEYS[1]); redis.call("HSET", KEYS[1], "format", 2)`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

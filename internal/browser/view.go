@@ -88,16 +88,19 @@ func (v Visit) Cookie() string {
 	return v.Cookies[0]
 }
 
-// possibleTokens returns the first few different values that have the form of a token. A browser
+// possibleTokens returns those of the first few different values that have the form of a token. A browser
 // sends several cookies of one name if they were set for different paths or domains.
-func possibleTokens(values []string) (tokens []string) {
+func possibleTokens(values []string) []string {
+	var different []string
 	for _, value := range values {
-		value = strings.Trim(value, "\" \t")
-		if _, ok := session.ParseToken(value); ok && len(tokens) < maxCookies && !slices.Contains(tokens, value) {
-			tokens = append(tokens, value)
+		if value = strings.Trim(value, "\" \t"); value != "" && len(different) < maxCookies && !slices.Contains(different, value) {
+			different = append(different, value)
 		}
 	}
-	return tokens
+	return slices.DeleteFunc(different, func(value string) bool {
+		_, ok := session.ParseToken(value)
+		return !ok
+	})
 }
 
 // tokenOf takes a value that possibleTokens has let through.

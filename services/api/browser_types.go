@@ -18,7 +18,7 @@ type commitListRequest struct {
 
 // BrowserCookies is what a request brought, and who is asking.
 type BrowserCookies struct {
-	Cookies     []string `json:"cookies,omitempty" doc:"Each value of the session's cookie, as received. The first 8 different ones that could be tokens count."`
+	Cookies     []string `json:"cookies,omitempty" doc:"Each value of the session's cookie, as received. The first 8 different ones count."`
 	Namespace   string   `json:"namespace,omitempty" maxLength:"255" doc:"The prefix, before a colon, of the application's attributes. With the key's name it identifies the application."`
 	SharedLogin bool     `json:"sharedLogin,omitempty" doc:"Accept the logins of the realm's other applications."`
 }

@@ -77,7 +77,9 @@ type requirement struct{ kind, name string }
 func cutRequirements(path string) (requirements []requirement, rest string) {
 	for {
 		kind, after, _ := strings.Cut(strings.TrimLeft(path, "/"), "/")
-		if kind != "policy" && kind != "method" {
+		// Envoy appends the browser's path, which may begin with /policy too. A session has only one policy.
+		hasPolicy := slices.ContainsFunc(requirements, func(r requirement) bool { return r.kind == "policy" })
+		if kind != "method" && (kind != "policy" || hasPolicy) {
 			return requirements, path
 		}
 		name, after, _ := strings.Cut(after, "/")
