@@ -66,10 +66,12 @@ topologySpreadConstraints:
   {{- end }}
 {{- end -}}
 
+{{/* Readiness is probed each second, because nothing serves between a rise of the stored format and the first ready pod. */}}
 {{- define "sojourn.probes" -}}
 readinessProbe:
   httpGet: {path: /readyz, port: ops}
-  periodSeconds: 2
+  periodSeconds: 1
+  failureThreshold: 6
   timeoutSeconds: 2
 livenessProbe:
   httpGet: {path: /healthz, port: ops}
