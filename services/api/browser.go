@@ -25,7 +25,7 @@ func (s *Server) addBrowserOperations(r *router) {
 		id: reads.operation, route: "POST /v1/browser/read", tag: "browser", scope: auth.Validate, takesList: true,
 		summary: "Read browsers' cookies",
 		about:   "Says what the cookies of a request open, and slides that session." + aboutLists,
-		example: `{"items": [{"cookies": ["` + exampleToken + `"], "namespace": "shop"}]}`,
+		example: `{"items": [{"cookies": ["sjn_3kTq9ZbX0mWc7RanExampleThatOpensNone"], "namespace": "shop"}]}`,
 	}, func(ctx context.Context, _ *struct{ Body readListRequest }) (*output[readList], error) {
 		results, err := reads.answer(ctx)
 		return result(readList{results}, err)

@@ -13,10 +13,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/services/api/wire"
 )
 
-const (
-	tokenHeader  = "Session-Token"
-	exampleToken = "sjn_3kTq9ZbX0mWc7RanExampleThatOpensNone"
-)
+const tokenHeader = "Session-Token"
 
 var (
 	mayBeGone   = map[int][]string{404: {"session_not_found"}}
