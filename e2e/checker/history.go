@@ -2,17 +2,20 @@ package checker
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/anishathalye/porcupine"
+
+	"github.com/sojourn-sessions/sojourn/internal/store/format"
 )
 
 // Record is one operation as its client saw it.
 type Record struct {
-	User         string
+	User         string // as stored: format.InRealm
 	Client       int
 	Call, Return time.Time
 	Input        Input
@@ -21,16 +24,33 @@ type Record struct {
 
 // history is all that happened to one user.
 type history struct {
-	userID string
-	number int
-	visits int
+	realm   realm
+	userID  string
+	number  int
+	browser bool     // the user logs in by the browser's protocol
+	twin    *history // the user with the same id in the other realm, if there is one
+	visits  int
 
 	mu            sync.Mutex
 	records       []Record
 	tokens        []string // in the order that clients got them
-	repeatables   []Input  // the logins with a key and the imports, in the order that they were first sent
+	repeatables   []Input  // the requests that may be repeated later, in the order that they were first sent
 	visitors      []*visitor
 	unknownWrites int
+}
+
+// name is the user's id as the store knows it, which no other realm shares.
+func (h *history) name() string { return format.InRealm(h.realm.name, h.userID) }
+
+// rejects reports whether the user's policy refuses a login at the limit.
+func (h *history) rejects() bool { return h.number%3 == 0 }
+
+func (h *history) retired() bool { return h.visits == visitsPerUser || h.hasManyUnknowns() }
+
+func (h *history) hasManyUnknowns() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.unknownWrites >= unknownWritesPerUser
 }
 
 func (h *history) add(r Record) {
@@ -52,6 +72,18 @@ func (h *history) known() (tokens []string, repeatables []Input) {
 	return h.tokens, h.repeatables
 }
 
+// visitOf returns the visit of a read that a token opened a session for, if there has been one.
+func (h *history) visitOf(token string) string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, r := range h.records {
+		if r.Input.Kind == Read && r.Input.Token == token && r.Output.Status == http.StatusOK {
+			return r.Output.Visit
+		}
+	}
+	return ""
+}
+
 // offer lets the user's other clients repeat a request.
 func (h *history) offer(in Input) {
 	h.mu.Lock()
@@ -69,11 +101,13 @@ type Violation struct {
 	records []Record
 }
 
-func (v *Violation) Error() string { return "the history of " + v.User + " is not linearizable" }
+func (v *Violation) Error() string {
+	return fmt.Sprintf("the history of %q is not linearizable", v.User)
+}
 
 // Draw writes Porcupine's picture of the history to a new temporary file, and returns its name.
 func (v *Violation) Draw() (string, error) {
-	file, err := os.CreateTemp("", "sojourn-"+v.User+"-*.html")
+	file, err := os.CreateTemp("", "sojourn-history-*.html")
 	if err != nil {
 		return "", err
 	}
@@ -93,6 +127,6 @@ func (m Model) check(userID string, records []Record) error {
 	case porcupine.Illegal:
 		return &Violation{User: userID, model: m, records: records}
 	default:
-		return fmt.Errorf("no verdict on the history of %s within %s", userID, searchLimit)
+		return fmt.Errorf("no verdict on the history of %q within %s", userID, searchLimit)
 	}
 }

@@ -9,27 +9,38 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
 // Config describes a load.
 type Config struct {
 	Seed   uint64   // fixes every client's operations, but not how they interleave
 	APIs   []string // base URLs
-	APIKey string
-	Rate   int // the most operations a second; unlimited if zero
+	APIKey string   // of the default realm
+	Rate   int      // the most operations a second; unlimited if zero
 	// IdleTimeoutSeconds is half an hour if zero. Only an Evicting model lets a session expire.
 	IdleTimeoutSeconds int
 	Partitions         int // the store's
 
-	// ReleasedOnly leaves out what the release lacks: keys, visitors, requireReplaced, imports and timeout changes.
-	ReleasedOnly bool
+	// OtherKey, if set, is a key of OtherRealm. Each user then has a twin there, with the same id, and each
+	// tries the other's tokens, ids and visits.
+	OtherKey string
+	// Browsers has two users in five log in by the browser's protocol. An Evicting model does not cover it.
+	Browsers bool
 	// NoRepeats sends each login and import once. An Evicting model needs it.
 	NoRepeats bool
 }
 
+// OtherRealm is the realm of Config.OtherKey.
+const OtherRealm = "other"
+
+type realm struct{ name, key string }
+
 // Load is a set of running clients, and what they have seen.
 type Load struct {
 	config   Config
+	realms   []realm
 	http     *http.Client
 	answered atomic.Int64
 	unknown  atomic.Int64
@@ -47,11 +58,15 @@ type Load struct {
 func Start(config Config) (*Load, error) {
 	config.IdleTimeoutSeconds = cmp.Or(config.IdleTimeoutSeconds, 1800)
 	l := &Load{config: config, http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 2 * lanes * clientsPerUser}}}
+	l.realms = []realm{{session.DefaultRealm, config.APIKey}}
+	if config.OtherKey != "" {
+		l.realms = append(l.realms, realm{OtherRealm, config.OtherKey})
+	}
 	for _, api := range config.APIs { // through each, so that none has to hear of them from another
 		for name, onLimit := range map[string]string{evictPolicy: "evictOldest", rejectPolicy: "reject"} {
 			policy := object{"maxSessionsPerUser": Limit, "onLimit": onLimit, "idleTimeoutSeconds": config.IdleTimeoutSeconds}
 			put := request{method: http.MethodPut, path: "/v1/policies/" + name, body: policy}
-			if status, err := l.send(api, put, &object{}); err != nil || status != http.StatusOK {
+			if status, err := l.send(api, config.APIKey, put, &object{}); err != nil || status != http.StatusOK {
 				return nil, errors.Join(fmt.Errorf("storing the policy %s gave status %d", name, status), err)
 			}
 		}
@@ -103,25 +118,33 @@ func (l *Load) runLane(lane int) {
 	if l.config.Rate > 0 {
 		interval = time.Second * lanes * clientsPerUser * movesPerVisit / time.Duration(l.config.Rate)
 	}
-	var users [usersPerLane]*history
+	groups := make([][]*history, usersPerLane/len(l.realms)) // each is a user and any twin
 	for turn, next := 0, lane; !l.stopping.Load(); turn++ {
-		h := &users[turn%usersPerLane]
-		if *h == nil || (*h).visits == visitsPerUser || (*h).unknownWrites >= unknownWritesPerUser {
-			*h = l.newUser(next)
+		group := &groups[turn%len(groups)]
+		if *group == nil || slices.ContainsFunc(*group, (*history).retired) {
+			*group = l.newUsers(next)
 			next += lanes
 		}
-		started := time.Now()
-		l.visit(*h)
-		time.Sleep(interval - time.Since(started))
+		for _, h := range *group {
+			started := time.Now()
+			l.visit(h)
+			time.Sleep(interval - time.Since(started))
+		}
 	}
 }
 
-func (l *Load) newUser(number int) *history {
-	h := &history{userID: fmt.Sprintf("user-%d", number), number: number}
+// newUsers makes a user with the same id in each realm.
+func (l *Load) newUsers(number int) (group []*history) {
+	for _, realm := range l.realms {
+		group = append(group, &history{realm: realm, userID: fmt.Sprintf("user-%d", number), number: number, browser: l.config.Browsers && number%5 >= 3})
+	}
+	if len(group) == 2 {
+		group[0].twin, group[1].twin = group[1], group[0]
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.histories = append(l.histories, h)
-	return h
+	l.histories = append(l.histories, group...)
+	return group
 }
 
 // backoff keeps clients from spinning while every request fails at once.
@@ -132,9 +155,12 @@ func (l *Load) visit(h *history) {
 	l.visiting.RLock()
 	defer l.visiting.RUnlock()
 	var clients sync.WaitGroup
-	for client, moves := range plan(l.config.Seed, h.number, h.visits, l.config.ReleasedOnly) {
+	for client, moves := range plan(l.config.Seed, h) {
 		clients.Go(func() {
 			for _, m := range moves {
+				if h.hasManyUnknowns() {
+					return
+				}
 				if !l.play(h, client, m) {
 					time.Sleep(backoff)
 					return
@@ -153,23 +179,20 @@ func (l *Load) visit(h *history) {
 // The model has no clock, so only the checks of the log and of the keys see it.
 func (l *Load) abandonSession(h *history) {
 	body := object{"userId": fmt.Sprintf("passer-%d-%d", h.number, h.visits), "idleTimeoutSeconds": 1}
-	_, err := l.send(l.api(h.number), request{method: http.MethodPost, path: "/v1/sessions", body: body}, &struct{}{})
-	l.note(err)
+	l.ask(h.realm, h.number, request{method: http.MethodPost, path: "/v1/sessions", body: body})
 }
-
-func (l *Load) api(n int) string { return l.config.APIs[n%len(l.config.APIs)] }
 
 // do performs one operation and records it.
 func (l *Load) do(h *history, client, api int, in Input) Output {
-	var answer answerBody
+	in.Reject, in.Browser = h.rejects(), h.browser
 	call := time.Now()
-	status, err := l.send(l.api(api), in.request(h.userID, l.config.IdleTimeoutSeconds), &answer)
-	out := answer.output(status, h.userID, l.config.IdleTimeoutSeconds)
+	status, answer := l.ask(h.realm, api, in.request(h.userID, l.config.IdleTimeoutSeconds))
+	out := answer.output(status, h, l.config.IdleTimeoutSeconds)
+	out.Late = out.Late && in.Kind != BrowserLogout // the reason of a dropped logout only repeats what its read said
 	if in.Kind == Import && status/100 == 2 {
 		out.Token = in.Token
 	}
-	h.add(Record{User: h.userID, Client: client, Call: call, Return: time.Now(), Input: in, Output: out})
-	l.note(err)
+	h.add(Record{User: h.name(), Client: client, Call: call, Return: time.Now(), Input: in, Output: out})
 	if out.Unknown() {
 		l.unknown.Add(1)
 	} else {

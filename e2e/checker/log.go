@@ -1,41 +1,105 @@
 package checker
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
 	"reflect"
+	"slices"
 
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
+	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
+// realmLog is what one realm's subscription has delivered.
+type realmLog struct {
+	load   *Load
+	realm  realm
+	api    harness.Client
+	events []harness.Event // without those of scrambled users
+	lost   int
+	live   []harness.Session // when the load stopped
+}
+
+// drain reads the rest of the log.
+func (r *realmLog) drain() error {
+	events, lost := r.api.Drain(Subscription)
+	r.lost += lost
+	for _, event := range events {
+		if cmp.Or(event.Data.Realm, session.DefaultRealm) != r.realm.name { // the release names none
+			return fmt.Errorf("the subscription delivered the event %s of the realm %q", event.ID, event.Data.Realm)
+		}
+		if !r.load.wasScrambled(r.realm, event.Data.UserID) {
+			r.events = append(r.events, event)
+		}
+	}
+	return nil
+}
+
+// users returns the realm's users, apart from the scrambled ones.
+func (r *realmLog) users() []*history {
+	return slices.DeleteFunc(r.load.users(), func(h *history) bool { return h.realm != r.realm || r.load.wasScrambled(r.realm, h.userID) })
+}
+
+// checkLiveState runs once the load has stopped.
+func (r *realmLog) checkLiveState(model Model) error {
+	if err := r.drain(); err != nil {
+		return err
+	}
+	for _, h := range r.users() {
+		r.live = append(r.live, r.api.Sessions(h.userID)...)
+	}
+	if model.Trimmed || model.Evicting {
+		return nil
+	}
+	return r.checkReplay()
+}
+
+// checkEnd runs once every session has ended, and returns how many there were.
+func (r *realmLog) checkEnd(model Model) (sessions int, err error) {
+	switch err := r.drain(); {
+	case err != nil:
+		return 0, err
+	case r.lost > 0 && !model.Trimmed:
+		return 0, fmt.Errorf("the subscription lost %d events", r.lost)
+	case model.EvictingAll: // a log that goes takes end events with it
+		return 0, nil
+	}
+	if sessions, err = checkEndings(r.events, r.live); err == nil && !model.Trimmed {
+		_, err = harness.Replay(r.events)
+	}
+	return sessions, err
+}
+
 // checkReplay compares what the events give with what the API shows and what clients were told.
-func (l *Load) checkReplay(events []harness.Event, api harness.Client) error {
-	state, err := harness.Replay(events)
+func (r *realmLog) checkReplay() error {
+	state, err := harness.Replay(r.events)
 	if err != nil {
 		return err
 	}
 	replayed := map[string]map[string]harness.Session{}
 	for id, s := range state.Live {
+		if s.Spare { // no list shows it
+			continue
+		}
 		if replayed[s.UserID] == nil {
 			replayed[s.UserID] = map[string]harness.Session{}
 		}
 		replayed[s.UserID][id] = s.WithoutSliding()
 	}
-	for _, h := range l.histories {
-		if l.wasScrambled(h.userID) {
-			continue
-		}
-		if err := checkUser(api, h.userID, replayed[h.userID], state); err != nil {
+	for _, h := range r.users() {
+		if err := checkUser(r.api, h.userID, replayed[h.userID], state); err != nil {
 			return err
 		}
-		for _, r := range h.records {
-			if r.Output.Status != http.StatusCreated || l.mayBeLost(r) {
+		for _, record := range h.records {
+			if record.Output.Status != http.StatusCreated || r.load.mayBeLost(record) {
 				continue
 			}
-			_, live := state.Live[r.Output.ID]
-			if _, ended := state.Ended[r.Output.ID]; !live && !ended {
-				return fmt.Errorf("the session %s of %s is not in the log", r.Output.ID, h.userID)
+			id := record.Output.ID
+			_, live := state.Live[id]
+			if _, ended := state.Ended[id]; !live && !ended {
+				return fmt.Errorf("the session %s of %s is not in the log", id, h.userID)
 			}
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/sojourn-sessions/sojourn/internal/store/format"
 )
 
 // loss is a step that Redis took by itself, somewhere between two times.
@@ -22,10 +24,10 @@ func (l *Load) Wiped(from, to time.Time) {
 
 // Failover describes the promotion of a replica.
 type Failover struct {
-	Synced   time.Time // the replica had every write that was made before this
-	Failed   time.Time // the primary worked until this
-	Promoted time.Time // the replica had taken over by this
-	Affects  func(userID string) bool
+	Synced   time.Time                // the replica had every write that was made before this
+	Failed   time.Time                // the primary worked until this
+	Promoted time.Time                // the replica had taken over by this
+	Affects  func(userID string) bool // of Record.User
 }
 
 // FailedOver tells the model that each affected user went back, once, to a state
@@ -43,7 +45,7 @@ func (l *Load) FailedOver(f Failover) {
 func (l *Load) Scrambled(from, to time.Time, affects func(userID string) bool) {
 	l.addLosses(loss{kind: wipe, from: from, to: to, affects: affects, scrambles: true})
 	for _, h := range l.users() {
-		if affects(h.userID) {
+		if affects(h.name()) {
 			h.repeatables = nil // the model forgets their markers, but Redis may not have
 		}
 	}
@@ -54,9 +56,9 @@ func (s loss) hides(r Record) bool {
 	return s.scrambles && r.Call.After(s.from) && r.Call.Before(s.to)
 }
 
-func (l *Load) wasScrambled(userID string) bool {
+func (l *Load) wasScrambled(in realm, userID string) bool {
 	anonymous := userID == "" // a visitor may be in any partition
-	return slices.ContainsFunc(l.losses, func(s loss) bool { return s.scrambles && (anonymous || s.affects(userID)) })
+	return slices.ContainsFunc(l.losses, func(s loss) bool { return s.scrambles && (anonymous || s.affects(format.InRealm(in.name, userID))) })
 }
 
 func (l *Load) addLosses(losses ...loss) {
@@ -86,12 +88,14 @@ func (l *Load) excuse(model Model, records []Record) []Record {
 		since := imported[r.Input.Token]
 		if r.Input.Visitor != nil {
 			since = r.Input.Visitor.arrived
+		} else if r.Input.Kind == Login {
+			since = r.Input.sent
 		}
 		exposed := model.Evicting || slices.ContainsFunc(l.losses, func(s loss) bool { return since.Before(s.to) && r.Return.After(s.from) })
 		switch {
-		case !exposed || !r.Input.SpansPartitions():
-		case r.Input.Kind == Create:
-			r.Input.cartMayBeLost = true
+		case !exposed || since.IsZero(): // it needs no other partition, or only for a stranger's token, which opens nothing
+		case r.Input.Kind == Create, r.Input.Kind == Login:
+			r.Input.exposedToLoss = true
 		case r.Input.Kind == SeeVisitor, r.Output.Status == http.StatusNotFound, r.Output.Ended:
 			continue
 		case r.Input.Kind == Logout:

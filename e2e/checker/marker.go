@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// marker is the model's memory of a repeatable login or an import. It outlasts the session.
+// marker is the model's memory of a repeatable request. It outlasts the session.
 type marker struct {
 	label      int
 	token      string // the first one; empty while no client has seen it
@@ -18,6 +18,18 @@ var sessionEnded = Output{Status: http.StatusConflict, Ended: true}
 // marked returns the index of the marker with that label, or -1.
 func (u user) marked(label int) int {
 	return slices.IndexFunc(u.markers, func(m marker) bool { return m.label == label })
+}
+
+func (u user) mark(m marker) user {
+	u.markers = sortedWith(u.markers, m, func(m marker) int { return m.label })
+	return u
+}
+
+// sortedWith returns a copy of a list with one more item. The list is sorted so that states which
+// differ only in the order of past operations are equal, which keeps Porcupine's search short.
+func sortedWith[T any](list []T, item T, label func(T) int) []T {
+	at, _ := slices.BinarySearchFunc(list, label(item), func(other T, target int) int { return label(other) - target })
+	return slices.Insert(slices.Clip(list), at, item)
 }
 
 func (u user) withMarker(i int, m marker) user {
@@ -36,7 +48,7 @@ func (u user) createOnce(in Input, issued string) (user, Output) {
 	if i := u.marked(in.Label); i >= 0 {
 		out = u.repeat(in.Kind, u.markers[i])
 	} else if u, out = u.create(in, issued); out.Status == http.StatusCreated {
-		u.markers = append(slices.Clip(u.markers), marker{label: in.Label, token: issued, carried: out.Carried, unfinished: in.Visitor != nil})
+		u = u.mark(marker{label: in.Label, token: issued, carried: out.Carried, unfinished: in.Visitor != nil})
 	}
 	if in.Visitor != nil {
 		out.Session, out.Carried = View{}, false
@@ -52,7 +64,7 @@ func (u user) repeat(kind Kind, m marker) Output {
 	case kind == Import:
 		return Output{Status: http.StatusOK, Token: m.token, Session: u.sessions[i].View}
 	default:
-		return Output{Status: http.StatusCreated, Token: m.token, Session: u.sessions[i].View, Carried: m.carried}
+		return Output{Status: http.StatusCreated, Token: m.token, Session: u.sessions[i].View, Spare: u.sessions[i].standing == spare, Carried: m.carried}
 	}
 }
 
@@ -67,7 +79,7 @@ func (u user) finish(in Input, out Output) (user, Output) {
 	}
 	m, s := u.markers[at], u.sessions[i]
 	if m.unfinished {
-		m.unfinished, m.carried = false, !in.cartMayBeLost || out.Carried || out.Unknown()
+		m.unfinished, m.carried = false, !in.exposedToLoss || out.Carried || out.Unknown()
 		if m.carried {
 			s.Version++
 			s.Cart = in.Label

@@ -23,6 +23,25 @@ type Model struct {
 type state struct {
 	primary, replica user
 	detached         bool
+	ended            bool // the history has reached its end
+}
+
+func (s state) equal(other state) bool {
+	return s.detached == other.detached && s.ended == other.ended && s.primary.equal(other.primary) && s.replica.equal(other.replica)
+}
+
+// successors returns each state that an operation can lead to.
+func (m Model) successors(s state, in Input, out Output) (possible []any) {
+	if s.ended || in.Kind == end {
+		return []any{state{ended: true}}
+	}
+	for _, variant := range in.variants() {
+		// An unanswered request without an effect waits for the end. Trying it at each place would multiply the search.
+		if next, ok := m.step(s, variant, out); ok && (!in.unanswered || !next.equal(s)) {
+			possible = append(possible, next)
+		}
+	}
+	return possible
 }
 
 func (m Model) step(s state, in Input, out Output) (state, bool) {
@@ -34,7 +53,7 @@ func (m Model) step(s state, in Input, out Output) (state, bool) {
 	case promote:
 		return state{primary: s.replica}, s.detached
 	}
-	if in.Kind == Create && in.Key != "" && out.Token != "" {
+	if in.Key != "" && in.Kind != finish && out.Token != "" {
 		s.primary, s.replica = s.primary.learn(in.Label, out.Token), s.replica.learn(in.Label, out.Token)
 	}
 	if m.Replicated && s.detached && waitsForReplica(in, out) {
@@ -55,29 +74,33 @@ func (m Model) step(s state, in Input, out Output) (state, bool) {
 }
 
 func waitsForReplica(in Input, out Output) bool {
-	revokes := in.Kind == Logout || in.Kind == RevokeAll || in.Kind == Lock || in.Kind == Rotate || in.Kind == Create && in.Token != ""
-	return revokes && out.Status/100 == 2
+	switch in.Kind {
+	case Logout, RevokeAll, Lock, Rotate, Renew, BrowserLogout:
+		return out.Status/100 == 2
+	case Create, Login:
+		return out.Status/100 == 2 && in.Token != "" && !in.Stranger
+	default:
+		return false
+	}
 }
 
 func (m Model) porcupine() porcupine.Model {
-	return porcupine.Model{
-		Init: func() any { return state{} },
-		Step: func(s, in, out any) (bool, any) {
-			next, ok := m.step(s.(state), in.(Input), out.(Output))
-			return ok, next
-		},
-		Equal: func(x, y any) bool {
-			a, b := x.(state), y.(state)
-			return a.detached == b.detached && a.primary.equal(b.primary) && a.replica.equal(b.replica)
-		},
+	model := porcupine.NondeterministicModel{
+		Init:              func() []any { return []any{state{}} },
+		Step:              func(s, in, out any) []any { return m.successors(s.(state), in.(Input), out.(Output)) },
+		Equal:             func(a, b any) bool { return a.(state).equal(b.(state)) },
 		DescribeOperation: func(in, out any) string { return describe(in.(Input), out.(Output)) },
 		DescribeState: func(s any) string {
 			u := s.(state).primary
 			text := fmt.Sprintf("locked=%t", u.locked)
 			for _, h := range u.sessions {
 				text += fmt.Sprintf(" %v:%s/%s", h.View, short(h.current), short(h.previous))
+				if h.standing == spare {
+					text += "(spare)"
+				}
 			}
 			return text
 		},
 	}
+	return model.ToModel()
 }

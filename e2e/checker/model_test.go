@@ -128,12 +128,7 @@ func TestModelTellsLegalHistoriesFromIllegalOnes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			err := c.model.check("alice", inTurn(c.history...))
-			if c.legal {
-				require.NoError(t, err)
-			} else {
-				require.ErrorAs(t, err, new(*Violation))
-			}
+			requireVerdict(t, c.legal, c.model.check("alice", inTurn(c.history...)))
 		})
 	}
 }
@@ -150,8 +145,12 @@ func TestOverlappingOperationsTakeEffectInEitherOrder(t *testing.T) {
 
 func TestSeedFixesTheSchedule(t *testing.T) {
 	t.Parallel()
-	first := plan(1, 5, 2, false)
-	assert.Equal(t, first, plan(1, 5, 2, false))
-	assert.NotEqual(t, first, plan(2, 5, 2, false))
-	assert.NotEqual(t, first, plan(1, 6, 2, false))
+	planOf := func(seed uint64, realmName, userID string) any {
+		return plan(seed, &history{realm: realm{name: realmName}, userID: userID, visits: 2})
+	}
+	first := planOf(1, "default", "alice")
+	assert.Equal(t, first, planOf(1, "default", "alice"))
+	assert.NotEqual(t, first, planOf(2, "default", "alice"))
+	assert.NotEqual(t, first, planOf(1, "default", "bob"))
+	assert.NotEqual(t, first, planOf(1, OtherRealm, "alice"))
 }

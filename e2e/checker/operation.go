@@ -1,13 +1,15 @@
 // Package checker puts Sojourn under a seeded load, records what each client
 // saw, and checks the record against a sequential model with Porcupine.
 //
-// Every operation concerns one user, so each user's history is checked alone.
+// Every operation concerns one user of one realm, so each user's history is checked alone. The model of
+// one realm knows nothing of the other, so any effect that crosses between them breaks a history.
 package checker
 
 import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 )
 
 // Kind names an operation.
@@ -32,6 +34,19 @@ const (
 	SeeVisitor Kind = "see-visitor"
 )
 
+// What browsers do. All but Read are commits.
+const (
+	Read          Kind = "read"
+	Save          Kind = "save"
+	Login         Kind = "login"
+	Renew         Kind = "renew"
+	BrowserLogout Kind = "browser-logout"
+)
+
+// inherit is the last step of a browser's login. The session exists from the first step on, and gets
+// in this one the attributes that the first could not carry over.
+const inherit Kind = "inherit"
+
 // finish is the last step of a login that replaces a visitor in another partition. The session
 // exists from the first step on, and gets the visitor's cart in this one.
 const finish Kind = "finish"
@@ -47,6 +62,9 @@ const (
 	promote Kind = "promote" // that replica takes over
 )
 
+// end closes a history. An unanswered request that never had an effect takes its turn after it.
+const end Kind = "end"
+
 // Limit is the number of sessions that the load's policies allow a user.
 const Limit = 3
 
@@ -56,7 +74,7 @@ type Fields [3]int
 // View is what an answer shows of a session.
 type View struct {
 	Label   int // set at creation and unique for the user; a create that got no answer has no id
-	Version int
+	Version int // zero for a browser's session, whose protocol promises nothing of versions
 	Fields  Fields
 	Cart    int // the label of the login whose visitor had it
 	Cut     int // the seconds by which its idle timeout is shorter than the policy's
@@ -66,26 +84,49 @@ type View struct {
 type Input struct {
 	Kind      Kind
 	Token     string // the token shown, or the one a create replaces, or the foreign one to import
-	Label     int    // Create, Import: the new session's
-	Reject    bool   // Create, Import: the policy refuses at the limit, rather than evict
-	Field     int    // Patch
-	Value     int    // Patch
+	Label     int    // Create, Import, Login, Renew: the new session's. Save: its own.
+	Reject    bool   // the user's policy refuses at the limit, rather than evict
+	Field     int    // Patch, Save
+	Value     int    // Patch, Save
 	IfVersion int    // Patch: If-Match, unless zero
 	Grace     bool   // Rotate: the grace outlasts the run; otherwise there is none
 	Cut       int    // SetTimeout
 
-	Key             string   // Create: the Idempotency-Key, if any
+	Key             string   // Create: the Idempotency-Key, if any. A commit: its nonce.
 	RequireReplaced bool     // Create
-	Visitor         *visitor // Create: the one to replace, in place of Token
+	Visitor         *visitor // Create, Login: the one to replace, in place of Token
 
-	cartMayBeLost bool // finish: Redis lost data while the visitor existed
+	Stranger bool // Token is that of the user with the same id in the other realm
+	ByID     bool // Validate, Patch, Logout of a stranger: the request names the session's id in place of Token
+
+	Browser bool   // the user logs in by the browser's protocol
+	Visit   string // a commit: from a read of Token
+	Late    bool   // a commit: that read's state was late
+
+	sent          time.Time // a commit: no attempt came before this
+	latest        time.Time // no effect of this attempt came after this
+	unanswered    bool      // it may have had no effect
+	exposedToLoss bool      // finish, inherit: Redis lost data while the login or its visitor existed
+	doubts
 }
 
-// repeatable reports whether the request makes one session however often it is sent.
-func (in Input) repeatable() bool { return in.Kind == Import || in.Key != "" }
+// repeatable reports whether the request takes effect once however often it is sent.
+func (in Input) repeatable() bool {
+	return in.Kind == Import || in.Key != "" && in.Kind != BrowserLogout
+}
+
+// cookie returns the token that a browser holds.
+func (in Input) cookie() string {
+	if in.Visitor != nil {
+		return in.Visitor.token
+	}
+	return in.Token
+}
 
 // SpansPartitions reports whether the request needs a partition other than its user's.
-func (in Input) SpansPartitions() bool { return in.Visitor != nil || isForeign(in.Token) }
+func (in Input) SpansPartitions() bool {
+	return in.Visitor != nil || in.Stranger || isForeign(in.Token)
+}
 
 const foreignPrefix = "foreign-"
 
@@ -101,11 +142,15 @@ type Output struct {
 	Carried bool
 	Revoked int
 	Listed  []View
+	Late    bool   // a browser's 404 says that its cookie was just replaced
+	Spare   bool   // Session is a spare
+	Visit   string // Read
 }
 
 // Unknown reports whether the operation may or may not have happened.
 func (o Output) Unknown() bool { return o.Status == 0 || o.Status == http.StatusServiceUnavailable }
 
+// changesState is true of a Read, because that presents its token.
 func (k Kind) changesState() bool {
 	return k != Validate && k != Refresh && k != List && k != SeeVisitor
 }
@@ -116,26 +161,31 @@ func short(token string) string { return token[max(0, len(token)-6):] }
 func describe(in Input, out Output) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s(%s)", in.Kind, short(in.Token))
+	if in.Stranger {
+		b.WriteString(" of the other realm")
+	}
 	switch in.Kind {
-	case Create, Import, finish:
+	case Create, Import, finish, Login, inherit, Renew:
 		fmt.Fprintf(&b, " label=%d reject=%t key=%t visitor=%t required=%t", in.Label, in.Reject, in.Key != "", in.Visitor != nil, in.RequireReplaced)
 	case SetTimeout:
 		fmt.Fprintf(&b, " cut=%d", in.Cut)
 	case abandon:
 		return fmt.Sprintf("abandon label=%d", in.Label)
-	case Patch:
+	case Patch, Save:
 		fmt.Fprintf(&b, " field%d=%d ifVersion=%d", in.Field, in.Value, in.IfVersion)
 	case Rotate:
 		fmt.Fprintf(&b, " grace=%t", in.Grace)
-	case wipe, detach, promote:
+	case wipe, detach, promote, end:
 		return string(in.Kind)
 	}
 	fmt.Fprintf(&b, " -> %d %s", out.Status, short(out.Token))
 	switch {
 	case out.Ended:
 		b.WriteString(" ended")
+	case out.Late:
+		b.WriteString(" late")
 	case out.Session != View{}:
-		fmt.Fprintf(&b, " %v", out.Session)
+		fmt.Fprintf(&b, " %v spare=%t", out.Session, out.Spare)
 	case out.Listed != nil:
 		fmt.Fprintf(&b, " %v", out.Listed)
 	case out.Revoked > 0:

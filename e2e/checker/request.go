@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
 const (
@@ -36,19 +38,24 @@ type request struct {
 type sessionBody struct {
 	ID         string         `json:"id"`
 	UserID     string         `json:"userId"`
+	Realm      string         `json:"realm"` // the release does not show it
 	Version    int            `json:"version"`
+	Spare      bool           `json:"spare"`
 	Attributes map[string]int `json:"attributes"`
-	Idle       int            `json:"idleTimeoutSeconds"` // the release does not show it
+	Idle       int            `json:"idleTimeoutSeconds"`
 }
 
 var fieldNames = [len(Fields{})]string{"a", "b", "c"}
 
 // view is the zero View for a session that is not the user's, which no model accepts.
-func (s sessionBody) view(userID string, policyIdle int) View {
-	if s.UserID != userID {
+func (s sessionBody) view(h *history, policyIdle int) View {
+	if s.UserID != h.userID || cmp.Or(s.Realm, session.DefaultRealm) != h.realm.name {
 		return View{}
 	}
-	v := View{Label: s.Attributes["label"], Version: s.Version, Cart: s.Attributes["cart"], Cut: policyIdle - cmp.Or(s.Idle, policyIdle)}
+	v := View{Label: s.Attributes["label"], Version: s.Version, Cart: s.Attributes["cart"], Cut: policyIdle - s.Idle}
+	if h.browser {
+		v.Version = 0
+	}
 	for i, name := range fieldNames {
 		v.Fields[i] = s.Attributes[name]
 	}
@@ -58,30 +65,50 @@ func (s sessionBody) view(userID string, policyIdle int) View {
 // answerBody is the union of the answers that the load gets.
 type answerBody struct {
 	sessionBody
-	Code     string        `json:"code"`
-	Token    string        `json:"token"`
-	Session  *sessionBody  `json:"session"`
-	Carried  bool          `json:"carried"`
-	Revoked  int           `json:"revoked"`
-	Sessions []sessionBody `json:"sessions"`
+	Code     string          `json:"code"`
+	Token    string          `json:"token"`
+	Session  *sessionBody    `json:"session"`
+	Carried  bool            `json:"carried"`
+	Revoked  int             `json:"revoked"`
+	Sessions []sessionBody   `json:"sessions"`
+	Results  []browserResult `json:"results"`
+
+	late  bool
+	visit string
 }
 
-func (a answerBody) output(status int, userID string, policyIdle int) Output {
-	out := Output{Status: status, Ended: a.Code == "session_ended", Token: a.Token, Carried: a.Carried, Revoked: a.Revoked, Session: a.view(userID, policyIdle)}
+func (a answerBody) output(status int, h *history, policyIdle int) Output {
+	out := Output{
+		Status: status, Ended: a.Code == "session_ended", Late: a.late, Visit: a.visit,
+		Token: a.Token, Carried: a.Carried, Revoked: a.Revoked, Session: a.view(h, policyIdle),
+	}
 	if a.Session != nil {
-		out.ID, out.Session = a.Session.ID, a.Session.view(userID, policyIdle)
+		out.ID, out.Spare, out.Session = a.Session.ID, a.Session.Spare, a.Session.view(h, policyIdle)
 	}
 	for _, s := range a.Sessions {
-		out.Listed = append(out.Listed, s.view(userID, policyIdle))
+		out.Listed = append(out.Listed, s.view(h, policyIdle))
 	}
 	return out
 }
 
 func (in Input) request(userID string, policyIdle int) request {
+	r := in.requestWithToken(userID, policyIdle)
+	if in.ByID {
+		token, _ := session.ParseToken(in.Token)
+		r.path, r.token = "/v1/sessions/"+string(token.ID()), ""
+	}
+	return r
+}
+
+func (in Input) requestWithToken(userID string, policyIdle int) request {
 	userPath := "/v1/users/" + userID
 	switch in.Kind {
 	case Create, Import:
 		return in.login(userID)
+	case Read:
+		return browserRequest("read", object{"cookies": []string{in.Token}})
+	case Save, Login, Renew, BrowserLogout:
+		return in.commit(userID)
 	case SetTimeout:
 		return request{method: http.MethodPatch, path: "/v1/session", token: in.Token, body: object{"idleTimeoutSeconds": policyIdle - in.Cut}}
 	case Refresh:
@@ -110,11 +137,15 @@ func (in Input) request(userID string, policyIdle int) request {
 	}
 }
 
-func (in Input) login(userID string) request {
-	body := object{"userId": userID, "policy": evictPolicy, "attributes": object{"label": in.Label}}
+func (in Input) policy() string {
 	if in.Reject {
-		body["policy"] = rejectPolicy
+		return rejectPolicy
 	}
+	return evictPolicy
+}
+
+func (in Input) login(userID string) request {
+	body := object{"userId": userID, "policy": in.policy(), "attributes": object{"label": in.Label}}
 	switch {
 	case in.Kind == Import:
 		body["token"] = in.Token
@@ -130,11 +161,21 @@ func (in Input) login(userID string) request {
 	return request{method: http.MethodPost, path: "/v1/sessions", key: in.Key, body: body}
 }
 
+// ask makes one request in a realm, and notes an answer that is not well formed.
+func (l *Load) ask(in realm, api int, r request) (status int, answer answerBody) {
+	status, err := l.send(l.config.APIs[api%len(l.config.APIs)], in.key, r, &answer)
+	if err == nil && len(answer.Results) > 0 {
+		status, answer, err = answer.Results[0].asAnswer()
+	}
+	l.note(err)
+	return status, answer
+}
+
 // send makes one request and decodes a success or a conflict into result.
-func (l *Load) send(api string, r request, result any) (status int, err error) {
+func (l *Load) send(api, key string, r request, result any) (status int, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	req, err := r.build(ctx, api, l.config.APIKey)
+	req, err := r.build(ctx, api, key)
 	if err != nil {
 		return 0, err
 	}

@@ -1,8 +1,9 @@
 package checker
 
 import (
+	"fmt"
+	"hash/fnv"
 	"math/rand/v2"
-	"slices"
 )
 
 const (
@@ -23,12 +24,20 @@ var mix = []Kind{
 	Rotate, Rotate, Rotate, Rotate,
 	Logout, Logout, Refresh, Refresh, List, List,
 	RevokeAll, Lock, Unlock, Unlock, Unlock, Unlock,
+	Import, Import, SetTimeout, SetTimeout, again, again, again, again, again,
 }
 
-// additions are the kinds that the release lacks, as often as each is to be drawn.
-var additions = []Kind{Import, Import, SetTimeout, SetTimeout, again, again, again, again, again}
+// browserMix is mix for a user who logs in by the browser's protocol. Each commit with a user's token follows a read of its own.
+var browserMix = []Kind{
+	Read, Read, Read, Read, Read, Read,
+	Login, Login, Login, Login, Login, Login, Login, Login,
+	Save, Save, Save, Save, Save, Save, Save, Save,
+	Renew, Renew, Renew, Renew, Renew,
+	BrowserLogout, BrowserLogout, BrowserLogout, List, List, List, List,
+	RevokeAll, Lock, Unlock, Unlock, Unlock, Unlock, again, again, again,
+}
 
-// again stands in a plan for the repeat of a login with a key, or of an import.
+// again stands in a plan for the repeat of an earlier request.
 const again Kind = "again"
 
 // move is a planned operation. Its token is known only when it runs.
@@ -36,36 +45,40 @@ type move struct {
 	Input
 	api      int  // which replica, modulo their number
 	tokenAge int  // 0 is the token that the user's clients got last
-	replaces bool // Create
+	replaces bool // Create, Login
 
 	keyed       bool // Create: with an Idempotency-Key
-	asVisitor   bool // Create with a key and no token: it replaces a new visitor
-	doubleClick bool // Create with a key, Import: two attempts are sent at once
+	asVisitor   bool // Create with a key, Login: if it has no token, it replaces a new visitor
+	sentTwice   bool // a repeatable request: two attempts are sent at once
+	secondClick bool // Login: another follows with the same cookie
+	overlapping bool // the second click does not wait for the first one's answer
 }
 
-// plan returns what each client does on one visit to a user. It depends on its arguments alone.
-func plan(seed uint64, userNumber, visit int, releasedOnly bool) (moves [clientsPerUser][movesPerVisit]move) {
-	random := rand.New(rand.NewPCG(seed, uint64(userNumber*visitsPerUser+visit)))
-	mix := mix
-	if !releasedOnly {
-		mix = slices.Concat(mix, additions)
+// plan returns what each client does on the next visit to a user. It depends only on the seed, the user and the number of visits so far.
+func plan(seed uint64, h *history) (moves [clientsPerUser][movesPerVisit]move) {
+	stream := fnv.New64()
+	fmt.Fprintln(stream, h.name(), h.visits)
+	random := rand.New(rand.NewPCG(seed, stream.Sum64()))
+	mix, replacing := mix, 1 // of four logins
+	if h.browser {
+		mix, replacing = browserMix, 2
 	}
-	unique := visit * clientsPerUser * movesPerVisit
+	unique := h.visits * clientsPerUser * movesPerVisit
 	for client := range moves {
 		for i := range moves[client] {
 			unique++
-			m := move{api: random.Int(), tokenAge: min(random.IntN(5), random.IntN(5)), replaces: random.IntN(4) == 0}
+			m := move{api: random.Int(), tokenAge: min(random.IntN(5), random.IntN(5)), replaces: random.IntN(4) < replacing}
 			m.Input = Input{
-				Kind: mix[random.IntN(len(mix))], Label: unique, Reject: userNumber%3 == 0,
+				Kind: mix[random.IntN(len(mix))], Label: unique, Reject: h.rejects(), Browser: h.browser,
 				Field: random.IntN(len(Fields{})), Value: unique, Grace: random.IntN(3) > 0,
 			}
 			if random.IntN(5) == 0 {
 				m.IfVersion = 1 + random.IntN(2)
 			}
-			if !releasedOnly {
-				m.keyed, m.asVisitor, m.doubleClick = random.IntN(2) == 0, random.IntN(3) > 0, random.IntN(3) == 0
-				m.RequireReplaced, m.Cut = random.IntN(2) == 0, random.IntN(3)
-			}
+			m.keyed, m.asVisitor, m.sentTwice = random.IntN(2) == 0, random.IntN(3) > 0, random.IntN(3) == 0
+			m.RequireReplaced, m.Cut = !h.browser && random.IntN(2) == 0, random.IntN(3)
+			m.secondClick, m.overlapping = random.IntN(2) == 0, random.IntN(2) == 0
+			m.Stranger, m.ByID = h.twin != nil && random.IntN(6) == 0, random.IntN(2) == 0
 			moves[client][i] = m
 		}
 	}
@@ -76,7 +89,10 @@ func plan(seed uint64, userNumber, visit int, releasedOnly bool) (moves [clients
 func (m move) input(tokens []string) Input {
 	in := m.Input
 	switch {
-	case in.Kind == Import, in.Kind == List, in.Kind == RevokeAll, in.Kind == Lock, in.Kind == Unlock, in.Kind == Create && !m.replaces:
+	case in.Kind == Import, in.Kind == List, in.Kind == RevokeAll, in.Kind == Lock, in.Kind == Unlock:
+	case (in.Kind == Create || in.Kind == Login) && !m.replaces:
+	case len(tokens) == 0 && in.Browser:
+		in.Kind = Login
 	case len(tokens) == 0:
 		in.Kind = Create
 	default:
@@ -86,5 +102,7 @@ func (m move) input(tokens []string) Input {
 		in.Token = "" // reading the alias would be a step of its own, which the model lacks
 	}
 	in.RequireReplaced = in.RequireReplaced && in.Token != ""
+	in.Stranger = in.Stranger && in.Token != ""
+	in.ByID = in.ByID && in.Stranger && !isForeign(in.Token) && (in.Kind == Validate || in.Kind == Patch || in.Kind == Logout)
 	return in
 }

@@ -12,7 +12,9 @@ import (
 // returns, so it may take effect at any later time, or after everything: not at all.
 func operations(records []Record) []porcupine.Operation {
 	var ops []porcupine.Operation
+	var last int64
 	for _, r := range withoutIdleRepeats(records) {
+		r.Input.latest = r.Return
 		op := porcupine.Operation{
 			ClientId: r.Client, Input: r.Input, Output: r.Output,
 			Call: int64(r.Call.Sub(records[0].Call)), Return: int64(r.Return.Sub(records[0].Call)),
@@ -21,31 +23,35 @@ func operations(records []Record) []porcupine.Operation {
 			if !r.Input.Kind.changesState() {
 				continue
 			}
-			op.Return = math.MaxInt64
+			op.Return, r.Input.latest, r.Input.unanswered = math.MaxInt64, r.Return.Add(patience), true
 		}
+		last = max(last, int64(r.Return.Sub(records[0].Call)))
 		for _, step := range stepsOf(r) {
 			op.Input, op.Output = step.Input, step.Output
 			ops = append(ops, op)
 		}
 	}
-	return ops
+	return append(ops, porcupine.Operation{Input: Input{Kind: end}, Output: Output{}, Call: last + 1, Return: last + 2})
 }
 
 // stepsOf returns the atomic steps of an operation. Other operations may come between them.
 func stepsOf(r Record) []Record {
 	in, out := r.Input, r.Output
+	first, last := Record{Input: in}, r
 	switch {
 	case in.Kind == Create && in.Key == "" && out.Unknown():
-		return []Record{r, {Input: Input{Kind: abandon, Label: in.Label}, Output: out}}
-	case in.Kind != Create || in.Visitor == nil:
+		return []Record{r, {Input: Input{Kind: abandon, Label: in.Label, unanswered: true}, Output: out}}
+	case in.Kind == Login && !out.Unknown(): // without the token, nobody sees what the session inherits
+		last.Input.Kind = inherit
+	case in.Kind == Create && in.Visitor != nil:
+		last.Input.Kind = finish
+	default:
 		return []Record{r}
 	}
-	first, last := Record{Input: in}, r
-	last.Input.Kind = finish
 	switch {
 	case out.Status == http.StatusCreated:
 		first.Output = Output{Status: out.Status, Token: out.Token}
-	case out.Ended && in.cartMayBeLost: // so may the marker, between the steps
+	case out.Ended && in.exposedToLoss: // so may the marker, between the steps
 		return []Record{first}
 	case !out.Ended && !out.Unknown(): // the first step refused it
 		return []Record{r}

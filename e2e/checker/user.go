@@ -3,6 +3,7 @@ package checker
 import (
 	"net/http"
 	"slices"
+	"time"
 )
 
 // held is a live session in the model.
@@ -11,6 +12,10 @@ type held struct {
 	current  string // empty while no client has seen it
 	previous string
 	grace    bool // previous still works
+
+	standing   standing
+	firstClick int       // of a second click's session: the label of the first's
+	since      time.Time // of a browser's session: when its login was first sent
 }
 
 // user is the sequential model: what one user's operations answer when they run one at a time.
@@ -18,10 +23,13 @@ type user struct {
 	sessions []held // oldest first
 	locked   bool
 	markers  []marker
+	replaced []replacement
+	clicks   []click
 }
 
 func (u user) equal(other user) bool {
-	return u.locked == other.locked && slices.Equal(u.sessions, other.sessions) && slices.Equal(u.markers, other.markers)
+	return u.locked == other.locked && slices.Equal(u.sessions, other.sessions) && slices.Equal(u.markers, other.markers) &&
+		slices.Equal(u.replaced, other.replaced) && slices.Equal(u.liveClicks(), other.liveClicks())
 }
 
 // find returns the index of the session that token opens, or -1.
@@ -49,6 +57,20 @@ func (u user) with(i int, s held) user {
 	return u
 }
 
+// listed returns the sessions that lists show and the limit counts, oldest first.
+func (u user) listed() []held {
+	return slices.DeleteFunc(slices.Clone(u.sessions), func(s held) bool { return s.standing == spare })
+}
+
+// makeRoom evicts the oldest session of a user who is at the limit, unless the policy rejects.
+func (u user) makeRoom(rejects bool) (next user, fits bool) {
+	listed := u.listed()
+	if len(listed) < Limit {
+		return u, true
+	}
+	return u.without(slices.Index(u.sessions, listed[0])), !rejects
+}
+
 // apply returns the next state and the right answer. The model cannot foresee a
 // new token, so it takes that from the real answer.
 func (u user) apply(in Input, issued string) (user, Output) {
@@ -58,6 +80,8 @@ func (u user) apply(in Input, issued string) (user, Output) {
 			return u.createOnce(in, issued)
 		}
 		return u.create(in, issued)
+	case Read, Save, Login, inherit, Renew, BrowserLogout:
+		return u.browse(in, issued)
 	case SeeVisitor:
 		return u, Output{Status: http.StatusNotFound}
 	case Logout:
@@ -67,14 +91,17 @@ func (u user) apply(in Input, issued string) (user, Output) {
 		return u.without(u.labelled(in.Label)), Output{}
 	case List:
 		out := Output{Status: http.StatusOK}
-		for _, s := range slices.Backward(u.sessions) {
+		for _, s := range slices.Backward(u.listed()) {
 			out.Listed = append(out.Listed, s.View)
 		}
 		return u, out
 	case RevokeAll, Lock:
-		return user{locked: u.locked || in.Kind == Lock, markers: u.markers}, Output{Status: http.StatusOK, Revoked: len(u.sessions)}
+		out := Output{Status: http.StatusOK, Revoked: len(u.sessions)}
+		u.sessions, u.locked = nil, u.locked || in.Kind == Lock
+		return u, out
 	case Unlock:
-		return user{sessions: u.sessions, markers: u.markers}, Output{Status: http.StatusNoContent}
+		u.locked = false
+		return u, Output{Status: http.StatusNoContent}
 	default:
 		return u.use(in, issued)
 	}
@@ -91,12 +118,9 @@ func (u user) create(in Input, issued string) (user, Output) {
 	} else if in.RequireReplaced {
 		return u, Output{Status: http.StatusNotFound}
 	}
-	next := u.without(replaced)
-	if len(next.sessions) >= Limit {
-		if in.Reject {
-			return u, Output{Status: http.StatusConflict}
-		}
-		next = next.without(0)
+	next, fits := u.without(replaced).makeRoom(in.Reject)
+	if !fits {
+		return u, Output{Status: http.StatusConflict}
 	}
 	next.sessions = append(slices.Clip(next.sessions), created)
 	return next, Output{Status: http.StatusCreated, Token: issued, Session: created.View, Carried: replaced >= 0}
@@ -142,6 +166,16 @@ func (u user) step(in Input, out Output) (user, bool) {
 	} else {
 		next, want = u.apply(in, out.Token)
 	}
-	return next, out.Unknown() || out.Status == want.Status && out.Ended == want.Ended && out.Token == want.Token && out.Session == want.Session &&
-		out.Carried == want.Carried && out.Revoked == want.Revoked && slices.Equal(out.Listed, want.Listed)
+	if in.Browser && (in.Kind == RevokeAll || in.Kind == Lock) { // spare sessions may have expired
+		want.Revoked = min(max(out.Revoked, len(u.listed())), want.Revoked)
+	}
+	sameListed := func(a, b View) bool {
+		if in.Browser { // a login that has had no answer may have its cart or not
+			a.Cart, b.Cart = 0, 0
+		}
+		return a == b
+	}
+	return next, out.Unknown() || out.Status == want.Status && out.Ended == want.Ended && out.Late == want.Late && out.Token == want.Token &&
+		out.Session == want.Session && out.Spare == want.Spare && out.Carried == want.Carried &&
+		out.Revoked == want.Revoked && slices.EqualFunc(out.Listed, want.Listed, sameListed)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
 )
 
-// Subscription must exist before the load starts. Verify reads the log through it.
+// Subscription must exist in each realm before the load starts. Verify reads the log through it.
 const Subscription = "checker"
 
 // Report holds the figures of a load.
@@ -21,13 +21,13 @@ type Report struct {
 	Slowest    time.Duration // of both kinds
 	Sessions   int           // that the log saw end
 	Events     int           // delivered
-	Lost       int           // events that the subscription reported as dropped
+	Lost       int           // events that the default realm's subscription reported as dropped
 }
 
 // Verify stops the load and checks, in this order, that
 //
 //   - each user's history is linearizable, a last look at every token included;
-//   - replaying the log gives the stored state;
+//   - each realm's events are its own, and replaying them gives its stored state;
 //   - once every user is revoked, only the fixed keys, the log and markers that expire are left;
 //   - every session had exactly one end event.
 //
@@ -39,17 +39,13 @@ func (l *Load) Verify(model Model, store *harness.Store, api harness.Client) (Re
 	}
 	report := l.count()
 
-	events, lost := l.drain(api)
-	if !model.Trimmed && !model.Evicting {
-		if err := l.checkReplay(events, api); err != nil {
-			return report, err
+	var logs []*realmLog
+	for _, realm := range l.realms {
+		log := &realmLog{load: l, realm: realm, api: api.WithKey(realm.key)}
+		if err := log.checkLiveState(model); err != nil {
+			return report, fmt.Errorf("realm %s: %w", realm.name, err)
 		}
-	}
-	var live []harness.Session
-	for _, h := range l.histories {
-		if !l.wasScrambled(h.userID) {
-			live = append(live, api.Sessions(h.userID)...)
-		}
+		logs = append(logs, log)
 	}
 	if err := l.eachUser(l.dismiss); err != nil {
 		return report, err
@@ -57,27 +53,16 @@ func (l *Load) Verify(model Model, store *harness.Store, api harness.Client) (Re
 	if err := store.AwaitOnlyMarkers(harness.Patience); err != nil {
 		return report, err
 	}
-	endings, lostSince := l.drain(api)
-	events = append(events, endings...)
-	report.Events, report.Lost = len(events), lost+lostSince
-	if report.Lost > 0 && !model.Trimmed {
-		return report, fmt.Errorf("the subscription lost %d events", report.Lost)
+	for _, log := range logs {
+		sessions, err := log.checkEnd(model)
+		if err != nil {
+			return report, fmt.Errorf("realm %s: %w", log.realm.name, err)
+		}
+		report.Sessions += sessions
+		report.Events += len(log.events)
 	}
-	if model.EvictingAll { // a log that goes takes end events with it
-		return report, nil
-	}
-	var err error
-	report.Sessions, err = checkEndings(events, live)
-	if err == nil && !model.Trimmed {
-		_, err = harness.Replay(events)
-	}
-	return report, err
-}
-
-// drain reads the rest of the log, without the events of scrambled users.
-func (l *Load) drain(api harness.Client) (events []harness.Event, lost int) {
-	events, lost = api.Drain(Subscription)
-	return slices.DeleteFunc(events, func(e harness.Event) bool { return l.wasScrambled(e.Data.UserID) }), lost
+	report.Lost = logs[0].lost
+	return report, nil
 }
 
 // Linearizable returns a *Violation for a user whose history the model cannot explain. The load must be stopped or paused.
@@ -85,11 +70,11 @@ func (l *Load) Linearizable(model Model) error {
 	return l.eachUser(func(h *history) error {
 		records := l.excuse(model, h.records)
 		for _, s := range l.losses {
-			if s.affects(h.userID) {
-				records = append(slices.DeleteFunc(records, s.hides), s.record(h.userID))
+			if s.affects(h.name()) {
+				records = append(slices.DeleteFunc(records, s.hides), s.record(h.name()))
 			}
 		}
-		return model.check(h.userID, records)
+		return model.check(h.name(), records)
 	})
 }
 
@@ -109,7 +94,7 @@ func (l *Load) eachUser(work func(*history) error) error {
 }
 
 // lookLast reads all that is left of a user, so that a write lost long after it was made is noticed.
-// It first repeats each login and import that never got an answer.
+// It first repeats each repeatable request that never got an answer.
 func (l *Load) lookLast(h *history) error {
 	for _, in := range h.repeatables {
 		if !slices.ContainsFunc(h.records, func(r Record) bool { return r.Input == in && !r.Output.Unknown() }) {
@@ -120,14 +105,18 @@ func (l *Load) lookLast(h *history) error {
 	}
 	inputs := []Input{{Kind: List}}
 	for _, token := range h.tokens {
-		inputs = append(inputs, Input{Kind: Validate, Token: token})
+		if h.browser {
+			inputs = append(inputs, Input{Kind: Read, Token: token})
+		} else {
+			inputs = append(inputs, Input{Kind: Validate, Token: token})
+		}
 	}
 	return l.insist(h, inputs...)
 }
 
 func (l *Load) dismiss(h *history) error {
 	for _, v := range h.visitors {
-		if !eventually(func() bool { return l.leave(v) }) {
+		if !eventually(func() bool { return l.leave(h, v) }) {
 			return fmt.Errorf("no answer to the logout of a visitor within %s", harness.Patience)
 		}
 	}
@@ -138,7 +127,7 @@ func (l *Load) dismiss(h *history) error {
 func (l *Load) insist(h *history, inputs ...Input) error {
 	for i, in := range inputs {
 		if !eventually(func() bool { return !l.do(h, 0, i, in).Unknown() }) {
-			return fmt.Errorf("no answer to %s for %s within %s", in.Kind, h.userID, harness.Patience)
+			return fmt.Errorf("no answer to %s for %q within %s", in.Kind, h.name(), harness.Patience)
 		}
 	}
 	return nil

@@ -52,9 +52,9 @@ func TestDocumentedACL(t *testing.T) {
 				require.NoError(t, r.redis.Sentinel.Client.Do(t.Context(), command(sentinel)...).Err())
 				nodes = append(nodes, r.redis.Sentinel)
 				r.store.URL = fmt.Sprintf("redis://sojourn:PASSWORD@%s/%d", r.redis.Sentinel.Addr, options.DB)
-				r.store.Env = []string{"SOJOURN_WAIT_REPLICAS=1"}
+				r.setenv("SOJOURN_WAIT_REPLICAS=1")
 			}
-			r.store.Env = append(r.store.Env, "SOJOURN_SCAN_INTERVAL=1s")
+			r.setenv("SOJOURN_SCAN_INTERVAL=1s")
 			r.start()
 
 			r.once(func() {
@@ -98,7 +98,8 @@ func TestPasswordRotatedOverTLS(t *testing.T) {
 		Topology: redistest.Cluster, TLS: true, Password: "root", Config: []string{"user app on >secret-0 ~* &* +@all"},
 	})
 	file := harness.File(t, "secret-0\n")
-	r.store.URL, r.store.Env = r.redis.URLAs("app", ""), []string{"SOJOURN_REDIS_PASSWORD_FILE=" + file}
+	r.store.URL = r.redis.URLAs("app", "")
+	r.setenv("SOJOURN_REDIS_PASSWORD_FILE=" + file)
 	r.start()
 	generation := 0
 	r.repeat(func() {

@@ -52,7 +52,7 @@ func TestClocksSkewed(t *testing.T) {
 	r := newRun(t, standalone)
 	r.store.Binary = binary
 	for clock, skew := range map[string]time.Duration{"ahead": 10 * time.Minute, "behind": -10 * time.Minute} {
-		r.store.Env = []string{"CLOCK=" + clock}
+		r.setenv("CLOCK=" + clock) // the last value counts
 		api := r.store.API()
 		r.apis = append(r.apis, api)
 		r.store.Janitor()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sojourn-sessions/sojourn/e2e/checker"
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
+	"github.com/sojourn-sessions/sojourn/internal/store/format"
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )
 
@@ -87,8 +88,13 @@ func (r *run) revokeAgain(split func(userID string) bool) {
 	}
 	for _, user := range slices.Compact(users) {
 		if split(user) {
-			r.apis[0].Delete(harness.UserPath(user) + "/sessions").Revoked()
-			r.apis[0].Delete(harness.UserPath(user) + "/lock").Want(http.StatusNoContent)
+			api := r.apis[0].Client
+			realm, userID := format.SplitRealm(user)
+			if realm == checker.OtherRealm {
+				api = api.WithKey(otherKey)
+			}
+			api.Delete(harness.UserPath(userID) + "/sessions").Revoked()
+			api.Delete(harness.UserPath(userID) + "/lock").Want(http.StatusNoContent)
 		}
 	}
 }

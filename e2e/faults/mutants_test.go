@@ -27,6 +27,15 @@ func (r *run) requireCaught(step func()) {
 	note(r.t, "caught within %d operations", r.load.Answered())
 }
 
+// requireCaughtWithoutAFault is the rest of a test whose mutant needs only the load.
+func requireCaughtWithoutAFault(t *testing.T, binary string) {
+	t.Helper()
+	t.Parallel()
+	r := newRun(t, standalone)
+	r.store.Binary = binary
+	r.start().requireCaught(func() { r.advance(200) })
+}
+
 func TestMutantWithoutTheFence(t *testing.T) {
 	binary := buildWith(t, "../../internal/store/script/runner.go", "2, write.Key, r.In(c.Partition, format.FenceKey),", "1, write.Key,")
 	t.Parallel()
@@ -38,14 +47,37 @@ func TestMutantWithoutTheFence(t *testing.T) {
 
 // Like an HSET, this patch makes up whatever it does not find.
 func TestMutantWithoutTheExistsCheck(t *testing.T) {
-	binary := buildWith(t, "../../lua/patch.lua", "if not raw then", `local header = struct.pack(layout.FORMAT .. layout.FLAGS .. layout.TIMES .. layout.VERSION, 1, 0, partition.now, partition.now, 60, 60, 0)
+	binary := buildWith(t, "../../lua/patch.lua", "if not raw then", `local header = struct.pack(layout.FORMAT .. layout.FLAGS_AND_TIMES .. layout.VERSION, 1, 0, partition.now, partition.now, 60, 60, 0)
 raw = raw or record.with_secrets(header .. layout.NO_LENGTHS, hash)
 user = user or ""
 if false then`)
+	requireCaughtWithoutAFault(t, binary)
+}
+
+func TestMutantWithoutTheRealmCheckOfReads(t *testing.T) {
+	requireCaughtWithoutAFault(t, buildWith(t, "../../internal/store/validate.go", "if r.Realm != caller.Realm {", "if false {"))
+}
+
+func TestMutantWithoutTheRealmCheckOfScripts(t *testing.T) {
+	requireCaughtWithoutAFault(t, buildWith(t, "../../lua/lib/realms.lua", "return prefix == partition.realm or", "return true or"))
+}
+
+// Every answer of this one is right, so only the check of the log can catch it.
+func TestMutantWithoutTheRealmCheckOfEvents(t *testing.T) {
+	binary := buildWith(t, "../../lua/pull.lua", "realms.is_callers(fields[layout.ENTRY_USER])", "true")
 	t.Parallel()
 	r := newRun(t, standalone)
 	r.store.Binary = binary
-	r.start().requireCaught(func() { r.advance(200) })
+	_, err := r.start().check(checker.Model{})
+	require.ErrorContains(t, err, `of the realm "`+checker.OtherRealm+`"`)
+}
+
+func TestMutantWhoseLogoutFollowsNoRenewal(t *testing.T) {
+	requireCaughtWithoutAFault(t, buildWith(t, "../../lua/revoke.lua", "markers.follow(id, options.hash)", "id"))
+}
+
+func TestMutantWithoutSpareSessions(t *testing.T) {
+	requireCaughtWithoutAFault(t, buildWith(t, "../../lua/create.lua", "clicks.first(options.click)", "nil"))
 }
 
 func TestMutantWithoutTheSendOnceRule(t *testing.T) {
@@ -78,7 +110,7 @@ func TestMutantWithoutAKeyForRepeats(t *testing.T) {
 					return right
 				}
 				type Login struct {`,
-			"= login.marker(), salt,", `= without("login-marker", login.marker(), ""), salt,`,
+			"= login.marker(caller.Realm), salt,", `= without("login-marker", login.marker(caller.Realm), ""), salt,`,
 		},
 		"../../internal/store/import.go": {
 			"= format.ImportKey+digest,", `= without("import-marker", format.ImportKey+digest, ""),`,
@@ -91,7 +123,9 @@ func TestMutantWithoutAKeyForRepeats(t *testing.T) {
 		t.Run(key, func(t *testing.T) {
 			t.Parallel()
 			r := newRun(t, standalone)
-			r.store.Binary, r.store.Env = binary, []string{"WITHOUT=" + key}
+			r.store.Binary = binary
+			r.setenv("WITHOUT=" + key)
+			r.config.Browsers = false // a browser's login keeps no handover, and would spring the trap below in vain
 			proxies := r.interpose()
 			r.start().requireCaught(func() {
 				if key == "handover" { // only a login that is cut off or overtaken before its last step needs it

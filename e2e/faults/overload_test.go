@@ -24,7 +24,7 @@ func memory(p *harness.Process) float64 { return p.Metrics().Sum("go_memstats_sy
 func TestRequestsShed(t *testing.T) {
 	t.Parallel()
 	r := newRun(t, standalone)
-	r.store.Env = []string{"SOJOURN_MAX_IN_FLIGHT=2"}
+	r.setenv("SOJOURN_MAX_IN_FLIGHT=2")
 	r.start()
 	r.repeat(r.awaitUnanswered)
 	r.apis[0].AwaitMetric(1, "sojourn_http_shed_total")

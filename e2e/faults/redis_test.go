@@ -96,7 +96,7 @@ func TestMemoryFull(t *testing.T) {
 		r.advance(300)
 	})
 	r.verify(checker.Model{})
-	assert.Empty(t, r.unanswered(checker.Validate, checker.Refresh, checker.Logout, checker.RevokeAll, checker.Lock),
+	assert.Empty(t, r.unanswered(checker.Validate, checker.Refresh, checker.Logout, checker.RevokeAll, checker.Lock, checker.Read, checker.BrowserLogout),
 		"validation, refresh and every revocation work while memory is full")
 }
 
@@ -118,7 +118,7 @@ func testEviction(t *testing.T, policy string, model checker.Model) {
 	r := newRun(t, redistest.Options{Config: []string{"maxmemory-policy " + policy}})
 	// A session that lost both its record and its index entry leaves the schedule at its deadline.
 	r.config.IdleTimeoutSeconds = 5
-	r.config.NoRepeats = true
+	r.config.NoRepeats, r.config.Browsers = true, false // both rest on markers, which Redis may evict
 	node := r.start().redis.Nodes()[0]
 	r.repeat(func() {
 		before := infoNumber(t, node, "evicted_keys")

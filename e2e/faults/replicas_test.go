@@ -20,7 +20,7 @@ func TestWaitReplicasKeepsRevocations(t *testing.T) {
 		t.Run(string(topology), func(t *testing.T) {
 			t.Parallel()
 			r := newRun(t, replicated(topology))
-			r.store.Env = []string{"SOJOURN_WAIT_REPLICAS=1"}
+			r.setenv("SOJOURN_WAIT_REPLICAS=1")
 			s := r.start().pickShard()
 			api, login := s.apis[0], harness.Object{"userId": s.user("alice")}
 			s.once(func() {

@@ -4,6 +4,7 @@ package faults
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -31,6 +32,8 @@ type run struct {
 	load    *checker.Load
 }
 
+const otherKey = "the-api-key-of-the-other-realm-of-the-load"
+
 var (
 	standalone = redistest.Options{}
 	cluster    = redistest.Options{Topology: redistest.Cluster}
@@ -40,11 +43,17 @@ func newRun(t *testing.T, options redistest.Options) *run {
 	t.Helper()
 	options.Config = append([]string{"notify-keyspace-events Exe"}, options.Config...)
 	redis := redistest.Start(t, options)
+	store := harness.NewStore(t, redis)
+	keys := fmt.Sprintf("- {name: other, key: %s, realm: %s, scopes: [validate, write, import, read, revoke, lock, events]}", otherKey, checker.OtherRealm)
+	store.Env = []string{"SOJOURN_API_KEYS_FILE=" + harness.File(t, keys)}
 	return &run{
-		t: t, random: rand.New(rand.NewPCG(*seed, 0)), redis: redis, store: harness.NewStore(t, redis),
-		config: checker.Config{Seed: *seed, APIKey: harness.APIKey, Rate: *rate},
+		t: t, random: rand.New(rand.NewPCG(*seed, 0)), redis: redis, store: store,
+		config: checker.Config{Seed: *seed, APIKey: harness.APIKey, OtherKey: otherKey, Browsers: true, Rate: *rate},
 	}
 }
+
+// setenv gives variables, as NAME=value, to the services that start from here on.
+func (r *run) setenv(variables ...string) { r.store.Env = append(r.store.Env, variables...) }
 
 // start starts the services that are not running yet and the load, and lets it warm up.
 func (r *run) start() *run {
@@ -54,6 +63,7 @@ func (r *run) start() *run {
 	}
 	r.janitor = r.store.Janitor()
 	r.apis[0].Subscribe(checker.Subscription)
+	r.apis[0].WithKey(otherKey).Subscribe(checker.Subscription)
 	r.config.APIs = []string{r.apis[0].Base, r.apis[1].Base}
 	r.config.Partitions = r.store.Partitions
 	var err error
