@@ -14,6 +14,7 @@
 --   idle          int     a new idle timeout, in seconds
 --   max_left      int     the most seconds that it may have left
 --   fields        string  in place of its own
+--   linked        bool    it has an upstream
 --   private       bool    keep its values out of events from now on
 --   final_prefix  string  the attributes that its end event shows all the same
 -- Reply:
@@ -35,6 +36,7 @@ local retention = require("retention")
 local markers = require("markers")
 local sessions = require("sessions")
 local index = require("index")
+local clicks = require("clicks")
 
 local id, hash, new_id, new_hash, patch, marker, salt = partition.inputs()
 local options = partition.options(7)
@@ -61,6 +63,7 @@ local numbers = record.numbers_after(old, partition.now, 0, options.idle)
 numbers = options.max_left and record.with_end_by(numbers, partition.now + options.max_left * 1000) or numbers
 local raw = numbers .. string.sub(old, #numbers + 1, fields.last_byte(old)) .. merged
 raw = record.with_secrets(options.fields and fields.replace(raw, options.fields) or raw, new_hash)
+raw = options.linked and record.with_flags(raw, layout.LINKED, 0) or raw
 raw = options.private and privacy.impose(raw, options.final_prefix) or raw
 
 local index_key = partition.base .. layout.INDEX_KEY .. user
@@ -73,6 +76,9 @@ if score then
   redis.call("ZADD", index_key, score, new_id)
   redis.call("PEXPIREAT", index_key, partition.int(math.max(index_until, index.needed_until(raw))))
   redis.call("DEL", partition.base .. layout.TALLY_KEY .. user) -- it counts on deadlines that never come sooner
+end
+if record.has_flag(raw, layout.SPARE) then
+  clicks.renewed(id, new_id)
 end
 markers.write(marker, { id = new_id, salt = salt, ended = id }, partition.now + layout.REPEAT_TIME)
 return { "ok", raw }

@@ -5,7 +5,7 @@
 --   hash        string  of its token
 --   successor   id
 --   repeatable  bool    whether to keep the record for a repeat of the call with the same successor
---   browser     bool    whether to keep a visitor's record for a second click
+--   browser     bool    whether it is a browser's login, whose second click needs a visitor's record
 -- Reply:
 --   record  string
 -- Refusals: not_found.
@@ -13,6 +13,7 @@
 local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
+local fields = require("fields")
 local realms = require("realms")
 local markers = require("markers")
 local sessions = require("sessions")
@@ -28,6 +29,9 @@ end
 
 markers.replace(id, user, raw, successor, browser == "1" and realms.is_anonymous(user) and "click" or nil)
 if repeatable == "1" then
-  redis.call("SET", handover, record.with_secrets(raw, ""), "PX", layout.REPEAT_TIME)
+  -- A user's attributes never carry over to another partition, so a repeat does not need them.
+  local kept = realms.is_anonymous(user) and raw or string.sub(raw, 1, fields.last_byte(raw))
+  local kept_for = browser == "1" and layout.REPLACED_TIME or layout.REPEAT_TIME
+  redis.call("SET", handover, record.with_secrets(kept, ""), "PX", kept_for)
 end
 return { "ok", raw }

@@ -21,7 +21,7 @@ func janitorCommand() *cli.Command {
 
 func janitorFlags() []cli.Flag {
 	return []cli.Flag{
-		textFlag("webhooks-file", "", "YAML `FILE` that lists name, url, secretFile and types"),
+		textFlag("webhooks-file", "", "YAML `FILE` that lists name, url, secretFile, realm and types"),
 		textFlag("sweep-interval", "1s", "`DURATION` between looks for sessions that are due"),
 		textFlag("scan-interval", "10m", "`DURATION` between scans of every key"),
 		intFlag("scan-rate", 5000, "`NUMBER` of keys that a scan looks at in a second"),

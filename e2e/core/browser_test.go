@@ -1,6 +1,7 @@
 package core
 
 import (
+	"maps"
 	"net/url"
 	"testing"
 	"time"
@@ -114,6 +115,33 @@ func TestTwoBrowsersWithOneCookieShareNeitherASessionNorAPlace(t *testing.T) {
 	}
 }
 
+func TestEveryUseOfASparesTokenMeetsTheLimit(t *testing.T) {
+	t.Parallel()
+	api := standalone(t).API()
+	app := shop(t, api)
+	api.Put("/v1/policies/default", object{"maxSessionsPerUser": 1, "onLimit": "reject"}).Want(200)
+	read := app.read(app.visitor())
+	click := func() string { return app.grant(read, intent("login", alice)) }
+	first, spares := click(), []string{click(), click(), click()}
+	app.read(first)
+	api.Refresh(spares[0]).Want(404)
+	api.Patch(spares[1], object{"a": 1}).Want(404)
+	api.Rotate(spares[2], 0).Want(404)
+	assert.Equal(t, 1, api.Delete("/v1/users/alice/sessions").Revoked())
+
+	// Each click may go on to save and to record a second factor before it answers.
+	for kept := range 2 {
+		read, tokens := app.read(app.visitor()), make([]string, 2)
+		for i := range tokens {
+			saved := app.commit(app.commit(read, intent("login", alice)).view, intent("save", object{"set": object{"shop:a": 1}}))
+			tokens[i] = app.grant(saved.view, intent("renew", object{"authMethods": []string{"otp"}}))
+		}
+		require.Equal(t, "user", app.read(tokens[kept]).State)
+		assert.Equal(t, []string{tokens[kept][4:18]}, ids(api.Sessions("alice")))
+		api.Delete("/v1/users/alice/sessions").Want(200)
+	}
+}
+
 func TestAVisitorOutlivesItsLoginOnlyToBeRead(t *testing.T) {
 	t.Parallel()
 	withPartitions(t, func(t *testing.T, _ *harness.Store, api harness.API) {
@@ -198,26 +226,49 @@ func TestASlowRequestLeavesANewerLoginAlone(t *testing.T) {
 		assert.Equal(t, "user", app.read(newer).State)
 	}
 
-	// Were the renewal's answer to arrive last, the browser would be alice again.
-	slow := app.read(app.login())
-	renewed := app.grant(slow, intent("renew", nil))
-	app.grant(slow, intent("login", bob))
+	// Were the renewal's answer to arrive last, the browser would go back to the old login.
+	for _, next := range []object{alice, bob} {
+		slow := app.read(app.login())
+		renewed := app.grant(slow, intent("renew", nil))
+		app.grant(slow, intent("login", next))
+		requireEnded(t, api, renewed)
+	}
+	old := app.login()
+	renewed := app.grant(app.read(old), intent("renew", nil))
+	app.login(old)
+	assert.Equal(t, "user", app.read(renewed).State, "a second browser's login does not log the first one out")
+	app.grant(app.read(old), intent("login", bob))
 	requireEnded(t, api, renewed)
 }
 
 func TestARepeatedCommitHappensOnce(t *testing.T) {
 	t.Parallel()
 	withPartitions(t, func(t *testing.T, _ *harness.Store, api harness.API) {
-		app, read := shop(t, api), view{}
+		app, read, cookie := shop(t, api), view{}, ""
 		for _, item := range []object{
 			intent("save", object{"set": object{"shop:cart": []int{1}}}), intent("login", alice), intent("renew", object{"authMethods": []string{"otp"}}),
 		} {
-			token := app.grant(read, item)
-			assert.Equal(t, token, app.grant(read, item), item["intent"])
-			read = app.read(token)
+			cookie = app.grant(read, item)
+			assert.Equal(t, cookie, app.grant(read, item), item["intent"])
+			read = app.read(cookie)
 			assert.Equal(t, theCart, read.Session.Attributes)
 		}
 		assert.Equal(t, 1, len(api.Sessions("alice")))
+
+		unread := func() object {
+			return object{"intent": "renew", "nonce": "the nonce of both of these tries", "cookies": []string{cookie}}
+		}
+		first := only[committed](app, commitPath, unread())
+		assert.Equal(t, first.Cookie.Value, only[committed](app, commitPath, unread()).Cookie.Value)
+		read = app.read(first.Cookie.Value)
+
+		// An item that was slow in its list runs beside its repeat.
+		for i := range 20 {
+			visitor, item, tokens := app.read(app.visitor()), intent("renew", object{"userId": user(i)}), make([]string, 2)
+			harness.Parallel(t, 2, 2, func(try int) { tokens[try] = app.grant(visitor, maps.Clone(item)) })
+			assert.Equal(t, tokens[0], tokens[1])
+			assert.Equal(t, theCart, api.Validate(tokens[0]).Session().Attributes)
+		}
 
 		older := intent("save", object{"set": object{"shop:cart": "older"}})
 		app.commit(read, older)
@@ -280,7 +331,7 @@ func TestForwardAuthCanRequireAMethod(t *testing.T) {
 	for path, want := range map[string]int{
 		"/method/otp": 200, "/method/otp/method/pwd/page": 200, "/policy/default/method/otp": 200, "/method/otp/policy/default": 200,
 		"/policy/default/policy/terms": 200, "/method/otp/policy/admin": 403, "/policy/default/method/hwk": 403,
-		"/method/OTP": 403, "/method": 403, "/method/": 403, "//method//otp": 403, "/method/" + url.PathEscape("pwd otp"): 403,
+		"/Method/hwk": 403, "/methods/hwk": 403, "/method/OTP": 403, "/method": 403, "/method/": 403, "//method//otp": 403, "/method/" + url.PathEscape("pwd otp"): 403,
 	} {
 		assert.Equal(t, want, status(verified, path), path)
 	}

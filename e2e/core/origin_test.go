@@ -86,5 +86,37 @@ func TestSessionsEndByTheirUpstream(t *testing.T) {
 		api.Delete("/v1/users/alice/sessions").Want(200)
 		store.Janitor()
 		assert.NoError(t, store.AwaitOnlyMarkers(harness.Patience))
+		harness.Await(t, "the links to go", func() bool { return len(store.Keys("o:*")) == 0 })
 	})
+}
+
+func TestAnUpstreamLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	store := standalone(t)
+	api := store.API()
+	login := func(user, sid string) object {
+		return object{"userId": user, "upstream": object{"issuer": provider, "subject": user, "sid": sid}}
+	}
+	api.Put("/v1/users/bob/lock", object{}).Want(200)
+	api.Create(login("bob", "refused")).Want(403)
+	api.Delete("/v1/users/bob/lock").Want(204)
+	assert.Empty(t, store.Leftovers())
+
+	store.Janitor()
+	expiring := login("alice", "expires")
+	expiring["idleTimeoutSeconds"] = 1
+	api.Login(expiring)
+	api.Logout(api.Login(login("alice", "logs out")).Token).Want(204)
+	store.RequireClean()
+
+	// A repeat adds no link, and the janitor's removal of an old id leaves the renewed session within reach.
+	app, item := shop(t, api), intent("login", login("alice", "renews"))
+	app.grant(view{}, item)
+	renewed := app.grant(app.read(app.grant(view{}, item)), intent("renew", nil))
+	harness.Await(t, "one session in each link", func() bool {
+		links := store.Keys("o:*")
+		return len(links) == 2 && store.Redis.Client.ZCard(t.Context(), links[0]).Val()+store.Redis.Client.ZCard(t.Context(), links[1]).Val() == 2
+	})
+	assert.Equal(t, 1, api.Delete(upstreamPath("", "renews")).Revoked())
+	requireEnded(t, api, renewed)
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -105,6 +106,17 @@ func TestABrowsersTokensAreStoredSealed(t *testing.T) {
 			token = app.grant(app.read(token), item)
 			assert.Contains(t, app.read(token).Session.Attributes["shop:request"], header, "the application gets back what it stored")
 		}
+
+		// Users know their own cookies, so they can type what looks sealed.
+		typed := api.Validate(token).Session().Attributes["shop:request"]
+		require.Contains(t, typed, "sojourn-sealed(")
+		echoed := app.commit(app.read(token), intent("save", object{"set": object{"shop:typed": json.RawMessage(typed)}}))
+		assert.Equal(t, typed, echoed.Session.Attributes["shop:typed"])
+		token = app.grant(echoed.view, intent("renew", nil))
+		assert.Equal(t, typed, app.read(token).Session.Attributes["shop:typed"])
+		named := only[committed](app, commitPath, intent("save", object{"cookies": []string{token}, "set": object{"shop:" + token: 1}}))
+		require.NotNil(t, named.Error)
+		assert.Contains(t, named.Error.Detail, "name holds the session's token")
 
 		// A cookie may spell anything, and must not be able to break a value.
 		digits := strings.Repeat("1", 16)

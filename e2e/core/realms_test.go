@@ -2,7 +2,11 @@ package core
 
 import (
 	"bufio"
+	"context"
+	"encoding/base64"
+	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -100,6 +104,14 @@ func crossings(t *testing.T, first, other harness.API, d realmData) map[string]f
 		"commitBrowsers": func() {
 			for _, item := range []object{intent("save", object{"set": object{"a": 1}}), intent("renew", nil), intent("renew", bob), intent("logout", nil)} {
 				assert.Equal(t, []string{"dropped", "ended", "keep"}, app.commit(d.visit, item).summary())
+			}
+			for _, madeUp := range []object{{"u": "shop\x1falice"}, {"f": []string{strings.Repeat("x", 66_000)}}, {"m": []string{"\x05"}}} {
+				madeUp["s"], madeUp["c"] = "visitor", []string{app.visitor()}
+				text, err := json.Marshal(madeUp)
+				require.NoError(t, err)
+				result := only[committed](app, commitPath, intent("renew", object{"policy": "default", "visit": base64.RawURLEncoding.EncodeToString(text)}))
+				require.NotNil(t, result.Error)
+				assert.Contains(t, result.Error.Detail, "visit did not come from")
 			}
 			assert.Empty(t, app.commit(d.visit, intent("login", alice)).Session.Attributes)
 			assert.Empty(t, app.read(app.login(tokens[2:]...)).Session.Attributes)
@@ -247,7 +259,7 @@ func TestCallersThatCouldShareUsersMustNameTheirRealms(t *testing.T) {
 		unnamed("shop", "write") + unnamed("admin", "write"):                                               `"shop" and "admin" can both log users in, so add a realm`,
 		unnamed("shop", "write") + unnamed("mover", "import"):                                              "so add a realm",
 		realmEntry("shop", "shop") + unnamed("admin", "write"):                                             "so add a realm",
-		realmEntry("shop", `""`) + realmEntry("admin", "staff"):                                            "so add a realm",
+		realmEntry("shop", `""`) + realmEntry("admin", "staff"):                                            "realm is empty",
 		realmEntry("shop", "shop") + strings.Replace(unnamed("new", "read"), "name: new", "name: shop", 1): "has the realm shop and another has none",
 		realmEntry("shop", `"my shop"`):                                                                    "a realm is 1 to 63", realmEntry("shop", `"*"`): "a realm is 1 to 63",
 	} {
@@ -264,6 +276,32 @@ func TestCallersThatCouldShareUsersMustNameTheirRealms(t *testing.T) {
 	assert.Contains(t, api.Log(), "so add a realm")
 	api.WithKey(keyOf("new")).Login(alice)
 	api.WithKey(keyOf("admin")).Create(alice).Want(401)
+}
+
+func TestAStreamEndsWhenItsKeyMovesToAnotherRealm(t *testing.T) {
+	t.Parallel()
+	path := harness.File(t, realmEntry("shop", "default"))
+	api := apiWithKeys(t, path)
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+	defer cancel()
+	answer, err := api.WithKey(keyOf("shop")).Open(ctx, request{Method: "GET", Path: "/v1/events/stream"})
+	require.NoError(t, err)
+	defer answer.Body.Close()
+	require.Equal(t, 200, answer.StatusCode)
+	harness.Rewrite(t, path, realmEntry("shop", "customers"))
+	_, err = io.ReadAll(answer.Body)
+	assert.NoError(t, err)
+}
+
+func TestARealmThatNobodyCanLogInToIsAWarning(t *testing.T) {
+	t.Parallel()
+	store := standalone(t)
+	store.Key = ""
+	keys := realmEntry("shop", "customers") + keyEntry("desk", "read, lock") + strings.Replace(keyEntry("report", "read"), "default", "customers", 1)
+	api, _ := gateway(t, store, "--api-keys-file", harness.File(t, keys+keyEntry("operator", "admin")))
+	assert.Equal(t, 2, strings.Count(api.Log(), "no caller can log users in"))
+	assert.Contains(t, api.Log(), `"caller":"desk","realm":"default"`)
+	assert.Contains(t, api.Log(), `"caller":"forward auth","realm":"default"`)
 }
 
 func TestAnIdleRealmCostsRedisNothing(t *testing.T) {

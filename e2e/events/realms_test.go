@@ -3,6 +3,7 @@ package events
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,9 +19,13 @@ func TestAWebhookGetsOneRealmOrAll(t *testing.T) {
 	receivers := map[string]*receiver{"all": newReceiver(t, nil), "default": newReceiver(t, nil), "staff": newReceiver(t, nil)}
 	file := ""
 	for name, r := range receivers {
-		realm := map[string]string{"default": "default", "staff": "staff"}[name]
-		file += fmt.Sprintf("- {name: %s, url: %q, secretFile: %q, realm: %s}\n", name, r.url, harness.File(t, webhookSecret), realm)
+		file += fmt.Sprintf("- {name: %s, url: %q, secretFile: %q, realm: %[1]s}\n", name, r.url, harness.File(t, webhookSecret))
 	}
+	for _, blank := range []string{"", `""`, `" "`, "~"} {
+		blanked := harness.File(t, strings.Replace(file, "realm: all", "realm: "+blank, 1))
+		assert.Contains(t, store.Start("janitor", "--webhooks-file", blanked).Refusal(), "realm is empty")
+	}
+	file = strings.Replace(file, ", realm: all", "", 1)
 	store.Janitor("--webhooks-file", harness.File(t, file))
 	for name, caller := range map[string]harness.Client{"all": api.Client, "default": api.Client, "staff": staff} {
 		harness.Await(t, "the webhook's subscription", func() bool { return caller.Get("/v1/subscriptions/webhook:"+name).Status == 200 })

@@ -12,6 +12,7 @@ type Event struct {
 	Data                                   struct {
 		SessionID, UserID, Actor    string
 		Realm, Reason, ReplacedBy   string
+		Spare                       bool
 		WithheldAttributes          []string
 		Session                     *Session
 		Attributes                  Attributes

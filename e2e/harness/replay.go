@@ -81,7 +81,7 @@ func checkFinalState(replayed Session, end Event) error {
 
 func change(session Session, event Event) (Session, error) {
 	data := event.Data
-	session.LastSeenAt, session.ExpiresAt = data.LastSeenAt, data.ExpiresAt
+	session.LastSeenAt, session.ExpiresAt, session.Spare = data.LastSeenAt, data.ExpiresAt, data.Spare
 	if event.Type == "session.refreshed" {
 		return session, nil
 	}

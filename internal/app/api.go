@@ -11,6 +11,7 @@ import (
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
 	"github.com/sojourn-sessions/sojourn/internal/keypair"
+	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/services/api"
 )
 
@@ -48,6 +49,7 @@ func (p *process) addAPI() error {
 	if err != nil {
 		return err
 	}
+	keys.WarnIfUnused(session.Caller{Name: "forward auth", Realm: p.API.ForwardAuthRealm})
 	return p.listen("forward-auth", p.API.ForwardAuthListen, gateway, func(*http.Request) bool { return true })
 }
 

@@ -139,7 +139,7 @@ func TestKeysAreFollowedThroughARotationAndAnOutage(t *testing.T) {
 	require.ErrorIs(t, refresh(ring, issuer.URL), errOutage)
 	assert.Empty(t, reasonOf(ring, issuer.Token("web")))
 
-	waiting, cancel := ring.WhileAllowed(t.Context(), "Bearer "+old, Validate)
+	waiting, cancel := ring.WhileAllowed(t.Context(), "Bearer "+old, Validate, "default")
 	defer cancel()
 	issuer.Down.Store(false)
 	issuer.WithdrawOldKeys()

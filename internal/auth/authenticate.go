@@ -102,19 +102,20 @@ func (r *Ring) identify(c *callers, authorization string) Verdict {
 // ErrWithdrawn is the cause with which a context from WhileAllowed ends.
 var ErrWithdrawn = errors.New("the caller's credentials have expired or been withdrawn")
 
-// WhileAllowed returns a context for a request that waits. It ends once Authenticate would refuse the request.
-func (r *Ring) WhileAllowed(ctx context.Context, authorization, scope string) (context.Context, context.CancelFunc) {
+// WhileAllowed returns a context for a request that waits. It ends once Authenticate would refuse the request,
+// or would put it in another realm.
+func (r *Ring) WhileAllowed(ctx context.Context, authorization, scope, realm string) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	r.watchCaller(ctx, cancel, authorization, scope)
+	r.watchCaller(ctx, cancel, authorization, scope, realm)
 	return ctx, func() { cancel(nil) }
 }
 
 // watchCaller checks a caller now, and again whenever the verdict may have changed. It keeps no
 // goroutine meanwhile, because thousands of requests may wait, and each would cost a stack.
-func (r *Ring) watchCaller(ctx context.Context, cancel context.CancelCauseFunc, authorization, scope string) {
+func (r *Ring) watchCaller(ctx context.Context, cancel context.CancelCauseFunc, authorization, scope, realm string) {
 	c := r.callers.Load()
 	verdict := r.check(c, authorization, scope)
-	if verdict.Caller == nil {
+	if verdict.Caller == nil || verdict.Caller.Realm != realm {
 		cancel(ErrWithdrawn)
 		return
 	}
@@ -126,7 +127,7 @@ func (r *Ring) watchCaller(ctx context.Context, cancel context.CancelCauseFunc, 
 	forget := context.AfterFunc(ctx, end)
 	context.AfterFunc(holds, func() {
 		if forget() { // the request has not ended
-			r.watchCaller(ctx, cancel, authorization, scope)
+			r.watchCaller(ctx, cancel, authorization, scope, realm)
 		}
 	})
 }

@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"slices"
@@ -42,7 +41,7 @@ func (r *Ring) newCallers(entries []Key, old *callers) *callers {
 	c.inForce, c.retire = context.WithCancel(context.Background())
 	keysOf := map[string]int{}
 	for i, entry := range entries {
-		p := &Principal{Caller: session.Caller{Name: entry.Name, Realm: cmp.Or(entry.Realm, session.DefaultRealm)}, Scopes: entry.Scopes, Credential: "jwt"}
+		p := &Principal{Caller: session.Caller{Name: entry.Name, Realm: entry.realm()}, Scopes: entry.Scopes, Credential: "jwt"}
 		if entry.Secret == "" {
 			c.byIdentity[entry.Identity] = p
 			c.issuers[entry.Issuer] = old.issuers[entry.Issuer]

@@ -1,12 +1,15 @@
 package auth
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
 )
+
+func (k *Key) realm() string { return cmp.Or(k.Realm, session.DefaultRealm) }
 
 func (k *Key) logsUsersIn() bool { return k.Allows(Write) || k.Allows(Import) }
 
@@ -32,4 +35,20 @@ func checkRealms(listed, all []Key) error {
 		}
 	}
 	return nil
+}
+
+// WarnIfUnused warns of a caller in a realm that can have no users, where a lock or a revocation would
+// succeed and do nothing. It is no error, since another API's keys may log them in.
+func (r *Ring) WarnIfUnused(caller session.Caller) {
+	if !slices.ContainsFunc(r.callers.Load().entries, func(key Key) bool { return key.logsUsersIn() && key.realm() == caller.Realm }) {
+		r.config.Log.Warn("no caller can log users in to this caller's realm; check its name", "caller", caller.Name, "realm", caller.Realm)
+	}
+}
+
+func (r *Ring) warnOfUnusedRealms() {
+	for _, p := range r.callers.Load().principals {
+		if !slices.Equal(p.Scopes, []string{Admin}) { // policies have no realm
+			r.WarnIfUnused(p.Caller)
+		}
+	}
 }

@@ -97,6 +97,7 @@ func (r *Ring) load() (changed bool, err error) {
 	}
 	r.callers.Store(r.newCallers(entries, old))
 	old.retire()
+	r.warnOfUnusedRealms()
 	return true, nil
 }
 

@@ -49,11 +49,15 @@ type commit struct {
 func (p Protocol) Commit(ctx context.Context, app Application, visit Visit, request Request) (Result, error) {
 	app.SharedLogin = app.SharedLogin || visit.SharedLogin
 	c := &commit{Request: request, Protocol: p, app: app, visit: visit}
+	if visit.State.isLive() && c.Attributes.HasKeyWith(visit.Cookie()) {
+		return Result{}, session.Errorf(session.ErrInvalid, "an attribute's name holds the session's token, which lists and events would show")
+	}
 	c.Attributes = seal(c.Attributes, visit.Cookies, visit.Cookie())
 	result, err := c.run(ctx, plan(visit, &request))
 	switch {
 	case errors.Is(err, session.ErrReplaced):
-		return c.dropped(Late), nil
+		c.visit.State = Late
+		return c.unchanged(ctx, Dropped, "replaced")
 	case errors.Is(err, session.ErrSessionNotFound):
 		return c.dropped(ended), nil
 	case errors.Is(err, session.ErrUserLocked):
@@ -114,6 +118,7 @@ func (c *commit) unchanged(ctx context.Context, outcome Outcome, reason string) 
 func (c *commit) change() store.Change {
 	return store.Change{
 		Attributes: c.Attributes, IdleTimeoutSeconds: c.IdleTimeoutSeconds, CutIdleTimeout: true, Privacy: c.Privacy, IdempotencyKey: c.Nonce,
+		SameRequest: true,
 	}
 }
 
@@ -173,11 +178,21 @@ func (c *commit) create(ctx context.Context, step step) (Result, error) {
 		// A Set-Cookie reaches only one of the browser's cookies, and any other could log it in again.
 		_, err = c.endAll(ctx, c.visit.Cookies[1:])
 		if err == nil && !created.Carried {
-			// So could the late answer of a request that has renewed another user's session.
-			err = c.Store.LogoutOtherUser(ctx, c.app.Caller, *login.Replaces, c.UserID)
+			err = c.endRenewed(ctx, *login.Replaces)
 		}
 	}
 	return c.granted(ctx, created, err)
+}
+
+// endRenewed ends what a renewal has made of the session that a login was to replace, since the renewal's
+// answer may still reach the browser. If the renewal came before the login's read and the user is the same,
+// the login is more likely a second browser's, and the first one stays logged in.
+func (c *commit) endRenewed(ctx context.Context, old session.Token) error {
+	if !c.visit.State.isLive() {
+		return c.Store.LogoutOtherUser(ctx, c.app.Caller, old, c.UserID)
+	}
+	_, err := c.Store.Logout(ctx, c.app.Caller, old)
+	return err
 }
 
 // granted returns the result of a step that has given the browser a new token.
@@ -187,7 +202,7 @@ func (c *commit) granted(ctx context.Context, created store.Created, err error) 
 	}
 	cookie, made := created.Token.Reveal(), created.Session
 	if resealed := reseal(made.Attributes, c.visit.Cookie(), cookie); resealed != "" {
-		if made, err = c.Store.Patch(ctx, c.app.Caller, created.Token, store.Change{Attributes: resealed}); err != nil {
+		if made, err = c.Store.Patch(ctx, c.app.Caller, created.Token, store.Change{Attributes: resealed, SameRequest: true}); err != nil {
 			return Result{}, err
 		}
 	}

@@ -85,6 +85,8 @@ func plan(visit Visit, r *Request) step {
 		return logIn
 	case r.Intent == Logout:
 		return logOut
+	case visit.State == Late && r.Intent == Renew:
+		return renew // it may be the repeat of the renewal that replaced the session; the store drops any other
 	case visit.State == Late, visit.State == ended, provesNobody:
 		return drop
 	case visit.State == None && (r.IfVersion != 0 || r.Intent == Renew && (otherUser || otherPolicy)):

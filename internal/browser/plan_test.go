@@ -24,12 +24,12 @@ func TestEachIntentHasOneStepInEachState(t *testing.T) {
 		"a conditional write": {Request{Intent: Save, Attributes: cart, IfVersion: 1}, [5]step{patch, patch, drop, drop, drop}},
 		"a login":             {Request{Intent: Login, UserID: "alice"}, [5]step{logIn, logIn, logIn, logIn, logIn}},
 		"a logout":            {Request{Intent: Logout}, [5]step{logOut, logOut, logOut, logOut, logOut}},
-		"a change of id":      {Request{Intent: Renew}, [5]step{renew, renew, drop, drop, doNothing}},
-		"the same, writing":   {Request{Intent: Renew, Attributes: cart}, [5]step{renew, renew, drop, drop, createVisitor}},
-		"a second factor":     {Request{Intent: Renew, Attributes: cart, Authentication: otp}, [5]step{renew, drop, drop, drop, drop}},
-		"the same policy":     {Request{Intent: Renew, Policy: "default"}, [5]step{renew, renew, drop, drop, drop}},
-		"another policy":      {Request{Intent: Renew, Policy: "admin"}, [5]step{changePrivilege, changePrivilege, drop, drop, drop}},
-		"a named user":        {Request{Intent: Renew, UserID: "alice"}, [5]step{renew, changePrivilege, drop, drop, drop}},
+		"a change of id":      {Request{Intent: Renew}, [5]step{renew, renew, renew, drop, doNothing}},
+		"the same, writing":   {Request{Intent: Renew, Attributes: cart}, [5]step{renew, renew, renew, drop, createVisitor}},
+		"a second factor":     {Request{Intent: Renew, Attributes: cart, Authentication: otp}, [5]step{renew, drop, renew, drop, drop}},
+		"the same policy":     {Request{Intent: Renew, Policy: "default"}, [5]step{renew, renew, renew, drop, drop}},
+		"another policy":      {Request{Intent: Renew, Policy: "admin"}, [5]step{changePrivilege, changePrivilege, renew, drop, drop}},
+		"a named user":        {Request{Intent: Renew, UserID: "alice"}, [5]step{renew, changePrivilege, renew, drop, drop}},
 	} {
 		require.NoError(t, c.request.Validate(), name)
 		for i, visit := range visits {

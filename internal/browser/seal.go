@@ -30,27 +30,32 @@ func sealOne(token, cookie string) string {
 	return sealedPrefix + base64.RawURLEncoding.EncodeToString(cipherOf(cookie).Seal(nil, nil, []byte(token), nil)) + ")"
 }
 
-// seal encrypts each of the tokens, wherever a string of the attributes holds it, under a cookie.
+// seal encrypts each of the tokens, wherever a string of the attributes holds it, under a cookie. It does the
+// same to sealedPrefix, because users know their own cookies, and could type a text that would read back as another.
 func seal(attributes session.Attributes, tokens []string, cookie string) session.Attributes {
-	for _, token := range tokens {
-		if strings.Contains(string(attributes), token) {
-			sealed := sealOne(token, cookie)
-			attributes = attributes.MapStrings(func(text string) string { return strings.ReplaceAll(text, token, sealed) })
+	var pairs []string
+	for _, text := range append([]string{sealedPrefix}, tokens...) {
+		if strings.Contains(string(attributes), text) {
+			pairs = append(pairs, text, sealOne(text, cookie))
 		}
 	}
-	return attributes
+	if pairs == nil {
+		return attributes
+	}
+	return attributes.MapStrings(strings.NewReplacer(pairs...).Replace)
 }
 
-// mapSealed puts what replace makes of a token in the place of each one that was sealed under the cookie.
-func mapSealed(attributes session.Attributes, cookie string, replace func(token string) string) session.Attributes {
-	return session.Attributes(sealedPattern.ReplaceAllStringFunc(string(attributes), func(sealed string) string {
+// mapSealed puts what replace makes of a text in the place of each one that was sealed under the cookie.
+func mapSealed(attributes session.Attributes, cookie string, replace func(text string) string) session.Attributes {
+	open := func(sealed string) string {
 		encrypted, _ := base64.RawURLEncoding.DecodeString(sealed[len(sealedPrefix) : len(sealed)-1]) // Open refuses what is damaged
-		token, err := cipherOf(cookie).Open(nil, nil, encrypted, nil)
-		if _, isToken := session.ParseToken(string(token)); err != nil || !isToken {
+		text, err := cipherOf(cookie).Open(nil, nil, encrypted, nil)
+		if _, isToken := session.ParseToken(string(text)); err != nil || !isToken && string(text) != sealedPrefix {
 			return sealed
 		}
-		return replace(string(token))
-	}))
+		return replace(string(text))
+	}
+	return attributes.MapStrings(func(quoted string) string { return sealedPattern.ReplaceAllStringFunc(quoted, open) })
 }
 
 // unsealed returns a session with the tokens that its cookie opens.

@@ -69,15 +69,22 @@ func (v Visit) Encode() string {
 	return base64.RawURLEncoding.EncodeToString(text)
 }
 
-// ParseVisit is the reverse of Encode. A visit needs no signature: a caller who made one up could
-// still reach only the sessions whose tokens it holds.
+// ParseVisit is the reverse of Encode. A visit has no signature, so each of its parts is checked as if
+// the caller had sent it by itself.
 func ParseVisit(text string) (visit Visit, err error) {
 	decoded, err := base64.RawURLEncoding.DecodeString(text)
-	if err != nil || json.Unmarshal(decoded, &visit) != nil || visit.State.rank() < 0 && visit.State != ended ||
-		!slices.Equal(visit.Cookies, possibleTokens(visit.Cookies)) || visit.State != None && len(visit.Cookies) == 0 {
+	if err != nil || json.Unmarshal(decoded, &visit) != nil || !visit.isPossible() {
 		return Visit{}, session.Errorf(session.ErrInvalid, "visit did not come from a read or a commit")
 	}
 	return visit, nil
+}
+
+func (v Visit) isPossible() bool {
+	knownState := v.State.rank() >= 0 || v.State == ended
+	hasTokens := slices.Equal(v.Cookies, possibleTokens(v.Cookies)) && (v.State == None || len(v.Cookies) > 0)
+	validUser := v.UserID == "" || session.ValidateUserID(v.UserID) == nil
+	origin := session.Origin{Authentication: session.Authentication{AuthMethods: v.AuthMethods}, FinalPrefixes: v.FinalPrefixes}
+	return knownState && hasTokens && validUser && origin.Validate() == nil
 }
 
 // Cookie is the value that counts, if there is one.

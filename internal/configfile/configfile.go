@@ -91,6 +91,10 @@ func decode[T any](node *yaml.Node, fields []string) (entry T, err error) {
 		if !slices.Contains(fields, field) {
 			return entry, fmt.Errorf("line %d has an unknown field; the fields are %s", value.Line, known)
 		}
+		// An absent realm has a meaning of its own, which a template's unset variable must not take on.
+		if field == "realm" && value.Kind == yaml.ScalarNode && (value.Tag == "!!null" || strings.TrimSpace(value.Value) == "") {
+			return entry, errors.New("realm is empty; name one, or leave the field out")
+		}
 	}
 	if node.Decode(&entry) != nil {
 		return entry, errors.New("a field that takes text holds a list or a map; put quotes around its value")

@@ -152,6 +152,11 @@ func (a Attributes) Settings() Attributes {
 	return a.filter(func(_, value string) bool { return value != "null" })
 }
 
+// HasKeyWith reports whether a key holds a text.
+func (a Attributes) HasKeyWith(text string) bool {
+	return strings.Contains(string(a), text) && a.filter(func(key, _ string) bool { return strings.Contains(key, text) }) != ""
+}
+
 // Containing returns the members whose values hold a text.
 func (a Attributes) Containing(text string) Attributes {
 	return a.filter(func(_, value string) bool { return strings.Contains(value, text) })

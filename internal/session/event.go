@@ -35,6 +35,7 @@ type Event struct {
 	Session               *Session    // the whole state, at a creation or an ending
 	Attributes            *Attributes // the patch of an update
 	WithheldAttributes    []string    // the names whose values Session or Attributes lacks
+	Spare                 bool        // whether the session is spare after a change
 	Version               int64
 	IdleTimeoutSeconds    int
 	LastSeenAt, ExpiresAt Time

@@ -10,6 +10,13 @@ import (
 // MaxAuthMethods is how many methods of authentication a session can record.
 const MaxAuthMethods = 16
 
+// MaxFinalPrefixBytes bounds a session's FinalPrefixes, each with its fieldOverhead. With every other field
+// at its largest, they still fit the 64 KiB that a record has for them.
+const (
+	MaxFinalPrefixBytes = 32 << 10
+	fieldOverhead       = 3
+)
+
 // Origin says which application made a session, and how its user proved who they are.
 type Origin struct {
 	// Application is the name of the caller that made the session. It is empty if that is unknown.
@@ -21,6 +28,18 @@ type Origin struct {
 	FinalPrefixes []string
 	// UnknownFields holds what a later release has stored, so that it can be written back.
 	UnknownFields string
+}
+
+// Validate returns an ErrInvalid unless a record can hold the origin.
+func (o Origin) Validate() error {
+	bytes := 0
+	for _, prefix := range o.FinalPrefixes {
+		bytes += len(prefix) + fieldOverhead
+	}
+	if bytes > MaxFinalPrefixBytes {
+		return Errorf(ErrInvalid, "too many namespaces have asked for the session's final state")
+	}
+	return o.Authentication.Validate()
 }
 
 // Authentication is zero in an anonymous session.

@@ -54,16 +54,16 @@ func (s *Store) Create(ctx context.Context, caller session.Caller, login Login) 
 	if err := s.inheritOrigin(ctx, caller, &login, old); err != nil {
 		return Created{}, err
 	}
-	if err := s.linkUpstream(ctx, caller.Realm, login.UserID, login.Origin.Upstream, login.Policy.AbsoluteTimeout()); err != nil {
-		return Created{}, err
-	}
 	id := session.NewID(s.partitionFor(caller.Realm, login, old), s.Partitions())
+	token, salt := session.NewToken(id), ""
 	if login.IdempotencyKey != "" {
-		salt := script.Random(format.SaltBytes)
-		return s.create(ctx, caller, login, session.DeriveToken(id, login.IdempotencyKey, salt), salt, old)
+		salt = script.Random(format.SaltBytes)
+		token = session.DeriveToken(id, login.IdempotencyKey, salt)
 	}
-	created, err := s.create(ctx, caller, login, session.NewToken(id), "", old)
-	if errors.Is(err, session.ErrUnavailable) {
+	created, err := s.whileLinked(ctx, login.planned(caller.Realm, id), login.Policy.AbsoluteTimeout(), func() (Created, error) {
+		return s.create(ctx, caller, login, token, salt, old)
+	})
+	if errors.Is(err, session.ErrUnavailable) && login.IdempotencyKey == "" {
 		go s.abandon(context.WithoutCancel(ctx), caller, id)
 	}
 	return created, err
@@ -96,6 +96,11 @@ func (s *Store) partitionFor(realm string, login Login, old session.Token) int {
 		return s.SessionPartition(old.ID())
 	}
 	return rand.IntN(s.Partitions()) //nolint:gosec // only spreads load
+}
+
+// planned returns as much of the session as its links need.
+func (l *Login) planned(realm string, id session.ID) *session.Session {
+	return &session.Session{ID: id, Realm: realm, UserID: l.UserID, Origin: l.Origin}
 }
 
 func (l *Login) marker(realm string) string {

@@ -41,7 +41,8 @@ func (s *Store) Import(ctx context.Context, caller session.Caller, token session
 
 	// An earlier claim may have had a shorter policy, and the session must not outlive its alias.
 	login.Policy.AbsoluteTimeoutSeconds = min(login.Policy.AbsoluteTimeoutSeconds, int(alias.AbsoluteExpiresAt.Sub(alias.CreatedAt)/time.Second))
-	if err := s.linkUpstream(ctx, caller.Realm, login.UserID, login.Origin.Upstream, login.Policy.AbsoluteTimeout()); err != nil {
+	// A refusal leaves the link, as it does the alias, since a parallel import may have made the session.
+	if err := s.link(ctx, login.planned(caller.Realm, alias.ID), login.Policy.AbsoluteTimeout()); err != nil {
 		return nil, false, err
 	}
 	inputs := login.inputs(caller.Realm, token.WithID(alias.ID))

@@ -62,7 +62,7 @@ func TestGoAndLuaAgreeOnARecordAndItsDeadline(t *testing.T) {
 		policy := session.Policy{
 			Name: anyBytes(session.MaxNameLength).Draw(t, "policy"), IdleTimeoutSeconds: seconds.Draw(t, "idle"), AbsoluteTimeoutSeconds: seconds.Draw(t, "absolute"),
 		}
-		flags := rapid.Int64Range(0, 2*format.Spare-1).Draw(t, "flags")
+		flags := rapid.Int64Range(0, format.Linked-1).Draw(t, "flags")
 		policy.RevokeOnTokenReuse, policy.LogActivity = flags&1 != 0, flags&2 != 0
 		want := format.Record{
 			Flags: flags, Secrets: anyBytes(format.SaltAt+format.SaltBytes).Draw(t, "secrets"),
@@ -76,6 +76,9 @@ func TestGoAndLuaAgreeOnARecordAndItsDeadline(t *testing.T) {
 				Private:    flags&format.Private != 0, Unpresented: flags&format.Unpresented != 0, Spare: flags&format.Spare != 0,
 				Origin: anyOrigin.Draw(t, "origin"),
 			},
+		}
+		if want.Upstream.Issuer != "" {
+			want.Flags |= format.Linked
 		}
 		user := format.InRealm(want.Realm, want.UserID)
 		want.AbsoluteExpiresAt = want.CreatedAt + session.Time(1000*policy.AbsoluteTimeoutSeconds)

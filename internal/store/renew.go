@@ -31,38 +31,41 @@ func (s *Store) Renew(ctx context.Context, caller session.Caller, token session.
 		Patch: string(renewal.Attributes), Drop: renewal.DropAttributes, MaxLeft: renewal.MaxSecondsLeft,
 		Private: renewal.Privacy.Private, FinalPrefix: renewal.Privacy.FinalPrefix,
 	}
-	if renewal.IdleTimeoutSeconds != 0 || !renewal.Authentication.IsZero() {
-		// If the session is gone, the script still runs, since this may be a repeat.
-		if err := s.planRenewal(ctx, caller, renewal, &inputs); err != nil && !errors.Is(err, session.ErrSessionNotFound) {
-			return Created{}, err
+	planned, err := s.planRenewal(ctx, caller, renewal, &inputs)
+	if errors.Is(err, session.ErrSessionNotFound) {
+		planned = &session.Session{} // the script still runs, since this may be a repeat
+	} else if err != nil {
+		return Created{}, err
+	}
+	return s.whileLinked(ctx, planned, planned.AbsoluteExpiresAt.Sub(planned.LastSeenAt), func() (Created, error) {
+		reply, err := s.scripts.Renew(ctx, script.Call{Partition: partition, Caller: caller, Durable: true}, inputs)
+		if err != nil {
+			return Created{}, s.explainMiss(ctx, caller.Realm, token, err)
 		}
-	}
-	reply, err := s.scripts.Renew(ctx, script.Call{Partition: partition, Caller: caller, Durable: true}, inputs)
-	if err != nil {
-		return Created{}, s.explainMiss(ctx, caller.Realm, token, err)
-	}
-	if reply.FirstID != "" {
-		next = session.DeriveToken(reply.FirstID, renewal.IdempotencyKey, reply.Salt)
-	}
-	return grant(next, reply.Record)
+		if reply.FirstID != "" {
+			next = session.DeriveToken(reply.FirstID, renewal.IdempotencyKey, reply.Salt)
+		}
+		return grant(next, reply.Record)
+	})
 }
 
-// planRenewal fills in the inputs that depend on the session as it is.
-func (s *Store) planRenewal(ctx context.Context, caller session.Caller, renewal Renewal, inputs *script.RenewInputs) error {
+// planRenewal fills in the inputs that depend on the session as it is, and returns it with its new id and origin.
+func (s *Store) planRenewal(ctx context.Context, caller session.Caller, renewal Renewal, inputs *script.RenewInputs) (*session.Session, error) {
 	found, err := s.find(ctx, caller, inputs.ID, inputs.Hash, false)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	found.ID = inputs.NewID
 	if inputs.Idle, err = s.idleTimeoutFor(ctx, found, renewal.Change); err != nil || renewal.Authentication.IsZero() {
-		return err
+		return found, err
 	}
 	clock, err := s.scripts.Clock(ctx, script.Call{Session: found.ID})
 	if err != nil {
-		return err
+		return nil, err
 	} else if renewal.Authentication.AuthenticatedAt > clock.Now.Add(format.ClockSkew) {
-		return session.ErrAuthenticatedInFuture
+		return nil, session.ErrAuthenticatedInFuture
 	}
 	found.Authentication = found.Updated(renewal.Authentication, clock.Now)
-	inputs.Fields = format.EncodeFields(found.Origin)
-	return s.linkUpstream(ctx, caller.Realm, found.UserID, renewal.Authentication.Upstream, found.AbsoluteExpiresAt.Sub(clock.Now))
+	inputs.Fields, inputs.Linked = format.EncodeFields(found.Origin), found.Upstream.Issuer != ""
+	return found, nil
 }

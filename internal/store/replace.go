@@ -54,7 +54,7 @@ func (s *Store) finishReplacement(ctx context.Context, caller session.Caller, cr
 	}
 	id := created.Token.ID()
 	ended, err := s.scripts.Replace(ctx, script.Call{Session: plan.OldID, Caller: caller, Durable: true},
-		script.ReplaceInputs{ID: plan.OldID, Hash: string(plan.OldHash), Successor: id, Repeatable: marker != "" && !plan.Browser, Browser: plan.Browser})
+		script.ReplaceInputs{ID: plan.OldID, Hash: string(plan.OldHash), Successor: id, Repeatable: marker != "", Browser: plan.Browser})
 	inputs := script.FinishInputs{ID: id, Marker: marker}
 	switch old, err := decode(plan.OldID, ended.Record, err); {
 	case errors.Is(err, session.ErrUnavailable):

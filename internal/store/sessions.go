@@ -29,7 +29,11 @@ func (s *Store) Refresh(ctx context.Context, caller session.Caller, token sessio
 	return s.byToken(ctx, caller, token, func(token session.Token) (*session.Session, error) {
 		reply, err := s.scripts.Touch(ctx, script.Call{Session: token.ID(), Caller: caller},
 			script.TouchInputs{ID: token.ID(), Hash: format.HashOf(token), Mode: "refresh"})
-		return decode(token.ID(), reply.Record, err)
+		refreshed, err := decode(token.ID(), reply.Record, err)
+		if err != nil {
+			return nil, err
+		}
+		return s.present(ctx, caller, refreshed, token)
 	})
 }
 
@@ -43,12 +47,18 @@ type Change struct {
 	Privacy        session.Privacy
 	// IdempotencyKey, if set, makes a repeat within format.SavedTime change nothing.
 	IdempotencyKey string
+	// SameRequest says that the token comes from an earlier step of the request, so no browser is presenting it.
+	SameRequest bool
 }
 
 // Patch changes a session and slides it.
 func (s *Store) Patch(ctx context.Context, caller session.Caller, token session.Token, change Change) (*session.Session, error) {
 	return s.byToken(ctx, caller, token, func(token session.Token) (*session.Session, error) {
-		return s.patch(ctx, caller, token.ID(), format.HashOf(token), change)
+		patched, err := s.patch(ctx, caller, token.ID(), format.HashOf(token), change)
+		if err != nil || change.SameRequest {
+			return patched, err
+		}
+		return s.present(ctx, caller, patched, token)
 	})
 }
 
@@ -118,8 +128,11 @@ func (s *Store) Rotate(ctx context.Context, caller session.Caller, token session
 			return nil, err
 		}
 		granted, err := grant(token.Next(reply.Salt), reply.Record)
+		if err != nil {
+			return nil, err
+		}
 		next = granted.Token
-		return granted.Session, err
+		return s.present(ctx, caller, granted.Session, next)
 	})
 	return next, rotated, err
 }

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -12,50 +14,52 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/store/script"
 )
 
-// A provider's logout names its own subject or sid, and not the user, whose partition holds the sessions.
-// So a login first links each of the two to its user. A link only says where to look: the session's
-// own fields decide whether it ends.
-
-// linkSlack is how much longer than its session a link lasts, since it is written first.
+// linkSlack is how much longer than its session a link can last, since it is written first.
 const linkSlack = time.Minute
 
-// placeLink returns the partition and the name of the link of an upstream's sid, or else of its subject.
-func (s *Store) placeLink(realm string, upstream session.Upstream) (partition int, name string) {
-	if upstream.SID != "" {
-		upstream.Subject = ""
-	}
-	digest := format.Digest(format.InRealm(realm, upstream.Issuer+"\x00"+upstream.Subject+"\x00"+upstream.SID))
-	return s.UserPartition(digest), format.UpstreamKey + digest
-}
-
-func (s *Store) linkUpstream(ctx context.Context, realm, userID string, upstream session.Upstream, lifetime time.Duration) error {
-	for _, link := range []session.Upstream{{Subject: upstream.Subject}, {SID: upstream.SID}} {
-		if link == (session.Upstream{}) {
-			continue
-		}
-		link.Issuer = upstream.Issuer
-		partition, name := s.placeLink(realm, link)
-		inputs := script.LinkUpstreamInputs{Name: name, User: format.InRealm(realm, userID), Lifetime: lifetime + linkSlack}
-		if err := s.scripts.LinkUpstream(ctx, script.Call{Partition: partition}, inputs); err != nil {
+// link lists a session that is about to be made under its upstream, if it has one.
+func (s *Store) link(ctx context.Context, planned *session.Session, lifetime time.Duration) error {
+	member := string(planned.ID) + format.InRealm(planned.Realm, planned.UserID)
+	for _, link := range s.Links(planned.Realm, planned.Upstream) {
+		inputs := script.LinkUpstreamInputs{Name: link.Name, Member: member, Lifetime: lifetime + linkSlack}
+		if err := s.scripts.LinkUpstream(ctx, script.Call{Partition: link.Partition}, inputs); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// RevokeUpstream ends the sessions that have each part of the upstream that is set, and counts them.
+// whileLinked links a planned session, makes it, and unlinks it again if that was refused or was a repeat.
+func (s *Store) whileLinked(ctx context.Context, planned *session.Session, lifetime time.Duration, create func() (Created, error)) (Created, error) {
+	if err := s.link(ctx, planned, lifetime); err != nil {
+		return Created{}, err
+	}
+	created, err := create()
+	if created.Token.ID() != planned.ID && !errors.Is(err, session.ErrUnavailable) {
+		s.Upkeep.Unlink(ctx, planned)
+	}
+	return created, err
+}
+
+// RevokeUpstream ends the sessions that have each part of a valid upstream that is set, and counts them.
 func (s *Store) RevokeUpstream(ctx context.Context, caller session.Caller, upstream session.Upstream) (int, error) {
 	if !s.Opened() {
 		return 0, script.ErrNotOpen
 	}
-	key := s.In(s.placeLink(caller.Realm, upstream))
+	link := s.Links(caller.Realm, upstream)[0]
+	key := s.In(link.Partition, link.Name)
 	linked := redis.NewStringSliceCmd(ctx, "zrange", key, 0, -1)
 	if _, err := s.scripts.Conn.Read(ctx, key, linked); err != nil {
 		return 0, session.Unavailable(err)
 	}
+	var users []string
+	for _, member := range linked.Val() {
+		users = append(users, member[min(session.IDLength, len(member)):])
+	}
+	users = slices.Compact(slices.Sorted(slices.Values(users)))
 	var revoked atomic.Int64
-	err := script.Each(len(linked.Val()), func(i int) error {
-		user := linked.Val()[i]
+	err := script.Each(len(users), func(i int) error {
+		user := users[i]
 		reply, err := s.scripts.RevokeUpstream(ctx, script.Call{Partition: s.UserPartition(user), Caller: caller, Durable: true},
 			script.RevokeUpstreamInputs{User: user, Issuer: upstream.Issuer, Subject: upstream.Subject, Sid: upstream.SID})
 		revoked.Add(int64(reply.Revoked))

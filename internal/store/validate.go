@@ -19,16 +19,19 @@ import (
 func (s *Store) Validate(ctx context.Context, caller session.Caller, token session.Token, slide bool) (*session.Session, error) {
 	return s.byToken(ctx, caller, token, func(token session.Token) (*session.Session, error) {
 		found, err := s.find(ctx, caller, token.ID(), format.HashOf(token), slide)
-		if err == nil && (found.Unpresented || found.Spare) {
-			return s.present(ctx, caller, found, token)
+		if err != nil {
+			return nil, err
 		}
-		return found, err
+		return s.present(ctx, caller, found, token)
 	})
 }
 
-// present notes that the token of a browser's login has come back. A spare session is valid only once
-// that is written, because the policy's limit may end it.
+// present notes that a token has come back, if it is that of a browser's new login. A spare session is valid
+// only once that is written, because the policy's limit may end it.
 func (s *Store) present(ctx context.Context, caller session.Caller, found *session.Session, token session.Token) (*session.Session, error) {
+	if !found.Unpresented && !found.Spare {
+		return found, nil
+	}
 	call := script.Call{Session: found.ID, Caller: caller, Durable: found.Spare, Impatient: !found.Spare}
 	inputs := script.PresentInputs{ID: found.ID, Hash: format.HashOf(token)}
 	timeout := touchPatience

@@ -37,6 +37,16 @@ function clicks.remember(name, id, first_id)
   end
 end
 
+--- Lets a spare session that has been renewed still find its first click.
+---@param old_id string
+---@param new_id string
+function clicks.renewed(old_id, new_id)
+  local first_id = redis.call("GET", partition.base .. layout.CLICK_KEY .. old_id)
+  if first_id then
+    redis.call("SET", partition.base .. layout.CLICK_KEY .. new_id, first_id, "PX", layout.REPEAT_TIME)
+  end
+end
+
 --- Makes the first click's session the spare one, unless its own token has been presented.
 ---@param spare_id string
 ---@param user string

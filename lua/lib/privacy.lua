@@ -5,8 +5,6 @@ local fields = require("fields")
 
 local privacy = {}
 
-local MAX_FIELDS_BYTES = 32768 -- far below what their length can say
-
 --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
 ---@param members string
 ---@param prefixes table<string, true>
@@ -56,7 +54,7 @@ end
 function privacy.impose(raw, final_prefix)
   if final_prefix and not fields.values(raw, layout.TAG_FINAL_PREFIX)[final_prefix] then
     local encoded = fields.all(raw) .. struct.pack(layout.FIELD, layout.TAG_FINAL_PREFIX, #final_prefix, final_prefix)
-    raw = #encoded <= MAX_FIELDS_BYTES and fields.replace(raw, encoded) or raw
+    raw = #encoded <= layout.MAX_FINAL_PREFIX_BYTES and fields.replace(raw, encoded) or raw
   end
   return record.has_flag(raw, layout.PRIVATE) and raw or record.with_flags(raw, layout.PRIVATE, 0)
 end

@@ -2,6 +2,7 @@
 -- Only the janitor adds to it, so it cannot grow where no janitor runs.
 local layout = require("layout")
 local partition = require("partition")
+local record = require("record")
 local head = require("head")
 local endings = require("endings")
 
@@ -43,12 +44,15 @@ function schedule.summarise(position)
 end
 
 --- Ends expired sessions for the janitor. If that had read the log to its end, it moves on past their
---- events, which could tell it nothing.
+--- events, unless it has to read one of them to remove that session's links.
 ---@param events Event[]
 ---@param position string how far it has read
 ---@return string[] reasons of the events that it has passed
 function schedule.reap(events, position)
   local caught_up, reasons = position == head.id, {}
+  for i = 1, #events do
+    caught_up = caught_up and not (events[i].data and record.has_flag(events[i].data, layout.LINKED))
+  end
   endings.write(events)
   schedule.summarise(caught_up and head.id or position)
   for i = 1, caught_up and #events or 0 do

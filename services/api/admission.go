@@ -99,7 +99,7 @@ func (e *endpoint) admit(ctx context.Context, c call, w http.ResponseWriter, r *
 	}
 	if e.class == wait {
 		var cancel context.CancelFunc
-		ctx, cancel = e.keys.WhileAllowed(ctx, r.Header.Get("Authorization"), e.scope)
+		ctx, cancel = e.keys.WhileAllowed(ctx, r.Header.Get("Authorization"), e.scope, c.caller.Realm)
 		defer cancel()
 	}
 	if e.timed {

@@ -73,10 +73,13 @@ func offeredTokens(r *http.Request, cookieName string) (values []string) {
 type requirement struct{ kind, name string }
 
 // cutRequirements splits a path into its requirements and the rest. A typing error in a gateway's settings
-// must not open a route to everyone. So a path with an extra slash, or without the name, still requires something.
+// must not open a route to everyone. So a path with an extra slash, without the name, or with /Methods still requires something.
 func cutRequirements(path string) (requirements []requirement, rest string) {
 	for {
 		kind, after, _ := strings.Cut(strings.TrimLeft(path, "/"), "/")
+		if strings.EqualFold(kind, "method") || strings.EqualFold(kind, "methods") {
+			kind = "method"
+		}
 		// Envoy appends the browser's path, which may begin with /policy too. A session has only one policy.
 		hasPolicy := slices.ContainsFunc(requirements, func(r requirement) bool { return r.kind == "policy" })
 		if kind != "method" && (kind != "policy" || hasPolicy) {

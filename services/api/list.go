@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"runtime/debug"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -19,9 +20,10 @@ const (
 )
 
 var (
-	notAList    = invalid(fmt.Sprintf(`the body must be JSON of the form {"items": [...]}, with 1 to %d items`, maxListItems))
-	listTooLong = problem(http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("a list has at most %d items", maxListItems))
-	straggler   = problem(http.StatusServiceUnavailable, "store_unavailable",
+	notAList     = invalid(fmt.Sprintf(`the body must be JSON of the form {"items": [...]}, with 1 to %d items`, maxListItems))
+	listTooLong  = problem(http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("a list has at most %d items", maxListItems))
+	itemPanicked = problem(http.StatusServiceUnavailable, "store_unavailable", "the API failed on this item; its log says why")
+	straggler    = problem(http.StatusServiceUnavailable, "store_unavailable",
 		"this item is taking longer than the rest of its list, and may yet take effect; send it again in a list of its own")
 )
 
@@ -83,7 +85,13 @@ func (l *itemList[Item, Result]) answer(ctx context.Context) ([]Result, error) {
 }
 
 // answerItem never fails the list. The first item can work in the place that the request itself holds.
-func (l *itemList[Item, Result]) answerItem(ctx context.Context, text []byte, first bool) Result {
+func (l *itemList[Item, Result]) answerItem(ctx context.Context, text []byte, first bool) (result Result) {
+	defer func() { // net/http recovers from a panic only in the request's own goroutine
+		if cause := recover(); cause != nil {
+			l.log.Error("an item of a list panicked", "operation", l.operation, "cause", cause, "stack", string(debug.Stack()))
+			result = l.failed(itemPanicked)
+		}
+	}()
 	item, refusal := l.decodeItem(text)
 	if refusal != nil {
 		return l.failed(refusal)

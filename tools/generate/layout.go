@@ -49,7 +49,7 @@ local layout = {}
 	c.section("Limits.")
 	c.add("ID_BYTES", session.IDLength, "MAX_SESSIONS", session.MaxSessionsPerUser, "MAX_ATTRIBUTE_BYTES", session.MaxAttributeBytes,
 		"MAX_ATTRIBUTE_KEYS", session.MaxAttributeKeys, "LOG_KEEP", format.LogKeep.Milliseconds(),
-		"CLOCK_SKEW", format.ClockSkew.Milliseconds(), "LARGE_WRITE", format.LargeWrite, "SMALL_WRITE", format.SmallWrite)
+		"MAX_FINAL_PREFIX_BYTES", session.MaxFinalPrefixBytes, "CLOCK_SKEW", format.ClockSkew.Milliseconds(), "LARGE_WRITE", format.LargeWrite, "SMALL_WRITE", format.SmallWrite)
 	c.settings()
 	c.record()
 	c.section("A record's fields.")
@@ -89,7 +89,8 @@ func (c *constants) record() {
 		lengthBytes += number.Bytes
 	}
 	c.add("HEADER_BYTES", at-1, "FIRST_VERSION", format.FirstVersion, "FORMAT_VERSION", format.Version,
-		"PRIVATE", format.Private, "UNPRESENTED", format.Unpresented, "SPARE", format.Spare, "REVOKE_ON_REUSE", format.RevokeOnReuse, "LOG_ACTIVITY", format.LogActivity,
+		"PRIVATE", format.Private, "UNPRESENTED", format.Unpresented, "SPARE", format.Spare, "LINKED", format.Linked,
+		"REVOKE_ON_REUSE", format.RevokeOnReuse, "LOG_ACTIVITY", format.LogActivity,
 		"CREATED_AND_SEEN", encoding(span("created", "seen")...), "NUMBERS", ">c"+strconv.Itoa(format.SeenAt)+encoding(span("seen", "version")...)[1:],
 		"FLAGS_AND_TIMES", encoding(span("flags", "absolute")...),
 		"LENGTHS", encoding(lengths...), "NO_LENGTHS", luaCode(`"`+strings.Repeat(`\0`, lengthBytes)+`"`),

@@ -96,6 +96,7 @@ func DecodeEntry(keyPrefix string, partition int, values []string) (Entry, error
 		fallthrough
 	case session.Refreshed:
 		event.LastSeenAt, event.ExpiresAt = r.LastSeenAt, r.ExpiresAt
+		event.Spare = r.Spare
 	}
 	return Entry{position, event, len(data)}, err
 }

@@ -32,7 +32,7 @@ const (
 	// SavedKey goes on with a digest of a browser's patch's nonce, so that a repeat changes nothing.
 	SavedKey = "n:"
 	// UpstreamKey goes on with a digest of a realm, an issuer and a subject or a sid, which also chooses its
-	// partition. It is a sorted set of the users who logged in with that, scored by how long their sessions can last.
+	// partition. It is a sorted set of the sessions that rest on that, as id and user, scored by how long they can last.
 	UpstreamKey = "o:"
 	// HandoverKey goes on with the ids of a replaced session and of its successor in another partition.
 	// It holds the former's record, so that a repeat of the login can still carry its attributes over.

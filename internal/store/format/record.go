@@ -31,13 +31,14 @@ var Header = [...]Number{
 // HeaderBytes is the sum of the Header's widths.
 const HeaderBytes = 34
 
-// The flags of a record. The first two come from its policy, and package session explains the others.
+// The flags of a record. The first two come from its policy, and package session explains the next three.
 const (
 	RevokeOnReuse = 1 << iota
 	LogActivity
 	Private
 	Unpresented
 	Spare
+	Linked // it has an upstream, so the janitor must remove its Links when it ends
 )
 
 // A record's secrets are the hash of its token. After a rotation there follow the previous token's
@@ -119,7 +120,8 @@ type Template struct {
 
 // NewTemplate takes the user as InRealm returns, and the hash of the session's token.
 func NewTemplate(policy session.Policy, user, hash string, client session.Client, origin session.Origin, private bool) Template {
-	flags := flagIf(policy.RevokeOnTokenReuse, RevokeOnReuse) | flagIf(policy.LogActivity, LogActivity) | flagIf(private, Private)
+	flags := flagIf(policy.RevokeOnTokenReuse, RevokeOnReuse) | flagIf(policy.LogActivity, LogActivity) | flagIf(private, Private) |
+		flagIf(origin.Upstream.Issuer != "", Linked)
 	fields := EncodeFields(origin)
 	fields = string(appendNumber(nil, int64(len(fields)), FieldLengthBytes)) + fields
 	encode := func(secrets string) string {

@@ -236,15 +236,15 @@ var linkUpstreamScript = lua.Load("link_upstream")
 
 // LinkUpstreamInputs are the inputs of lua/link_upstream.lua.
 type LinkUpstreamInputs struct {
-	Name     string // of the set of such users
-	User     string
+	Name     string        // of the set
+	Member   string        // the session's id, followed by its user
 	Lifetime time.Duration // for which the session can last
 }
 
 // LinkUpstream runs lua/link_upstream.lua.
-// Notes that a user is about to get a session that rests on a provider's session.
+// Adds a session that is about to be made to the set of those that rest on a provider's session.
 func (r *Runner) LinkUpstream(ctx context.Context, call Call, in LinkUpstreamInputs) error {
-	_, err := r.run(ctx, linkUpstreamScript, call, in.Name, in.User, in.Lifetime.Milliseconds())
+	_, err := r.run(ctx, linkUpstreamScript, call, in.Name, in.Member, in.Lifetime.Milliseconds())
 	return err
 }
 
@@ -491,6 +491,7 @@ type RenewInputs struct {
 	Idle        int    // a new idle timeout, in seconds
 	MaxLeft     int    // the most seconds that it may have left
 	Fields      string // in place of its own
+	Linked      bool   // it has an upstream
 	Private     bool   // keep its values out of events from now on
 	FinalPrefix string // the attributes that its end event shows all the same
 }
@@ -511,6 +512,7 @@ func (r *Runner) Renew(ctx context.Context, call Call, in RenewInputs) (RenewRep
 		with("idle", isSet(in.Idle), in.Idle).
 		with("max_left", isSet(in.MaxLeft), in.MaxLeft).
 		with("fields", isSet(in.Fields), in.Fields).
+		with("linked", isSet(in.Linked), in.Linked).
 		with("private", isSet(in.Private), in.Private).
 		with("final_prefix", isSet(in.FinalPrefix), in.FinalPrefix)...)
 	return RenewReply{
@@ -550,7 +552,7 @@ type ReplaceInputs struct {
 	Hash       string // of its token
 	Successor  session.ID
 	Repeatable bool // whether to keep the record for a repeat of the call with the same successor
-	Browser    bool // whether to keep a visitor's record for a second click
+	Browser    bool // whether it is a browser's login, whose second click needs a visitor's record
 }
 
 // ReplaceReply is the reply of lua/replace.lua.
@@ -802,6 +804,21 @@ func (r *Runner) Trim(ctx context.Context, call Call) (TrimReply, error) {
 	return TrimReply{
 		Finished: toInt(values.at(0)) == 1,
 	}, err
+}
+
+var unlinkUpstreamScript = lua.Load("unlink_upstream")
+
+// UnlinkUpstreamInputs are the inputs of lua/unlink_upstream.lua.
+type UnlinkUpstreamInputs struct {
+	Name   string // of the set
+	Member string // the session's id, followed by its user
+}
+
+// UnlinkUpstream runs lua/unlink_upstream.lua.
+// Takes a session off the set of those that rest on a provider's session.
+func (r *Runner) UnlinkUpstream(ctx context.Context, call Call, in UnlinkUpstreamInputs) error {
+	_, err := r.run(ctx, unlinkUpstreamScript, call, in.Name, in.Member)
+	return err
 }
 
 var unlockScript = lua.Load("unlock")

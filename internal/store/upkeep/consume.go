@@ -42,6 +42,7 @@ func (u *Upkeep) Consume(ctx context.Context, state *format.State) (c Consumed, 
 	}
 
 	var created, shortened, ended []string
+	var linked []*session.Session
 	for _, entry := range cmd.Val() {
 		field := func(name string) string { text, _ := entry.Values[name].(string); return text }
 		member := field("session") + field("user")
@@ -50,6 +51,9 @@ func (u *Upkeep) Consume(ctx context.Context, state *format.State) (c Consumed, 
 			ended, c.EndReasons = append(ended, member), append(c.EndReasons, field("reason"))
 			if field("detail") == "request" {
 				c.ReapedByRequests++
+			}
+			if record, _ := format.DecodeRecord(session.ID(field("session")), field("data")); record.Flags&format.Linked != 0 {
+				linked = append(linked, &record.Session)
 			}
 		case eventType == session.Created:
 			created = append(created, deadlineIn(field("data"), state.Now), member)
@@ -64,6 +68,7 @@ func (u *Upkeep) Consume(ctx context.Context, state *format.State) (c Consumed, 
 	if err != nil {
 		return Consumed{}, err
 	}
+	_ = script.Each(len(linked), func(i int) error { u.Unlink(ctx, linked[i]); return nil })
 	state.Fields[format.StateRead], state.Head, c.Due = to.String(), format.ParsePosition(reply.Head), reply.Due
 	return c, nil
 }

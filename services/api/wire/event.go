@@ -30,6 +30,7 @@ type EventData struct {
 	Session            *Session            `json:"session,omitempty" doc:"The whole state, in session.created, session.revoked and session.expired (unless lost)."`
 	Attributes         *session.Attributes `json:"attributes,omitempty" doc:"The patch, in session.updated."`
 	WithheldAttributes []string            `json:"withheldAttributes,omitempty" doc:"The names of the attributes that session or attributes leaves out, because the session is private."`
+	Spare              bool                `json:"spare,omitempty" doc:"Beside lastSeenAt: the session is spare from here on. A session.refreshed without it ends that."`
 	Version            int64               `json:"version,omitempty" doc:"In session.updated and session.rotated."`
 	IdleTimeoutSeconds int                 `json:"idleTimeoutSeconds,omitempty" doc:"In session.updated."`
 	LastSeenAt         session.Time        `json:"lastSeenAt,omitempty" doc:"In session.updated, session.refreshed and session.rotated."`
@@ -41,7 +42,7 @@ func EventOf(e *session.Event) Event {
 	return Event{
 		SpecVersion: "1.0", ID: e.ID, Source: "/sojourn/" + e.Store, Type: e.Type, Subject: e.SessionID, Time: e.Time, DataContentType: "application/json",
 		Data: EventData{
-			e.Realm, e.SessionID, e.UserID, e.Actor, e.Reason, e.ReplacedBy, SessionOf(e.Session), e.Attributes, e.WithheldAttributes,
+			e.Realm, e.SessionID, e.UserID, e.Actor, e.Reason, e.ReplacedBy, SessionOf(e.Session), e.Attributes, e.WithheldAttributes, e.Spare,
 			e.Version, e.IdleTimeoutSeconds, e.LastSeenAt, e.ExpiresAt,
 		},
 	}

@@ -1,0 +1,18 @@
+package upkeep
+
+import (
+	"context"
+
+	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/store/format"
+	"github.com/sojourn-sessions/sojourn/internal/store/script"
+)
+
+// Unlink takes a session that has ended, or was never made, off the links of its upstream. It reports no
+// error, since a link that cannot be reached now expires after the session's absolute deadline.
+func (u *Upkeep) Unlink(ctx context.Context, s *session.Session) {
+	for _, link := range u.Scripts.Links(s.Realm, s.Upstream) {
+		_ = u.Scripts.UnlinkUpstream(ctx, asJanitor(link.Partition),
+			script.UnlinkUpstreamInputs{Name: link.Name, Member: string(s.ID) + format.InRealm(s.Realm, s.UserID)})
+	}
+}
