@@ -38,7 +38,7 @@ func sharingKey(framework string) string { return "the-key-of-the-sharing-applic
 func startSojourn(t *testing.T, flags ...string) harness.API {
 	t.Helper()
 	entry := func(name, realm, key string) string {
-		return fmt.Sprintf("- {name: %s, realm: %s, key: %s, scopes: [validate, read, write, revoke]}\n", name, realm, key)
+		return fmt.Sprintf("- {name: %s, realm: %s, key: %s, scopes: [validate, read, write, revoke, import]}\n", name, realm, key)
 	}
 	keys := entry("shop", "default", firstKey) + entry("shop", "default", secondKey) + entry("shop", "default", thirdKey) +
 		entry("neighbour", "default", neighbourKey) + entry("stranger", "elsewhere", otherRealmKey)

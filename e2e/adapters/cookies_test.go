@@ -75,7 +75,7 @@ func anImportedTokenIsACookie(_ *testing.T, s scene) {
 	} {
 		s.run(name, func(t *testing.T, s scene) {
 			login := s.storedLogin(s.loggedIn())
-			s.sojourn.Post("/v1/sessions/import", harness.Object{"token": token, "userId": s.user, "attributes": login}).Want(201)
+			s.sojourn.WithKey(firstKey).Post("/v1/sessions/import", harness.Object{"token": token, "userId": s.user, "attributes": login}).Want(201)
 			b := s.newBrowser().withCookies(token)
 			b.open(setPage("my_cart", `"lantern"`)).Want(204)
 			assert.Equal(t, seen{s.user, theCart}, b.me())

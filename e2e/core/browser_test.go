@@ -1,6 +1,7 @@
 package core
 
 import (
+	"crypto/rand"
 	"maps"
 	"net/url"
 	"testing"
@@ -157,6 +158,10 @@ func TestAVisitorOutlivesItsLoginOnlyToBeRead(t *testing.T) {
 		}
 		assert.Equal(t, theCart, app.read(user).Session.Attributes)
 
+		renewed := app.visitor()
+		app.grant(app.read(renewed), intent("renew", nil))
+		assert.Nil(t, app.read(renewed).Session, "a change of id shuts the old cookie out at once")
+
 		// A user's session is not shown, and does not carry over once its successor has ended.
 		app.login(user)
 		assert.Equal(t, "late", app.read(user).State)
@@ -295,13 +300,21 @@ func TestARefusedLoginLeavesTheVisitor(t *testing.T) {
 
 func TestAnotherApplicationsLoginNeedsTheOptIn(t *testing.T) {
 	t.Parallel()
-	api := apiWithKeys(t, harness.File(t, keyEntry("shop", "validate, write")+keyEntry("blog", "validate, write")))
+	api := apiWithKeys(t, harness.File(t, keyEntry("shop", "validate, write, import")+keyEntry("blog", "validate, write")+keyEntry("tool", "import")))
 	own := adapter{t, api.WithKey(keyOf("shop")), "shop", true}
 	for _, other := range []adapter{{t, api.WithKey(keyOf("blog")), "shop", false}, {t, own.api, "blog", false}} {
 		token := own.login(own.visitor())
 		assert.False(t, own.read(token).Shared, "its own login is never to be made up")
 		assert.Equal(t, "none", other.read(token).State)
 		assert.Nil(t, other.read(token).Session)
+
+		assert.Contains(t, api.Log(), "docs/several-applications.md")
+		imported := rand.Text()
+		own.api.Post("/v1/sessions/import", object{"token": imported, "userId": "alice"}).Want(201)
+		assert.Equal(t, "none", adapter{t: t, api: api.WithKey(keyOf("blog"))}.read(imported).State)
+
+		api.WithKey(keyOf("tool")).Post("/v1/sessions/import", object{"token": imported + "2", "userId": "alice"}).Want(201)
+		assert.Equal(t, "user", other.read(imported+"2").State, "a tool's import is for whichever adapter finds its own login in it")
 
 		sharing := other
 		sharing.shared = true

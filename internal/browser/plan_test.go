@@ -47,7 +47,7 @@ func TestWhatAnApplicationSeesOfASession(t *testing.T) {
 	}{
 		{"shop", "web", User, Visitor, false},
 		{"shop", "", User, Visitor, true}, // made through the plain API
-		{"", "", User, Visitor, true},     // imported, or of format 1
+		{"", "", User, Visitor, true},     // of format 1
 		{"shop", "other", None, Visitor, true},
 		{"blog", "other", None, Visitor, true},
 		{"blog", "web", None, None, true},
@@ -64,6 +64,17 @@ func TestWhatAnApplicationSeesOfASession(t *testing.T) {
 		view := app.viewOf("cookie", user, false)
 		assert.Equal(t, []any{User, c.shared}, []any{view.State, view.Shared}, name)
 		assert.Nil(t, app.viewOf("cookie", user, true).Session, "a replaced user is never shown")
+	}
+}
+
+func TestAnApplicationWithoutANamespaceIsNotShownAnAdaptersOldLogin(t *testing.T) {
+	t.Parallel()
+	app := Application{Caller: session.Caller{Name: "shop"}}
+	for name, want := range map[string]State{
+		"go:remember": User, "passport": User, "shop:passport-number": User, "express:passport": None, "admin:_auth_user_id": None, "spring:SPRING_SECURITY_CONTEXT": None,
+	} {
+		old := &session.Session{UserID: "alice", Attributes: session.Attributes(`"` + name + "\"\x1f1\x1e")}
+		assert.Equal(t, want, app.viewOf("cookie", old, false).State, name)
 	}
 }
 

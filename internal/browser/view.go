@@ -147,14 +147,22 @@ func (a Application) show(cookie string, s *session.Session) View {
 }
 
 // maySee hides another application's login. It hides another's visitor too, unless two namespaces keep
-// their attributes apart. An import and a session of format 1 name no application, so they are
-// shown, and an adapter accepts such a login only if it finds its own record of it there.
+// their attributes apart. A session of format 1 names no application, and one of the plain API no namespace.
+// An adapter accepts such a login only if it finds its own record of it there. An application without a namespace
+// keeps no such record, so it is not shown a session that holds an adapter's.
 func (a Application) maySee(s *session.Session) bool {
 	otherCaller := s.Application != "" && s.Application != a.Name
 	otherNamespace := s.Namespace != "" && s.Namespace != a.Namespace
 	keptApart := s.UserID == "" && otherNamespace && a.Namespace != ""
-	return a.SharedLogin || keptApart || !otherCaller && !otherNamespace
+	if a.SharedLogin || keptApart {
+		return true
+	}
+	madeByAdapter := a.Namespace == "" && slices.ContainsFunc(loginAttributes, s.Attributes.HasKeyWith)
+	return !otherCaller && !otherNamespace && !madeByAdapter
 }
+
+// loginAttributes holds how the names end under which Spring Security, Passport and Django store a login.
+var loginAttributes = []string{`:SPRING_SECURITY_CONTEXT"`, `:passport"`, `:_auth_user_id"`}
 
 // isKnownToHaveMade is false for a session that was made without a namespace, since applications may share a key.
 func (a Application) isKnownToHaveMade(s *session.Session) bool {

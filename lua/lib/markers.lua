@@ -3,7 +3,6 @@
 local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
-local realms = require("realms")
 local tokens = require("tokens")
 local endings = require("endings")
 
@@ -46,8 +45,7 @@ function markers.replace(id, user, raw, successor, kind)
   redis.call("SET", partition.base .. layout.REPLACED_KEY .. partition.realm .. id, hashes, "PX", layout.REPLACED_TIME)
   if kind == "renewal" then
     redis.call("SET", partition.base .. layout.SUCCESSOR_KEY .. id, successor .. hashes, "PX", layout.REPEAT_TIME)
-  end
-  if kind == "click" or kind == "renewal" and realms.is_anonymous(user) then
+  elseif kind == "click" then
     local public = record.with_secrets(raw, "")
     redis.call("SET", partition.base .. layout.PREVIOUS_KEY .. id, public, "PX", layout.REPLACED_TIME)
   end

@@ -45,6 +45,7 @@ type Server struct {
 	plainValidation *endpoint
 	troubleLog      rate.Sometimes // keeps an outage from logging a line for every request
 	refusalLog      rate.Sometimes // does the same for refused credentials
+	hiddenLog       rate.Sometimes // and for sessions that an application may not see
 	accessLog       *slog.Logger
 	notFound        http.HandlerFunc
 }
@@ -63,6 +64,7 @@ func New(config Config) *Server {
 		capacity:   capacity,
 		troubleLog: rate.Sometimes{Interval: 5 * time.Second},
 		refusalLog: rate.Sometimes{Interval: 5 * time.Second},
+		hiddenLog:  rate.Sometimes{Interval: time.Minute},
 		accessLog:  config.AccessLog,
 	}
 	s.plainValidation = s.newEndpoint("validateSession", s.answerValidation)

@@ -57,6 +57,12 @@ func showView(view browser.View) BrowserView {
 
 func (s *Server) readBrowser(ctx context.Context, item *readItemRequest) (readResult, error) {
 	view, err := s.browsers.Read(ctx, item.application(ctx), item.Cookies, or(item.Touch, true))
+	if view.Visit.Hidden {
+		s.hiddenLog.Do(func() {
+			s.log.Info("an application was not shown another's session; if they share a login, opt in as docs/several-applications.md says",
+				"caller", callerOf(ctx).Name, "namespace", item.Namespace)
+		})
+	}
 	shown := readResult{BrowserView: showView(view)}
 	if view.Session != nil {
 		shown.Cookie = view.Visit.Cookie()

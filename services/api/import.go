@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
@@ -49,6 +50,9 @@ func (s *Server) importSession(ctx context.Context, in *struct{ Body importReque
 	login, err := s.loginOf(ctx, &in.Body.NewSession, 0)
 	if err != nil {
 		return nil, err
+	}
+	if !slices.Contains(callOf(ctx).caller.Scopes, auth.Validate) {
+		login.Origin.Application = "" // the caller is a tool, which moves sessions for an application that it does not name
 	}
 	found, made, err := s.store.Import(ctx, callerOf(ctx), token, login, timeOf(in.Body.CreatedAt))
 	if err != nil {

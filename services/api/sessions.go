@@ -128,6 +128,7 @@ type granted[T any] struct {
 // loginOf checks a request, and finds its policy.
 func (s *Server) loginOf(ctx context.Context, request *NewSession, absoluteSeconds whole) (store.Login, error) {
 	login := store.Login{UserID: or(request.UserID, ""), Client: session.Client(request.Client), Attributes: request.Attributes}
+	login.Origin.Application = callerOf(ctx).Name
 	login.Origin.Authentication, login.Privacy = request.authentication(), session.NewPrivacy(request.EventAttributes, "")
 	if request.UserID != nil {
 		if err := session.ValidateUserID(login.UserID); err != nil {
@@ -156,7 +157,6 @@ func (s *Server) createSession(ctx context.Context, in *struct {
 		return nil, err
 	}
 	login.IdempotencyKey, login.RequireReplaced, login.DropAttributes = in.IdempotencyKey, request.RequireReplaced, !or(request.Carry, true)
-	login.Origin.Application = callerOf(ctx).Name
 	if old, ok := session.ParseToken(request.Replaces); ok {
 		login.Replaces = &old
 	}

@@ -12,7 +12,7 @@ import (
 type Session struct {
 	ID                 session.ID         `json:"id" example:"3kTq9ZbX0mWc7R" doc:"The session's public name. It is not a credential."`
 	Realm              string             `json:"realm" example:"default" doc:"The set of users to which it belongs."`
-	Application        string             `json:"application,omitempty" example:"shop" doc:"The name of the key that made it. Absent from an import, and from a session of release 0.1.0."`
+	Application        string             `json:"application,omitempty" example:"shop" doc:"The name of the key that made it. Absent from a session of release 0.1.0, and from an import by a key that cannot validate."`
 	UserID             string             `json:"userId,omitempty" example:"alice" doc:"Absent if the session is anonymous."`
 	Policy             string             `json:"policy" example:"default"`
 	Version            int64              `json:"version" example:"1" doc:"Counts patches and rotations. Also the ETag."`
