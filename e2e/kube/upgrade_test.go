@@ -36,6 +36,13 @@ func (in installation) upgradeUnderLoad(t *testing.T) {
 	assert.Zero(t, after.wrong, in.shop.Kubectl(t, "logs", "load"))
 	assert.Zero(t, before.gap, "the released APIs go on serving beside the new operator")
 	assert.LessOrEqual(t, after.gap, longestGap)
+
+	apiPods := strings.Fields(in.shop.Kubectl(t, "get", "pods", "--selector=app.kubernetes.io/component=api", "-o", "name"))
+	in.shop.Kubectl(t, "rollout", "restart", "deploy/sojourn-api")
+	in.shop.Kubectl(t, append([]string{"wait", "--for=delete", "--timeout=2m"}, apiPods...)...)
+	restarted := in.awaitLoad(t)
+	assert.Zero(t, restarted.wrong)
+	assert.Equal(t, after.gap, restarted.gap, "no request fails in a rollout that keeps the format")
 	in.shop.Kubectl(t, "delete", "pod", "load", "--wait=false")
 
 	assert.Equal(t, "0 0 0", in.shop.Kubectl(t, append(services, "jsonpath={..restartCount}")...))
