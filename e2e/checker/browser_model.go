@@ -78,9 +78,14 @@ func (u user) browse(in Input, issued string) (user, Output) {
 		return u.login(in, issued)
 	case in.Kind == inherit:
 		return u.inherit(in)
+	case in.Kind == endRenewed && marked < 0 && !in.exposedToLoss:
+		return u, Output{} // no answer is right before the first step
+	case in.Kind == endRenewed:
+		u, _ = u.logout(in)
+		return u, Output{Status: http.StatusCreated}
 	case in.Kind == BrowserLogout:
 		return u.logout(in)
-	case in.Late:
+	case in.Kind == Save && in.Late:
 		return u, Output{Status: http.StatusNotFound, Late: true}
 	case in.Kind == Renew && marked >= 0:
 		return u, u.repeat(Renew, u.markers[marked])
@@ -180,7 +185,7 @@ func (u user) present(i int, in Input) (user, Output) {
 func (u user) renew(i int, in Input, issued string) (user, Output) {
 	s := u.sessions[i]
 	u = u.remember(s, in.Label, in.sent).mark(marker{label: in.Label, token: issued})
-	s.Label, s.current, s.firstClick = in.Label, issued, 0
+	s.Label, s.current = in.Label, issued
 	return u.with(i, s), Output{Status: http.StatusCreated, Token: issued, Session: s.View, Spare: s.standing == spare}
 }
 

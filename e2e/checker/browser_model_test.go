@@ -61,6 +61,8 @@ func TestModelTellsLegalHistoriesOfABrowserFromIllegalOnes(t *testing.T) {
 		logout  = exchange{commitOf(BrowserLogout, 9, "A"), Output{Status: 204}}
 		dropped = func(e exchange, late bool) exchange { return exchange{e.in, Output{Status: 404, Late: late}} }
 
+		racing = exchange{Input{Kind: Login, Label: 3, Token: "A", Key: "K", Live: true}, Output{Status: 201, Token: "C", Session: three}}
+
 		first, second = granted(Login, "old", "A", one), asSpare(granted(Login, "old", "B", two))
 		third, fourth = granted(Login, "", "C", three), granted(Login, "", "D", four)
 
@@ -85,16 +87,18 @@ func TestModelTellsLegalHistoriesOfABrowserFromIllegalOnes(t *testing.T) {
 		"a locked user logs in":           {history: steps{{Input{Kind: Lock}, Output{Status: 200}}, login}},
 		"a login is ended without cause":  {history: steps{{login.in, sessionEnded}}},
 
-		"a renewal keeps its place":         {history: steps{login, third, renew, listed(three, two), misses("A", true)}, legal: true},
-		"a renewal loses the attributes":    {history: steps{login, save, renew}},
-		"a renewed token lives on":          {history: steps{login, renew, opens("A", one)}},
-		"two renewals win":                  {history: steps{login, renew, granted(Renew, "A", "C", three)}},
-		"a replaced cookie is not late":     {history: steps{login, renew, misses("A", false)}},
-		"a cookie stops being late":         {history: steps{login, renew, pause, misses("A", false)}, legal: true},
-		"a logout follows two renewals":     {history: steps{login, renew, granted(Renew, "B", "C", three), logout, listed()}, legal: true},
-		"a logout misses a renewal":         {history: steps{login, renew, dropped(logout, false)}},
-		"a logout follows a login":          {history: steps{login, granted(Login, "A", "B", two), logout}},
-		"a login leaves its user's renewal": {history: steps{login, renew, granted(Login, "A", "C", three), listed(three, two)}, legal: true},
+		"a renewal keeps its place":       {history: steps{login, third, renew, listed(three, two), misses("A", true)}, legal: true},
+		"a renewal loses the attributes":  {history: steps{login, save, renew}},
+		"a renewed token lives on":        {history: steps{login, renew, opens("A", one)}},
+		"two renewals win":                {history: steps{login, renew, granted(Renew, "A", "C", three)}},
+		"a replaced cookie is not late":   {history: steps{login, renew, misses("A", false)}},
+		"a cookie stops being late":       {history: steps{login, renew, pause, misses("A", false)}, legal: true},
+		"a logout follows two renewals":   {history: steps{login, renew, granted(Renew, "B", "C", three), logout, listed()}, legal: true},
+		"a logout misses a renewal":       {history: steps{login, renew, dropped(logout, false)}},
+		"a logout follows a login":        {history: steps{login, granted(Login, "A", "B", two), logout}},
+		"a later login leaves a renewal":  {history: steps{login, renew, granted(Login, "A", "C", three), listed(three, two)}, legal: true},
+		"a racing login ends a renewal":   {history: steps{login, renew, racing, listed(three)}, legal: true},
+		"a racing login leaves a renewal": {history: steps{login, renew, racing, listed(three, two)}},
 
 		"a spare is not listed":           {history: steps{first, second, listed(one)}, legal: true},
 		"a second click is no spare":      {history: steps{first, granted(Login, "old", "B", two)}},

@@ -76,7 +76,7 @@ func (l *Load) browse(h *history, client int, m move, in Input) bool {
 		if read.Unknown() || in.Kind == Read || makesVisitor {
 			return !read.Unknown()
 		}
-		in.Visit, in.Late = read.Visit, read.Late
+		in.Visit, in.Live, in.Late = read.Visit, read.Status == http.StatusOK, read.Late
 	}
 	in.Key, in.sent = "key-"+h.unique(in.Label), time.Now()
 	if in.Kind == Login && in.Token == "" && m.asVisitor {

@@ -43,9 +43,11 @@ const (
 	BrowserLogout Kind = "browser-logout"
 )
 
-// inherit is the last step of a browser's login. The session exists from the first step on, and gets
-// in this one the attributes that the first could not carry over.
-const inherit Kind = "inherit"
+// The later steps of a browser's login, whose session exists from the first step on.
+const (
+	inherit    Kind = "inherit"     // the session gets the attributes that the first step could not carry over
+	endRenewed Kind = "end-renewed" // if the old session was renewed after the login's read, the renewed one ends
+)
 
 // finish is the last step of a login that replaces a visitor in another partition. The session
 // exists from the first step on, and gets the visitor's cart in this one.
@@ -99,14 +101,14 @@ type Input struct {
 	Stranger bool // Token is that of the user with the same id in the other realm
 	ByID     bool // Validate, Patch, Logout of a stranger: the request names the session's id in place of Token
 
-	Browser bool   // the user logs in by the browser's protocol
-	Visit   string // a commit: from a read of Token
-	Late    bool   // a commit: that read's state was late
+	Browser    bool   // the user logs in by the browser's protocol
+	Visit      string // a commit: from a read of Token
+	Live, Late bool   // a commit: that read's state was user; it was late
 
 	sent          time.Time // a commit: no attempt came before this
 	latest        time.Time // no effect of this attempt came after this
 	unanswered    bool      // it may have had no effect
-	exposedToLoss bool      // finish, inherit: Redis lost data while the login or its visitor existed
+	exposedToLoss bool      // finish, inherit, endRenewed: Redis lost data while the login or its visitor existed
 	doubts
 }
 

@@ -26,7 +26,7 @@ func operations(records []Record) []porcupine.Operation {
 			op.Return, r.Input.latest, r.Input.unanswered = math.MaxInt64, r.Return.Add(patience), true
 		}
 		last = max(last, int64(r.Return.Sub(records[0].Call)))
-		for _, step := range stepsOf(r) {
+		for _, step := range append(stepsOf(r), endOfRenewed(r, records)...) {
 			op.Input, op.Output = step.Input, step.Output
 			ops = append(ops, op)
 		}
@@ -57,6 +57,17 @@ func stepsOf(r Record) []Record {
 		return []Record{r}
 	}
 	return []Record{first, last}
+}
+
+// endOfRenewed returns the step endRenewed of a login that may have one. To shorten the search, it is left out if nobody renewed the cookie.
+func endOfRenewed(r Record, records []Record) []Record {
+	renewsCookie := func(other Record) bool { return other.Input.Kind == Renew && other.Input.Token == r.Input.Token }
+	mayBeSaved := r.Output.Status == http.StatusCreated || r.Output.Unknown()
+	if r.Input.Kind != Login || !r.Input.Live || !mayBeSaved || !slices.ContainsFunc(records, renewsCookie) {
+		return nil
+	}
+	r.Input.Kind = endRenewed
+	return []Record{{Input: r.Input, Output: Output{Status: r.Output.Status}}}
 }
 
 // withoutIdleRepeats shortens the search. An attempt without an answer may take effect at any later

@@ -80,7 +80,7 @@ func (u user) apply(in Input, issued string) (user, Output) {
 			return u.createOnce(in, issued)
 		}
 		return u.create(in, issued)
-	case Read, Save, Login, inherit, Renew, BrowserLogout:
+	case Read, Save, Login, inherit, endRenewed, Renew, BrowserLogout:
 		return u.browse(in, issued)
 	case SeeVisitor:
 		return u, Output{Status: http.StatusNotFound}

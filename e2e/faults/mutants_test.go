@@ -125,7 +125,7 @@ func TestMutantWithoutAKeyForRepeats(t *testing.T) {
 			r := newRun(t, standalone)
 			r.store.Binary = binary
 			r.setenv("WITHOUT=" + key)
-			r.config.Browsers = false // a browser's login keeps no handover, and would spring the trap below in vain
+			r.config.Browsers = false // a browser's login can do without the handover, and would spring the trap below in vain
 			proxies := r.interpose()
 			r.start().requireCaught(func() {
 				if key == "handover" { // only a login that is cut off or overtaken before its last step needs it
