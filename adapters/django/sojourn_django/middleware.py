@@ -80,6 +80,7 @@ class SessionMiddleware(middleware.SessionMiddleware):
         return HttpResponse("Sessions are unavailable. Please try again.\n", status=503, headers=headers)
 
     def _finish(self, request: HttpRequest, session: RequestSession, response: HttpResponse) -> HttpResponse:
+        session.flushing |= _is_missed_admin_logout(session)
         try:
             if _has_work(session) and not session.browser.outage:
                 session.finish_flush()
@@ -104,7 +105,17 @@ class SessionMiddleware(middleware.SessionMiddleware):
 
 
 def _has_work(session: RequestSession) -> bool:
-    return bool(session.modified or session.cycling or session.flushing or settings.SESSION_SAVE_EVERY_REQUEST)
+    must_save = session.modified or session.cycling or settings.SESSION_SAVE_EVERY_REQUEST
+    return bool(must_save or session.flushing or _is_missed_admin_logout(session))
+
+
+def _is_missed_admin_logout(session: RequestSession) -> bool:
+    """The admin skips logout() if it sees no user, as with the cookie from before a change of key."""
+    request = session.request
+    if not request or request.method != "POST" or session.browser.session or not (match := request.resolver_match):
+        return False
+    passed_csrf_check = getattr(request, "csrf_processing_done", False)
+    return passed_csrf_check and match.url_name == "logout" and match.app_names[-1:] == ["admin"]
 
 
 def _instead(response: HttpResponse, other: HttpResponse) -> HttpResponse:

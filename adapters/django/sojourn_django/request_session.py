@@ -1,8 +1,10 @@
 """The session of a request, whose cookie the middleware looks after."""
 
+from hashlib import sha256
 from typing import Any
 
 from django.conf import settings
+from django.contrib.auth import SESSION_KEY
 from django.http import HttpRequest, parse_cookie
 from django.views.decorators.debug import sensitive_variables
 
@@ -12,6 +14,7 @@ from .store import SessionStore
 
 # django_otp.login() stores this and keeps the key, which would verify whoever else holds the cookie.
 OTP_DEVICE = "otp_device_id"
+OTP_METHOD = "otp"
 
 
 class RequestSession(SessionStore):
@@ -22,15 +25,18 @@ class RequestSession(SessionStore):
     """
 
     def __init__(self, session_key: str | None = None, request: HttpRequest | None = None) -> None:
-        self._received = _cookies(request) if request else [session_key]
-        super().__init__(next(filter(self._validate_session_key, self._received), None))  # type: ignore[attr-defined]
-        self.browser = Browser(self.config.api, self._received)
+        received = _cookies(request) if request else [session_key]
+        super().__init__(next(filter(self._validate_session_key, received), None))  # type: ignore[attr-defined]
+        self.browser = Browser(self.config.api, received)
         self.request = request
-        self.cycling = self.flushing = False
+        self.cycling = self.flushing = self._otp_pending = False
 
     def __setitem__(self, key: str, value: Any) -> None:
-        if key == OTP_DEVICE and self.request and self.get(key) != value and self._session_key in self._received:
-            self.cycle_key()
+        if key == OTP_DEVICE and self.request:
+            is_recorded = self.get(key) == value and OTP_METHOD in (self.browser.session or {}).get("authMethods", [])
+            if self._login_begun or not is_recorded:  # A login starts the methods afresh.
+                self._otp_pending = True
+                self.cycle_key()
         super().__setitem__(key, value)
 
     @property
@@ -65,6 +71,9 @@ class RequestSession(SessionStore):
 
     def log_in(self, user: Any, *, carry: bool = True) -> None:
         self.cycling = False
+        if self.request and not self.browser.cookies and (csrf := self.request.COOKIES.get(settings.CSRF_COOKIE_NAME)):
+            # Sojourn knows a double click by a cookie value that both clicks send, even one that opens nothing.
+            self.browser.cookies = ["django-csrf-" + sha256(csrf.encode()).hexdigest()]
         super().log_in(user, carry=carry and not self.flushing)
         self.flushing = False
 
@@ -74,9 +83,17 @@ class RequestSession(SessionStore):
     def _commit(self, intent: str, stored: dict[str, bytes], **fields: Any) -> Json:
         if intent != "login":
             self.finish_flush()
+        if self._otp_pending and intent != "save" and self._has_otp_device():
+            fields["authMethods"] = sorted({OTP_METHOD, *fields.get("authMethods", [])})
         result = super()._commit(intent, stored, **fields)
-        self.cycling = False
+        self.cycling = self._otp_pending = False
         return result
+
+    def _has_otp_device(self) -> bool:
+        """Say whether django-otp will count the session's user as verified. request.user may be someone else."""
+        device = getattr(getattr(self.request, "user", None), "otp_device", None)
+        stored = self.get(OTP_DEVICE), self.get(SESSION_KEY)
+        return bool(device and device.confirmed and stored == (device.persistent_id, str(device.user_id)))
 
     def _dropped(self) -> None:
         """Let the view answer. Another request has ended or replaced the session, which is no fault of this one."""

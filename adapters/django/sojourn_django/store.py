@@ -91,11 +91,12 @@ class SessionStore(SessionBase):
     @sensitive_variables()
     def delete(self, session_key: str | None = None) -> None:
         # A logout follows a change of key. Deleting a key that has been replaced must not end its successor.
-        if session_key is None or self.exists(session_key):
-            Browser(self.config.api, [session_key] if session_key else self.browser.cookies).commit("logout")
+        keys = self.browser.cookies if session_key is None else [session_key]
+        Browser(self.config.api, filter(self.exists, keys)).commit("logout")
 
+    @sensitive_variables()
     def flush(self) -> None:
-        self.delete()
+        self.browser.commit("logout")
         self.browser = Browser(self.config.api, [])
         self._forget()
 

@@ -12,7 +12,7 @@ from django.views.debug import ExceptionReporter
 from sojourn_django import SessionStore, Unavailable, arecord_second_factor, devices
 from sojourn_django.middleware import SessionMiddleware
 
-from .case import Browser, Case, configured, new_session, new_user, outage, record_of
+from .case import Browser, Case, call, configured, new_session, new_user, outage, record_of
 from .site import work
 
 
@@ -59,6 +59,40 @@ class DjangoTests(Case):
         self.assertContains(second.post("/admin/logout/", form), "Logged out")
         self.assertIsNone(record_of(token))
 
+    def test_a_double_click_without_a_session_cookie_is_one_device(self):
+        policy = str(self.user.pk)
+        timeouts = {"idleTimeoutSeconds": 300, "absoluteTimeoutSeconds": 600}
+        call("PUT", f"/v1/policies/{policy}", timeouts | {"maxSessionsPerUser": 1, "onLimit": "reject"})
+        self.enterContext(configured(POLICY=policy))
+
+        def click_twice():
+            first, second = Browser(enforce_csrf_checks=True), Browser(enforce_csrf_checks=True)
+            form = {"username": self.user.username, "password": "secret", "next": "/admin/"}
+            form["csrfmiddlewaretoken"] = str(first.get("/admin/login/").context["csrf_token"])
+            second.cookies["csrftoken"] = first.cookies["csrftoken"].value
+            return [first, second], [browser.post("/admin/login/", form).status_code for browser in (first, second)]
+
+        for kept in (0, 1):
+            clicks, statuses = click_twice()
+            self.assertEqual(statuses, [302, 302])
+            self.assertNotEqual(clicks[0].token, clicks[1].token)
+            self.assertEqual(len(clicks[kept].run(devices.list_devices).result), 1)
+            self.assertEqual(click_twice()[1], [403, 403])  # Another browser meets the limit.
+            clicks[kept].run(auth.logout)
+        self.assertEqual(click_twice()[1], [302, 302])
+
+    def test_the_admins_logout_follows_a_change_of_key(self):
+        self.client.log_in(self.user)
+        late_tab = Browser(self.client.token, enforce_csrf_checks=True)
+        form = {"csrfmiddlewaretoken": str(late_tab.get("/admin/").context["csrf_token"])}
+        self.client.run(lambda request: request.session.cycle_key())
+        self.assertAnswer(late_tab.get("/admin/logout/"), 302)
+        self.assertAnswer(late_tab.post("/admin/logout/"), 403)
+        self.assertAnswer(late_tab.post("/admin/password_change/", form), 302)
+        self.assertEqual(self.client.user(), self.user.pk)
+        self.assertAnswer(late_tab.post("/admin/logout/", form), 302, sets_cookie=True)
+        self.assertIsNone(record_of(self.client.token))
+
     def test_a_logout_counts_although_the_view_replaces_the_session(self):
         def view(request):
             auth.logout(request)
@@ -74,7 +108,7 @@ class DjangoTests(Case):
         self.client.log_in(self.user)
         token, key = self.client.token, self.user.username
         attempts = [SessionStore.load, SessionStore.flush, lambda session: session.exists(session.session_key)]
-        attempts += [lambda _: SessionStore().save(), lambda _: devices.log_out_user(new_user())]
+        attempts += [SessionStore.delete, lambda _: SessionStore().save(), lambda _: devices.log_out_user(new_user())]
         with configured(API_KEY=key):
             for attempt in attempts:
                 try:

@@ -123,6 +123,15 @@ class ChangeOfKeyTests(Case):
         self.assertEqual((self.client.user(), other.user(), late_tab.user()), (self.user.pk, None, None))
         self.assertAnswer(late_tab.store(a=1), 200)
 
+    def test_a_new_password_ends_a_session_at_its_next_request_and_deactivation_ends_none(self):
+        for change, ends in (({"password": "another hash"}, True), ({"is_active": False}, False)):
+            user, browser = new_user(), Browser()
+            browser.log_in(user)
+            token = browser.token
+            type(user).objects.filter(pk=user.pk).update(**change)
+            self.assertIsNotNone(record_of(token))
+            self.assertEqual((browser.user(), record_of(token) is None), (None, ends))
+
     def test_a_change_of_key_changes_nothing_else(self):
         policy = str(self.user.pk)
         call("PUT", f"/v1/policies/{policy}", {"idleTimeoutSeconds": 300, "absoluteTimeoutSeconds": 600})
@@ -155,7 +164,22 @@ class ChangeOfKeyTests(Case):
         old = self.client.token
         self.client.run(lambda request: request.session.cycle_key())
         SessionStore().delete(old)
+        SessionStore(old).delete()
+        Browser(old).run(lambda request: request.session.delete())
         self.assertEqual(self.client.user(), self.user.pk)
+
+    def test_logout_and_flush_follow_a_change_of_key_and_clear_does_not(self):
+        for end, user in [
+            (lambda old: Browser(old).run(auth.logout), None),
+            (lambda old: Browser(old).run(lambda request: request.session.flush()), None),
+            (lambda old: SessionStore(old).flush(), None),
+            (lambda old: Browser(old).run(lambda request: request.session.clear()), self.user.pk),
+        ]:
+            self.client.log_in(self.user)
+            old = self.client.token
+            self.client.run(lambda request: request.session.cycle_key())
+            end(old)
+            self.assertEqual(self.client.user(), user)
 
     def test_a_change_of_key_does_not_undo_a_revocation(self):
         def view(request):

@@ -2,12 +2,13 @@
 
 import django_otp
 from django.contrib import auth
+from django.contrib.auth.signals import user_logged_in
 from django.test import modify_settings
 from django_otp.plugins.otp_static.models import StaticDevice
 
 from sojourn_django import SojournError, devices, record_second_factor
 
-from .case import Browser, Case, record_of
+from .case import Browser, Case, new_user, record_of
 
 
 def record_otp(request):
@@ -73,6 +74,49 @@ class DjangoOtpTests(Case):
 
     def is_verified(self, browser):
         return browser.run(lambda request: request.user.is_verified()).result
+
+    def methods(self, browser):
+        return record_of(browser.token).get("authMethods")
+
+    def test_each_way_records_the_method(self):
+        for way, verify in self.ways_to_verify():
+            with self.subTest(way=way):
+                browser = Browser()
+                browser.log_in(self.user)
+                verify(browser)
+                self.assertEqual((self.methods(browser), self.is_verified(browser)), (["otp"], True))
+                self.assertAnswer(browser.run(lambda request: django_otp.login(request, self.device)), 200)
+
+    def test_a_form_with_password_and_token_records_the_method(self):
+        form = {"username": self.user.username, "password": "secret", "otp_token": "123456"}
+        form["otp_device"] = self.device.persistent_id
+        for path in ("/otp", "/otp-admin/login/"):
+            for _ in range(2):  # INSTALLED_APPS decides whether django-otp or the adapter hears of a login first.
+                browser = Browser()
+                for _ in range(2):  # The second login finds the device in the session.
+                    self.device.token_set.create(token="123456")
+                    self.assertAnswer(browser.post(path, form), 302, sets_cookie=True)
+                    self.assertEqual((self.methods(browser), self.is_verified(browser)), (["otp"], True))
+                self.assertEqual(devices.log_out_user(self.user), 1)
+                user_logged_in.receivers.reverse()
+
+    def test_no_method_is_recorded_for_a_user_who_is_not_verified(self):
+        unconfirmed = StaticDevice.objects.create(user=self.user, confirmed=False)
+
+        def as_another_user(request):
+            request.user = new_user()  # as authentication by a header does
+            django_otp.login(request, StaticDevice.objects.create(user=request.user))
+
+        for view in (
+            as_another_user,
+            lambda request: django_otp.login(request, unconfirmed),
+            lambda request: (django_otp.login(request, self.device), auth.login(request, new_user())),
+            lambda request: (django_otp.login(request, self.device), 1 / 0),
+        ):
+            browser = Browser()
+            browser.log_in(self.user)
+            browser.run(view)
+            self.assertEqual((self.methods(browser), self.is_verified(browser)), (None, False))
 
     def test_sharing_the_cookie_from_before_the_login_verifies_nobody(self):
         for way, verify in self.ways_to_verify():
