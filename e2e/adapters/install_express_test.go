@@ -57,8 +57,11 @@ func TestTheExpressPackageInstallsAndRunsItsManual(t *testing.T) {
 	}
 
 	run(root, "make", "package-express", "VERSION=1.2.3", "DIST="+project)
-	write("package.json", `{"dependencies": {"express": "5", "@types/express": "5", "@types/node": "20"}}`)
-	run(project, "sh", "-ec", strings.Replace(page.Blocks(t, "sh")[0], "sojourn-express", "./sojourn-express-1.2.3.tgz", 1))
+	// Passport's own examples ask for Express 4.16.
+	for _, express := range []string{"~4.16.1", "5"} {
+		write("package.json", `{"dependencies": {"express": "`+express+`", "@types/express": "5", "@types/node": "20"}}`)
+		run(project, "sh", "-ec", page.Blocks(t, "sh")[0])
+	}
 	run(project, "node", "--eval", `require("sojourn-express").sojourn({url: "http://127.0.0.1", apiKey: "key"})`)
 	tsc := filepath.Join(root, "adapters/express/node_modules/.bin/tsc")
 	run(project, tsc, "--noEmit", "--strict", "--skipLibCheck", "--module", "node16", write("types.mts", expressTypes))

@@ -23,19 +23,33 @@ const PROPERTIES: PropertyDescriptorMap = {
     get(this: Attached): SessionManager | undefined {
       const manager = this[PASSPORT];
       if (!manager) return undefined;
-      const watched = (method: keyof SessionManager, intent: "login" | "logout"): PropertyDescriptor => ({
+      const watched = (method: keyof SessionManager, intent: () => Visit["announced"]): PropertyDescriptor => ({
         value: (...args: unknown[]) => {
-          this[VISIT].announced = intent;
+          this[VISIT].announced = intent();
           return manager[method](...args);
         },
       });
-      return Object.create(manager, { logIn: watched("logIn", "login"), logOut: watched("logOut", "logout") });
+      const logIn = watched("logIn", () => (calledByStrategy() ? "login" : undefined));
+      return Object.create(manager, { logIn, logOut: watched("logOut", () => "logout") });
     },
     set(this: Attached, manager: SessionManager): void {
       this[PASSPORT] = manager;
     },
   },
 };
+
+/**
+ * Tells a login with credentials from `req.login(req.user)`, which must not bring a revoked session back. Passport
+ * leaves no mark on the request when a strategy succeeds, so the call stack is the only evidence. Without it, the same
+ * user gets only a change of id.
+ */
+function calledByStrategy(): boolean {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = Number.POSITIVE_INFINITY;
+  const error = new Error();
+  Error.stackTraceLimit = stackTraceLimit;
+  return /\bstrategy\.success\b/.test(String(error.stack));
+}
 
 export function attach(req: Request, visit: Visit): void {
   Object.assign(req, { [VISIT]: visit, [PASSPORT]: (req as Attached)._sessionManager });

@@ -1,3 +1,4 @@
+import { isAsyncFunction } from "node:util/types";
 import type { Request } from "express";
 import type { View } from "./browser";
 import { SojournError } from "./errors";
@@ -17,8 +18,9 @@ export class UserField {
 
   constructor({ userPath = PASSPORT_PATH, toUserId = naturalId, fromUserId = String }: SojournOptions) {
     demand(/^[^.]+(\.[^.]+)*$/.test(userPath), "the option userPath must look like userId or passport.user.");
-    demand(typeof toUserId === "function", "the option toUserId must be a function.");
-    demand(typeof fromUserId === "function", "the option fromUserId must be a function.");
+    for (const [name, hook] of Object.entries({ toUserId, fromUserId })) {
+      demand(typeof hook === "function" && !isAsyncFunction(hook), `the option ${name} must be a function, not async.`);
+    }
     this.#path = userPath;
     this.#names = userPath.split(".");
     this.#toUserId = toUserId;
@@ -57,27 +59,9 @@ export class UserField {
     delete parent[name];
     if (!userId || !mayBuild) return undefined;
     parent[name] = this.#fromUserId(userId);
+    demand(!(parent[name] instanceof Promise), "fromUserId must return the value itself, not a promise.");
     demand(this.read(session) === userId, "toUserId must give back the id that fromUserId got.");
     return "shared";
-  }
-
-  /** Wraps a session that holds no user, so that an attempt to remove the user is noticed all the same. */
-  watchRemoval<T extends object>(session: T, removed: () => void): T {
-    const notice = (name: string | symbol): unknown => name === this.#names[0] && removed();
-    return new Proxy(session, {
-      get(target, name) {
-        const value = Reflect.get(target, name);
-        return typeof value === "function" ? value.bind(target) : value; // A proxy has no private fields.
-      },
-      set(target, name, value) {
-        if (!value) notice(name);
-        return Reflect.set(target, name, value);
-      },
-      deleteProperty(target, name) {
-        notice(name);
-        return Reflect.deleteProperty(target, name);
-      },
-    });
   }
 
   /** When `deserializeUser` does not know the user, Passport removes the user and never sets `req.user`. */

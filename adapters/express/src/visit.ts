@@ -100,12 +100,6 @@ export class Visit implements SessionOwner {
     this.announced = undefined;
     this.#saved = this.#snapshot(session);
     this.#savedMaxAge = session.cookie.originalMaxAge;
-    // A late request sees no user, but its logout must reach the session that took the place of its own.
-    if (view.state === "late" && !view.session) {
-      this.req.session = user.watchRemoval(session, () => {
-        this.announced ??= "logout";
-      });
-    }
   }
 
   // As in express-session, regenerate and destroy change `req.session` at once, because callers do not always wait.

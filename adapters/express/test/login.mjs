@@ -4,7 +4,7 @@ import flash from "connect-flash";
 import express5 from "express";
 import express4 from "express4";
 import { devices, logoutDevice, logoutEverywhere } from "sojourn-express";
-import { api, call, create, newUser, sessionsOf, start, stored } from "./scene.mjs";
+import { api, authenticate, call, create, newUser, sessionsOf, start, stored } from "./scene.mjs";
 
 for (const [version, express] of Object.entries({ 4: express4, 5: express5 })) {
   describe(`Passport on Express ${version}`, () => {
@@ -109,14 +109,38 @@ describe("the user", () => {
     });
   }
 
+  for (const [what, refresh] of Object.entries({
+    "req.user": (req) => call(req, "login", req.user),
+    "a fresh copy of the user": (req) => call(req, "login", { id: req.user, name: "new" }, { keepSessionInfo: true }),
+    "req.user after a strategy failed": (req) => authenticate(req, false, () => call(req, "login", req.user)),
+    "req.user twice": (req) => call(req, "login", req.user).then(() => call(req, "login", req.user)),
+  })) {
+    it(`does not return after a revocation and req.login with ${what}`, async (t) => {
+      const [browser, user] = [await start(t), newUser()];
+      await browser.login(user);
+      const { status, cookie } = await browser.visit(async (req) => {
+        await api("DELETE", `/v1/users/${user}/sessions`);
+        await refresh(req);
+      });
+      assert.deepEqual([status, cookie, await sessionsOf(user)], [200, undefined, []]);
+    });
+  }
+
+  it("is not made by a fromUserId that gives a promise", async (t) => {
+    await assert.rejects(start(t, { fromUserId: async (id) => id }), /fromUserId must be a function, not async/);
+    const browser = await start(t, { sharedLogin: true, fromUserId: (id) => Promise.resolve(id) });
+    browser.token = (await create({ userId: newUser() })).token;
+    assert.match((await browser.visit(() => {})).text, /fromUserId must return the value itself/);
+  });
+
   it("is logged in by either of two clicks on a second login", async (t) => {
     const [browser, user] = [await start(t), newUser()];
     await browser.login(user);
     let first;
     const second = await browser.visit(async (req) => {
-      await browser.login(user);
+      await browser.visit((other) => authenticate(other, user));
       first = browser.token;
-      await call(req, "login", user);
+      await authenticate(req, user);
     });
     assert.equal(second.status, 200);
     assert.notEqual(browser.token, first);
@@ -128,7 +152,7 @@ describe("the user", () => {
     const [browser, user] = [await start(t, {}, { behind: [flash()] }), newUser()];
     await browser.login(user);
     const { status, cookie } = await browser.visit(async (req) => {
-      assert.equal((await browser.login(user)).status, 200);
+      assert.equal((await browser.visit((other) => authenticate(other, user))).status, 200);
       await call(req, "logout");
       req.flash("info", "goodbye");
     });

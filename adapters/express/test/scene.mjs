@@ -12,6 +12,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import express5 from "express";
 import { Passport } from "passport";
+import { Strategy } from "passport-local";
 import { sojourn } from "sojourn-express";
 
 export const directory = mkdtempSync(join(tmpdir(), "sojourn-"));
@@ -58,6 +59,17 @@ export async function changeId(req) {
   const values = { ...req.session };
   await call(req.session, "regenerate");
   Object.assign(req.session, values);
+}
+
+/** Runs passport-local with credentials that it accepts for `user`, or refuses if that is false. */
+export function authenticate(req, user, callback) {
+  const strategy = new Strategy((_name, _password, done) => setImmediate(done, null, user));
+  req.body = { username: "name", password: "password" };
+  return new Promise((resolve, reject) => {
+    const next = (error) => (error ? reject(error) : resolve());
+    const custom = callback && ((_error, found) => resolve(callback(found)));
+    req._passport.instance.authenticate(strategy, {}, custom)(req, req.res, next);
+  });
 }
 
 while (!(await api("GET", "/v1/policies")).policies) await sleep(50);

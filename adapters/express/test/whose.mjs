@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import flash from "connect-flash";
 import { devices, recordSecondFactor } from "sojourn-express";
-import { api, call, changeId, create, newUser, sessionsOf, start, stored } from "./scene.mjs";
+import { api, authenticate, call, changeId, create, newUser, sessionsOf, start, stored } from "./scene.mjs";
 
 const countDevices = (req) =>
   devices(req).then(
@@ -85,14 +85,31 @@ describe("regenerate()", () => {
     }
   });
 
-  it("is a login inside req.login, also for the same user", async (t) => {
-    const { browser, user, before } = await loggedInForAMinute(t);
-    await browser.login(user);
+  it("is only a change of id when req.login refreshes the user", async (t) => {
+    const { browser, user } = await loggedInForAMinute(t);
+    await browser.visit(verify);
+    const before = await stored(browser.token);
+    await browser.visit((req) => call(req, "login", { id: user, name: "new" }));
     const after = await stored(browser.token);
-    assert.equal(after.policy, "default");
-    assert(after.absoluteExpiresAt > before.absoluteExpiresAt);
-    assert.equal((await sessionsOf(user)).length, 1);
+    assert.notEqual(after.id, before.id);
+    assert.deepEqual([after.authMethods, after.absoluteExpiresAt], [["otp"], before.absoluteExpiresAt]);
+    assert.deepEqual(await whoIs(browser), { id: user, name: "new" });
   });
+
+  for (const [how, login] of Object.entries({
+    "passport.authenticate": (req, user) => authenticate(req, user),
+    "its custom callback": (req, user) => authenticate(req, user, (found) => call(req, "login", found)),
+    "req.login after req.logout": (req, user) => call(req, "logout").then(() => call(req, "login", user)),
+  })) {
+    it(`is a login inside ${how}, also for the same user`, async (t) => {
+      const { browser, user, before } = await loggedInForAMinute(t);
+      await browser.visit((req) => login(req, user));
+      const after = await stored(browser.token);
+      assert.equal(after.policy, "default");
+      assert(after.absoluteExpiresAt > before.absoluteExpiresAt);
+      assert.equal((await sessionsOf(user)).length, 1);
+    });
+  }
 
   it("keeps what a parallel request stored", async (t) => {
     const browser = await start(t);
@@ -119,22 +136,13 @@ describe("a logout with the cookie from before a change of id", () => {
   for (const [how, userPath, logout] of [
     ["req.logout", undefined, (req) => call(req, "logout")],
     ["destroy", "userId", (req) => call(req.session, "destroy")],
-    ["deleting the user", "userId", (req) => delete req.session.userId],
-    [
-      "a null user, save and regenerate",
-      "userId",
-      async (req) => {
-        await call(Object.assign(req.session, { userId: null }), "save");
-        await call(req.session, "regenerate");
-      },
-    ],
   ]) {
     it(`ends the login, by ${how}`, async (t) => {
       const [browser, user] = [await start(t, { userPath }), newUser()];
       await (userPath ? browser.store({ userId: user }) : browser.login(user));
       const oldCookie = { Cookie: `connect.sid=${browser.token}` };
       await browser.visit(changeId);
-      await browser.visit((req) => void Object.assign(req.session, { seen: req.session.id }), oldCookie);
+      await browser.visit((req) => void Object.assign(req.session, { userId: req.session.userId || null }), oldCookie);
       assert.equal((await sessionsOf(user)).length, 1, "a write is no logout");
       assert.equal((await browser.visit(logout, oldCookie)).status, 200);
       assert.deepEqual([browser.token, await sessionsOf(user)], ["", []]);
