@@ -45,6 +45,8 @@ type EventData struct {
 	Realm     string `json:"realm"`
 	SessionID string `json:"sessionId"`
 	UserID    string `json:"userId"`
+	// Spare says, in a change, whether the session is the unused one of a double click from here on.
+	Spare bool `json:"spare"`
 	// Actor is the API key's name, or "janitor".
 	Actor string `json:"actor"`
 	// Reason says why a session ended, such as "logout" or "idle", or is a lock's reason.
