@@ -4,7 +4,6 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.concurrent.TimeUnit;
-import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.StringUtils;
@@ -12,7 +11,6 @@ import org.springframework.util.StringUtils;
 /** The API key: a fixed one, or the content of a file that may change. */
 final class ApiKey {
 
-    private static final Log LOG = LogFactory.getLog(ApiKey.class);
     private static final long REREAD_NANOS = TimeUnit.SECONDS.toNanos(5);
 
     private final @Nullable Path file;
@@ -25,10 +23,7 @@ final class ApiKey {
     }
 
     String get() {
-        if (file != null && System.nanoTime() - readAt > REREAD_NANOS) {
-            reread();
-        }
-        return value;
+        return file != null && System.nanoTime() - readAt > REREAD_NANOS ? reread() : value;
     }
 
     /** Reads the file again. While it is missing or empty, as in the middle of a change, the last key stays. */
@@ -38,7 +33,7 @@ final class ApiKey {
             try {
                 value = read(file);
             } catch (SettingException unusable) {
-                LOG.warn(unusable.getMessage() + " The last key stays in use.");
+                LogFactory.getLog(ApiKey.class).warn(unusable.getMessage() + " The last key stays in use.");
             }
         }
         return value;

@@ -8,14 +8,13 @@ import java.util.Base64;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.Map;
-import java.util.Set;
 import java.util.function.UnaryOperator;
-import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
+import org.springframework.util.NumberUtils;
 
 /** Turns the application's attributes into Sojourn's: a name in the namespace, and a JSON value. */
-final class AttributeCodec {
+record AttributeCodec(String namespace, AttributeSerializer serializer) {
 
     /**
      * A hidden attribute: when Spring's session began, in milliseconds. A Sojourn session has it if it continues
@@ -25,30 +24,22 @@ final class AttributeCodec {
     /** A hidden attribute: the id in Spring Session, once it opens nothing. It restores the values that were masked for it. */
     static final String OLD_ID = "sojourn.oldId";
 
-    private static final Log LOG = LogFactory.getLog(AttributeCodec.class);
-    private static final int MAX_BYTES = 64 * 1024;
     private static final String TYPE = "@type";
     private static final String VALUE = "value";
+    private static final Map<String, Class<? extends Number>> NUMBERS = Map.of("Long", Long.class, "Short", Short.class, "Byte", Byte.class,
+            "Double", Double.class, "Float", Float.class, "BigDecimal", BigDecimal.class, "BigInteger", BigInteger.class);
 
     /** A value that comes from Spring Session's store, and needs no decoding. */
     record Decoded(Object value) {
     }
 
-    private final String prefix;
-    private final AttributeSerializer serializer;
-
-    AttributeCodec(String namespace, AttributeSerializer serializer) {
-        this.prefix = namespace + ":";
-        this.serializer = serializer;
-    }
-
     String key(String name) {
-        return prefix + name;
+        return namespace + ":" + name;
     }
 
     /** Returns the application's name for a key, or null if the key is hidden or another application's. */
     @Nullable String name(String key) {
-        String name = key.startsWith(prefix) ? key.substring(prefix.length()) : null;
+        String name = key.startsWith(key("")) ? key.substring(key("").length()) : null;
         return BEGAN_AT.equals(name) || OLD_ID.equals(name) ? null : name;
     }
 
@@ -60,14 +51,12 @@ final class AttributeCodec {
                 || value instanceof Long whole && whole != whole.intValue()) {
             return value;
         }
-        if (value instanceof Long || value instanceof Short || value instanceof Byte) {
-            return Map.of(TYPE, value.getClass().getSimpleName(), VALUE, ((Number) value).intValue());
-        }
-        if (Set.of(Double.class, Float.class, BigDecimal.class, BigInteger.class).contains(value.getClass())) {
-            return Map.of(TYPE, value.getClass().getSimpleName(), VALUE, value.toString());
+        if (NUMBERS.containsValue(value.getClass())) {
+            boolean fitsInt = value instanceof Long || value instanceof Short || value instanceof Byte;
+            return Map.of(TYPE, value.getClass().getSimpleName(), VALUE, fitsInt ? ((Number) value).intValue() : value.toString());
         }
         try {
-            SavedRequests.stripCredentials(value, mask);
+            mask.stripSavedRequest(value);
             return Map.of(TYPE, "serialized", VALUE, Base64.getEncoder().encodeToString(edit(serializer.serialize(value), mask::hide)));
         } catch (IOException | RuntimeException failure) {
             throw new SessionAttributeException(name, "cannot be serialised: " + failure, failure);
@@ -84,32 +73,19 @@ final class AttributeCodec {
         }
         String text = String.valueOf(typed.get(VALUE));
         try {
-            return switch (type) {
-                case "serialized" -> serializer.deserialize(edit(Base64.getDecoder().decode(text), mask::restore));
-                case "Long" -> Long.valueOf(text);
-                case "Short" -> Short.valueOf(text);
-                case "Byte" -> Byte.valueOf(text);
-                case "Double" -> Double.valueOf(text);
-                case "Float" -> Float.valueOf(text);
-                case "BigDecimal" -> new BigDecimal(text);
-                case "BigInteger" -> new BigInteger(text);
-                default -> json;
-            };
+            if ("serialized".equals(type)) {
+                return serializer.deserialize(edit(Base64.getDecoder().decode(text), mask::restore));
+            }
+            return NUMBERS.containsKey(type) ? NumberUtils.parseNumber(text, NUMBERS.get(type)) : json;
         } catch (IOException | RuntimeException | LinkageError failure) {
-            LOG.warn(new SessionAttributeException(name, "cannot be read, and counts as absent: " + failure, null).getMessage());
+            LogFactory.getLog(AttributeCodec.class)
+                    .warn(new SessionAttributeException(name, "cannot be read, and counts as absent: " + failure, null).getMessage());
             return null;
         }
     }
 
     private static byte[] edit(byte[] bytes, UnaryOperator<String> edit) {
         return edit.apply(new String(bytes, StandardCharsets.ISO_8859_1)).getBytes(StandardCharsets.ISO_8859_1);
-    }
-
-    /** The API may hang up on a body far beyond its limit, which would look like an outage. */
-    static void checkSize(Map<String, ?> attributes) {
-        if (ApiClient.toJson(attributes).length > MAX_BYTES) {
-            throw tooLarge(attributes);
-        }
     }
 
     /** Blames the largest of the attributes that were being written. */

@@ -4,13 +4,10 @@ import java.time.Duration;
 import java.util.Iterator;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
-import org.apache.commons.logging.Log;
-import org.apache.commons.logging.LogFactory;
 
 /** Imports the sessions that no request has brought, and reports when none is left. On standby it only shows that it runs. */
 final class BackgroundMove extends BackgroundJob {
 
-    private static final Log LOG = LogFactory.getLog(BackgroundMove.class);
     private static final Duration PAUSE = Duration.ofSeconds(1);
     private static final Duration STANDBY_MEMORY = Duration.ofSeconds(5);
     private static final Duration PAUSE_WHEN_IDLE = Duration.ofSeconds(30);
@@ -20,7 +17,6 @@ final class BackgroundMove extends BackgroundJob {
     private final long nanosPerImport;
 
     BackgroundMove(MovingStore store, int rate) {
-        super("sojourn-move-over");
         this.store = store;
         this.nanosPerImport = TimeUnit.SECONDS.toNanos(1) / rate;
     }
@@ -39,20 +35,20 @@ final class BackgroundMove extends BackgroundJob {
             for (Iterator<String> each = ids.iterator(); each.hasNext();) {
                 try {
                     if (move(each.next()) && ++moved % PROGRESS_EVERY == 0) {
-                        LOG.info("Moving over: " + moved + " sessions imported so far.");
+                        log.info("Moving over: " + moved + " sessions imported so far.");
                     }
                 } catch (SessionAttributeException failure) {
                     if (stuck++ == 0) {
-                        LOG.error("A session cannot move to Sojourn. " + failure.getMessage());
+                        log.error("A session cannot move to Sojourn. " + failure.getMessage());
                     }
                 }
             }
         }
         boolean finished = !standby && moved + stuck == 0;
         if (moved + stuck > 0) {
-            LOG.info("Moving over: " + moved + " sessions imported in this pass, and " + stuck + " left that cannot move.");
+            log.info("Moving over: " + moved + " sessions imported in this pass, and " + stuck + " left that cannot move.");
         } else if (finished && !store.finished) {
-            LOG.info("Moving over has finished: Spring Session holds no live session. Remove sojourn.move-over.");
+            log.info("Moving over has finished: Spring Session holds no live session. Remove sojourn.move-over.");
         }
         store.finished = finished;
         return finished || moved == 0 && stuck > 0 ? PAUSE_WHEN_IDLE : PAUSE;

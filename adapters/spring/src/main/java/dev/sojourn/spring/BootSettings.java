@@ -6,22 +6,15 @@ import java.util.Locale;
 import java.util.Optional;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.convert.DurationStyle;
-import org.springframework.core.env.Environment;
 import org.springframework.session.MapSession;
 import org.springframework.session.web.http.CookieSerializer;
 import org.springframework.session.web.http.DefaultCookieSerializer;
 import org.springframework.util.StringUtils;
 
 /** Reads Boot's own session settings by name, because Boot 3 and 4 keep their classes in different packages. */
-final class BootSettings {
+record BootSettings(Binder binder) {
 
     private static final String COOKIE = "server.servlet.session.cookie.";
-
-    private final Binder binder;
-
-    BootSettings(Environment environment) {
-        this.binder = Binder.get(environment);
-    }
 
     /** Returns a negative duration for "never". */
     Duration timeout() {

@@ -4,14 +4,13 @@ import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.time.Instant;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Collectors;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
-import org.springframework.util.StringUtils;
 
 /**
  * Answers a request whose session cannot be read or saved. It does so at the moment of the failure, because an
@@ -98,12 +97,9 @@ final class FailureResponse {
             return;
         }
         // Without its CORS headers, a script on another origin could not see the status.
-        Map<String, List<String>> cors = new HashMap<>();
-        for (String name : response.getHeaderNames()) {
-            if (StringUtils.startsWithIgnoreCase(name, "Access-Control-") || "Vary".equalsIgnoreCase(name)) {
-                cors.put(name, List.copyOf(response.getHeaders(name)));
-            }
-        }
+        Map<String, List<String>> cors = response.getHeaderNames().stream().distinct()
+                .filter(name -> name.matches("(?i)Access-Control-.*|Vary"))
+                .collect(Collectors.toMap(name -> name, name -> List.copyOf(response.getHeaders(name))));
         response.reset();
         cors.forEach((name, values) -> values.forEach(value -> response.addHeader(name, value)));
         byte[] body = (text + "\n").getBytes(StandardCharsets.UTF_8);

@@ -3,11 +3,9 @@ package dev.sojourn.spring;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
-import java.io.InvalidClassException;
 import java.io.ObjectInputFilter;
 import java.io.ObjectInputStream;
 import java.io.ObjectOutputStream;
-import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.ConfigurableObjectInputStream;
@@ -42,19 +40,15 @@ final class FilteredJavaSerializer implements AttributeSerializer {
     @Override
     public byte[] serialize(Object value) throws IOException {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-        List<Class<?>> written = new ArrayList<>();
         try (ObjectOutputStream out = new ObjectOutputStream(bytes) {
             @Override
             protected void annotateClass(Class<?> type) {
-                written.add(type);
+                if (filter.checkInput(new ClassCheck(type, -1, 0, 0, 0)) == ObjectInputFilter.Status.REJECTED) {
+                    throw new IllegalArgumentException(type.getTypeName() + "; add it to sojourn.allowed-classes");
+                }
             }
         }) {
             out.writeObject(value);
-        }
-        for (Class<?> type : written) {
-            if (filter.checkInput(new ClassCheck(type, -1, 0, 0, 0)) == ObjectInputFilter.Status.REJECTED) {
-                throw new InvalidClassException(type.getTypeName(), "add it to sojourn.allowed-classes");
-            }
         }
         return bytes.toByteArray();
     }

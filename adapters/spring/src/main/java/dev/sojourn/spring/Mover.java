@@ -4,15 +4,12 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.session.Session;
 
 /** Moves single sessions from Spring Session into Sojourn. Any number of instances may work on one session at once. */
 record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
-
-    private static final Log LOG = LogFactory.getLog(Mover.class);
 
     /** Imports a session, and then removes its entry. After a failure at any step, a repeat finishes the work. */
     void move(OldStore.Entry first) {
@@ -66,7 +63,7 @@ record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
             return remote.importSession(settings.transport().tokenOfOldId(session.getId()), userIdOf(session),
                     new SessionStore.Patch(attributes, SessionSettings.seconds(session.getMaxInactiveInterval())));
         } catch (SessionRefusedException refusal) {
-            LOG.warn("A session ends instead of moving to Sojourn. " + refusal.getMessage());
+            LogFactory.getLog(Mover.class).warn("A session ends instead of moving to Sojourn. " + refusal.getMessage());
             return null;
         }
     }
@@ -75,7 +72,7 @@ record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
     private Map<String, Object> encode(Session session) {
         AttributeCodec codec = settings.codec();
         Map<String, Object> attributes = new HashMap<>();
-        TokenMask mask = settings.transport().maskOf(settings.transport().visitOf(session.getId(), null), null);
+        TokenMask mask = settings.transport().maskOf(List.of(), settings.transport().tokenOfOldId(session.getId()), null);
         for (String name : session.getAttributeNames()) {
             Object value = session.getAttribute(name);
             attributes.put(codec.key(name), codec.encode(name, value instanceof String text ? mask.hide(text) : value, mask));

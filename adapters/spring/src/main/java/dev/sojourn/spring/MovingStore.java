@@ -1,7 +1,7 @@
 package dev.sojourn.spring;
 
+import dev.sojourn.spring.SecurityBridge.Login;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
@@ -59,9 +59,9 @@ class MovingStore implements SessionStore {
 
     /** In a logout Spring Session comes first: an importer looks there again after its import, and so sees the logout. */
     @Override
-    public Visit commit(Visit visit, Intent intent, Patch patch, Map<String, Object> fields) {
-        if (intent != Intent.LOGOUT) {
-            return remote.commit(visit, intent, patch, fields);
+    public Visit commit(Visit visit, Commit commit) {
+        if (commit.intent() != Intent.LOGOUT) {
+            return remote.commit(visit, commit);
         }
         boolean ended = false;
         for (String id : oldIdsOf(visit.cookies().stream())) {
@@ -86,13 +86,13 @@ class MovingStore implements SessionStore {
             return remote.patchById(id, patch);
         }
         Visit visit = read(List.of(transport.tokenOfOldId(id)), false);
-        return visit.session() == null ? null : commit(visit, Intent.SAVE, patch, Map.of()).session();
+        return visit.session() == null ? null : commit(visit, new Commit(Intent.SAVE, patch, null, Login.NONE, true, null)).session();
     }
 
     @Override
     public final void revokeById(String id) {
         if (isOldId(id)) {
-            logOut(transport.visitOf(id, null));
+            logOut(Visit.ofOldSession(List.of(transport.tokenOfOldId(id)), null, null, null));
         } else {
             remote.revokeById(id);
         }
@@ -111,7 +111,7 @@ class MovingStore implements SessionStore {
         for (OldStore.Entry entry : inRedis(() -> entriesOf(userId))) {
             String id = entry.session().getId();
             if (exceptId == null || !exceptId.equals(id) && !exceptId.equals(importedIdOf(id))) {
-                logOut(transport.visitOf(id, null));
+                logOut(Visit.ofOldSession(List.of(transport.tokenOfOldId(id)), null, null, null));
             }
         }
         remote.revokeUser(userId, exceptId != null && isOldId(exceptId) ? importedIdOf(exceptId) : exceptId);

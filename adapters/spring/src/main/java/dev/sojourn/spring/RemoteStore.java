@@ -1,7 +1,8 @@
 package dev.sojourn.spring;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.sojourn.spring.SessionRefusedException.Reason;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -17,22 +18,20 @@ import org.springframework.web.util.UriUtils;
 /** Sojourn's session operations. */
 final class RemoteStore implements SessionStore {
 
+    private static final int MAX_BYTES = 64 * 1024;
     private static final String IDLE = "idleTimeoutSeconds";
     private static final String NOT_FOUND = "session_not_found";
 
-    private final ApiClient api;
+    final ApiClient api;
+    /** Which values a session's events hold: none, or for an application that listens for ends, the final ones. */
+    volatile String eventAttributes = "none";
+
     private final SojournProperties properties;
     private final AtomicBoolean warnedOfCut = new AtomicBoolean();
-    private volatile String eventAttributes = "none";
 
     RemoteStore(ApiClient api, SojournProperties properties) {
         this.api = api;
         this.properties = properties;
-    }
-
-    /** Asks for the values of this application's attributes in the event that ends a session. */
-    void requestFinalState() {
-        eventAttributes = "final";
     }
 
     @Override
@@ -43,8 +42,10 @@ final class RemoteStore implements SessionStore {
     }
 
     @Override
-    public Visit commit(Visit visit, Intent intent, Patch patch, Map<String, Object> fields) {
-        Map<String, Object> item = bodyOf(patch, fields);
+    public Visit commit(Visit visit, Commit commit) {
+        Intent intent = commit.intent();
+        Patch patch = commit.patch();
+        Map<String, Object> item = bodyOf(patch, commit.userId());
         item.putAll(Map.of("intent", intent.name().toLowerCase(Locale.ROOT), "nonce", UUID.randomUUID().toString(),
                 "namespace", properties.namespace(), "sharedLogin", properties.sharedLogin(), "eventAttributes", eventAttributes));
         Map<String, @Nullable Object> set = new HashMap<>(patch.attributes());
@@ -54,6 +55,12 @@ final class RemoteStore implements SessionStore {
         item.put("remove", remove.isEmpty() ? null : remove);
         item.put("visit", visit.handle());
         item.put("policy", intent == Intent.LOGIN || intent == Intent.SAVE && visit.session() == null ? properties.policy() : null);
+        item.put("client", commit.client());
+        item.put("carry", commit.carries() ? null : false);
+        item.put("authMethods", commit.login().methods().isEmpty() ? null : commit.login().methods());
+        item.put("upstream", commit.login().upstream().containsKey("issuer") ? commit.login().upstream() : null);
+        // Without this, Sojourn would make no empty session for the repository.
+        item.put("resendCookie", intent == Intent.SAVE && visit.session() == null && commit.client() == null ? true : null);
         item.values().removeIf(value -> value == null);
 
         Map<String, Object> result = checked(api.sendPersistently("/v1/browser/commit", Map.of("items", List.of(item))), patch);
@@ -69,7 +76,7 @@ final class RemoteStore implements SessionStore {
 
     /** Makes another system's token open a session, or finds the one that it opens. Returns null if that has ended. */
     @Nullable StoredSession importSession(String token, @Nullable String userId, Patch patch) {
-        Map<String, Object> body = bodyOf(patch, userId == null ? Map.of() : Map.of("userId", userId));
+        Map<String, Object> body = bodyOf(patch, userId);
         body.putAll(Map.of("token", token, "policy", properties.policy(), "attributes", patch.attributes(),
                 "eventAttributes", eventAttributes));
         ApiClient.Answer answer = api.sendPersistently("/v1/sessions/import", body);
@@ -82,13 +89,14 @@ final class RemoteStore implements SessionStore {
 
     @Override
     public @Nullable StoredSession findById(String id) {
-        ApiClient.Answer answer = isId(id) ? api.send("GET", "/v1/sessions/" + id, null) : null;
-        return answer == null || answer.is(NOT_FOUND) ? null : StoredSession.of(answer.success());
+        Map<String, Object> found = sendById("GET", id);
+        return found == null ? null : StoredSession.of(found);
     }
 
     @Override
     public @Nullable StoredSession patchById(String id, Patch patch) {
-        Map<String, Object> body = bodyOf(patch, patch.attributes().isEmpty() ? Map.of() : Map.of("attributes", patch.attributes()));
+        Map<String, Object> body = bodyOf(patch, null);
+        body.compute("attributes", (name, absent) -> patch.attributes().isEmpty() ? null : patch.attributes());
         ApiClient.Answer answer = api.send("PATCH", "/v1/sessions/" + id, body);
         answer = cutTimeout(body, answer) ? api.send("PATCH", "/v1/sessions/" + id, body) : answer;
         return answer.is(NOT_FOUND) ? null : StoredSession.of(checked(answer, patch));
@@ -96,10 +104,7 @@ final class RemoteStore implements SessionStore {
 
     @Override
     public void revokeById(String id) {
-        ApiClient.Answer answer = isId(id) ? api.send("DELETE", "/v1/sessions/" + id, null) : null;
-        if (answer != null && !answer.is(NOT_FOUND)) {
-            answer.success();
-        }
+        sendById("DELETE", id);
     }
 
     @Override
@@ -109,7 +114,7 @@ final class RemoteStore implements SessionStore {
         while (query != null && isUserId(userId)) {
             Map<String, Object> page = api.send("GET", sessionsOf(userId) + query, null).success();
             ((List<?>) page.get("sessions")).forEach(session -> sessions.add(StoredSession.of(session)));
-            query = page.get("nextCursor") instanceof String cursor ? "?cursor=" + escape(cursor) : null;
+            query = page.get("nextCursor") instanceof String cursor ? "?cursor=" + UriUtils.encode(cursor, UTF_8) : null;
         }
         return sessions;
     }
@@ -117,16 +122,21 @@ final class RemoteStore implements SessionStore {
     @Override
     public void revokeUser(String userId, @Nullable String exceptId) {
         if (isUserId(userId)) {
-            api.send("DELETE", sessionsOf(userId) + (exceptId == null ? "" : "?except=" + escape(exceptId)), null).success();
+            String query = exceptId == null ? "" : "?except=" + UriUtils.encode(exceptId, UTF_8);
+            api.send("DELETE", sessionsOf(userId) + query, null).success();
         }
     }
 
-    private static Map<String, Object> bodyOf(Patch patch, Map<String, Object> fields) {
-        AttributeCodec.checkSize(patch.attributes());
-        if (fields.get("userId") instanceof String userId && !isUserId(userId)) {
+    private static Map<String, Object> bodyOf(Patch patch, @Nullable String userId) {
+        // The API may hang up on a body far beyond its limit, which would look like an outage.
+        if (ApiClient.toJson(patch.attributes()).length > MAX_BYTES) {
+            throw AttributeCodec.tooLarge(patch.attributes());
+        }
+        if (userId != null && !isUserId(userId)) {
             throw new SessionRefusedException(Reason.INVALID_USER);
         }
-        Map<String, Object> body = new HashMap<>(fields);
+        Map<String, Object> body = new HashMap<>();
+        body.compute("userId", (name, absent) -> userId);
         body.compute(IDLE, (name, absent) -> patch.idleSeconds());
         return body;
     }
@@ -160,22 +170,20 @@ final class RemoteStore implements SessionStore {
         }
     }
 
-    /** A token that is passed as an id must not reach a URL. */
-    private static boolean isId(String id) {
-        return id.matches("[\\w-]{1,64}") && !id.startsWith("sjn_");
+    /** Returns null if there is no such session. A token that is passed as an id must not reach a URL. */
+    private @Nullable Map<String, Object> sendById(String method, String id) {
+        boolean isId = id.matches("[\\w-]{1,64}") && !id.startsWith("sjn_");
+        ApiClient.Answer answer = isId ? api.send(method, "/v1/sessions/" + id, null) : null;
+        return answer == null || answer.is(NOT_FOUND) ? null : answer.success();
     }
 
     /** States the API's rule for user ids. Nobody with another name has a session. */
     private static boolean isUserId(String userId) {
         return !Set.of("", ".", "..", "/").contains(userId) && userId.equals(userId.strip())
-                && userId.getBytes(StandardCharsets.UTF_8).length <= 256 && userId.chars().noneMatch(Character::isISOControl);
+                && userId.getBytes(UTF_8).length <= 256 && userId.chars().noneMatch(Character::isISOControl);
     }
 
     private static String sessionsOf(String userId) {
-        return "/v1/users/" + escape(userId) + "/sessions";
-    }
-
-    private static String escape(String text) {
-        return UriUtils.encode(text, StandardCharsets.UTF_8);
+        return "/v1/users/" + UriUtils.encode(userId, UTF_8) + "/sessions";
     }
 }

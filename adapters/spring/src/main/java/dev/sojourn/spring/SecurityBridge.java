@@ -2,6 +2,7 @@ package dev.sojourn.spring;
 
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** What sessions need from Spring Security. The defaults serve an application that does not have it. */
@@ -15,24 +16,18 @@ interface SecurityBridge {
      */
     record Login(boolean authenticated, List<String> methods, Map<String, String> upstream) {
 
+        static final Login NONE = new Login(false, List.of(), Map.of());
+
         /** Says whether this is a further factor: it has several methods, or one that the session lacks. */
-        boolean continues(@Nullable StoredSession session) {
-            return session != null && !methods.isEmpty() && (methods.size() > 1
-                    || !(session.fields().get("authMethods") instanceof List<?> recorded && recorded.containsAll(methods)));
-        }
-
-        Map<String, Object> fields() {
-            return upstream.containsKey("issuer") ? Map.of("authMethods", methods, "upstream", upstream) : Map.of("authMethods", methods);
+        boolean continues(StoredSession session) {
+            List<?> recorded = (List<?>) session.fields().getOrDefault("authMethods", List.of());
+            return methods.size() > 1 || !recorded.containsAll(methods);
         }
     }
 
-    /** Describes the login in a security context, or returns null. {@code checked} is what this request has authenticated. */
-    default @Nullable Login loginOf(@Nullable Object context, @Nullable Object checked) {
-        return null;
-    }
-
-    default boolean canLoadUsers() {
-        return false;
+    /** Describes the login in a security context that has a user. {@code checked} is what this request has authenticated. */
+    default Login loginOf(Object context, @Nullable Object checked) {
+        return Login.NONE;
     }
 
     /** Returns the name of the user who is logged in by a security context. */
@@ -40,8 +35,8 @@ interface SecurityBridge {
         return null;
     }
 
-    /** Returns a security context for a user whom another application has logged in. */
-    default @Nullable Object contextFor(String principalName) {
+    /** Returns what makes a security context for a user whom another application has logged in, or null if nothing can. */
+    default @Nullable Function<String, @Nullable Object> userLookup() {
         return null;
     }
 

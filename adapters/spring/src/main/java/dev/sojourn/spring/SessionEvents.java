@@ -5,14 +5,14 @@ import jakarta.servlet.http.HttpSessionListener;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
-import org.apache.commons.logging.Log;
-import org.apache.commons.logging.LogFactory;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.springframework.context.ApplicationEvent;
 import org.springframework.context.event.GenericApplicationListenerAdapter;
 import org.springframework.context.support.AbstractApplicationContext;
 import org.springframework.session.MapSession;
 import org.springframework.session.Session;
+import org.springframework.session.events.AbstractSessionEvent;
 import org.springframework.session.events.SessionCreatedEvent;
 import org.springframework.session.events.SessionDeletedEvent;
 import org.springframework.session.events.SessionExpiredEvent;
@@ -25,23 +25,20 @@ import org.springframework.util.ClassUtils;
  */
 final class SessionEvents extends BackgroundJob {
 
-    private static final Log LOG = LogFactory.getLog(SessionEvents.class);
     private static final Duration WAIT = Duration.ofSeconds(5);
     /** Small enough for listeners to finish within the 30 s after which a batch is delivered again. */
     private static final int BATCH = 25;
 
-    private final ApiClient api;
     private final RemoteStore remote;
     private final SojournSessionRepository repository;
     private final AbstractApplicationContext context;
     private final @Nullable Boolean enabled;
     private final String path;
     private volatile boolean subscribed;
+    private boolean hearsCreations;
 
-    SessionEvents(ApiClient api, RemoteStore remote, SojournSessionRepository repository, AbstractApplicationContext context,
+    SessionEvents(RemoteStore remote, SojournSessionRepository repository, AbstractApplicationContext context,
             @Nullable Boolean enabled, String subscription) {
-        super("sojourn-events");
-        this.api = api;
         this.remote = remote;
         this.repository = repository;
         this.context = context;
@@ -60,14 +57,15 @@ final class SessionEvents extends BackgroundJob {
         boolean hearsEnds = hears(SessionDeletedEvent.class, "sessionDestroyed") || hears(SessionExpiredEvent.class, "sessionDestroyed");
         boolean hearsAny = hearsEnds || hears(SessionCreatedEvent.class, "sessionCreated");
         // An application that enables events has a listener, even if none can be found.
+        hearsCreations = !hearsAny || hears(SessionCreatedEvent.class, "sessionCreated");
         if (hearsEnds || Boolean.TRUE.equals(enabled) && !hearsAny) {
-            remote.requestFinalState();
+            remote.eventAttributes = "final";
         }
         if (enabled != null ? enabled : hearsAny) {
             try {
                 subscribe();
             } catch (SojournUnavailableException failure) {
-                LOG.warn("Session events are not heard yet. " + failure.getMessage());
+                log.warn("Session events are not heard yet. " + failure.getMessage());
             }
             super.start();
         }
@@ -85,7 +83,7 @@ final class SessionEvents extends BackgroundJob {
     }
 
     private void subscribe() {
-        api.send("PUT", path, Map.of("types", List.of("session.created", "session.revoked", "session.expired"))).success();
+        remote.api.send("PUT", path, Map.of("types", List.of("session.created", "session.revoked", "session.expired"))).success();
         subscribed = true;
     }
 
@@ -94,20 +92,21 @@ final class SessionEvents extends BackgroundJob {
         if (!subscribed) {
             subscribe();
         }
-        ApiClient.Answer answer = api.pull(path + "/pull", BATCH, WAIT);
+        ApiClient.Answer answer = remote.api.pull(path + "/pull", BATCH, WAIT);
         subscribed = !answer.is("not_found");
         Map<String, Object> batch = answer.success();
         if (!isThisThreadWanted()) {
             return Duration.ZERO; // the listeners are shutting down, so the batch is left for another instance
         }
         if (batch.get("lost") instanceof Number lost && lost.longValue() > 0) {
-            LOG.warn("Sojourn's log dropped " + lost + " events before this application read them.");
+            log.warn("Sojourn's log dropped " + lost + " events before this application read them.");
         }
         if (batch.get("events") instanceof List<?> events) {
-            events.forEach(event -> publish(StoredSession.object(event)));
+            // All lookups come first, so that one which fails makes no listener hear an event twice.
+            events.stream().map(StoredSession::object).map(this::translate).filter(Objects::nonNull).toList().forEach(this::publish);
         }
         if (batch.get("ackToken") instanceof String ackToken && !ackToken.isEmpty()) {
-            api.send("POST", path + "/ack", Map.of("ackToken", ackToken)).success();
+            remote.api.send("POST", path + "/ack", Map.of("ackToken", ackToken)).success();
         }
         return Duration.ZERO;
     }
@@ -116,25 +115,32 @@ final class SessionEvents extends BackgroundJob {
      * To Spring, a session lives on through a login or a change of id, so neither half of a replacement is an event.
      * Nor is the end of a double click's spare session, whose user stays logged in.
      */
-    private void publish(Map<String, Object> event) {
+    private @Nullable AbstractSessionEvent translate(Map<String, Object> event) {
         Map<String, Object> data = StoredSession.object(event.get("data"));
         StoredSession stored = data.get("session") == null ? null : StoredSession.of(data.get("session"));
+        if (stored != null && Boolean.TRUE.equals(stored.fields().get("spare"))) {
+            return null;
+        }
         Session session = stored == null ? new MapSession((String) data.get("sessionId")) : repository.wrap(stored);
         String beganAt = repository.settings.codec().key(AttributeCodec.BEGAN_AT);
-        boolean continues = data.get("withheldAttributes") instanceof List<?> withheld && withheld.contains(beganAt)
-                || stored != null && stored.attributes().containsKey(beganAt);
-        ApplicationEvent published = switch (String.valueOf(event.get("type"))) {
-            case "session.created" -> continues ? null : new SessionCreatedEvent(repository, session);
+        List<?> withheld = (List<?>) data.getOrDefault("withheldAttributes", List.of());
+        boolean continues = withheld.contains(beganAt) || stored != null && stored.attributes().containsKey(beganAt);
+        return switch (String.valueOf(event.get("type"))) {
+            case "session.created" -> {
+                StoredSession live = hearsCreations && !continues && !withheld.isEmpty() ? remote.findById(session.getId()) : null;
+                yield continues ? null : new SessionCreatedEvent(repository, live == null ? session : repository.wrap(live));
+            }
             case "session.revoked" -> "replaced".equals(data.get("reason")) ? null : new SessionDeletedEvent(repository, session);
             case "session.expired" -> new SessionExpiredEvent(repository, session);
             default -> null;
         };
+    }
+
+    private void publish(AbstractSessionEvent event) {
         try {
-            if (published != null && (stored == null || !Boolean.TRUE.equals(stored.fields().get("spare")))) {
-                context.publishEvent(published);
-            }
+            context.publishEvent(event);
         } catch (RuntimeException failure) {
-            LOG.error("A listener failed on " + event.get("type") + " of session " + session.getId() + ".", failure);
+            log.error("A listener failed on " + event.getClass().getSimpleName() + " of session " + event.getSessionId() + ".", failure);
         }
     }
 }

@@ -5,13 +5,9 @@ public final class SessionRefusedException extends RuntimeException {
 
     /** Why there is no session. */
     public enum Reason {
-        /** The user is locked. */
         LOCKED("This account is locked."),
-        /** The user has as many sessions as the policy allows. */
         LIMIT("This account has too many sessions."),
-        /** The name cannot be a Sojourn user id. */
         INVALID_USER("This user name cannot have a session."),
-        /** The login has ended meanwhile, or there was none. */
         ENDED("Nobody is logged in.");
 
         private final String message;

@@ -60,8 +60,8 @@ final class SessionRequest implements SessionRepository<SojournSession>, HttpSes
     private void read() {
         Visit visit = repository.store.read(repository.settings.transport().read(request), true);
         writer = new SessionWriter(repository.store, this, visit);
-        if (visit.session() != null || visit.isLate()) {
-            arrival = new SojournSession(repository.settings, writer, this, visit.session());
+        if (visit.session() != null || visit.state().equals("late")) {
+            arrival = new SojournSession(repository.settings, writer, visit.session());
             current = arrival;
         }
     }
@@ -74,17 +74,15 @@ final class SessionRequest implements SessionRepository<SojournSession>, HttpSes
     @Override
     public SojournSession createSession() {
         requireOpenResponse();
-        current = invalidated == null ? new SojournSession(repository.settings, writer, this, null) : invalidated.successor();
+        current = invalidated == null ? new SojournSession(repository.settings, writer, null) : invalidated.successor();
         return current;
     }
 
     /** Commits the user of a security context that has just been stored. */
-    void logIn(SojournSession session, @Nullable Object context) {
+    void logIn(SojournSession session, Object context) {
         SecurityBridge.Login login = repository.settings.security().loginOf(context, authentication);
-        if (login != null) {
-            authentication = login.authenticated() ? null : authentication;
-            authenticate(session, () -> writer.settleUser(session, login));
-        }
+        authentication = login.authenticated() ? null : authentication;
+        authenticate(session, () -> writer.settleUser(session, login));
     }
 
     /** Runs a commit, and throws a refusal as Spring Security's failed login. */
@@ -108,6 +106,22 @@ final class SessionRequest implements SessionRepository<SojournSession>, HttpSes
         writer.logoutPending = true;
         if (ON_THREAD.get() != this) {
             finishLogout(); // the filter may have returned already
+        }
+    }
+
+    /** Logs out whoever the cookie stands for, even if this application sees no session or does not invalidate it. */
+    void logOut(HttpServletRequest wrapped) {
+        if (wrapped.getRequestedSessionId() == null || writer.visit.state().equals("visitor")) {
+            return;
+        }
+        if (wrapped.getSession(false) == null && !response.isCommitted()) {
+            wrapped.getSession().invalidate(); // Spring Session's filter then asks for the commit that clears the cookie
+        } else if (current != null && current.getUserId() != null) {
+            current.removeAttribute(SessionSettings.CONTEXT);
+            current.removeAttribute(SessionSettings.PRINCIPAL);
+        } else {
+            writer.logoutPending = true;
+            finishLogout();
         }
     }
 

@@ -13,13 +13,24 @@ interface SessionStore {
     record Patch(Map<String, @Nullable Object> attributes, @Nullable Integer idleSeconds) {
     }
 
+    /**
+     * What a request, or the repository, asks of a browser's session.
+     *
+     * @param userId who logs in, or whose session a renewal must find
+     * @param carries whether a new session keeps the attributes of the one that it replaces
+     * @param client the browser's address and agent, if a request may make a session
+     */
+    record Commit(Intent intent, Patch patch, @Nullable String userId, SecurityBridge.Login login, boolean carries,
+            @Nullable Map<String, Object> client) {
+    }
+
     Visit read(List<String> cookies, boolean touch);
 
-    /** Takes the commit's other fields by their names in the API. A lock or a limit is a {@link SessionRefusedException}. */
-    Visit commit(Visit visit, Intent intent, Patch patch, Map<String, Object> fields);
+    /** A lock or a limit is a {@link SessionRefusedException}. */
+    Visit commit(Visit visit, Commit commit);
 
     default Visit logOut(Visit visit) {
-        return commit(visit, Intent.LOGOUT, new Patch(Map.of(), null), Map.of());
+        return commit(visit, new Commit(Intent.LOGOUT, new Patch(Map.of(), null), null, SecurityBridge.Login.NONE, true, null));
     }
 
     @Nullable StoredSession findById(String id);

@@ -1,9 +1,9 @@
 package dev.sojourn.spring;
 
 import dev.sojourn.spring.SecurityBridge.Login;
+import dev.sojourn.spring.SessionStore.Commit;
 import dev.sojourn.spring.SessionStore.Intent;
 import java.time.Duration;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
 /** Tells what a session's changes mean (a login, a change of id, a logout or a save), and commits them for one browser. */
 final class SessionWriter {
 
+    final @Nullable SessionRequest request;
     Visit visit;
     /** What the commits so far do to the cookie: null keeps it, and the empty string clears it. */
     @Nullable String newCookie;
@@ -19,7 +20,8 @@ final class SessionWriter {
     boolean logoutPending;
 
     private final SessionStore store;
-    private final @Nullable SessionRequest request;
+    /** Whether this request has recorded a second factor, which no login of the same user may then erase. */
+    private boolean factorRecorded;
 
     SessionWriter(SessionStore store, @Nullable SessionRequest request, Visit visit) {
         this.store = store;
@@ -41,13 +43,13 @@ final class SessionWriter {
             session.detach();
         }
         if (session.userTouched && session.namedUserId() != null && !session.isExpired()) {
-            settleUser(session, null);
+            settleUser(session, Login.NONE);
         }
         if (session.isExpired()) {
             return;
         }
         if (session.hasNewId()) {
-            commit(session, Intent.RENEW, session.changes(false), Map.of());
+            commit(session, Intent.RENEW, session.changes(false), null, Login.NONE);
         } else {
             patch(session);
         }
@@ -57,36 +59,39 @@ final class SessionWriter {
      * Commits the user that the attributes name. Without credentials only a visitor logs in: a logged-in user's context
      * may be a copy, which must not outlast a revocation.
      *
-     * @param login what the security context that has just been stored says, or null if the user was set in another way
+     * @param login what the security context that has just been stored says, or NONE if the user was set in another way
      */
-    void settleUser(SojournSession session, @Nullable Login login) {
-        boolean authenticated = login != null && login.authenticated();
+    void settleUser(SojournSession session, Login login) {
         boolean sameUser = session.namedUserId().equals(session.shownUserId());
-        if (sameUser && authenticated && login.continues(visit.session())) {
-            recordMethods(session, login.methods());
-        } else if (authenticated || !sameUser) {
-            boolean switchesUser = !authenticated && session.shownUserId() != null && session.stored != null;
-            logIn(session, switchesUser ? Intent.RENEW : Intent.LOGIN, login);
+        boolean continues = visit.session() != null && (factorRecorded || login.continues(visit.session()));
+        if (sameUser && login.authenticated() && continues) {
+            addAuthentication(session, login);
+        } else if (login.authenticated() || !sameUser) {
+            logIn(session, login);
         } else if (session.stored == null) { // the application has invalidated the session, and copied its user
-            commit(session, Intent.RENEW, session.changes(false), Map.of("userId", session.namedUserId()));
+            commit(session, Intent.RENEW, session.changes(false), session.namedUserId(), Login.NONE);
         }
     }
 
-    void recordMethods(SojournSession session, List<String> methods) {
-        commit(session, Intent.RENEW, session.changes(false), Map.of("authMethods", methods));
+    void recordFactor(SojournSession session, String method) {
+        addAuthentication(session, new Login(true, List.of(method), Map.of()));
+        factorRecorded = true;
+    }
+
+    private void addAuthentication(SojournSession session, Login login) {
+        commit(session, Intent.RENEW, session.changes(false), null, login);
         if (session.isExpired()) {
             throw new SessionRefusedException(SessionRefusedException.Reason.ENDED);
         }
     }
 
-    private void logIn(SojournSession session, Intent intent, @Nullable Login login) {
+    private void logIn(SojournSession session, Login login) {
+        boolean switchesUser = !login.authenticated() && session.shownUserId() != null && session.stored != null;
         if (visit.state().equals("user")) {
             finishLogout(); // an invalidated visitor is only replaced, so that a second click finds its CSRF token
         }
-        Map<String, Object> fields = new HashMap<>(login == null ? Map.of() : login.fields());
-        fields.put("userId", session.namedUserId());
-        session.beforeLogin(login == null);
-        commit(session, intent, session.changes(true), fields);
+        session.beforeLogin(login == Login.NONE);
+        commit(session, switchesUser ? Intent.RENEW : Intent.LOGIN, session.changes(true), session.namedUserId(), login);
         session.afterLogin();
     }
 
@@ -103,23 +108,19 @@ final class SessionWriter {
         if (isFoundById(session)) {
             session.update(store.patchById(stored.id(), patch));
         } else {
-            commit(session, Intent.SAVE, patch, request == null ? Map.of("resendCookie", true) : Map.of());
+            commit(session, Intent.SAVE, patch, null, Login.NONE);
         }
     }
 
-    private void commit(SojournSession session, Intent intent, SessionStore.Patch patch, Map<String, Object> given) {
-        Map<String, Object> fields = new HashMap<>(given);
-        if (logoutPending) {
-            fields.put("carry", false);
-        }
+    private void commit(SojournSession session, Intent intent, SessionStore.Patch patch, @Nullable String userId, Login login) {
         if (intent != Intent.SAVE && visit.session() != null) {
             patch.attributes().putAll(session.hiddenAttributes());
         }
         if (request != null && (intent != Intent.SAVE || visit.state().equals("none"))) {
             request.requireOpenResponse();
-            fields.put("client", request.client());
         }
-        advance(store.commit(visit, intent, patch, fields));
+        Map<String, Object> client = request == null || intent == Intent.SAVE && visit.session() != null ? null : request.client();
+        advance(store.commit(visit, new Commit(intent, patch, userId, login, !logoutPending, client)));
         session.update(visit.session());
     }
 

@@ -17,6 +17,7 @@ import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingClas
 import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
+import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.ssl.SslBundles;
 import org.springframework.boot.web.servlet.DelegatingFilterProxyRegistrationBean;
 import org.springframework.context.annotation.Bean;
@@ -25,9 +26,6 @@ import org.springframework.context.annotation.Primary;
 import org.springframework.context.support.AbstractApplicationContext;
 import org.springframework.session.SaveMode;
 import org.springframework.session.config.annotation.web.http.SpringHttpSessionConfiguration;
-import org.springframework.session.web.http.CookieHttpSessionIdResolver;
-import org.springframework.session.web.http.CookieSerializer;
-import org.springframework.session.web.http.HttpSessionIdResolver;
 import org.springframework.session.web.http.SessionRepositoryFilter;
 import org.springframework.util.StringUtils;
 
@@ -41,18 +39,16 @@ import org.springframework.util.StringUtils;
 @ConditionalOnProperty(name = "sojourn.enabled", matchIfMissing = true)
 @EnableConfigurationProperties(SojournProperties.class)
 @Import({SpringHttpSessionConfiguration.class, SpringSecurityConfiguration.class, SpringSessionRedisConfiguration.class,
-    HealthConfiguration.class})
+    HealthConfiguration.class, RemoteStore.class, TokenTransport.class, SojournDevices.class, SojournLogin.class})
 public final class SojournAutoConfiguration {
 
     private final SojournProperties properties;
     private final AbstractApplicationContext context;
-    private final BootSettings boot;
 
     SojournAutoConfiguration(SojournProperties properties, AbstractApplicationContext context) {
         properties.check();
         this.properties = properties;
         this.context = context;
-        this.boot = new BootSettings(context.getEnvironment());
     }
 
     @Bean
@@ -62,25 +58,12 @@ public final class SojournAutoConfiguration {
         return new ApiClient(properties.address(), new ApiKey(properties), properties.timeout(), tls);
     }
 
-    @Bean
-    RemoteStore sojournRemoteStore(ApiClient api) {
-        return new RemoteStore(api, properties);
-    }
-
-    @Bean
-    TokenTransport sojournTokenTransport(ObjectProvider<HttpSessionIdResolver> resolver, ObjectProvider<CookieSerializer> cookies) {
-        return new TokenTransport(() -> resolver.getIfAvailable(() -> {
-            CookieHttpSessionIdResolver byCookie = new CookieHttpSessionIdResolver();
-            byCookie.setCookieSerializer(cookies.getIfAvailable(boot::cookieSerializer));
-            return byCookie;
-        }));
-    }
-
     /** Primary, because {@code @EnableRedisHttpSession} makes a repository whatever else there is. */
     @Bean
     @Primary
     SojournSessionRepository sojournSessionRepository(RemoteStore remote, TokenTransport transport,
             ObjectProvider<AttributeSerializer> serializer, ObjectProvider<UserMapper> users, ObjectProvider<SecurityBridge> security) {
+        BootSettings boot = new BootSettings(Binder.get(context.getEnvironment()));
         SaveMode saveMode = Objects.requireNonNullElseGet(properties.saveMode(),
                 () -> boot.ofRedisSessions("save-mode", SaveMode.class, SaveMode.ON_SET_ATTRIBUTE));
         SessionSettings settings = new SessionSettings(boot.timeout(), saveMode != SaveMode.ON_SET_ATTRIBUTE,
@@ -108,25 +91,14 @@ public final class SojournAutoConfiguration {
     }
 
     private List<String> applicationPackages() {
-        BeanFactory beans = context.getBeanFactory();
-        return AutoConfigurationPackages.has(beans)
-                ? AutoConfigurationPackages.get(beans).stream().filter(StringUtils::hasText).toList() : List.of();
-    }
-
-    @Bean
-    SojournDevices sojournDevices(SojournSessionRepository repository) {
-        return new SojournDevices(repository);
-    }
-
-    @Bean
-    SojournLogin sojournLogin(SojournSessionRepository repository) {
-        return new SojournLogin(repository.settings.security());
+        return AutoConfigurationPackages.has(context)
+                ? AutoConfigurationPackages.get(context).stream().filter(StringUtils::hasText).toList() : List.of();
     }
 
     @Bean
     SmartInitializingSingleton sojournSharedLoginCheck(SojournSessionRepository repository) {
         return () -> {
-            if (properties.sharedLogin() && !repository.settings.security().canLoadUsers()) {
+            if (properties.sharedLogin() && repository.settings.security().userLookup() == null) {
                 LogFactory.getLog(getClass()).warn("sojourn.shared-login logs nobody in. It needs Spring Security, "
                         + "with an AuthenticationLoader bean or exactly one UserDetailsService bean.");
             }
@@ -134,17 +106,15 @@ public final class SojournAutoConfiguration {
     }
 
     @Bean
-    SessionEvents sojournSessionEvents(ApiClient api, RemoteStore remote, SojournSessionRepository repository) {
+    SessionEvents sojournSessionEvents(RemoteStore remote, SojournSessionRepository repository) {
         String subscription = properties.events().subscription();
         if (subscription == null) {
             String application = context.getEnvironment()
                     .getProperty("spring.application.name", applicationPackages().stream().findFirst().orElse("application"));
             subscription = ("spring-" + application.strip()).replaceAll("[^\\w.-]", "-");
             subscription = subscription.substring(0, Math.min(63, subscription.length()));
-        } else if (!subscription.matches(SojournProperties.NAME)) {
-            throw new SettingException("Use up to 63 letters, digits, dots, dashes and underscores in sojourn.events.subscription.");
         }
-        return new SessionEvents(api, remote, repository, context, properties.events().enabled(), subscription);
+        return new SessionEvents(remote, repository, context, properties.events().enabled(), subscription);
     }
 
     @Bean

@@ -19,12 +19,10 @@ public final class SojournDevices {
             Instant lastSeenAt) {
     }
 
-    private final SessionStore store;
-    private final UserMapper users;
+    private final SojournSessionRepository repository;
 
     SojournDevices(SojournSessionRepository repository) {
-        this.store = repository.store;
-        this.users = repository.settings.users();
+        this.repository = repository;
     }
 
     /** Returns the sessions of the request's user, newest first. A visitor has none. */
@@ -33,7 +31,7 @@ public final class SojournDevices {
         if (own == null) {
             return List.of();
         }
-        return store.findByUser(own.userId()).stream().map(session -> {
+        return repository.store.findByUser(own.userId()).stream().map(session -> {
             Map<String, Object> client = StoredSession.object(session.fields().get("client"));
             return new Device(session.id(), session.id().equals(own.id()), (String) client.get("ip"), (String) client.get("userAgent"),
                     session.time("createdAt"), session.time("lastSeenAt"));
@@ -43,11 +41,11 @@ public final class SojournDevices {
     /** Ends one session of the request's user. Returns false, and ends nothing, if the user has none with that id. */
     public boolean logOut(HttpServletRequest request, String id) {
         StoredSession own = loginOf(request);
-        StoredSession other = own == null ? null : store.findById(id);
+        StoredSession other = own == null ? null : repository.store.findById(id);
         if (other == null || !own.userId().equals(other.userId())) {
             return false;
         }
-        store.revokeById(id);
+        repository.store.revokeById(id);
         return true;
     }
 
@@ -55,7 +53,7 @@ public final class SojournDevices {
     public void logOutOthers(HttpServletRequest request) {
         StoredSession own = loginOf(request);
         if (own != null) {
-            store.revokeUser(own.userId(), own.id());
+            repository.store.revokeUser(own.userId(), own.id());
         }
     }
 
@@ -69,7 +67,7 @@ public final class SojournDevices {
 
     /** Ends all sessions of any user, as after a password reset. */
     public void logOutUser(String principalName) {
-        store.revokeUser(users.toUserId(principalName), null);
+        repository.store.revokeUser(repository.settings.users().toUserId(principalName), null);
     }
 
     private static @Nullable StoredSession loginOf(HttpServletRequest request) {

@@ -1,7 +1,6 @@
 package dev.sojourn.spring;
 
 import jakarta.servlet.http.HttpServletRequest;
-import java.util.List;
 import org.springframework.util.Assert;
 
 /** Tells Sojourn how a login was earned. */
@@ -9,8 +8,8 @@ public final class SojournLogin {
 
     private final SecurityBridge security;
 
-    SojournLogin(SecurityBridge security) {
-        this.security = security;
+    SojournLogin(SojournSessionRepository repository) {
+        this.security = repository.settings.security();
     }
 
     /**
@@ -24,6 +23,6 @@ public final class SojournLogin {
         if (session == null) {
             throw security.failedLogin(new SessionRefusedException(SessionRefusedException.Reason.ENDED));
         }
-        session.request.authenticate(session, () -> session.writer.recordMethods(session, List.of(method)));
+        session.writer.request.authenticate(session, () -> session.writer.recordFactor(session, method));
     }
 }

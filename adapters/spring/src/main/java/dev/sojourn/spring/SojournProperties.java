@@ -80,6 +80,8 @@ public record SojournProperties(
         require(timeout.toMillis() > 0, "Set sojourn.timeout to a positive duration, such as 5s.");
         require(policy.matches(NAME), "Set sojourn.policy to the name of a policy.");
         require(namespace.matches("[\\w.-]+"), "Use only letters, digits, dots, dashes and underscores in sojourn.namespace.");
+        require(events.subscription() == null || events.subscription().matches(NAME),
+                "Use up to 63 letters, digits, dots, dashes and underscores in sojourn.events.subscription.");
         require(moveOverRate > 0, "Set sojourn.move-over-rate to a positive number.");
     }
 

@@ -22,7 +22,6 @@ public final class SojournSession implements Session {
     private static final String PRINCIPAL = SessionSettings.PRINCIPAL;
 
     final SessionWriter writer;
-    final @Nullable SessionRequest request;
     @Nullable StoredSession stored;
     @Nullable Duration newInterval;
     boolean userTouched;
@@ -40,21 +39,20 @@ public final class SojournSession implements Session {
     private @Nullable String contextName;
     private boolean ended;
 
-    SojournSession(SessionSettings settings, SessionWriter writer, @Nullable SessionRequest request, @Nullable StoredSession stored) {
+    SojournSession(SessionSettings settings, SessionWriter writer, @Nullable StoredSession stored) {
         this.settings = settings;
         this.writer = writer;
-        this.request = request;
         this.stored = stored;
         this.id = stored == null ? UUID.randomUUID().toString() : stored.id();
         this.accessedAt = stored == null ? Instant.now() : null;
         this.arrival = writer.visit;
-        this.mask = settings.transport().maskOf(arrival, json(AttributeCodec.OLD_ID));
+        this.mask = settings.transport().maskOf(arrival.cookies(), arrival.token(), json(AttributeCodec.OLD_ID));
     }
 
     /** Only Sojourn can give an id, so asking a new session from the repository for its id makes that session. */
     @Override
     public String getId() {
-        if (request == null && stored == null) {
+        if (writer.request == null && stored == null) {
             writer.save(this);
         }
         return id;
@@ -64,7 +62,7 @@ public final class SojournSession implements Session {
     @Override
     public String changeSessionId() {
         setId(UUID.randomUUID().toString());
-        if (request == null) {
+        if (writer.request == null) {
             writer.save(this);
         }
         return id;
@@ -113,12 +111,13 @@ public final class SojournSession implements Session {
         if (!agrees) {
             boolean looksUp = arrival.shared() && userId != null && readable
                     && (context == null || settings.security().nameOf(context) != null);
-            context = looksUp ? settings.security().contextFor(settings.users().toPrincipalName(userId)) : null;
+            var lookup = looksUp ? settings.security().userLookup() : null;
+            context = lookup == null ? null : lookup.apply(settings.users().toPrincipalName(userId));
         }
         values.put(CONTEXT, context);
         values.put(PRINCIPAL, agrees ? principal : null);
         contextName = settings.security().nameOf(context);
-        shownUserId = agrees || context != null || request == null ? userId : null;
+        shownUserId = agrees || context != null || writer.request == null ? userId : null;
     }
 
     private @Nullable Object json(String name) {
@@ -157,8 +156,8 @@ public final class SojournSession implements Session {
             if (!touched.contains(PRINCIPAL) && !Objects.equals(contextName, previousName)) {
                 setAttribute(PRINCIPAL, null); // it names the previous user
             }
-            if (request != null) {
-                request.logIn(this, value);
+            if (writer.request != null && contextName != null) {
+                writer.request.logIn(this, value);
             }
         }
     }
@@ -227,7 +226,7 @@ public final class SojournSession implements Session {
 
     /** Returns the session that follows this invalidated one. It remembers the user, to tell a copy from a login. */
     SojournSession successor() {
-        SojournSession next = new SojournSession(settings, writer, request, null);
+        SojournSession next = new SojournSession(settings, writer, null);
         next.loadLogin();
         next.shownUserId = shownUserId();
         return next;

@@ -58,7 +58,7 @@ public final class SojournSessionRepository implements FindByIndexNameSessionRep
     }
 
     SojournSession wrap(@Nullable StoredSession stored) {
-        return new SojournSession(settings, new SessionWriter(store, null, Visit.NO_COOKIE), null, stored);
+        return new SojournSession(settings, new SessionWriter(store, null, Visit.NO_COOKIE), stored);
     }
 
     private static @Nullable SojournSession ownSession(String id) {

@@ -5,6 +5,8 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.ObjectProvider;
@@ -28,8 +30,8 @@ import org.springframework.security.web.authentication.preauth.PreAuthenticatedA
 import org.springframework.security.web.authentication.session.SessionAuthenticationException;
 import org.springframework.util.ClassUtils;
 
-/** Connects sessions with Spring Security. */
-record SpringSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectProvider<UserDetailsService> users,
+/** Connects sessions with Spring Security. Of several services, Spring would take one that is named like the parameter. */
+record SpringSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectProvider<UserDetailsService> anyUserService,
         ApplicationEventPublisher events) implements SecurityBridge, ApplicationListener<AuthenticationSuccessEvent> {
 
     private static final AuthenticationTrustResolver TRUST = new AuthenticationTrustResolverImpl();
@@ -53,10 +55,7 @@ record SpringSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectP
 
     /** Spring Security 7 names each factor by an authority, such as FACTOR_OTT. */
     @Override
-    public @Nullable Login loginOf(@Nullable Object context, @Nullable Object checked) {
-        if (nameOf(context) == null) {
-            return null;
-        }
+    public Login loginOf(Object context, @Nullable Object checked) {
         Authentication stored = ((SecurityContext) context).getAuthentication();
         Authentication fresh = checked instanceof Authentication event && stored.getName().equals(event.getName()) ? event : null;
         List<String> methods = Stream.of(stored, fresh).filter(Objects::nonNull).flatMap(each -> each.getAuthorities().stream())
@@ -73,19 +72,14 @@ record SpringSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectP
 
     /** With several services there is no telling which one decides. */
     @Override
-    public boolean canLoadUsers() {
-        return loader.getIfAvailable() != null || users.getIfUnique() != null;
-    }
-
-    @Override
-    public @Nullable Object contextFor(String principalName) {
-        Authentication authentication = canLoadUsers() ? loader.getIfAvailable(() -> this::loadUser).load(principalName) : null;
-        return authentication == null ? null : new SecurityContextImpl(authentication);
+    public @Nullable Function<String, @Nullable Object> userLookup() {
+        AuthenticationLoader chosen = loader.getIfAvailable(() -> anyUserService.getIfUnique() == null ? null : this::loadUser);
+        return chosen == null ? null : name -> Optional.ofNullable(chosen.load(name)).map(SecurityContextImpl::new).orElse(null);
     }
 
     private @Nullable Authentication loadUser(String name) {
         try {
-            UserDetails user = users.getObject().loadUserByUsername(name);
+            UserDetails user = anyUserService.getObject().loadUserByUsername(name);
             new AccountStatusUserDetailsChecker().check(user);
             return new PreAuthenticatedAuthenticationToken(user, null, user.getAuthorities());
         } catch (UsernameNotFoundException | AccountStatusException unwelcome) {

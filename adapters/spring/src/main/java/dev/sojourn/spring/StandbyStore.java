@@ -7,8 +7,6 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.springframework.session.Session;
 
@@ -31,40 +29,38 @@ final class StandbyStore extends MovingStore {
         if (session != null && touch) {
             session = old.update(session.getId(), live -> live.setLastAccessedTime(Instant.now()));
         }
-        if (session == null) {
-            return null;
-        }
-        Visit own = transport.visitOf(session.getId(), describe(session));
-        return new Visit(found.cookies(), own.state(), own.session(), own.token(), false, null, null);
+        return session == null ? null
+                : Visit.ofOldSession(found.cookies(), transport.tokenOfOldId(session.getId()), describe(session), null);
     }
 
     @Override
-    public Visit commit(Visit visit, Intent intent, Patch patch, Map<String, Object> fields) {
+    public Visit commit(Visit visit, Commit commit) {
+        Intent intent = commit.intent();
         boolean isOld = visit.session() != null && visit.handle() == null;
         if (intent == Intent.LOGOUT || !isOld && !visit.state().equals("none")) {
-            return super.commit(visit, intent, patch, fields);
+            return super.commit(visit, commit);
         }
         if (!isOld) {
-            boolean makes = intent != Intent.RENEW || !fields.containsKey("userId") && !fields.containsKey("authMethods");
-            return makes ? createOld(visit, null, patch, fields) : Visit.NO_COOKIE;
+            boolean makes = intent != Intent.RENEW || commit.userId() == null && !commit.login().authenticated();
+            return makes ? createOld(visit, null, commit) : Visit.NO_COOKIE;
         }
         String id = visit.session().id();
         Visit imported = remote.read(List.of(visit.token()), false);
         if (imported.state().equals("none")) {
-            Session session = inRedis(() -> intent == Intent.SAVE ? old.update(id, live -> apply(live, visit, patch)) : take(id));
+            Session session = inRedis(() -> intent == Intent.SAVE ? old.update(id, live -> apply(live, visit, commit.patch())) : take(id));
             if (session != null && intent != Intent.SAVE) {
-                Visit made = createOld(visit, session, patch, fields);
+                Visit made = createOld(visit, session, commit);
                 mover.bury(session);
                 return made;
             }
             // An importer carries over a write that lands before it removes the entry. A later one is sent after the session.
             imported = remote.read(List.of(visit.token()), false);
             if (imported.state().equals("none")) {
-                return intent == Intent.LOGIN ? createOld(visit, null, patch, fields)
-                        : transport.visitOf(id, session == null ? null : describe(session));
+                return intent == Intent.LOGIN ? createOld(visit, null, commit)
+                        : Visit.ofOldSession(List.of(visit.token()), visit.token(), session == null ? null : describe(session), null);
             }
         }
-        return remote.commit(imported, intent, patch, fields);
+        return remote.commit(imported, commit);
     }
 
     /** Removes a live entry and returns its session. Of several who try, one succeeds. */
@@ -76,36 +72,33 @@ final class StandbyStore extends MovingStore {
         return entry == null ? null : entry.session();
     }
 
-    private Visit createOld(Visit visit, @Nullable Session predecessor, Patch patch, Map<String, Object> fields) {
+    private Visit createOld(Visit visit, @Nullable Session predecessor, Commit commit) {
         String previousUserId = predecessor == null ? null : mover.userIdOf(predecessor);
-        boolean carries = predecessor != null && !fields.containsKey("carry")
-                && (previousUserId == null || previousUserId.equals(fields.getOrDefault("userId", previousUserId)));
+        boolean carries = predecessor != null && commit.carries()
+                && (previousUserId == null || commit.userId() == null || previousUserId.equals(commit.userId()));
         Session made = inRedis(() -> old.create(session -> {
             session.setMaxInactiveInterval(predecessor == null ? settings.defaultInterval() : predecessor.getMaxInactiveInterval());
             if (carries) {
                 predecessor.getAttributeNames().forEach(name -> session.setAttribute(name, predecessor.getAttribute(name)));
             }
-            apply(session, visit, patch);
+            apply(session, visit, commit.patch());
         }));
-        Visit own = transport.visitOf(made.getId(), describe(made));
-        return new Visit(own.cookies(), own.state(), own.session(), own.token(), false, null, own.token());
+        String token = transport.tokenOfOldId(made.getId());
+        return Visit.ofOldSession(List.of(token), token, describe(made), token);
     }
 
     @Override
     public List<StoredSession> findByUser(String userId) {
         List<OldStore.Entry> entries = inRedis(() -> entriesOf(userId));
         List<StoredSession> sessions = new ArrayList<>(remote.findByUser(userId));
-        Set<String> listed = sessions.stream().map(StoredSession::id).collect(Collectors.toSet());
-        for (OldStore.Entry entry : entries) {
-            if (listed.isEmpty() || !listed.contains(importedIdOf(entry.session().getId()))) {
-                sessions.add(describe(entry.session()));
-            }
-        }
+        List<String> listed = sessions.stream().map(StoredSession::id).toList();
+        entries.stream().map(OldStore.Entry::session).filter(session -> listed.isEmpty() || !listed.contains(importedIdOf(session.getId())))
+                .forEach(session -> sessions.add(describe(session)));
         return sessions;
     }
 
     private void apply(Session session, Visit visit, Patch patch) {
-        TokenMask mask = transport.maskOf(visit, null);
+        TokenMask mask = transport.maskOf(visit.cookies(), visit.token(), null);
         patch.attributes().forEach((key, json) -> {
             String name = settings.codec().name(key);
             if (name != null) {

@@ -6,13 +6,15 @@ import java.nio.charset.StandardCharsets;
 import java.util.Base64;
 import java.util.List;
 import java.util.Objects;
-import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.boot.context.properties.bind.Binder;
+import org.springframework.context.ApplicationContext;
 import org.springframework.session.web.http.CookieHttpSessionIdResolver;
+import org.springframework.session.web.http.CookieSerializer;
 import org.springframework.session.web.http.DefaultCookieSerializer;
 import org.springframework.session.web.http.HttpSessionIdResolver;
 import org.springframework.util.StringUtils;
@@ -22,14 +24,14 @@ final class TokenTransport implements SmartInitializingSingleton {
 
     private static final Pattern TOKEN = Pattern.compile("sjn_[\\w-]{36,58}");
 
-    private final Supplier<HttpSessionIdResolver> source;
+    private final ApplicationContext context;
     private HttpSessionIdResolver resolver;
     private boolean wasBase64;
     private String jvmRoute = "";
 
     /** The resolver is fetched late, because the configuration that declares it may itself need the repository. */
-    TokenTransport(Supplier<HttpSessionIdResolver> source) {
-        this.source = source;
+    TokenTransport(ApplicationContext context) {
+        this.context = context;
     }
 
     /**
@@ -38,7 +40,12 @@ final class TokenTransport implements SmartInitializingSingleton {
      */
     @Override
     public void afterSingletonsInstantiated() {
-        resolver = source.get();
+        resolver = context.getBeanProvider(HttpSessionIdResolver.class).getIfAvailable(() -> {
+            CookieHttpSessionIdResolver byCookie = new CookieHttpSessionIdResolver();
+            byCookie.setCookieSerializer(context.getBeanProvider(CookieSerializer.class)
+                    .getIfAvailable(new BootSettings(Binder.get(context.getEnvironment()))::cookieSerializer));
+            return byCookie;
+        });
         if (resolver instanceof CookieHttpSessionIdResolver
                 && new DirectFieldAccessor(resolver).getPropertyValue("cookieSerializer") instanceof DefaultCookieSerializer cookies) {
             DirectFieldAccessor fields = new DirectFieldAccessor(cookies);
@@ -70,9 +77,9 @@ final class TokenTransport implements SmartInitializingSingleton {
      * Returns the mask for a browser's tokens, and for an id of Spring Session's, from which a token follows. Cookies that
      * may be any text are left out, or a browser could choose which parts of its stored values are replaced.
      */
-    TokenMask maskOf(Visit visit, @Nullable Object oldId) {
-        return new TokenMask(Stream.concat(visit.cookies().stream().filter(cookie -> TOKEN.matcher(cookie).matches()),
-                        Stream.of(visit.token(), oldIdOf(visit.token()), Objects.toString(oldId, null)))
+    TokenMask maskOf(List<String> cookies, @Nullable String token, @Nullable Object oldId) {
+        return new TokenMask(Stream.concat(cookies.stream().filter(cookie -> TOKEN.matcher(cookie).matches()),
+                        Stream.of(token, oldIdOf(token), Objects.toString(oldId, null)))
                 .filter(secret -> secret != null && secret.length() >= 16).distinct().toList());
     }
 
@@ -80,12 +87,6 @@ final class TokenTransport implements SmartInitializingSingleton {
     String tokenOfOldId(String id) {
         String value = id + jvmRoute;
         return wasBase64 ? Base64.getEncoder().encodeToString(value.getBytes(StandardCharsets.UTF_8)) : value;
-    }
-
-    /** Returns a visit with the cookie for an id of Spring Session's. It has no handle, since Sojourn has not been asked. */
-    Visit visitOf(String id, @Nullable StoredSession session) {
-        String state = session == null ? "none" : session.userId() == null ? "visitor" : "user";
-        return new Visit(List.of(tokenOfOldId(id)), state, session, tokenOfOldId(id), false, null, null);
     }
 
     /** Returns Spring Session's id for a token, or null if it cannot have one. Only one spelling of an id is its token. */

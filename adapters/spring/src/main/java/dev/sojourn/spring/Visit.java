@@ -27,7 +27,9 @@ record Visit(List<String> cookies, String state, @Nullable StoredSession session
                 (String) result.get("visit"), "clear".equals(cookie.get("action")) ? "" : (String) cookie.get("value"));
     }
 
-    boolean isLate() {
-        return "late".equals(state);
+    /** Returns a visit to a session in Spring Session, or to none. It has no handle, since Sojourn has not been asked. */
+    static Visit ofOldSession(List<String> cookies, @Nullable String token, @Nullable StoredSession session, @Nullable String newCookie) {
+        String state = session == null ? "none" : session.userId() == null ? "visitor" : "user";
+        return new Visit(cookies, state, session, token, false, null, newCookie);
     }
 }

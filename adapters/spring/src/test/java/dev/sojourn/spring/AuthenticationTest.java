@@ -1,13 +1,12 @@
 package dev.sojourn.spring;
 
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import jakarta.servlet.http.HttpServletRequest;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.springframework.context.ApplicationContext;
 import org.springframework.mock.web.MockHttpServletResponse;
@@ -22,6 +21,8 @@ import org.springframework.security.web.authentication.session.ChangeSessionIdAu
 import org.springframework.security.web.authentication.session.SessionAuthenticationException;
 import org.springframework.security.web.authentication.session.SessionAuthenticationStrategy;
 import org.springframework.security.web.authentication.session.SessionFixationProtectionStrategy;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 /** What a session records of its login. Spring Security 7's own filters for several factors run in e2e/adapters. */
 class AuthenticationTest {
@@ -43,9 +44,14 @@ class AuthenticationTest {
         };
     }
 
+    private Authentication fromProvider(String sid, String... earlierFactors) {
+        OidcIdToken idToken = OidcIdToken.withTokenValue("-").issuer(upstream.get("issuer")).subject(user).claim("sid", sid).build();
+        return authentication(new DefaultOidcUser(List.of(), idToken),
+                Stream.concat(Stream.of(earlierFactors), Stream.of("FACTOR_AUTHORIZATION_CODE")).toArray(String[]::new));
+    }
+
     private String logInAtProvider(ApplicationContext application) throws Exception {
-        OidcIdToken idToken = OidcIdToken.withTokenValue("-").issuer(upstream.get("issuer")).subject(user).claim("sid", "tab-1").build();
-        Authentication checked = authentication(new DefaultOidcUser(List.of(), idToken), "FACTOR_AUTHORIZATION_CODE");
+        Authentication checked = fromProvider("tab-1");
         return Servers.tokenAfter(application, null, login(application, new ChangeSessionIdAuthenticationStrategy(), checked, checked));
     }
 
@@ -69,6 +75,47 @@ class AuthenticationTest {
                 assertThat(Servers.storedText(third)).contains("FACTOR_OTT");
                 assertThat(Servers.peek(first)).isNull();
                 assertThat(Servers.peek(second)).isNull();
+            }
+        });
+    }
+
+    @Test
+    void theLatestLoginAtTheProviderIsTheUpstream() {
+        Servers.application().run(context -> {
+            SessionAuthenticationStrategy fixation = new ChangeSessionIdAuthenticationStrategy();
+            Authentication password = authentication(user, "FACTOR_PASSWORD");
+            String token = Servers.tokenAfter(context, null, login(context, fixation, password, password));
+            token = Servers.tokenAfter(context, token, login(context, fixation, fromProvider("tab-1"), fromProvider("tab-1")));
+            assertThat(Servers.peek(token).fields()).containsEntry("upstream", upstream);
+
+            token = Servers.tokenAfter(context, token, oneTimeToken(context, fixation));
+            token = Servers.tokenAfter(context, token,
+                    login(context, fixation, fromProvider("tab-2"), fromProvider("tab-2", "FACTOR_OTT")));
+            assertThat(StoredSession.object(Servers.peek(token).fields().get("upstream"))).containsEntry("sid", "tab-2");
+
+            Servers.API.send("DELETE", "/v1/upstream/sessions?issuer=https://id.example.com&sid=tab-2&subject=" + user, null).success();
+            assertThat(Servers.peek(token)).isNull();
+        });
+    }
+
+    @Test
+    void aContextThatIsStoredAfterTheSecondFactorKeepsIt() {
+        Servers.application().run(context -> {
+            for (Authentication full : List.of(authentication(user, "ROLE_USER"), authentication(user, "ROLE_USER", "FACTOR_PASSWORD"))) {
+                Authentication password = authentication(user, "FACTOR_PASSWORD");
+                String first = Servers.tokenAfter(context, null,
+                        login(context, new ChangeSessionIdAuthenticationStrategy(), password, password));
+                Instant deadline = Servers.peek(first).time("absoluteExpiresAt");
+
+                String verified = Servers.tokenAfter(context, first, request -> {
+                    context.publishEvent(new AuthenticationSuccessEvent(full));
+                    context.getBean(SojournLogin.class).recordSecondFactor(request, "otp");
+                    request.getSession().setAttribute(SessionSettings.CONTEXT, new SecurityContextImpl(full));
+                });
+
+                assertThat(Servers.peek(verified).fields()).containsEntry("authMethods", List.of("pwd", "otp"));
+                assertThat(Servers.peek(verified).time("absoluteExpiresAt")).isEqualTo(deadline);
+                assertThat(Servers.storedText(verified)).contains("ROLE_USER");
             }
         });
     }

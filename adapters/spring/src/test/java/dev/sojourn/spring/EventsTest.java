@@ -59,7 +59,7 @@ class EventsTest {
 
             await().atMost(Servers.PATIENCE).until(() -> listener.about(ids).stream().anyMatch(SessionDeletedEvent.class::isInstance));
             assertThat(listener.about(ids)).hasExactlyElementsOfTypes(SessionCreatedEvent.class, SessionDeletedEvent.class);
-            assertThat(listener.about(ids).get(0).<Session>getSession().getAttributeNames()).isEmpty();
+            assertThat(listener.about(ids).get(0).<Session>getSession().<String>getAttribute("mark")).isEqualTo(mark);
             Session last = listener.about(ids).get(1).getSession();
             assertThat(last.<String>getAttribute("mark")).isEqualTo(mark);
             assertThat(last.<Object>getAttribute(SessionSettings.CONTEXT)).isEqualTo(Servers.contextOf(mark));

@@ -88,7 +88,7 @@ final class Servers {
     static StoredSession peek(String token) {
         Visit visit = Visit.of(List.of(token), API.send("POST", "/v1/browser/read",
                 Map.of("items", List.of(Map.of("cookies", List.of(token), "sharedLogin", true, "touch", false)))).success());
-        return visit.isLate() ? null : visit.session();
+        return visit.state().equals("late") ? null : visit.session();
     }
 
     /** Returns all of a session's attributes as text, with the serialized ones decoded. */
@@ -109,7 +109,7 @@ final class Servers {
 
     /** Runs a page behind the application's session filter. */
     static MockHttpServletResponse serve(ApplicationContext context, String cookie, FilterChain page) throws Exception {
-        MockHttpServletRequest request = new MockHttpServletRequest();
+        MockHttpServletRequest request = new MockHttpServletRequest("GET", "");
         if (cookie != null) {
             request.setCookies(new Cookie("SESSION", cookie));
         }

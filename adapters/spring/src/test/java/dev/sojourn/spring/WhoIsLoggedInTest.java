@@ -10,7 +10,6 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.UUID;
 import java.util.concurrent.atomic.AtomicReference;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
@@ -93,9 +92,9 @@ class WhoIsLoggedInTest {
             Servers.API.send("PATCH", path, Map.of("attributes", changed)).success();
             assertThat(authorities(context, token)).isNull();
 
-            String imported = UUID.randomUUID().toString(); // it names no application, so it counts as shared
-            Servers.API.send("POST", "/v1/sessions/import", Map.of("token", imported, "userId", user, "attributes", changed)).success();
-            assertThat(authorities(context, imported)).isNull();
+            String shared = Servers.logInElsewhere(user);
+            Servers.API.send("PATCH", "/v1/sessions/" + Servers.peek(shared).id(), Map.of("attributes", changed)).success();
+            assertThat(authorities(context, shared)).as("nor in another application's login").isNull();
 
             Servers.API.send("PATCH", path, Map.of("attributes", Collections.singletonMap(key, null))).success();
             assertThat(authorities(context, token)).as("nor is one that is missing").isNull();
