@@ -160,3 +160,18 @@ func TestTheLogHoldsNoHashOfASecret(t *testing.T) {
 		assert.NotContains(t, fmt.Sprint(entries), format.HashOf(token))
 	}
 }
+
+func TestAMetaThatIsEvictedAsSoonAsItIsRestoredStopsNoService(t *testing.T) {
+	t.Parallel()
+	ctx, server := t.Context(), redistest.Start(t, redistest.Options{Config: []string{"maxmemory-policy allkeys-random"}})
+	s := open(t, server, testConfig())
+	require.NoError(t, server.Client.ConfigSet(ctx, "maxmemory", "1").Err())
+
+	err := s.Open(ctx)
+	require.ErrorIs(t, err, session.ErrUnavailable)
+	assert.False(t, IsFatal(err), err)
+	assert.True(t, s.Opened())
+
+	require.NoError(t, server.Client.ConfigSet(ctx, "maxmemory", "0").Err())
+	require.NoError(t, s.Open(ctx))
+}

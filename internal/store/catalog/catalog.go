@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strconv"
 	"sync/atomic"
@@ -86,6 +87,9 @@ func (c *Catalog) restore(ctx context.Context, known map[string]string, partitio
 		return nil, err
 	}
 	fields, _, err := c.meta.read(ctx)
+	if err == nil && fields[format.MetaPartitions] == "" { // which is no sign of another partition count
+		err = session.Unavailable(errors.New("the store's meta was lost again as soon as it was written"))
+	}
 	return fields, err
 }
 
