@@ -57,7 +57,7 @@ func TestEachOperationNeedsItsScope(t *testing.T) {
 	for _, event := range api.WithKey(keyOf("events")).History("alice") {
 		actors = append(actors, event.Data.Actor)
 	}
-	assert.Equal(t, []string{"write", "validate", "write", "write", "write", "revoke", "lock", "lock"}, actors)
+	assert.Equal(t, []string{"write", "validate", "write", "write", "write", "write", "revoke", "lock", "lock"}, actors)
 }
 
 func TestTheKeysFileIsReloadedAndABadOneKeepsTheOldKeys(t *testing.T) {
