@@ -3,7 +3,6 @@ package core
 import (
 	"bufio"
 	"encoding/json"
-	"fmt"
 	"io"
 	"maps"
 	"net"
@@ -21,7 +20,9 @@ import (
 func TestMetricsCountWhatHappened(t *testing.T) {
 	t.Parallel()
 	harness.Each(t, func(t *testing.T, store *harness.Store, api harness.API) {
-		janitor := store.Janitor()
+		// The first scan also walks other tests' keys. Were it still running, it could reap carol's session, which records no delay.
+		janitor := store.Janitor("--scan-rate=1000000")
+		janitor.AwaitMetric(1, "sojourn_janitor_scans_total")
 		janitor.AwaitMetric(float64(store.Partitions), "sojourn_janitor_partitions")
 		api.Validate(api.Login(alice).Token).Want(200)
 		api.Validate("unknown").Want(404)
@@ -29,10 +30,10 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 		api.Login(object{"userId": "carol", "idleTimeoutSeconds": 1})
 
 		await := func(process *harness.Process, want harness.Series) {
-			harness.Await(t, fmt.Sprint(want), func() bool {
+			harness.Eventually(t, func(c *assert.CollectT) {
 				got := process.Metrics().Series
 				maps.DeleteFunc(got, func(series string, _ float64) bool { _, wanted := want[series]; return !wanted })
-				return maps.Equal(want, got)
+				assert.Equal(c, want, got)
 			})
 		}
 		await(api.Process, harness.Series{
