@@ -43,7 +43,7 @@ func TestAShortenedTimeoutEndsTheSessionOnTime(t *testing.T) {
 	harness.Each(t, func(t *testing.T, store *harness.Store, api harness.API) {
 		beforeArming := api.Login(alice)
 		api.SetIdleTimeout(beforeArming.Token, 5).Want(200)
-		janitor := store.Janitor()
+		janitor := store.Janitor("--scan-rate=1000000") // its first scan also walks other tests' keys, and must be over by then
 		afterArming, alreadyIdle := api.Login(bob), api.Login(object{"userId": "carol"})
 		janitor.AwaitMetric(2, "sojourn_sessions_live")
 		api.SetIdleTimeout(afterArming.Token, 1).Want(200)
