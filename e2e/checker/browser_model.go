@@ -143,6 +143,8 @@ func (u user) inherit(in Input) (user, Output) {
 		return u, Output{} // no answer is right before the first step
 	case i < 0:
 		return u, sessionEnded
+	case u.sessions[i].standing == spare && in.outlived(u.sessions[i].since, spareTime): // a late repeat finds that it has expired
+		return u.without(i), sessionEnded
 	}
 	s := u.sessions[i]
 	if v := in.Visitor; v != nil {

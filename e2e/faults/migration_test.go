@@ -5,6 +5,7 @@ package faults
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -81,6 +82,13 @@ func (s *shard) killAndRejoin() {
 func (r *run) revokeAgain(split func(userID string) bool) {
 	r.t.Helper()
 	doctor := r.store.Start("doctor", "--fix")
+	harness.Await(r.t, "every node to know that the old primary is a replica", func() bool {
+		if doctor.Wait() == 0 || !strings.Contains(doctor.Output(), "wait for the failover to end") {
+			return true
+		}
+		doctor = r.store.Start("doctor", "--fix")
+		return false
+	})
 	require.Zero(r.t, doctor.Wait(), doctor.Output())
 	var users []string
 	for _, record := range r.load.Records() {
