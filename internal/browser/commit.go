@@ -76,7 +76,7 @@ func (c *commit) run(ctx context.Context, step step) (Result, error) {
 		return Result{Outcome: Saved, Cookie: Keep, View: View{State: None, Visit: c.visit}}, nil
 	case drop:
 		if c.visit.State == Late {
-			return c.unchanged(ctx, Dropped, "replaced")
+			return Result{}, session.ErrReplaced // as if the store had found it out
 		}
 		return c.unchanged(ctx, Dropped, "ended")
 	case patch:

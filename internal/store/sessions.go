@@ -140,20 +140,21 @@ func (s *Store) Rotate(ctx context.Context, caller session.Caller, token session
 // Logout ends the session of a token, or of its previous one however old, and follows a renewal.
 // It reports whether there was one. An ended session is no error.
 func (s *Store) Logout(ctx context.Context, caller session.Caller, token session.Token) (ended bool, err error) {
-	token, err = s.resolve(ctx, caller.Realm, token)
-	if err == nil {
-		err = s.revoke(ctx, caller, script.RevokeInputs{ID: token.ID(), Reason: "logout", Hash: format.HashOf(token)})
-	}
+	err = s.logout(ctx, caller, token, "")
 	return err == nil, session.KeepUnavailable(err)
 }
 
 // LogoutOtherUser is Logout, unless the session is this user's.
 func (s *Store) LogoutOtherUser(ctx context.Context, caller session.Caller, token session.Token, userID string) error {
+	return session.KeepUnavailable(s.logout(ctx, caller, token, format.InRealm(caller.Realm, userID)))
+}
+
+func (s *Store) logout(ctx context.Context, caller session.Caller, token session.Token, notOwner string) error {
 	token, err := s.resolve(ctx, caller.Realm, token)
-	if err == nil {
-		err = s.revoke(ctx, caller, script.RevokeInputs{ID: token.ID(), Reason: "logout", Hash: format.HashOf(token), NotOwner: format.InRealm(caller.Realm, userID)})
+	if err != nil {
+		return err
 	}
-	return session.KeepUnavailable(err)
+	return s.revoke(ctx, caller, script.RevokeInputs{ID: token.ID(), Reason: "logout", Hash: format.HashOf(token), NotOwner: notOwner})
 }
 
 // Revoke ends a session by id. An ended session is no error.

@@ -19,7 +19,7 @@ const linkSlack = time.Minute
 
 // link lists a session that is about to be made under its upstream, if it has one.
 func (s *Store) link(ctx context.Context, planned *session.Session, lifetime time.Duration) error {
-	member := string(planned.ID) + format.InRealm(planned.Realm, planned.UserID)
+	member := format.LinkMember(planned)
 	for _, link := range s.Links(planned.Realm, planned.Upstream) {
 		inputs := script.LinkUpstreamInputs{Name: link.Name, Member: member, Lifetime: lifetime + linkSlack}
 		if err := s.scripts.LinkUpstream(ctx, script.Call{Partition: link.Partition}, inputs); err != nil {
@@ -54,7 +54,7 @@ func (s *Store) RevokeUpstream(ctx context.Context, caller session.Caller, upstr
 	}
 	var users []string
 	for _, member := range linked.Val() {
-		users = append(users, member[min(session.IDLength, len(member)):])
+		users = append(users, format.LinkedUser(member))
 	}
 	users = slices.Compact(slices.Sorted(slices.Values(users)))
 	var revoked atomic.Int64

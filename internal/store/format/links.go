@@ -20,3 +20,9 @@ func (k *Keys) Links(realm string, upstream session.Upstream) (links []Link) {
 	}
 	return links
 }
+
+// LinkMember is how a link lists a session: its id, followed by its user.
+func LinkMember(s *session.Session) string { return string(s.ID) + InRealm(s.Realm, s.UserID) }
+
+// LinkedUser returns the user of a LinkMember, as InRealm names it.
+func LinkedUser(member string) string { return member[min(session.IDLength, len(member)):] }

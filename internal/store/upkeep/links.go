@@ -13,6 +13,6 @@ import (
 func (u *Upkeep) Unlink(ctx context.Context, s *session.Session) {
 	for _, link := range u.Scripts.Links(s.Realm, s.Upstream) {
 		_ = u.Scripts.UnlinkUpstream(ctx, asJanitor(link.Partition),
-			script.UnlinkUpstreamInputs{Name: link.Name, Member: string(s.ID) + format.InRealm(s.Realm, s.UserID)})
+			script.UnlinkUpstreamInputs{Name: link.Name, Member: format.LinkMember(s)})
 	}
 }
