@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Checks the records, indexes and markers that a scan found.
+-- Checks the records, indexes, markers, log and schedule that a scan found.
 -- Inputs:
 --   fix    bool      whether to mend what it finds; if not, it writes nothing
 --   names  []string  keys, without the part that all of the partition's keys share
@@ -81,13 +81,23 @@ local function check_index(user)
   end
 end
 
+--- The janitor and subscribers learn from the state that a partition has work. If Redis evicted the state,
+--- only the next event would make it anew, and a quiet partition may have none.
+local function check_state()
+  if not redis.call("HGET", partition.state, layout.STATE_HEAD) and found("no_state") then
+    redis.call("HSET", partition.state, layout.STATE_HEAD, head.id, layout.STATE_BYTES, head.bytes)
+  end
+end
+
 for _, name in ipairs(names) do
   local kind, rest = string.match(name, "^(.-:)(.*)$")
-  if kind == layout.RECORD_KEY then
+  if name == layout.LOG_KEY or name == layout.SCHEDULE_KEY and redis.call("EXISTS", partition.log) == 0 then
+    check_state()
+  elseif kind == layout.RECORD_KEY then
     check_record(rest)
   elseif kind == layout.INDEX_KEY then
     check_index(rest)
-  elseif redis.call("PEXPIRETIME", partition.base .. name) == -1 and found("no_expiry") then
+  elseif kind and redis.call("PEXPIRETIME", partition.base .. name) == -1 and found("no_expiry") then
     redis.call("PEXPIRE", partition.base .. name, MARKER_LIFETIMES[kind])
   end
 end

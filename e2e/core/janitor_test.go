@@ -85,6 +85,34 @@ func TestTheScanRepairsWhatTheLogDoesNotTell(t *testing.T) {
 	})
 }
 
+// A partition's state tells the janitor that there is work. No write comes here to make it anew.
+func TestAQuietPartitionIsTendedAfterItsStateIsLost(t *testing.T) {
+	t.Parallel()
+	for name, lostKeys := range map[string][]string{
+		"with its log":      {"[stu]:*", "state", "log"},
+		"alone":             {"[stu]:*", "state"},
+		"with its schedule": {"[stu]:*", "state", "schedule"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			store := harness.NewStore(t, redistest.Start(t, redistest.Options{}))
+			api, first := store.API(), store.Janitor()
+			api.Login(object{"userId": "alice", "idleTimeoutSeconds": 5})
+			harness.Await(t, "the log to be read", func() bool { return len(store.Keys("schedule")) > 0 })
+			first.Stop()
+			for _, pattern := range lostKeys {
+				require.NoError(t, store.Redis.Client.Del(t.Context(), store.Keys(pattern)...).Err())
+			}
+
+			janitor := store.Janitor()
+
+			janitor.AwaitMetric(1, "sojourn_sessions_ended_total", `reason="lost"`)
+			store.RequireClean()
+			assert.EqualValues(t, 1, janitor.Metrics().Sum("sojourn_sessions_ended_total"))
+		})
+	}
+}
+
 // spring-session 1103.
 func TestEverythingWorksWithoutAdminCommandsOrPubSub(t *testing.T) {
 	t.Parallel()

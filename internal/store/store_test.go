@@ -90,6 +90,7 @@ func TestRepairNamesEachDamageAndMendsItOnlyOnRequest(t *testing.T) {
 		"no index":          {"del", "index", upkeep.FaultUnindexed, false},
 		"no record":         {"del", "record", upkeep.FaultDeadEntry, false},
 		"no schedule":       {"del", "schedule", upkeep.FaultUnarmed, true},
+		"no state":          {"del", "state", upkeep.FaultNoState, true},
 		"no timer":          {"del", "timer", upkeep.FaultNoExpiry, true},
 		"an eternal index":  {"persist", "index", upkeep.FaultNoExpiry, true},
 		"an eternal record": {"persist", "record", upkeep.FaultNoExpiry, true},
@@ -102,7 +103,7 @@ func TestRepairNamesEachDamageAndMendsItOnlyOnRequest(t *testing.T) {
 			require.Empty(t, faults(t, s, false))
 
 			base, id := s.In(s.UserPartition("alice"), ""), string(token.ID())
-			key := map[string]string{"index": format.IndexKey + "alice", "record": format.RecordKey + id, "timer": format.TimerKey + id, "schedule": "schedule"}[c.key]
+			key := map[string]string{"index": format.IndexKey + "alice", "record": format.RecordKey + id, "timer": format.TimerKey + id, "schedule": format.ScheduleKey, "state": format.StateKey}[c.key]
 			require.Equal(t, int64(1), s.Conn().Client().Do(ctx, c.command, base+key).Val())
 
 			assert.Equal(t, map[string]int{c.fault: 1}, faults(t, s, false))

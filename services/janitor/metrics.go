@@ -51,7 +51,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		reaped: counters("sojourn_sessions_reaped_total", "Expired sessions, by what found them.", "path",
 			byNotification, bySweep, byScan, byRequest),
 		repairs: counters("sojourn_janitor_repairs_total", "Drift that was mended.", "kind",
-			upkeep.FaultUnindexed, upkeep.FaultUnarmed, upkeep.FaultNoExpiry, upkeep.FaultDeadEntry, orphanPosition),
+			upkeep.FaultUnindexed, upkeep.FaultUnarmed, upkeep.FaultNoExpiry, upkeep.FaultDeadEntry, upkeep.FaultNoState, orphanPosition),
 		gaps:      counter("sojourn_janitor_log_gaps_total", "Times that the log had dropped events before the janitor read them."),
 		scans:     counter("sojourn_janitor_scans_total", "Finished scans."),
 		lateScans: counter("sojourn_janitor_late_scans_total", "Scans after a gap in the log that ended too late to find every session."),

@@ -98,6 +98,7 @@ var drifts = map[string]string{
 	upkeep.FaultUnarmed:   "sessions missing from the schedule",
 	upkeep.FaultNoExpiry:  "keys without their expiry or timer",
 	upkeep.FaultDeadEntry: "index entries without a record",
+	upkeep.FaultNoState:   "partitions without their state",
 }
 
 func (e *examination) drift(ctx context.Context, s *store.Store) Check {

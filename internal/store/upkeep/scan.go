@@ -27,6 +27,7 @@ const (
 	FaultUnarmed   = "unarmed"    // a live session that the schedule lacks
 	FaultNoExpiry  = "no_expiry"  // a missing timer, or a key that would never expire
 	FaultDeadEntry = "dead_entry" // an index entry whose record is gone
+	FaultNoState   = "no_state"   // a log or a schedule whose partition has lost its state
 
 	// unreadable is a record of an unknown format, or a damaged one. It is never mended.
 	unreadable = "unreadable"
@@ -46,7 +47,7 @@ type Scan struct {
 	Marker func(kind string)
 }
 
-// Repair looks for faults in every record, index and marker, mends them if fix is set, and calls found
+// Repair looks for faults in every record, index, marker and partition's state, mends them if fix is set, and calls found
 // for each. It goes on past a partition that cannot answer, and returns its error at the end.
 func (u *Upkeep) Repair(ctx context.Context, scan Scan, fix bool, found func(kind string)) error {
 	var mu sync.Mutex
@@ -59,7 +60,7 @@ func (u *Upkeep) Repair(ctx context.Context, scan Scan, fix bool, found func(kin
 				defer mu.Unlock()
 				scan.Marker(kind)
 			}
-			return !isMarker && kind != format.RecordKey && kind != format.IndexKey
+			return !isMarker && kind != format.RecordKey && kind != format.IndexKey && name != format.LogKey && name != format.ScheduleKey
 		})
 		for batch := range slices.Chunk(names, repairBatch) {
 			reply, err := u.Scripts.Repair(ctx, asJanitor(partition), script.RepairInputs{Fix: fix, Names: batch})
