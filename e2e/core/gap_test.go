@@ -41,14 +41,23 @@ func TestG6SessionsWhoseCreationWasDroppedEndThoughTheScanRateIsLow(t *testing.T
 
 func TestAScanThatComesTooLateForDroppedCreationsIsReported(t *testing.T) {
 	t.Parallel()
-	store, _ := ownRedis(t)
-	store.Env = []string{"SOJOURN_LINGER=1s"}
-	visit := store.API().Login(object{"idleTimeoutSeconds": 1})
-	dropLogs(t, store)
-	store.AwaitTime(visit.Session.ExpiresAt.Add(time.Second))
+	for name, laterLogins := range map[string]int{"the log is empty": 0, "the log has recent events": 1} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			store, _ := ownRedis(t)
+			store.Partitions, store.Env = 1, []string{"SOJOURN_LINGER=3s"}
+			api := store.API()
+			visit := api.Login(object{"idleTimeoutSeconds": 1})
+			dropLogs(t, store)
+			store.AwaitTime(visit.Session.ExpiresAt.Add(3 * time.Second))
+			for range laterLogins {
+				api.Login(alice)
+			}
 
-	janitor := store.Janitor()
+			janitor := store.Janitor()
 
-	janitor.AwaitWarning("may have no end event")
-	janitor.AwaitMetric(1, "sojourn_janitor_late_scans_total")
+			janitor.AwaitWarning("may have no end event")
+			janitor.AwaitMetric(1, "sojourn_janitor_late_scans_total")
+		})
+	}
 }

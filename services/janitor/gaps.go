@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/sojourn-sessions/sojourn/internal/pause"
-	"github.com/sojourn-sessions/sojourn/internal/store/format"
 	"github.com/sojourn-sessions/sojourn/internal/store/upkeep"
 )
 
@@ -22,11 +21,11 @@ type gap struct {
 // is 1,000 times too large for --scan-rate is therefore scanned in a third of that time.
 const doublingsPerLinger = 32
 
-// noteGap asks for a scan of a partition. state is from before the janitor read past the gap.
-func (s *scanner) noteGap(state *format.State) {
+// noteGap asks for a scan of a partition. unreadFor is the age of the last event that was read before the gap.
+func (s *scanner) noteGap(partition int, unreadFor time.Duration) {
 	s.metrics.gaps.Inc()
-	now, unreadFor := time.Now(), state.Now.Sub(state.Consumed().At)
-	s.gaps.add(state.Partition, gap{noticed: now, safeUntil: now.Add(s.linger - unreadFor)})
+	now := time.Now()
+	s.gaps.add(partition, gap{noticed: now, safeUntil: now.Add(s.linger - unreadFor)})
 }
 
 // runOnGaps scans the partitions whose log had a gap.

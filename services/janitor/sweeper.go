@@ -105,16 +105,17 @@ func (s *sweeper) runPartition(ctx context.Context, state format.State, sweep bo
 }
 
 func (s *sweeper) consume(ctx context.Context, state *format.State) (upkeep.Consumed, error) {
+	unreadFor := state.Now.Sub(state.Consumed().At) // before Consume moves the position
 	consumed, err := s.store.Upkeep.Consume(ctx, state)
 	s.countEndings(state.Partition, consumed.EndReasons)
 	s.metrics.reaped.WithLabelValues(byRequest).Add(float64(consumed.ReapedByRequests))
 	if consumed.Gap {
-		s.scanner.noteGap(state)
+		s.scanner.noteGap(state.Partition, unreadFor)
 	}
 	return consumed, err
 }
 
-// countEndings is told of each end event once, by whichever script moved the janitor's position past it.
+// countEndings is told of an end event by whichever script moved the janitor's position past it.
 func (s *sweeper) countEndings(partition int, reasons []string) {
 	for _, reason := range reasons {
 		s.metrics.ended.WithLabelValues(reason).Inc()
