@@ -26,9 +26,8 @@ if schedule.position() ~= from or select(2, head.split(to)) > head.sequence then
   return { "stale" }
 end
 
-if gap == "1" then
-  -- The end events of the sessions in doubt may have been dropped. The scan finds any that had none.
-  redis.call("ZREMRANGEBYSCORE", partition.schedule, schedule.IN_DOUBT, schedule.IN_DOUBT)
+if gap == "1" or from == "0-0" then -- a log is also read from its start after Redis has lost the state
+  schedule.drop_in_doubt() -- the scan finds any that had no end event
 end
 if shortened_at > 1 then
   local keys = {}

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Checks the records, indexes, markers, log and schedule that a scan found.
+-- Checks the records, indexes and markers that a scan found, and the state if it found the log or the schedule.
 -- Inputs:
 --   fix    bool      whether to mend what it finds; if not, it writes nothing
 --   names  []string  keys, without the part that all of the partition's keys share
@@ -82,10 +82,11 @@ local function check_index(user)
 end
 
 --- The janitor and subscribers learn from the state that a partition has work. If Redis evicted the state,
---- only the next event would make it anew, and a quiet partition may have none.
+--- only the next event would note the log's head there again, and a quiet partition may have none.
 local function check_state()
   if not redis.call("HGET", partition.state, layout.STATE_HEAD) and found("no_state") then
     redis.call("HSET", partition.state, layout.STATE_HEAD, head.id, layout.STATE_BYTES, head.bytes)
+    schedule.drop_in_doubt()
   end
 end
 

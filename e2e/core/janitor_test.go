@@ -3,6 +3,7 @@ package core
 import (
 	"testing"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -85,7 +86,7 @@ func TestTheScanRepairsWhatTheLogDoesNotTell(t *testing.T) {
 	})
 }
 
-// A partition's state tells the janitor that there is work. No write comes here to make it anew.
+// A partition's state tells the janitor that there is work. No later event comes to note the log's head there again.
 func TestAQuietPartitionIsTendedAfterItsStateIsLost(t *testing.T) {
 	t.Parallel()
 	for name, lostKeys := range map[string][]string{
@@ -97,9 +98,12 @@ func TestAQuietPartitionIsTendedAfterItsStateIsLost(t *testing.T) {
 			t.Parallel()
 			store := harness.NewStore(t, redistest.Start(t, redistest.Options{}))
 			api, first := store.API(), store.Janitor()
-			api.Login(object{"userId": "alice", "idleTimeoutSeconds": 5})
+			api.Login(alice)
 			harness.Await(t, "the log to be read", func() bool { return len(store.Keys("schedule")) > 0 })
 			first.Stop()
+			schedule := store.Keys("schedule")[0]
+			passed := redis.Z{Score: 1, Member: store.Redis.Client.ZRange(t.Context(), schedule, 0, 0).Val()[0]}
+			require.NoError(t, store.Redis.Client.ZAdd(t.Context(), schedule, passed).Err(), "the session's deadline passes")
 			for _, pattern := range lostKeys {
 				require.NoError(t, store.Redis.Client.Del(t.Context(), store.Keys(pattern)...).Err())
 			}

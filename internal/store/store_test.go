@@ -115,6 +115,35 @@ func TestRepairNamesEachDamageAndMendsItOnlyOnRequest(t *testing.T) {
 	}
 }
 
+func TestALogoutThatWasLostWithTheLogAndTheStateGetsNoSecondEndEvent(t *testing.T) {
+	t.Parallel()
+	for name, resume := range map[string]func(*testing.T, *Store){
+		"a scan comes first":  func(t *testing.T, s *Store) { require.Equal(t, 1, faults(t, s, true)[upkeep.FaultNoState]) },
+		"a login comes first": func(t *testing.T, s *Store) { login(t, s, "alice") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ctx, s := t.Context(), openShared(t)
+			partition, first := s.UserPartition("alice"), login(t, s, "alice")
+			for range 64 { // so that the first batch holds the creation and not the logout
+				login(t, s, "alice")
+			}
+			logout(t, s, first.Token)
+			consumed, err := s.Upkeep.Consume(ctx, &s.Log.ReadStates(ctx, partition)[0])
+			require.NoError(t, err)
+			require.Zero(t, consumed.Due, "the session is in doubt")
+			require.NoError(t, s.Conn().Client().Del(ctx, s.In(partition, format.LogKey), s.In(partition, format.StateKey)).Err())
+
+			resume(t, s)
+			consume(t, s)
+			swept, err := s.Upkeep.Sweep(ctx, partition)
+
+			require.NoError(t, err)
+			assert.Empty(t, swept.Delays)
+		})
+	}
+}
+
 func TestASessionNotifiedTwiceEndsOnce(t *testing.T) {
 	t.Parallel()
 	s, policy := openShared(t), session.DefaultPolicy("default")

@@ -27,6 +27,11 @@ function schedule.advance(id, user, deadline)
   redis.call("ZADD", partition.schedule, "XX", "LT", partition.int(deadline), id .. user)
 end
 
+--- Drops the sessions in doubt. Their end events may have left the log, and reaping would give them a second one.
+function schedule.drop_in_doubt()
+  redis.call("ZREMRANGEBYSCORE", partition.schedule, schedule.IN_DOUBT, schedule.IN_DOUBT)
+end
+
 --- How far the janitor has read the log.
 ---@return string
 function schedule.position()

@@ -536,7 +536,7 @@ type RepairReply struct {
 }
 
 // Repair runs lua/repair.lua.
-// Checks the records, indexes, markers, log and schedule that a scan found.
+// Checks the records, indexes and markers that a scan found, and the state if it found the log or the schedule.
 func (r *Runner) Repair(ctx context.Context, call Call, in RepairInputs) (RepairReply, error) {
 	values, err := r.run(ctx, repairScript, call, spread([]any{in.Fix}, in.Names)...)
 	return RepairReply{
