@@ -6,7 +6,7 @@
 // valid. [ErrUnavailable] is no verdict, and after it a write may or may not have happened.
 //
 // A call is sent up to three times if a repeat can change neither the store nor the answer:
-// every read, [Client.Create], [Client.Import], [Client.Validate], [Client.Refresh],
+// every read, [Client.Create], [Client.Import], [Client.CancelImport], [Client.Validate], [Client.Refresh],
 // [Client.Logout], [Client.Revoke] and [Client.CommitBrowser]. Any other call is sent once.
 package client
 

@@ -96,6 +96,7 @@ func TestOnlySafeCallsAreRepeated(t *testing.T) {
 		"Logout":            {3, func(c *client.Client) error { return c.Logout(ctx, "t") }},
 		"Revoke":            {3, func(c *client.Client) error { return c.Revoke(ctx, "id") }},
 		"Import":            {3, func(c *client.Client) error { return errorOf(c.Import(ctx, client.ForeignSession{})) }},
+		"CancelImport":      {3, func(c *client.Client) error { return c.CancelImport(ctx, "t") }},
 		"Create":            {3, func(c *client.Client) error { return errorOf(c.Create(ctx, client.NewSession{})) }},
 		"ReadBrowser":       {3, func(c *client.Client) error { return errorOf(c.ReadBrowser(ctx, client.BrowserRead{})) }},
 		"CommitBrowser":     {3, func(c *client.Client) error { return errorOf(c.CommitBrowser(ctx, client.BrowserCommit{})) }},

@@ -37,6 +37,9 @@ func TestSpringSessionMovesOverUnderTraffic(t *testing.T) {
 		}
 	}
 
+	m.aFailedLogoutLeavesNothingForItsRepeatToMiss(standby, stock)
+	m.aFailedLogoutLeavesNothingForItsRepeatToMiss(standby, standby)
+
 	m.serveFrom(stock, standby)
 	stopFaults := m.loseAnswers()
 	stopTraffic := m.startTraffic(4)
@@ -244,6 +247,34 @@ func (m *springMove) requireLoggedIn(user movingUser) {
 func (m *springMove) requireLoggedOut(user movingUser) {
 	answer, _ := m.send(user.token, getPage("/me"))
 	require.Empty(m.t, harness.Decode[seen](answer, http.StatusOK).User, "a session came back")
+}
+
+// aFailedLogoutLeavesNothingForItsRepeatToMiss has Sojourn fail from each call of a logout on, and repeats the logout
+// at the second instance, which may know nothing of Sojourn.
+func (m *springMove) aFailedLogoutLeavesNothingForItsRepeatToMiss(standby, second *runningApp) {
+	m.serveFrom(standby)
+	for passed := int64(0); ; passed++ {
+		user := m.logIn(fmt.Sprint("interrupted", passed))
+		var calls atomic.Int64
+		var answer harness.Response
+		// The application does not repeat a call after a 500, so the logout fails at once.
+		m.template.proxy.spoiling(func(apiCall) bool { return calls.Add(1) > passed }, refuseWith(http.StatusInternalServerError, "internal"), func() {
+			answer = (&browser{t: m.t, url: standby.url, token: user.token}).open(postPage("/logout"))
+		})
+		if answer.Status != http.StatusNoContent {
+			answer.Want(http.StatusServiceUnavailable)
+			(&browser{t: m.t, url: second.url, token: user.token}).open(postPage("/logout")).Want(http.StatusNoContent)
+		}
+
+		m.requireLoggedOut(user)
+		m.api.Peek(user.token).WantProblem(http.StatusNotFound, "session_not_found")
+		if second == standby { // an instance without the starter never runs beside an importer
+			m.api.Import(harness.Object{"token": user.token, "userId": user.name}).WantProblem(http.StatusConflict, "session_ended")
+		}
+		if calls.Load() <= passed {
+			return
+		}
+	}
 }
 
 // logOutEverywhereReachesBothStores asks each kind of instance to end a session in Sojourn and one made in Spring Session.

@@ -132,6 +132,10 @@ func useImport(t *testing.T, c *client.Client) {
 	require.ErrorIs(t, errorOf(c.Import(ctx, client.ForeignSession{Token: foreign.Token, UserID: "bob"})), client.ErrTokenInUse)
 	require.NoError(t, c.Logout(ctx, foreign.Token))
 	require.ErrorIs(t, errorOf(c.Import(ctx, foreign)), client.ErrSessionEnded)
+
+	foreign.Token = strings.Repeat("y", 16)
+	require.NoError(t, c.CancelImport(ctx, foreign.Token))
+	require.ErrorIs(t, errorOf(c.Import(ctx, foreign)), client.ErrSessionEnded)
 }
 
 func useRevocation(t *testing.T, c *client.Client) {

@@ -66,6 +66,49 @@ func TestG9ImportsOfOneTokenMakeOneSessionAndReviveNothing(t *testing.T) {
 	})
 }
 
+func TestACancelledTokenOpensNothingHoweverFarItsImportHadCome(t *testing.T) {
+	t.Parallel()
+	harness.Each(t, func(t *testing.T, _ *harness.Store, api harness.API) {
+		unseen, claimed, imported := rand.Text(), rand.Text(), rand.Text()
+		api.Put("/v1/users/alice/lock", object{}).Want(200)
+		api.Import(object{"token": claimed, "userId": "alice"}).WantProblem(403, "user_locked") // leaves the alias alone
+		api.Delete("/v1/users/alice/lock").Want(204)
+		api.Import(object{"token": imported, "userId": "alice"}).Want(201)
+
+		for _, token := range []string{unseen, claimed, imported} {
+			for range 2 {
+				api.CancelImport(token).Want(204)
+				requireEnded(t, api, token)
+				api.Import(object{"token": token, "userId": "alice"}).WantProblem(409, "session_ended")
+			}
+		}
+		api.Import(object{"token": unseen}).WantProblem(409, "session_ended")
+		assert.Len(t, api.Events(), 4, "the lock, the unlock, and the imported session's beginning and end")
+		assert.Equal(t, map[string]int{"logout": 1}, api.Replay().Reasons())
+		api.CancelImport(api.Login(alice).Token).WantProblem(422, "invalid_request")
+	})
+}
+
+func TestACancellationWinsAgainstParallelImports(t *testing.T) {
+	t.Parallel()
+	harness.Each(t, func(t *testing.T, store *harness.Store, api harness.API) {
+		other := store.API()
+		for range 30 {
+			token := rand.Text()
+			harness.Parallel(t, 3, 3, func(i int) {
+				if i == 1 {
+					api.CancelImport(token).Want(204)
+					requireEnded(t, api, token)
+				} else {
+					other.Import(object{"token": token, "userId": "alice"})
+				}
+			})
+			requireEnded(t, api, token)
+		}
+		assert.Empty(t, api.Sessions("alice"))
+	})
+}
+
 func TestLocksAndLimitsApplyToAnImport(t *testing.T) {
 	t.Parallel()
 	harness.Each(t, func(t *testing.T, _ *harness.Store, api harness.API) {

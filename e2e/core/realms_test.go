@@ -35,6 +35,8 @@ type realmData struct {
 const (
 	loginKey      = "an-idempotency-key-of-the-first-realm"
 	importedToken = "another-systems-token"
+	// A cancellation would refuse the other realm's own import of importedToken.
+	secondImportedToken = "another-systems-second-token"
 )
 
 func fillRealm(t *testing.T, api harness.API) (d realmData) {
@@ -42,6 +44,7 @@ func fillRealm(t *testing.T, api harness.API) (d realmData) {
 	app := shop(t, api)
 	api.Subscribe("audit")
 	api.Post("/v1/sessions/import", object{"token": importedToken, "userId": "alice"}).Want(201)
+	api.Post("/v1/sessions/import", object{"token": secondImportedToken, "userId": "alice"}).Want(201)
 	d.grant = harness.Decode[harness.Grant](api.Do(request{
 		Method: "POST", Path: "/v1/sessions", Header: map[string]string{"Idempotency-Key": loginKey},
 		Body: object{"userId": "alice", "attributes": object{"secret": refreshToken}, "upstream": object{"issuer": provider, "subject": "7", "sid": "1"}},
@@ -94,6 +97,10 @@ func crossings(t *testing.T, first, other harness.API, d realmData) map[string]f
 		"importSession": func() {
 			other.Post("/v1/sessions/import", object{"token": importedToken, "userId": "carol"}).Want(201)
 			other.Logout(importedToken).Want(204)
+		},
+		"cancelImport": func() {
+			other.CancelImport(secondImportedToken).Want(204)
+			first.Peek(secondImportedToken).Want(200)
 		},
 		"readBrowsers": func() {
 			for _, token := range tokens {

@@ -113,6 +113,7 @@ func TestValidationRefreshAndRevocationWorkWhenRedisIsFull(t *testing.T) {
 		store := harness.NewStore(t, server)
 		api := store.API()
 		grants := []harness.Grant{api.Login(alice), api.Login(alice), api.Login(alice), api.Login(alice), api.Login(bob)}
+		api.Import(object{"token": importedToken, "userId": "carol"}).Want(201)
 		for _, node := range server.Nodes() {
 			require.NoError(t, node.Client.ConfigSet(t.Context(), "maxmemory", "1").Err())
 		}
@@ -125,7 +126,10 @@ func TestValidationRefreshAndRevocationWorkWhenRedisIsFull(t *testing.T) {
 		api.Delete("/v1/users/alice/sessions/" + grants[2].Session.ID).Want(204)
 		assert.Equal(t, 1, api.Delete("/v1/users/alice/sessions").Revoked())
 		assert.Equal(t, 1, api.Put("/v1/users/bob/lock", object{}).Revoked())
+		api.CancelImport(importedToken).Want(204)
+		api.CancelImport(importedToken + "-unused").Want(204)
 
+		requireEnded(t, api, importedToken)
 		for _, grant := range grants {
 			requireEnded(t, api, grant.Token)
 		}

@@ -26,6 +26,12 @@ func (c Client) Import(body any) Response {
 	return c.Post("/v1/sessions/import", body)
 }
 
+// CancelImport ends a foreign token, whether or not it has been imported.
+func (c Client) CancelImport(token string) Response {
+	c.t.Helper()
+	return c.Post("/v1/sessions/import/cancel", Object{"token": token})
+}
+
 // SetIdleTimeout patches a session's idle timeout.
 func (c Client) SetIdleTimeout(token string, seconds int) Response {
 	c.t.Helper()

@@ -63,6 +63,11 @@ func (i instance) move(cookie string) {
 	}
 }
 
+func (i instance) end(id string) {
+	i.call(harness.Request{Method: http.MethodPost, Path: "/v1/sessions/import/cancel", Body: harness.Object{"token": id}}).Want(http.StatusNoContent)
+	i.repository.Logout(id).Want(http.StatusNoContent)
+}
+
 // user returns whom a cookie logs in, if anyone.
 func (i instance) user(cookie string) string {
 	validate := func() string {
@@ -83,14 +88,16 @@ func (i instance) user(cookie string) string {
 }
 
 func (i instance) logout(cookie string) {
-	i.move(cookie)
+	if _, found := i.load(cookie); found {
+		i.end(cookie)
+	}
 	i.call(harness.Request{Method: http.MethodDelete, Path: "/v1/session", Token: cookie}).Want(http.StatusNoContent)
 }
 
 func (i instance) logoutEverywhere(user string) {
 	path := harness.UserPath(user) + "/sessions"
 	for _, e := range harness.Decode[struct{ Sessions []entity }](i.repository.Get(path), http.StatusOK).Sessions {
-		i.move(e.ID)
+		i.end(e.ID)
 	}
 	i.call(harness.Request{Method: http.MethodDelete, Path: path}).Want(http.StatusOK)
 }

@@ -33,9 +33,12 @@ func (s *Store) Import(ctx context.Context, caller session.Caller, token session
 		return nil, false, err
 	}
 	alias, err := format.DecodeAlias(claimed.Alias)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, false, err
-	} else if alias.Owner != claim.Owner {
+	case alias.Owner == format.CancelledOwner:
+		return nil, false, session.ErrSessionEnded
+	case alias.Owner != claim.Owner:
 		return nil, false, session.ErrTokenInUse
 	}
 
@@ -53,6 +56,33 @@ func (s *Store) Import(ctx context.Context, caller session.Caller, token session
 	}
 	made, err := decode(alias.ID, reply.Record, err)
 	return made, reply.FirstID == "", err
+}
+
+// cancelledFor is how long a token that was cancelled before any import is refused.
+const cancelledFor = 24 * time.Hour
+
+// CancelImport ends another system's token: the session that it opens ends, and an import of it is refused,
+// also one that is under way. No step makes a session, so a call that fails midway leaves none behind.
+func (s *Store) CancelImport(ctx context.Context, caller session.Caller, token session.Token) error {
+	partition, digest := s.placeAlias(caller.Realm, token)
+	claim := format.Alias{ID: session.NewID(partition, s.Partitions()), Owner: format.CancelledOwner}
+	claimed, err := s.scripts.CancelAlias(ctx, script.Call{Partition: partition, Durable: true}, script.CancelAliasInputs{
+		Name: format.AliasKey + digest, Claim: claim.Claim(), Lifetime: cancelledFor,
+	})
+	if err != nil {
+		return err
+	}
+	alias, err := format.DecodeAlias(claimed.Alias)
+	if err != nil || alias.Owner == format.CancelledOwner {
+		return err
+	}
+	// An import has claimed the alias, and may or may not have made its session.
+	inputs := script.CancelImportInputs{Marker: format.ImportKey + digest, ID: alias.ID, KeptUntil: alias.AbsoluteExpiresAt}
+	if err := s.scripts.CancelImport(ctx, script.Call{Session: alias.ID, Durable: true}, inputs); err != nil {
+		return err
+	}
+	_, err = s.Logout(ctx, caller, token.WithID(alias.ID))
+	return err
 }
 
 // placeAlias returns the partition of a foreign token's alias, and the digest that names it.

@@ -71,7 +71,7 @@ func New(config Config) *Server {
 	s.plainValidation.scope = auth.Validate
 	r := newRouter(s)
 	s.addSessionOperations(r)
-	s.addImportOperation(r)
+	s.addImportOperations(r)
 	s.addOperationsByID(r)
 	s.addUpstreamOperation(r)
 	s.addBrowserOperations(r)

@@ -22,9 +22,9 @@ const (
 var classOf = map[string]class{
 	"validateSession": validation, "refreshSession": validation, "forwardAuth": validation, "readBrowsers": validation,
 	"logout": ending, "revokeSession": ending, "revokeUserSession": ending, "revokeUserSessions": ending, "lockUser": ending,
-	"revokeUpstreamSessions": ending,
-	"commitBrowsers":         ending, // since it may hold a logout; each of its other items also takes the place of a write
-	"listSessions":           scan, "listUserEvents": scan, "listSubscriptions": scan, "getSubscription": scan,
+	"revokeUpstreamSessions": ending, "cancelImport": ending,
+	"commitBrowsers": ending, // since it may hold a logout; each of its other items also takes the place of a write
+	"listSessions":   scan, "listUserEvents": scan, "listSubscriptions": scan, "getSubscription": scan,
 	"pullEvents": wait, "streamEvents": wait,
 }
 

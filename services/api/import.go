@@ -11,7 +11,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/services/api/wire"
 )
 
-func (s *Server) addImportOperation(r *router) {
+func (s *Server) addImportOperations(r *router) {
 	route := register(r, operation{
 		id: "importSession", route: "POST /v1/sessions/import", tag: "sessions", scope: auth.Import, status: http.StatusCreated,
 		summary: "Import a session",
@@ -24,10 +24,23 @@ func (s *Server) addImportOperation(r *router) {
 	repeated := *route.op.Responses["201"]
 	repeated.Description = "It had been imported already"
 	route.op.Responses["200"] = &repeated
+
+	register(r, operation{
+		id: "cancelImport", route: "POST /v1/sessions/import/cancel", tag: "sessions", scope: auth.Import,
+		summary: "End another system's token",
+		about: "Logs out the session that the token was imported as, if any, and refuses its import from then on, also one " +
+			"that is under way. Call it before the other system logs the token out. It never makes a session, and may be repeated.",
+		example: `{"token": "NWQyYzRlOTAtMWI3Zi00YzNhLWE4ZDYtN2YwZTJiOWM2YTQx"}`,
+	}, s.cancelImport)
+}
+
+// ForeignToken is what an import and its cancellation both say. huma reads only exported embedded types.
+type ForeignToken struct {
+	Token string `json:"token" minLength:"16" maxLength:"512" doc:"The other system's credential, exactly as the cookie holds it: cookie-safe characters, not beginning sjn_. It is never stored."`
 }
 
 type importRequest struct {
-	Token string `json:"token" minLength:"16" maxLength:"512" doc:"The other system's credential, exactly as the cookie holds it: cookie-safe characters, not beginning sjn_. It is never stored."`
+	ForeignToken
 	NewSession
 	CreatedAt *time.Time `json:"createdAt,omitempty" doc:"When the user authenticated, from which the absolute timeout counts; now if absent."`
 }
@@ -63,4 +76,12 @@ func (s *Server) importSession(ctx context.Context, in *struct{ Body importReque
 		output.Status = http.StatusCreated
 	}
 	return output, nil
+}
+
+func (s *Server) cancelImport(ctx context.Context, in *struct{ Body ForeignToken }) (*struct{}, error) {
+	token, err := session.ParseForeignToken(in.Body.Token)
+	if err != nil {
+		return nil, err
+	}
+	return nil, s.store.CancelImport(ctx, callerOf(ctx), token)
 }

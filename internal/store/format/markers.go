@@ -81,6 +81,9 @@ type Alias struct {
 	CreatedAt, AbsoluteExpiresAt session.Time
 }
 
+// CancelledOwner is the Owner of a token that was cancelled before any import. It has a Digest's length, and is no Digest.
+const CancelledOwner = "......................"
+
 // Claim is the part of the alias that comes before its times, which a script adds.
 func (a Alias) Claim() string { return string(a.ID) + a.Owner }
 

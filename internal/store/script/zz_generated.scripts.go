@@ -29,6 +29,45 @@ func (r *Runner) Ack(ctx context.Context, call Call, in AckInputs) error {
 	return err
 }
 
+var cancelAliasScript = lua.Load("cancel_alias")
+
+// CancelAliasInputs are the inputs of lua/cancel_alias.lua.
+type CancelAliasInputs struct {
+	Name     string // of the alias
+	Claim    string // as for claim.lua
+	Lifetime time.Duration
+}
+
+// CancelAliasReply is the reply of lua/cancel_alias.lua.
+type CancelAliasReply struct {
+	Alias string // this claim or an earlier one
+}
+
+// CancelAlias runs lua/cancel_alias.lua.
+// Claims the alias of a foreign token for nobody, unless an import has claimed it. Like every ending, it runs with memory full.
+func (r *Runner) CancelAlias(ctx context.Context, call Call, in CancelAliasInputs) (CancelAliasReply, error) {
+	values, err := r.run(ctx, cancelAliasScript, call, in.Name, in.Claim, in.Lifetime.Milliseconds())
+	return CancelAliasReply{
+		Alias: as[string](values.at(0)),
+	}, err
+}
+
+var cancelImportScript = lua.Load("cancel_import")
+
+// CancelImportInputs are the inputs of lua/cancel_import.lua.
+type CancelImportInputs struct {
+	Marker    string     // its name
+	ID        session.ID // that the import has claimed
+	KeptUntil session.Time
+}
+
+// CancelImport runs lua/cancel_import.lua.
+// Leaves the marker of an import whose session may not exist yet, so that create.lua never makes it.
+func (r *Runner) CancelImport(ctx context.Context, call Call, in CancelImportInputs) error {
+	_, err := r.run(ctx, cancelImportScript, call, in.Marker, string(in.ID), int64(in.KeptUntil))
+	return err
+}
+
 var claimScript = lua.Load("claim")
 
 // ClaimInputs are the inputs of lua/claim.lua.

@@ -33,21 +33,13 @@ record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
             }
         }
         if (!old.hasMoved(id) || old.isLoggedOut(id)) {
-            logOut(id);
+            cancel(id);
         }
     }
 
-    /**
-     * Ends in Sojourn a session whose entry has just been removed. Another instance may have read the entry and be
-     * about to import it. Sojourn refuses that only for a token that it has seen end, so this imports the token first.
-     */
-    void bury(Session session) {
-        importSession(session, Map.of(settings.codec().key(AttributeCodec.BEGAN_AT), session.getCreationTime().toEpochMilli()));
-        logOut(session.getId());
-    }
-
-    private void logOut(String id) {
-        remote.logOut(remote.read(List.of(settings.transport().tokenOfOldId(id)), false));
+    /** Ends an old session in Sojourn, even if another instance has read its entry and is about to import it. */
+    void cancel(String id) {
+        remote.cancelImport(settings.transport().tokenOfOldId(id));
     }
 
     @Nullable String userIdOf(Session session) {

@@ -3,11 +3,14 @@ package dev.sojourn.spring;
 import dev.sojourn.spring.SecurityBridge.Login;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.dao.DataAccessException;
+import org.springframework.session.Session;
 
 /** Sojourn, with Spring Session behind it: a session that is found only there is imported, and endings reach both. */
 class MovingStore implements SessionStore {
@@ -23,6 +26,8 @@ class MovingStore implements SessionStore {
     final SessionSettings settings;
     /** Whether the last pass over Spring Session found no live session. */
     volatile boolean finished;
+    /** Hears of each session that is logged out in Spring Session, for which Sojourn has no event. */
+    volatile Consumer<Session> onLogout = session -> { };
 
     MovingStore(OldStore old, RemoteStore remote, SessionSettings settings) {
         this.old = old;
@@ -57,7 +62,7 @@ class MovingStore implements SessionStore {
         return null;
     }
 
-    /** In a logout Spring Session comes first: an importer looks there again after its import, and so sees the logout. */
+    /** A logout removes the entry only after Sojourn has cancelled its import, so that a repeat after a failure finds work left. */
     @Override
     public Visit commit(Visit visit, Commit commit) {
         if (commit.intent() != Intent.LOGOUT) {
@@ -65,9 +70,9 @@ class MovingStore implements SessionStore {
         }
         boolean ended = false;
         for (String id : oldIdsOf(visit.cookies().stream())) {
-            OldStore.Entry entry = inRedis(() -> old.logOut(id));
-            if (entry != null) {
-                mover.bury(entry.session());
+            if (inRedis(() -> old.find(id)) != null) {
+                mover.cancel(id);
+                Optional.ofNullable(inRedis(() -> old.logOut(id))).map(OldStore.Entry::session).ifPresent(onLogout);
                 ended = true;
             }
         }

@@ -45,6 +45,9 @@ final class OldStore {
     record Entry(MapSession session, Map<String, byte[]> hash) {
     }
 
+    /** Whether Spring Session itself tells listeners of these sessions, as only an indexed repository that is a bean does. */
+    final boolean publishesEvents;
+
     private final SessionRepository<Session> repository;
     private final RedisOperations<String, Object> operations;
     private final RedisTemplate<String, byte[]> raw = new RedisTemplate<>();
@@ -53,9 +56,10 @@ final class OldStore {
 
     /** Takes the namespace and the serializer from the repository, which is set up as the application's was. */
     @SuppressWarnings("unchecked")
-    OldStore(SessionRepository<?> repository) {
+    OldStore(SessionRepository<?> repository, boolean isBean) {
         this.repository = (SessionRepository<Session>) repository;
         this.indexed = repository instanceof RedisIndexedSessionRepository;
+        this.publishesEvents = indexed && isBean;
         this.operations = repository instanceof RedisIndexedSessionRepository withIndex
                 ? withIndex.getSessionRedisOperations() : ((RedisSessionRepository) repository).getSessionRedisOperations();
         this.prefix = (String) new DirectFieldAccessor(repository).getPropertyValue(indexed ? "namespace" : "keyNamespace");

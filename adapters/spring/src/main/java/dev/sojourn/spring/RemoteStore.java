@@ -87,6 +87,14 @@ final class RemoteStore implements SessionStore {
         return answer.is("session_ended") || answer.is("token_in_use") ? null : StoredSession.of(checked(answer, patch).get("session"));
     }
 
+    /** Ends the session that another system's token opens, and refuses its import from now on. */
+    void cancelImport(String token) {
+        ApiClient.Answer answer = api.sendPersistently("/v1/sessions/import/cancel", Map.of("token", token));
+        if (!answer.is("invalid_request")) { // a token that Sojourn cannot import needs no cancelling
+            answer.success();
+        }
+    }
+
     @Override
     public @Nullable StoredSession findById(String id) {
         Map<String, Object> found = sendById("GET", id);

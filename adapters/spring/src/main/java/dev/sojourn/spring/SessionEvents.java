@@ -62,6 +62,9 @@ final class SessionEvents extends BackgroundJob {
             remote.eventAttributes = "final";
         }
         if (enabled != null ? enabled : hearsAny) {
+            if (repository.store instanceof MovingStore moving && !moving.old.publishesEvents) {
+                moving.onLogout = session -> publish(new SessionDeletedEvent(repository, session));
+            }
             try {
                 subscribe();
             } catch (SojournUnavailableException failure) {

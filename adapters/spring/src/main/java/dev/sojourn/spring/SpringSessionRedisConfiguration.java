@@ -57,7 +57,7 @@ class SpringSessionRedisConfiguration {
         SessionRepository<?> declared = context.getBeanProvider(RedisIndexedSessionRepository.class).getIfUnique();
         declared = declared != null ? declared : context.getBeanProvider(RedisSessionRepository.class).getIfUnique();
         if (declared != null) {
-            return new OldStore(declared);
+            return new OldStore(declared, true);
         }
         RedisConnectionFactory connections = dedicated.getIfAvailable(context.getBeanProvider(RedisConnectionFactory.class)::getIfUnique);
         if (connections == null) {
@@ -76,11 +76,11 @@ class SpringSessionRedisConfiguration {
             RedisIndexedSessionRepository indexed = new RedisIndexedSessionRepository(template);
             indexed.setRedisKeyNamespace(namespace);
             indexedCustomizers.orderedStream().forEach(customizer -> customizer.customize(indexed));
-            return new OldStore(indexed);
+            return new OldStore(indexed, false);
         }
         RedisSessionRepository plain = new RedisSessionRepository(template);
         plain.setRedisKeyNamespace(namespace);
         plainCustomizers.orderedStream().forEach(customizer -> customizer.customize(plain));
-        return new OldStore(plain);
+        return new OldStore(plain, false);
     }
 }

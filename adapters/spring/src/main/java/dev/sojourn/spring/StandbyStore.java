@@ -50,7 +50,7 @@ final class StandbyStore extends MovingStore {
             Session session = inRedis(() -> intent == Intent.SAVE ? old.update(id, live -> apply(live, visit, commit.patch())) : take(id));
             if (session != null && intent != Intent.SAVE) {
                 Visit made = createOld(visit, session, commit);
-                mover.bury(session);
+                mover.cancel(id);
                 return made;
             }
             // An importer carries over a write that lands before it removes the entry. A later one is sent after the session.

@@ -19,6 +19,7 @@ import org.springframework.data.redis.serializer.GenericJackson2JsonRedisSeriali
 import org.springframework.security.web.authentication.WebAuthenticationDetails;
 import org.springframework.security.web.savedrequest.HttpSessionRequestCache;
 import org.springframework.session.Session;
+import org.springframework.session.SessionIdGenerator;
 import org.springframework.session.data.redis.config.annotation.web.http.EnableRedisIndexedHttpSession;
 import org.springframework.session.events.SessionDeletedEvent;
 import org.springframework.session.web.http.CookieSerializer;
@@ -142,6 +143,33 @@ class MovingTest {
                 }));
             });
             assertThat(Servers.tokenAfter(context, renewed, request -> request.getSession().invalidate())).isEmpty();
+            assertThat(context.getBean(OldStore.class).ids()).isEmpty();
+        });
+    }
+
+    @Test
+    void onStandbyAListenerHearsALogoutWithItsFinalStateAndSojournMakesNoSession() {
+        String cookie = oldCookie(application, "tea");
+        EventsTest.Listener listener = new EventsTest.Listener();
+        application.withPropertyValues("sojourn.move-over=standby", "spring.application.name=" + user)
+                .withBean(EventsTest.Listener.class, () -> listener).run(context -> {
+                    String renewed = Servers.tokenAfter(context, cookie, HttpServletRequest::changeSessionId);
+                    Servers.serve(context, renewed, Servers.page(request -> request.getSession().invalidate()));
+
+                    List<String> ids = Stream.of(cookie, renewed)
+                            .map(each -> new String(Base64.getDecoder().decode(each), StandardCharsets.UTF_8)).toList();
+                    assertThat(listener.about(ids)).hasExactlyElementsOfTypes(SessionDeletedEvent.class);
+                    assertThat(listener.about(ids).get(0).<Session>getSession().<String>getAttribute("cart")).isEqualTo("tea");
+                    assertThat(Servers.historyOf(user)).doesNotContain("session.");
+                });
+    }
+
+    @Test
+    void onStandbyASessionWhoseIdIsTooShortForSojournLogsOut() {
+        WebApplicationContextRunner shortIds = application.withBean(SessionIdGenerator.class, () -> () -> "short");
+        String cookie = oldCookie(shortIds, "tea");
+        shortIds.withPropertyValues("sojourn.move-over=standby").run(context -> {
+            assertThat(Servers.tokenAfter(context, cookie, request -> request.getSession().invalidate())).isEmpty();
             assertThat(context.getBean(OldStore.class).ids()).isEmpty();
         });
     }

@@ -1,0 +1,20 @@
+#!lua flags=allow-oom
+-- Claims the alias of a foreign token for nobody, unless an import has claimed it. Like every ending, it runs with memory full.
+-- Inputs:
+--   name      string    of the alias
+--   claim     string    as for claim.lua
+--   lifetime  duration
+-- Reply:
+--   alias  string  this claim or an earlier one
+local layout = require("layout")
+local partition = require("partition")
+
+local name, claim, lifetime = partition.inputs()
+
+local key = partition.base .. name
+local alias = redis.call("GET", key)
+if not alias then
+  alias = claim .. struct.pack(layout.TWO_TIMES, partition.now, partition.now + lifetime)
+  redis.call("SET", key, alias, "PX", lifetime)
+end
+return { "ok", alias }
