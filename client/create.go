@@ -112,7 +112,7 @@ func checkUserID(userID string) error {
 }
 
 // CancelImport ends another system's token: it logs out the session that the token was imported as, if any,
-// and makes [Client.Import] refuse it. Call it before that system logs the token out.
+// and makes [Client.Import] refuse it for at least 24 hours. Call it before that system logs the token out.
 func (c *Client) CancelImport(ctx context.Context, token string) error {
 	body := map[string]string{"token": token}
 	return c.perform(ctx, request{method: http.MethodPost, path: path("sessions", "import", "cancel"), body: body, repeatable: true})

@@ -3,7 +3,7 @@
 -- Inputs:
 --   name      string    of the alias
 --   claim     string    as for claim.lua
---   lifetime  duration
+--   lifetime  duration  the least that the alias lasts from now
 -- Reply:
 --   alias  string  this claim or an earlier one
 local layout = require("layout")
@@ -13,7 +13,9 @@ local name, claim, lifetime = partition.inputs()
 
 local key = partition.base .. name
 local alias = redis.call("GET", key)
-if not alias then
+if alias then
+  redis.call("PEXPIREAT", key, partition.int(partition.now + lifetime), "GT")
+else
   alias = claim .. struct.pack(layout.TWO_TIMES, partition.now, partition.now + lifetime)
   redis.call("SET", key, alias, "PX", lifetime)
 end

@@ -47,8 +47,9 @@ func TestSpringSessionMovesOverUnderTraffic(t *testing.T) {
 	assert.Empty(t, m.api.Sessions("idle1"), "standby imports nothing")
 
 	m.serveFrom(standby)
-	m.awaitRounds(8) // requests under way leave the stock instance
+	m.requests.Lock() // waits for those that are under way
 	stock.process.Kill()
+	m.requests.Unlock()
 	importer := m.launch("SOJOURN_MOVE_OVER=import", "SOJOURN_MOVE_OVER_RATE=10")
 	m.serveFrom(standby, importer)
 	m.awaitRounds(60)
@@ -56,6 +57,7 @@ func TestSpringSessionMovesOverUnderTraffic(t *testing.T) {
 	stopFaults()
 	m.logOutEverywhereReachesBothStores(standby, importer)
 	m.aDelayedImportRevivesNothing(standby, importer)
+	m.aDelayedImportLosesNoWrite(standby)
 	assert.NotContains(t, importer.log(), "has finished", "an instance on standby still runs")
 
 	m.serveFrom(importer)
@@ -91,6 +93,7 @@ type springMove struct {
 	template     runningApp
 	serving      atomic.Pointer[[]*runningApp]
 	rounds, lost atomic.Int64
+	requests     sync.RWMutex // each request holds it for reading
 
 	mu          sync.Mutex
 	kept, ended []movingUser
@@ -189,6 +192,8 @@ func (m *springMove) send(token string, p page) (harness.Response, string) {
 	b := &browser{t: m.t, agent: "Mozilla/5.0", token: token}
 	var answer harness.Response
 	harness.Await(m.t, "an answer other than 503", func() bool {
+		m.requests.RLock()
+		defer m.requests.RUnlock()
 		instances := *m.serving.Load()
 		b.url = instances[rand.IntN(len(instances))].url
 		answer = b.open(p)
@@ -322,5 +327,37 @@ func (m *springMove) aDelayedImportRevivesNothing(standby, importer *runningApp)
 		close(loggedOut)
 		<-landed
 		m.api.Peek(user.token).WantProblem(http.StatusNotFound, "session_not_found")
+	})
+}
+
+// aDelayedImportLosesNoWrite has standby write while an import is on its way, and again before the importer hears a 503.
+func (m *springMove) aDelayedImportLosesNoWrite(standby *runningApp) {
+	m.serveFrom(standby)
+	var first atomic.Bool
+	isFirstImport := func(call apiCall) bool {
+		return call.route == springImportCall && strings.Contains(call.body, `"overtaken"`) && first.CompareAndSwap(false, true)
+	}
+	written, landed, checked := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	defer close(checked)
+	delay := func(w http.ResponseWriter, r *http.Request, api http.Handler) {
+		select {
+		case <-written:
+		case <-checked:
+		}
+		afterItHappened(func(http.ResponseWriter, *http.Request, http.Handler) {
+			close(landed)
+			<-checked
+			refuseWith(http.StatusServiceUnavailable, "store_unavailable")(w, r, api)
+		})(w, r.WithContext(m.t.Context()), api)
+	}
+	m.template.proxy.spoiling(isFirstImport, delay, func() {
+		user := m.logIn("overtaken")
+		harness.Await(m.t, "the background import", first.Load)
+		m.write(&user)
+		close(written)
+		<-landed
+		m.requireLoggedIn(user)
+		m.write(&user)
+		m.keep(user) // checked again once the move has finished
 	})
 }

@@ -82,10 +82,29 @@ func TestACancelledTokenOpensNothingHoweverFarItsImportHadCome(t *testing.T) {
 				api.Import(object{"token": token, "userId": "alice"}).WantProblem(409, "session_ended")
 			}
 		}
-		api.Import(object{"token": unseen}).WantProblem(409, "session_ended")
+		assert.Contains(t, api.Import(object{"token": unseen}).WantProblem(409, "session_ended").Detail, "cancelled")
 		assert.Len(t, api.Events(), 4, "the lock, the unlock, and the imported session's beginning and end")
 		assert.Equal(t, map[string]int{"logout": 1}, api.Replay().Reasons())
 		api.CancelImport(api.Login(alice).Token).WantProblem(422, "invalid_request")
+		api.Post("/v1/sessions/import/cancel", object{"token": unseen, "userId": "bob"}).WantProblem(422, "invalid_request")
+	})
+}
+
+func TestACancellationReachesARotatedSessionAndOutlastsItsDeadline(t *testing.T) {
+	t.Parallel()
+	harness.Each(t, func(t *testing.T, store *harness.Store, api harness.API) {
+		token := rand.Text()
+		api.Import(object{"token": token, "userId": "alice"}).Want(201)
+		rotated := api.Rotate(api.Rotate(token, 0).Rotated().Token, 0).Rotated().Token
+		api.CancelImport(token).Want(204)
+		requireEnded(t, api, rotated)
+
+		api.Put("/v1/policies/brief", object{"idleTimeoutSeconds": 5, "absoluteTimeoutSeconds": 5}).Want(200)
+		body := object{"token": rand.Text(), "policy": "brief"}
+		deadline := api.Import(body).Granted().Session.AbsoluteExpiresAt
+		api.CancelImport(body["token"].(string)).Want(204)
+		harness.Await(t, "the deadline", func() bool { return store.Now().After(deadline) })
+		api.Import(body).WantProblem(409, "session_ended")
 	})
 }
 

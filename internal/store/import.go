@@ -37,7 +37,7 @@ func (s *Store) Import(ctx context.Context, caller session.Caller, token session
 	case err != nil:
 		return nil, false, err
 	case alias.Owner == format.CancelledOwner:
-		return nil, false, session.ErrSessionEnded
+		return nil, false, errCancelled
 	case alias.Owner != claim.Owner:
 		return nil, false, session.ErrTokenInUse
 	}
@@ -58,8 +58,10 @@ func (s *Store) Import(ctx context.Context, caller session.Caller, token session
 	return made, reply.FirstID == "", err
 }
 
-// cancelledFor is how long a token that was cancelled before any import is refused.
+// cancelledFor is the least time for which a cancelled token is refused.
 const cancelledFor = 24 * time.Hour
+
+var errCancelled = session.Errorf(session.ErrSessionEnded, "the import of this token has been cancelled")
 
 // CancelImport ends another system's token: the session that it opens ends, and an import of it is refused,
 // also one that is under way. No step makes a session, so a call that fails midway leaves none behind.
@@ -81,8 +83,11 @@ func (s *Store) CancelImport(ctx context.Context, caller session.Caller, token s
 	if err := s.scripts.CancelImport(ctx, script.Call{Session: alias.ID, Durable: true}, inputs); err != nil {
 		return err
 	}
-	_, err = s.Logout(ctx, caller, token.WithID(alias.ID))
-	return err
+	// A logout follows renewals, but no longer knows a token after two rotations.
+	if ended, err := s.Logout(ctx, caller, token.WithID(alias.ID)); ended || err != nil {
+		return err
+	}
+	return session.KeepUnavailable(s.revoke(ctx, caller, script.RevokeInputs{ID: alias.ID, Reason: "logout"}))
 }
 
 // placeAlias returns the partition of a foreign token's alias, and the digest that names it.

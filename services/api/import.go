@@ -28,7 +28,7 @@ func (s *Server) addImportOperations(r *router) {
 	register(r, operation{
 		id: "cancelImport", route: "POST /v1/sessions/import/cancel", tag: "sessions", scope: auth.Import,
 		summary: "End another system's token",
-		about: "Logs out the session that the token was imported as, if any, and refuses its import from then on, also one " +
+		about: "Logs out the session that the token was imported as, if any, and refuses its import for at least 24 hours, also one " +
 			"that is under way. Call it before the other system logs the token out. It never makes a session, and may be repeated.",
 		example: `{"token": "NWQyYzRlOTAtMWI3Zi00YzNhLWE4ZDYtN2YwZTJiOWM2YTQx"}`,
 	}, s.cancelImport)
@@ -43,6 +43,10 @@ type importRequest struct {
 	ForeignToken
 	NewSession
 	CreatedAt *time.Time `json:"createdAt,omitempty" doc:"When the user authenticated, from which the absolute timeout counts; now if absent."`
+}
+
+type cancelImportRequest struct {
+	ForeignToken
 }
 
 type imported struct {
@@ -78,7 +82,7 @@ func (s *Server) importSession(ctx context.Context, in *struct{ Body importReque
 	return output, nil
 }
 
-func (s *Server) cancelImport(ctx context.Context, in *struct{ Body ForeignToken }) (*struct{}, error) {
+func (s *Server) cancelImport(ctx context.Context, in *struct{ Body cancelImportRequest }) (*struct{}, error) {
 	token, err := session.ParseForeignToken(in.Body.Token)
 	if err != nil {
 		return nil, err

@@ -33,9 +33,9 @@ var cancelAliasScript = lua.Load("cancel_alias")
 
 // CancelAliasInputs are the inputs of lua/cancel_alias.lua.
 type CancelAliasInputs struct {
-	Name     string // of the alias
-	Claim    string // as for claim.lua
-	Lifetime time.Duration
+	Name     string        // of the alias
+	Claim    string        // as for claim.lua
+	Lifetime time.Duration // the least that the alias lasts from now
 }
 
 // CancelAliasReply is the reply of lua/cancel_alias.lua.

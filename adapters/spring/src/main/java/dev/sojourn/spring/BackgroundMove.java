@@ -55,13 +55,12 @@ final class BackgroundMove extends BackgroundJob {
     }
 
     private boolean move(String id) throws InterruptedException {
-        OldStore.Entry entry = store.old.find(id);
-        if (entry == null) {
+        if (store.old.find(id) == null) {
             return false;
         }
         store.finished = false;
         long began = System.nanoTime();
-        store.mover.move(entry);
+        store.mover.move(id);
         TimeUnit.NANOSECONDS.sleep(nanosPerImport - (System.nanoTime() - began));
         return true;
     }

@@ -3,7 +3,6 @@ package dev.sojourn.spring;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.session.Session;
@@ -11,21 +10,27 @@ import org.springframework.session.Session;
 /** Moves single sessions from Spring Session into Sojourn. Any number of instances may work on one session at once. */
 record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
 
-    /** Imports a session, and then removes its entry. After a failure at any step, a repeat finishes the work. */
-    void move(OldStore.Entry first) {
-        String id = first.session().getId();
-        Map<String, Object> sent = encode(first.session());
-        StoredSession imported = importSession(first.session(), sent);
-        // Since the first look, an instance that still uses Spring Session may have changed the session or ended it.
+    /**
+     * Imports a session, and then removes its entry. After a failure at any step, a repeat finishes the work.
+     * The entry is read after it is marked, and an instance on standby looks for the mark after each write. So a write
+     * is either in what is imported, or its own request also sends it to Sojourn.
+     */
+    void move(String id) {
+        old.markMoving(id);
+        boolean imported;
+        try {
+            OldStore.Entry marked = old.find(id);
+            if (marked == null) {
+                return;
+            }
+            imported = importSession(marked.session());
+        } catch (SessionAttributeException cannotMove) {
+            old.unmarkMoving(id); // so that instances on standby go on serving it
+            throw cannotMove;
+        }
+        // Since that read, an instance that still uses Spring Session may have touched the session or ended it.
         for (OldStore.Entry entry = old.find(id); entry != null; entry = old.find(id)) {
-            if (imported != null) {
-                Map<String, Object> latest = encode(entry.session());
-                boolean asImported = Integer.valueOf(1).equals(imported.fields().get("version"));
-                Map<String, @Nullable Object> changes = difference(asImported ? imported.attributes() : sent, latest);
-                if (!changes.isEmpty()) {
-                    imported = remote.patchById(imported.id(), new SessionStore.Patch(changes, null));
-                }
-                sent = latest;
+            if (imported) {
                 old.markMoved(id);
             }
             if (old.removeIfUnchanged(entry)) {
@@ -47,16 +52,16 @@ record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
     }
 
     /**
-     * Returns null if the session may not live in Sojourn. It goes without its time of creation: Spring Session has no
+     * Returns false if the session may not live in Sojourn. It goes without its time of creation: Spring Session has no
      * absolute timeout, and counting the policy's from that time would log long-standing users out.
      */
-    private @Nullable StoredSession importSession(Session session, Map<String, Object> attributes) {
+    private boolean importSession(Session session) {
         try {
             return remote.importSession(settings.transport().tokenOfOldId(session.getId()), userIdOf(session),
-                    new SessionStore.Patch(attributes, SessionSettings.seconds(session.getMaxInactiveInterval())));
+                    new SessionStore.Patch(encode(session), SessionSettings.seconds(session.getMaxInactiveInterval())));
         } catch (SessionRefusedException refusal) {
             LogFactory.getLog(Mover.class).warn("A session ends instead of moving to Sojourn. " + refusal.getMessage());
-            return null;
+            return false;
         }
     }
 
@@ -71,13 +76,5 @@ record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
         }
         attributes.put(codec.key(AttributeCodec.BEGAN_AT), session.getCreationTime().toEpochMilli());
         return attributes;
-    }
-
-    private static Map<String, @Nullable Object> difference(Map<String, Object> before, Map<String, Object> after) {
-        Map<String, @Nullable Object> changes = new HashMap<>();
-        before.keySet().forEach(key -> changes.put(key, null));
-        changes.putAll(after);
-        changes.entrySet().removeIf(change -> Objects.equals(change.getValue(), before.get(change.getKey())));
-        return changes;
     }
 }

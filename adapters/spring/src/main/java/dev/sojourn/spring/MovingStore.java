@@ -3,7 +3,6 @@ package dev.sojourn.spring;
 import dev.sojourn.spring.SecurityBridge.Login;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
@@ -58,7 +57,7 @@ class MovingStore implements SessionStore {
 
     /** Returns a visit to a session that stays in Spring Session, or null to have Sojourn asked. */
     @Nullable Visit serve(Visit found, List<OldStore.Entry> entries, boolean touch) {
-        entries.forEach(mover::move);
+        entries.forEach(entry -> mover.move(entry.id()));
         return null;
     }
 
@@ -70,9 +69,11 @@ class MovingStore implements SessionStore {
         }
         boolean ended = false;
         for (String id : oldIdsOf(visit.cookies().stream())) {
-            if (inRedis(() -> old.find(id)) != null) {
+            OldStore.Entry entry = inRedis(() -> old.find(id));
+            if (entry != null) {
                 mover.cancel(id);
-                Optional.ofNullable(inRedis(() -> old.logOut(id))).map(OldStore.Entry::session).ifPresent(onLogout);
+                inRedis(() -> old.logOut(id));
+                onLogout.accept(entry.session());
                 ended = true;
             }
         }
@@ -106,7 +107,7 @@ class MovingStore implements SessionStore {
     @Override
     public List<StoredSession> findByUser(String userId) {
         return inRedis(() -> {
-            entriesOf(userId).forEach(mover::move);
+            entriesOf(userId).forEach(entry -> mover.move(entry.id()));
             return remote.findByUser(userId);
         });
     }
@@ -114,7 +115,7 @@ class MovingStore implements SessionStore {
     @Override
     public final void revokeUser(String userId, @Nullable String exceptId) {
         for (OldStore.Entry entry : inRedis(() -> entriesOf(userId))) {
-            String id = entry.session().getId();
+            String id = entry.id();
             if (exceptId == null || !exceptId.equals(id) && !exceptId.equals(importedIdOf(id))) {
                 logOut(Visit.ofOldSession(List.of(transport.tokenOfOldId(id)), null, null, null));
             }

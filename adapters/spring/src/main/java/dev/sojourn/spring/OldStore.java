@@ -39,10 +39,14 @@ final class OldStore {
             """, Boolean.class);
     private static final List<String> REQUIRED_FIELDS = List.of("creationTime", "lastAccessedTime", "maxInactiveInterval");
     /** Longer than any request or import that began before a session moved. */
-    private static final Duration MOVED_MEMORY = Duration.ofMinutes(10);
+    private static final Duration MARK_LIFETIME = Duration.ofMinutes(10);
 
     /** A live session, and the bytes that it was read from. */
     record Entry(MapSession session, Map<String, byte[]> hash) {
+
+        String id() {
+            return session.getId();
+        }
     }
 
     /** Whether Spring Session itself tells listeners of these sessions, as only an indexed repository that is a bean does. */
@@ -103,7 +107,7 @@ final class OldStore {
 
     /** Removes an entry unless it has changed. The hash goes first, so Spring Session announces no end of the session. */
     boolean removeIfUnchanged(Entry entry) {
-        String id = entry.session().getId();
+        String id = entry.id();
         Object[] fields = entry.hash().entrySet().stream()
                 .flatMap(field -> Stream.of(field.getKey().getBytes(StandardCharsets.UTF_8), field.getValue())).toArray();
         if (!Boolean.TRUE.equals(raw.execute(DELETE_IF_UNCHANGED, List.of(keyOf(id)), fields))) {
@@ -162,13 +166,26 @@ final class OldStore {
         return indexed ? operations.opsForSet().members(indexOf(principalName)).stream().map(String::valueOf) : ids();
     }
 
+    /** Notes that an import of an entry may be under way, after which a change to the entry no longer counts. */
+    void markMoving(String id) {
+        raw.opsForValue().set(markKeyOf("moving", id), new byte[] {'1'}, MARK_LIFETIME);
+    }
+
+    void unmarkMoving(String id) {
+        raw.delete(markKeyOf("moving", id));
+    }
+
+    boolean isMoving(String id) {
+        return Boolean.TRUE.equals(raw.hasKey(markKeyOf("moving", id)));
+    }
+
     /** Notes that an entry is about to go because it has moved, and not because it has ended. */
     void markMoved(String id) {
-        raw.opsForValue().set(movedKeyOf(id), new byte[] {'1'}, MOVED_MEMORY);
+        raw.opsForValue().set(markKeyOf("moved", id), new byte[] {'1'}, MARK_LIFETIME);
     }
 
     boolean hasMoved(String id) {
-        return Boolean.TRUE.equals(raw.hasKey(movedKeyOf(id)));
+        return Boolean.TRUE.equals(raw.hasKey(markKeyOf("moved", id)));
     }
 
     /** Notes that an instance on standby runs, and may still make sessions here. */
@@ -194,7 +211,7 @@ final class OldStore {
     }
 
     /** The id stays a credential after the move, so the key holds its SHA-1. */
-    private String movedKeyOf(String id) {
-        return "sojourn-moved:" + prefix + DigestUtils.sha1DigestAsHex(id);
+    private String markKeyOf(String mark, String id) {
+        return "sojourn-" + mark + ":" + prefix + DigestUtils.sha1DigestAsHex(id);
     }
 }

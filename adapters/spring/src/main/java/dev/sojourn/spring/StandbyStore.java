@@ -23,6 +23,9 @@ final class StandbyStore extends MovingStore {
     /** Sojourn's session comes first, unless it is a visitor's and the old one is a user's. */
     @Override
     @Nullable Visit serve(Visit found, List<OldStore.Entry> entries, boolean touch) {
+        if (entries.stream().anyMatch(entry -> old.isMoving(entry.id()))) {
+            return super.serve(found, entries, touch);
+        }
         Session session = entries.stream().map(OldStore.Entry::session)
                 .filter(each -> found.state().equals("none") || found.state().equals("visitor") && mover.userIdOf(each) != null)
                 .min(Comparator.comparing(each -> mover.userIdOf(each) == null)).orElse(null);
@@ -44,23 +47,33 @@ final class StandbyStore extends MovingStore {
             boolean makes = intent != Intent.RENEW || commit.userId() == null && !commit.login().authenticated();
             return makes ? createOld(visit, null, commit) : Visit.NO_COOKIE;
         }
+        return inRedis(() -> commitOld(visit, commit));
+    }
+
+    /** Changes a session in Spring Session. If an importer has marked it before or meanwhile, the change goes to Sojourn. */
+    private Visit commitOld(Visit visit, Commit commit) {
         String id = visit.session().id();
-        Visit imported = remote.read(List.of(visit.token()), false);
-        if (imported.state().equals("none")) {
-            Session session = inRedis(() -> intent == Intent.SAVE ? old.update(id, live -> apply(live, visit, commit.patch())) : take(id));
-            if (session != null && intent != Intent.SAVE) {
-                Visit made = createOld(visit, session, commit);
+        boolean saves = commit.intent() == Intent.SAVE;
+        Session session = old.isMoving(id) ? null : saves ? old.update(id, live -> apply(live, visit, commit.patch())) : take(id);
+        boolean moving = old.isMoving(id);
+        if (session != null && !saves) {
+            if (moving) {
                 mover.cancel(id);
-                return made;
             }
-            // An importer carries over a write that lands before it removes the entry. A later one is sent after the session.
-            imported = remote.read(List.of(visit.token()), false);
-            if (imported.state().equals("none")) {
-                return intent == Intent.LOGIN ? createOld(visit, null, commit)
-                        : Visit.ofOldSession(List.of(visit.token()), visit.token(), session == null ? null : describe(session), null);
-            }
+            return createOld(visit, session, commit);
         }
-        return remote.commit(imported, commit);
+        if (session != null && !moving) {
+            return Visit.ofOldSession(List.of(visit.token()), visit.token(), describe(session), null);
+        }
+        if (moving) {
+            mover.move(id);
+        }
+        Visit imported = remote.read(List.of(visit.token()), false);
+        if (!imported.state().equals("none")) {
+            return remote.commit(imported, commit);
+        }
+        return commit.intent() == Intent.LOGIN ? createOld(visit, null, commit)
+                : Visit.ofOldSession(List.of(visit.token()), visit.token(), null, null);
     }
 
     /** Removes a live entry and returns its session. Of several who try, one succeeds. */

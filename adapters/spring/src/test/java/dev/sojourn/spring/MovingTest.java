@@ -175,6 +175,20 @@ class MovingTest {
     }
 
     @Test
+    void onStandbyAMarkedSessionMovesWithTheWriteOfARequestThatHadReadIt() {
+        String cookie = oldCookie(application, "tea");
+        application.withPropertyValues("sojourn.move-over=standby").run(context -> {
+            MovingStore store = (MovingStore) context.getBean(SojournSessionRepository.class).store;
+            Servers.serve(context, cookie, Servers.page(request -> {
+                request.getSession().setAttribute("cart", "coffee");
+                store.old.markMoving(store.transport.oldIdOf(cookie));
+            }));
+            assertThat(Servers.peek(cookie).attributes()).containsEntry("spring:cart", "coffee");
+            assertThat(store.old.ids()).isEmpty();
+        });
+    }
+
+    @Test
     void aRevocationFindsSessionsInTheRepositoryWithoutAnIndex() {
         String cookie = oldCookie(application, "tea");
         application.withPropertyValues("sojourn.move-over=standby").run(context -> {
@@ -193,6 +207,9 @@ class MovingTest {
             assertThat(((MovingStore) context.getBean(SojournSessionRepository.class).store).finished).isFalse();
             assertThat(context.getBean(OldStore.class).ids()).hasSize(1);
         });
+        application.withPropertyValues("sojourn.move-over=standby").run(context -> assertThat(
+                Servers.serve(context, cookie, Servers.page(request -> assertThat(request.getSession(false)).isNotNull())).getStatus())
+                .isEqualTo(200));
     }
 
     @Test
@@ -205,8 +222,8 @@ class MovingTest {
             Servers.serve(context, written, Servers.page(request -> request.getSession().setAttribute("cart", "coffee")));
             store.old.logOut(store.transport.oldIdOf(ended)); // as an instance without the starter does
 
-            read.forEach(store.mover::move);
-            store.mover.move(read.get(0)); // a second, slower importer
+            read.forEach(entry -> store.mover.move(entry.id()));
+            store.mover.move(read.get(0).id()); // a second, slower importer
 
             assertThat(Servers.peek(written).attributes()).containsEntry("spring:cart", "coffee");
             assertThat(Servers.peek(ended)).isNull();
