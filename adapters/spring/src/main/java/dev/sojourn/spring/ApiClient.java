@@ -88,8 +88,7 @@ final class ApiClient implements AutoCloseable {
         /** Returns the body of a success. A problem that the caller has not handled is no verdict on the session. */
         Map<String, Object> success() {
             if (status / 100 != 2) {
-                throw new SojournUnavailableException(
-                        "Sojourn answered " + status + " " + body.get("code") + ": " + body.get("detail"), null);
+                throw new SojournUnavailableException(status, body.get("code") + ": " + body.get("detail"));
             }
             return body;
         }

@@ -9,7 +9,7 @@ import java.util.stream.Stream;
 final class BackgroundMove extends BackgroundJob {
 
     private static final Duration PAUSE = Duration.ofSeconds(1);
-    private static final Duration STANDBY_MEMORY = Duration.ofSeconds(5);
+    private static final Duration STANDBY_MEMORY = Duration.ofSeconds(15); // outlasts a long garbage collection
     private static final Duration PAUSE_WHEN_IDLE = Duration.ofSeconds(30);
     private static final int PROGRESS_EVERY = 10_000;
 

@@ -16,23 +16,23 @@ record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
      * is either in what is imported, or its own request also sends it to Sojourn.
      */
     void move(String id) {
-        old.markMoving(id);
-        boolean imported;
+        String mark = old.markMoving(id);
         try {
             OldStore.Entry marked = old.find(id);
             if (marked == null) {
                 return;
             }
-            imported = importSession(marked.session());
-        } catch (SessionAttributeException cannotMove) {
-            old.unmarkMoving(id); // so that instances on standby go on serving it
-            throw cannotMove;
+            importSession(marked.session());
+        } catch (RuntimeException failure) {
+            boolean mayBeImported = failure instanceof SojournUnavailableException unavailable && !unavailable.refused;
+            if (!mayBeImported) {
+                old.unmarkMoving(id, mark); // so that instances on standby go on serving it
+            }
+            throw failure;
         }
         // Since that read, an instance that still uses Spring Session may have touched the session or ended it.
         for (OldStore.Entry entry = old.find(id); entry != null; entry = old.find(id)) {
-            if (imported) {
-                old.markMoved(id);
-            }
+            old.markMoved(id);
             if (old.removeIfUnchanged(entry)) {
                 return;
             }
@@ -52,16 +52,15 @@ record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
     }
 
     /**
-     * Returns false if the session may not live in Sojourn. It goes without its time of creation: Spring Session has no
-     * absolute timeout, and counting the policy's from that time would log long-standing users out.
+     * The session goes without its time of creation: Spring Session has no absolute timeout,
+     * and counting the policy's from that time would log long-standing users out.
      */
-    private boolean importSession(Session session) {
+    private void importSession(Session session) {
         try {
-            return remote.importSession(settings.transport().tokenOfOldId(session.getId()), userIdOf(session),
+            remote.importSession(settings.transport().tokenOfOldId(session.getId()), userIdOf(session),
                     new SessionStore.Patch(encode(session), SessionSettings.seconds(session.getMaxInactiveInterval())));
         } catch (SessionRefusedException refusal) {
             LogFactory.getLog(Mover.class).warn("A session ends instead of moving to Sojourn. " + refusal.getMessage());
-            return false;
         }
     }
 

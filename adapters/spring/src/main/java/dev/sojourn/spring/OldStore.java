@@ -6,6 +6,7 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -36,6 +37,11 @@ final class OldStore {
               if redis.call('HGET', KEYS[1], ARGV[i]) ~= ARGV[i + 1] then return 0 end
             end
             return redis.call('DEL', KEYS[1])
+            """, Boolean.class);
+    /** Adds ARGV[1] to the set KEYS[1], which then lasts ARGV[2] seconds. */
+    private static final RedisScript<Boolean> ADD_MARK = RedisScript.of("""
+            redis.call('SADD', KEYS[1], ARGV[1])
+            return redis.call('EXPIRE', KEYS[1], ARGV[2])
             """, Boolean.class);
     private static final List<String> REQUIRED_FIELDS = List.of("creationTime", "lastAccessedTime", "maxInactiveInterval");
     /** Longer than any request or import that began before a session moved. */
@@ -109,11 +115,12 @@ final class OldStore {
     boolean removeIfUnchanged(Entry entry) {
         String id = entry.id();
         Object[] fields = entry.hash().entrySet().stream()
-                .flatMap(field -> Stream.of(field.getKey().getBytes(StandardCharsets.UTF_8), field.getValue())).toArray();
+                .flatMap(field -> Stream.of(bytesOf(field.getKey()), field.getValue())).toArray();
         if (!Boolean.TRUE.equals(raw.execute(DELETE_IF_UNCHANGED, List.of(keyOf(id)), fields))) {
             return false;
         }
         raw.delete(keyOf("expires:" + id));
+        raw.expire(markKeyOf("moving", id), MARK_LIFETIME); // until now it had to outlast the entry
         String principal = new PrincipalNameIndexResolver<>().resolveIndexValueFor(entry.session());
         if (principal != null) {
             operations.opsForSet().remove(indexOf(principal), id);
@@ -166,13 +173,19 @@ final class OldStore {
         return indexed ? operations.opsForSet().members(indexOf(principalName)).stream().map(String::valueOf) : ids();
     }
 
-    /** Notes that an import of an entry may be under way, after which a change to the entry no longer counts. */
-    void markMoving(String id) {
-        raw.opsForValue().set(markKeyOf("moving", id), new byte[] {'1'}, MARK_LIFETIME);
+    /**
+     * Notes that an import of an entry may be under way, after which a change to the entry no longer counts.
+     * Each importer gets a mark of its own, so that one whose import is refused removes no other's.
+     */
+    String markMoving(String id) {
+        String mark = UUID.randomUUID().toString();
+        raw.execute(ADD_MARK, List.of(markKeyOf("moving", id)), bytesOf(mark),
+                bytesOf(MARK_LIFETIME.plusSeconds(Math.max(0, raw.getExpire(keyOf(id)))).toSeconds()));
+        return mark;
     }
 
-    void unmarkMoving(String id) {
-        raw.delete(markKeyOf("moving", id));
+    void unmarkMoving(String id, String mark) {
+        raw.opsForSet().remove(markKeyOf("moving", id), bytesOf(mark));
     }
 
     boolean isMoving(String id) {
@@ -200,6 +213,10 @@ final class OldStore {
     /** A colon would lead to one of the repository's other keys, such as sessions:expires:ID. */
     private static boolean isId(String id) {
         return !id.isEmpty() && id.length() <= 512 && id.indexOf(':') < 0 && !"expirations".equals(id);
+    }
+
+    private static byte[] bytesOf(Object text) {
+        return text.toString().getBytes(StandardCharsets.UTF_8);
     }
 
     private String keyOf(String id) {

@@ -74,8 +74,8 @@ final class RemoteStore implements SessionStore {
         return after;
     }
 
-    /** Makes another system's token open a session, unless it does already. Returns false if that has ended. */
-    boolean importSession(String token, @Nullable String userId, Patch patch) {
+    /** Makes another system's token open a session, unless it does already or that has ended. */
+    void importSession(String token, @Nullable String userId, Patch patch) {
         Map<String, Object> body = bodyOf(patch, userId);
         body.putAll(Map.of("token", token, "policy", properties.policy(), "attributes", patch.attributes(),
                 "eventAttributes", eventAttributes));
@@ -84,7 +84,9 @@ final class RemoteStore implements SessionStore {
         if (answer.is("user_locked") || answer.is("session_limit")) {
             throw refusal(answer.body().get("code"));
         }
-        return !answer.is("session_ended") && !answer.is("token_in_use") && checked(answer, patch).containsKey("session");
+        if (!answer.is("session_ended") && !answer.is("token_in_use")) {
+            checked(answer, patch);
+        }
     }
 
     /** Ends the session that another system's token opens, and refuses its import from now on. */

@@ -1,6 +1,8 @@
 package dev.sojourn.spring;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatNoException;
+import static org.assertj.core.api.Assertions.assertThatRuntimeException;
 import static org.awaitility.Awaitility.await;
 
 import jakarta.servlet.http.HttpServletRequest;
@@ -8,6 +10,8 @@ import jakarta.servlet.http.HttpServletResponse;
 import java.nio.charset.StandardCharsets;
 import java.util.Base64;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
@@ -15,11 +19,15 @@ import org.junit.jupiter.api.Test;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.autoconfigure.data.redis.RedisAutoConfiguration;
 import org.springframework.boot.test.context.runner.WebApplicationContextRunner;
+import org.springframework.context.ApplicationContext;
 import org.springframework.data.redis.serializer.GenericJackson2JsonRedisSerializer;
 import org.springframework.security.web.authentication.WebAuthenticationDetails;
 import org.springframework.security.web.savedrequest.HttpSessionRequestCache;
 import org.springframework.session.Session;
 import org.springframework.session.SessionIdGenerator;
+import org.springframework.session.config.SessionRepositoryCustomizer;
+import org.springframework.session.data.redis.RedisSessionMapper;
+import org.springframework.session.data.redis.RedisSessionRepository;
 import org.springframework.session.data.redis.config.annotation.web.http.EnableRedisIndexedHttpSession;
 import org.springframework.session.events.SessionDeletedEvent;
 import org.springframework.session.web.http.CookieSerializer;
@@ -37,6 +45,8 @@ class MovingTest {
     }
 
     private final String user = Servers.newUser();
+    /** Runs when an importer has read an entry and asks for its user, just before the import. */
+    private final AtomicReference<Callable<?>> duringImport = new AtomicReference<>();
     private final WebApplicationContextRunner application = Servers.application()
             .withConfiguration(AutoConfigurations.of(RedisAutoConfiguration.class))
             .withPropertyValues("spring.data.redis.host=127.0.0.1", "spring.data.redis.port=" + Servers.REDIS_PORT,
@@ -175,20 +185,6 @@ class MovingTest {
     }
 
     @Test
-    void onStandbyAMarkedSessionMovesWithTheWriteOfARequestThatHadReadIt() {
-        String cookie = oldCookie(application, "tea");
-        application.withPropertyValues("sojourn.move-over=standby").run(context -> {
-            MovingStore store = (MovingStore) context.getBean(SojournSessionRepository.class).store;
-            Servers.serve(context, cookie, Servers.page(request -> {
-                request.getSession().setAttribute("cart", "coffee");
-                store.old.markMoving(store.transport.oldIdOf(cookie));
-            }));
-            assertThat(Servers.peek(cookie).attributes()).containsEntry("spring:cart", "coffee");
-            assertThat(store.old.ids()).isEmpty();
-        });
-    }
-
-    @Test
     void aRevocationFindsSessionsInTheRepositoryWithoutAnIndex() {
         String cookie = oldCookie(application, "tea");
         application.withPropertyValues("sojourn.move-over=standby").run(context -> {
@@ -207,26 +203,101 @@ class MovingTest {
             assertThat(((MovingStore) context.getBean(SojournSessionRepository.class).store).finished).isFalse();
             assertThat(context.getBean(OldStore.class).ids()).hasSize(1);
         });
-        application.withPropertyValues("sojourn.move-over=standby").run(context -> assertThat(
-                Servers.serve(context, cookie, Servers.page(request -> assertThat(request.getSession(false)).isNotNull())).getStatus())
-                .isEqualTo(200));
     }
 
     @Test
-    void aWriteOrALogoutBetweenAnImportersReadAndItsImportCounts() {
-        String written = oldCookie(application, "tea");
-        String ended = oldCookie(application, "tea");
-        application.withPropertyValues("sojourn.move-over=standby").run(context -> {
-            MovingStore store = (MovingStore) context.getBean(SojournSessionRepository.class).store;
-            List<OldStore.Entry> read = Stream.of(written, ended).map(store.transport::oldIdOf).map(store.old::find).toList();
-            Servers.serve(context, written, Servers.page(request -> request.getSession().setAttribute("cart", "coffee")));
-            store.old.logOut(store.transport.oldIdOf(ended)); // as an instance without the starter does
-
-            read.forEach(entry -> store.mover.move(entry.id()));
-            store.mover.move(read.get(0).id()); // a second, slower importer
-
-            assertThat(Servers.peek(written).attributes()).containsEntry("spring:cart", "coffee");
-            assertThat(Servers.peek(ended)).isNull();
+    void aWriteOnStandbyBetweenAnImportersReadAndItsImportCounts() {
+        String cookie = oldCookie(application, "tea");
+        onStandby(application, (context, store) -> {
+            duringImport.set(() -> Servers.serve(context, cookie,
+                    Servers.page(request -> request.getSession().setAttribute("cart", "coffee"))));
+            store.mover.move(store.transport.oldIdOf(cookie));
+            assertThat(Servers.peek(cookie).attributes()).containsEntry("spring:cart", "coffee");
         });
+    }
+
+    @Test
+    void aLogoutWithoutTheStarterBetweenAnImportersReadAndItsImportCounts() {
+        String cookie = oldCookie(application, "tea");
+        onStandby(application, (context, store) -> {
+            duringImport.set(() -> store.old.logOut(store.transport.oldIdOf(cookie)));
+            store.mover.move(store.transport.oldIdOf(cookie));
+            assertThat(Servers.peek(cookie)).isNull();
+            assertThat(Servers.historyOf(user)).contains("session.revoked");
+        });
+    }
+
+    @Test
+    void aSlowImporterEndsNoSessionThatHasChangedItsId() {
+        String cookie = oldCookie(application, "tea");
+        onStandby(application, (context, store) -> {
+            String id = store.transport.oldIdOf(cookie);
+            AtomicReference<String> renewed = new AtomicReference<>();
+            duringImport.set(() -> {
+                store.remote.importSession(cookie, user, new SessionStore.Patch(Map.of("spring:" + SessionSettings.PRINCIPAL, user), null));
+                renewed.set(Servers.tokenAfter(context, cookie, HttpServletRequest::changeSessionId));
+                store.mover.move(id); // a second importer, which hears that the token has ended
+                return null;
+            });
+            store.mover.move(id);
+            assertThat(Servers.peek(renewed.get()).userId()).isEqualTo(user);
+        });
+    }
+
+    @Test
+    void aWriteGoesToSojournIfAnImporterMarksItsSessionMeanwhile() {
+        String cookie = oldCookie(application, "tea");
+        AtomicReference<Callable<?>> duringWrite = new AtomicReference<>();
+        onStandby(application.withBean(SessionRepositoryCustomizer.class, () -> (SessionRepositoryCustomizer<RedisSessionRepository>)
+                repository -> repository.setRedisSessionMapper((id, values) -> {
+                    runOnce(duringWrite);
+                    return new RedisSessionMapper().apply(id, values);
+                })), (context, store) -> {
+                    Servers.serve(context, cookie, Servers.page(request -> {
+                        request.getSession().setAttribute("cart", "coffee");
+                        duringWrite.set(() -> store.old.markMoving(store.transport.oldIdOf(cookie)));
+                    }));
+                    assertThat(Servers.peek(cookie).attributes()).containsEntry("spring:cart", "coffee");
+                });
+    }
+
+    @Test
+    void aRefusedImportLeavesItsSessionOnStandbyAndAnotherImportersMarkInPlace() {
+        WebApplicationContextRunner unknownPolicy = application.withPropertyValues("sojourn.policy=mistyped");
+        Map.of(application, "x".repeat(70_000), unknownPolicy, "tea").forEach((refused, cart) -> {
+            String cookie = oldCookie(application, cart);
+            onStandby(refused, (context, store) -> {
+                String id = store.transport.oldIdOf(cookie);
+                assertThatRuntimeException().isThrownBy(() -> store.mover.move(id));
+                assertThat(Servers.serve(context, cookie, Servers.page(request ->
+                        assertThat(request.getSession().getAttribute("cart")).isEqualTo(cart))).getStatus()).isEqualTo(200);
+
+                store.old.markMoving(id);
+                assertThatRuntimeException().isThrownBy(() -> store.mover.move(id));
+                assertThat(store.old.isMoving(id)).isTrue();
+            });
+        });
+    }
+
+    private interface StandbyTest {
+        void run(ApplicationContext context, MovingStore store) throws Exception;
+    }
+
+    /** Standby has no background import, so a test can move a session at the moment of its choice. */
+    private void onStandby(WebApplicationContextRunner runner, StandbyTest test) {
+        runner.withPropertyValues("sojourn.move-over=standby").withBean(UserMapper.class, () -> new UserMapper() {
+            @Override
+            public String toUserId(String principalName) {
+                runOnce(duringImport);
+                return principalName;
+            }
+        }).run(context -> test.run(context, (MovingStore) context.getBean(SojournSessionRepository.class).store));
+    }
+
+    private static void runOnce(AtomicReference<Callable<?>> hook) {
+        Callable<?> action = hook.getAndSet(null);
+        if (action != null) {
+            assertThatNoException().isThrownBy(action::call);
+        }
     }
 }
