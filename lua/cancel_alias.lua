@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
--- Claims the alias of a foreign token for nobody, unless an import has claimed it. Like every ending, it runs with memory full.
+-- Claims the alias of a foreign token for nobody, unless an import has claimed it.
+-- Like every ending, it runs when memory is full.
 -- Inputs:
 --   name      string    of the alias
 --   claim     string    as for claim.lua

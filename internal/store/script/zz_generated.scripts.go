@@ -44,7 +44,8 @@ type CancelAliasReply struct {
 }
 
 // CancelAlias runs lua/cancel_alias.lua.
-// Claims the alias of a foreign token for nobody, unless an import has claimed it. Like every ending, it runs with memory full.
+// Claims the alias of a foreign token for nobody, unless an import has claimed it.
+// Like every ending, it runs when memory is full.
 func (r *Runner) CancelAlias(ctx context.Context, call Call, in CancelAliasInputs) (CancelAliasReply, error) {
 	values, err := r.run(ctx, cancelAliasScript, call, in.Name, in.Claim, in.Lifetime.Milliseconds())
 	return CancelAliasReply{
