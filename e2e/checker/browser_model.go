@@ -147,12 +147,11 @@ func (u user) inherit(in Input) (user, Output) {
 		return u.without(i), sessionEnded
 	}
 	s := u.sessions[i]
-	if v := in.Visitor; v != nil {
-		if gone := in.outlived(v.arrived, lateTime) || in.timedOut && in.exposedToLoss; !gone {
-			s.Cart = v.cart
-		}
+	lost := in.timedOut && in.exposedToLoss // Redis lost what was to be carried over, after the first step
+	if v := in.Visitor; v != nil && !lost && !in.outlived(v.arrived, lateTime) {
+		s.Cart = v.cart
 	}
-	if old, late := u.recentlyReplaced(in); late && old.successor == 0 && s.standing == spare {
+	if old, late := u.recentlyReplaced(in); late && !lost && old.successor == 0 && s.standing == spare {
 		s.Cart = cmp.Or(s.Cart, old.Cart)
 		for field := range s.Fields {
 			s.Fields[field] = cmp.Or(s.Fields[field], old.Fields[field])

@@ -66,6 +66,11 @@ func TestModelTellsLegalHistoriesOfABrowserFromIllegalOnes(t *testing.T) {
 		first, second = granted(Login, "old", "A", one), asSpare(granted(Login, "old", "B", two))
 		third, fourth = granted(Login, "", "C", three), granted(Login, "", "D", four)
 
+		duringALoss = func(e exchange) exchange {
+			e.in.exposedToLoss = true
+			return e
+		}
+
 		guest   = &visitor{cart: 1, token: "V", arrived: time.Unix(0, 0)}
 		asGuest = func(token string, v View) exchange {
 			e := granted(Login, "", token, v)
@@ -120,12 +125,16 @@ func TestModelTellsLegalHistoriesOfABrowserFromIllegalOnes(t *testing.T) {
 			history: steps{login, save, granted(Login, "A", "B", withField(2)), asSpare(granted(Login, "A", "C", withField(3)))}, legal: true,
 		},
 		"a second click loses the attributes": {history: steps{login, save, granted(Login, "A", "B", withField(2)), asSpare(granted(Login, "A", "C", three))}},
-		"both clicks get the cart":            {history: steps{asGuest("A", View{Label: 1, Cart: 1}), asSpare(asGuest("B", View{Label: 2, Cart: 1}))}, legal: true},
-		"a second click loses the cart":       {history: steps{asGuest("A", View{Label: 1, Cart: 1}), asSpare(asGuest("B", two))}},
+		"a wipe takes a second click's attributes": {
+			history: steps{login, save, granted(Login, "A", "B", withField(2)), duringALoss(asSpare(granted(Login, "A", "C", three)))}, legal: true,
+		},
+		"a wipe makes up attributes":    {history: steps{login, granted(Login, "A", "B", two), duringALoss(asSpare(granted(Login, "A", "C", withField(3))))}},
+		"both clicks get the cart":      {history: steps{asGuest("A", View{Label: 1, Cart: 1}), asSpare(asGuest("B", View{Label: 2, Cart: 1}))}, legal: true},
+		"a second click loses the cart": {history: steps{asGuest("A", View{Label: 1, Cart: 1}), asSpare(asGuest("B", two))}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			requireVerdict(t, c.legal, Model{}.check("alice", inBrowser(c.rejects, c.history)))
+			requireVerdict(t, c.legal, Model{}.check("alice", inBrowser(c.rejects, c.history), searchLimit))
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -94,6 +95,8 @@ func (h *history) offer(in Input) {
 // searchLimit ends a search that would not. Reaching it is a failure, not a pass.
 const searchLimit = time.Minute
 
+var errNoVerdict = errors.New("no verdict")
+
 // Violation is a user's history that no sequential order explains.
 type Violation struct {
 	User    string
@@ -120,13 +123,13 @@ func (v *Violation) Draw() (string, error) {
 }
 
 // check returns a *Violation unless the model explains one user's records.
-func (m Model) check(userID string, records []Record) error {
-	switch porcupine.CheckOperationsTimeout(m.porcupine(), operations(records), searchLimit) {
+func (m Model) check(userID string, records []Record, limit time.Duration) error {
+	switch porcupine.CheckOperationsTimeout(m.porcupine(), operations(records), limit) {
 	case porcupine.Ok:
 		return nil
 	case porcupine.Illegal:
 		return &Violation{User: userID, model: m, records: records}
 	default:
-		return fmt.Errorf("no verdict on the history of %q within %s", userID, searchLimit)
+		return fmt.Errorf("%w on the history of %q within %s", errNoVerdict, userID, limit)
 	}
 }

@@ -128,7 +128,7 @@ func TestModelTellsLegalHistoriesFromIllegalOnes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			requireVerdict(t, c.legal, c.model.check("alice", inTurn(c.history...)))
+			requireVerdict(t, c.legal, c.model.check("alice", inTurn(c.history...), searchLimit))
 		})
 	}
 }
@@ -137,10 +137,10 @@ func TestOverlappingOperationsTakeEffectInEitherOrder(t *testing.T) {
 	t.Parallel()
 	logout := exchange{Input{Kind: Logout, Token: "A"}, Output{Status: 204}}
 	records := inTurn(created(1, "A"), logout, valid("A", View{Label: 1, Version: 1}))
-	require.Error(t, Model{}.check("alice", records))
+	require.Error(t, Model{}.check("alice", records, searchLimit))
 
 	records[1].Return = records[2].Return
-	require.NoError(t, Model{}.check("alice", records))
+	require.NoError(t, Model{}.check("alice", records, searchLimit))
 }
 
 func TestSeedFixesTheSchedule(t *testing.T) {

@@ -67,15 +67,37 @@ func (l *Load) Verify(model Model, store *harness.Store, api harness.Client) (Re
 
 // Linearizable returns a *Violation for a user whose history the model cannot explain. The load must be stopped or paused.
 func (l *Load) Linearizable(model Model) error {
-	return l.eachUser(func(h *history) error {
-		records := l.excuse(model, h.records)
-		for _, s := range l.losses {
-			if s.affects(h.name()) {
-				records = append(slices.DeleteFunc(records, s.hides), s.record(h.name()))
-			}
+	// Proving a violation tries every order, which in a few histories takes very long.
+	// So every history gets a brief search before any gets a long one.
+	var undecided sync.Map
+	err := l.eachUser(func(h *history) error {
+		err := model.check(h.name(), l.withLosses(model, h), time.Second)
+		if errors.Is(err, errNoVerdict) {
+			undecided.Store(h, true)
+			return nil
 		}
-		return model.check(h.name(), records)
+		return err
 	})
+	if err != nil {
+		return err
+	}
+	return l.eachUser(func(h *history) error {
+		if _, again := undecided.Load(h); !again {
+			return nil
+		}
+		return model.check(h.name(), l.withLosses(model, h), searchLimit)
+	})
+}
+
+// withLosses returns a user's records, and among them what Redis lost.
+func (l *Load) withLosses(model Model, h *history) []Record {
+	records := l.excuse(model, h.records)
+	for _, s := range l.losses {
+		if s.affects(h.name()) {
+			records = append(slices.DeleteFunc(records, s.hides), s.record(h.name()))
+		}
+	}
+	return records
 }
 
 // eachUser works on a few users at a time, and stops at the first error.
