@@ -114,7 +114,7 @@ func TestMutantWithoutAKeyForRepeats(t *testing.T) {
 		},
 		"../../internal/store/import.go": {
 			"= format.ImportKey+digest,", `= without("import-marker", format.ImportKey+digest, ""),`,
-			"Name: format.AliasKey + digest,", `Name: format.AliasKey + without("alias", digest, string(claim.ID)),`,
+			"digest, Claim: claim.Claim(), Created:", `without("alias", digest, string(claim.ID)), Claim: claim.Claim(), Created:`,
 		},
 		"../../internal/store/replace.go": {`Repeatable: marker != ""`, `Repeatable: without("handover", marker != "", false)`},
 	})
