@@ -56,7 +56,7 @@ func TestSpringSessionMovesOverUnderTraffic(t *testing.T) {
 	stopTraffic()
 	stopFaults()
 	m.logOutEverywhereReachesBothStores(standby, importer)
-	m.aDelayedImportRevivesNothing(standby, importer)
+	m.aDelayedImportRevivesNothing(standby)
 	m.aDelayedImportLosesNoWrite(standby)
 	assert.NotContains(t, importer.log(), "has finished", "an instance on standby still runs")
 
@@ -301,63 +301,49 @@ func (m *springMove) logOutEverywhereReachesBothStores(standby, importer *runnin
 
 // aDelayedImportRevivesNothing lets an import reach Sojourn only after the session's logout.
 // The importer hears nothing until the check is over, so it cannot be what ends the session.
-func (m *springMove) aDelayedImportRevivesNothing(standby, importer *runningApp) {
-	m.serveFrom(standby)
-	var first atomic.Bool
-	isFirstImport := func(call apiCall) bool {
-		return call.route == springImportCall && strings.Contains(call.body, `"delayed"`) && first.CompareAndSwap(false, true)
-	}
-	loggedOut, landed, checked := make(chan struct{}), make(chan struct{}), make(chan struct{})
-	defer close(checked)
-	delay := func(w http.ResponseWriter, r *http.Request, api http.Handler) {
-		select {
-		case <-loggedOut:
-		case <-checked:
-		}
-		afterItHappened(func(http.ResponseWriter, *http.Request, http.Handler) {
-			close(landed)
-			<-checked
-			closeConnection(w, r, api)
-		})(w, r.WithContext(m.t.Context()), api)
-	}
-	m.template.proxy.spoiling(isFirstImport, delay, func() {
-		user := m.logIn("delayed")
-		harness.Await(m.t, "the background import of "+importer.url, first.Load)
+func (m *springMove) aDelayedImportRevivesNothing(standby *runningApp) {
+	m.delayImport(standby, "delayed", closeConnection, func(user movingUser, land func()) {
 		m.logOut(user)
-		close(loggedOut)
-		<-landed
+		land()
 		m.api.Peek(user.token).WantProblem(http.StatusNotFound, "session_not_found")
 	})
 }
 
 // aDelayedImportLosesNoWrite has standby write while an import is on its way, and again before the importer hears a 503.
 func (m *springMove) aDelayedImportLosesNoWrite(standby *runningApp) {
+	m.delayImport(standby, "overtaken", refuseWith(http.StatusServiceUnavailable, "store_unavailable"), func(user movingUser, land func()) {
+		m.write(&user)
+		land()
+		m.requireLoggedIn(user)
+		m.write(&user)
+		m.keep(user) // checked again once the move has finished
+	})
+}
+
+// delayImport logs a user in on standby, and holds their first import until check calls land.
+// Its sender gets the spoiled answer only after check has returned.
+func (m *springMove) delayImport(standby *runningApp, name string, answer fault, check func(user movingUser, land func())) {
 	m.serveFrom(standby)
 	var first atomic.Bool
 	isFirstImport := func(call apiCall) bool {
-		return call.route == springImportCall && strings.Contains(call.body, `"overtaken"`) && first.CompareAndSwap(false, true)
+		return call.route == springImportCall && strings.Contains(call.body, strconv.Quote(name)) && first.CompareAndSwap(false, true)
 	}
-	written, landed, checked := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	released, landed, checked := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	defer close(checked)
 	delay := func(w http.ResponseWriter, r *http.Request, api http.Handler) {
 		select {
-		case <-written:
+		case <-released:
 		case <-checked:
 		}
 		afterItHappened(func(http.ResponseWriter, *http.Request, http.Handler) {
 			close(landed)
 			<-checked
-			refuseWith(http.StatusServiceUnavailable, "store_unavailable")(w, r, api)
+			answer(w, r, api)
 		})(w, r.WithContext(m.t.Context()), api)
 	}
 	m.template.proxy.spoiling(isFirstImport, delay, func() {
-		user := m.logIn("overtaken")
+		user := m.logIn(name)
 		harness.Await(m.t, "the background import", first.Load)
-		m.write(&user)
-		close(written)
-		<-landed
-		m.requireLoggedIn(user)
-		m.write(&user)
-		m.keep(user) // checked again once the move has finished
+		check(user, func() { close(released); <-landed })
 	})
 }

@@ -67,18 +67,24 @@ class MovingStore implements SessionStore {
         if (commit.intent() != Intent.LOGOUT) {
             return remote.commit(visit, commit);
         }
+        boolean ended = inRedis(() -> logOutOld(visit));
+        Visit after = remote.logOut(visit.handle() == null ? remote.read(visit.cookies(), false) : visit);
+        return ended ? new Visit(List.of(), "none", null, null, false, null, "") : after;
+    }
+
+    /** Returns whether any of the cookies had a live entry. */
+    private boolean logOutOld(Visit visit) {
         boolean ended = false;
         for (String id : oldIdsOf(visit.cookies().stream())) {
-            OldStore.Entry entry = inRedis(() -> old.find(id));
+            OldStore.Entry entry = old.find(id);
             if (entry != null) {
                 mover.cancel(id);
-                inRedis(() -> old.logOut(id));
+                old.logOut(id);
                 onLogout.accept(entry.session());
                 ended = true;
             }
         }
-        Visit after = remote.logOut(visit.handle() == null ? remote.read(visit.cookies(), false) : visit);
-        return ended ? new Visit(List.of(), "none", null, null, false, null, "") : after;
+        return ended;
     }
 
     @Override

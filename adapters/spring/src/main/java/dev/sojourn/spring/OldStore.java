@@ -128,17 +128,15 @@ final class OldStore {
         return true;
     }
 
-    /** Ends a live session as Spring Session does, and returns its entry. */
-    @Nullable Entry logOut(String id) {
-        Entry live = find(id);
+    /** Ends a live session as Spring Session does. */
+    void logOut(String id) {
         try {
-            if (live != null) {
+            if (find(id) != null) {
                 repository.deleteById(id);
             }
         } catch (IllegalStateException partial) {
             raw.delete(keyOf(id));
         }
-        return live;
     }
 
     /** Changes a session, and returns it. Returns null if it has ended or moved. */

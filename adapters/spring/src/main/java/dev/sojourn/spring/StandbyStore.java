@@ -54,7 +54,10 @@ final class StandbyStore extends MovingStore {
     private Visit commitOld(Visit visit, Commit commit) {
         String id = visit.session().id();
         boolean saves = commit.intent() == Intent.SAVE;
-        Session session = old.isMoving(id) ? null : saves ? old.update(id, live -> apply(live, visit, commit.patch())) : take(id);
+        Session session = null;
+        if (!old.isMoving(id)) {
+            session = saves ? old.update(id, live -> apply(live, visit, commit.patch())) : take(id);
+        }
         boolean moving = old.isMoving(id);
         if (session != null && !saves) {
             if (moving) {

@@ -220,7 +220,10 @@ class MovingTest {
     void aLogoutWithoutTheStarterBetweenAnImportersReadAndItsImportCounts() {
         String cookie = oldCookie(application, "tea");
         onStandby(application, (context, store) -> {
-            duringImport.set(() -> store.old.logOut(store.transport.oldIdOf(cookie)));
+            duringImport.set(() -> {
+                store.old.logOut(store.transport.oldIdOf(cookie));
+                return null;
+            });
             store.mover.move(store.transport.oldIdOf(cookie));
             assertThat(Servers.peek(cookie)).isNull();
             assertThat(Servers.historyOf(user)).contains("session.revoked");
