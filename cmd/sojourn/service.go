@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/urfave/cli/v3"
 
@@ -11,10 +10,8 @@ import (
 )
 
 func serviceFlags() []cli.Flag {
-	return slices.Concat(redisFlags(), storeFlags("256"), []cli.Flag{
-		textFlag("log-retention", "24h", "`DURATION` after which events are dropped, read or not"),
-		textFlag("log-budget", "256MiB", "`SIZE` near which the log is kept, though no event younger than a minute is dropped"),
-		textFlag("log-burst", "32MiB", "`SIZE` by which one partition's log may exceed its part of the budget before large writes get 429"),
+	return slices.Concat(redisFlags(), storeFlags("256"), logFlags(), []cli.Flag{
+		boolFlag("allow-eviction", false, "serve a Redis that evicts keys, though it can then lose sessions and locks"),
 		textFlag("ops-listen", ":9090", "`ADDRESS` of /metrics, /healthz and /readyz"),
 		textFlag("shutdown-delay", "0s", "`DURATION` to go on serving, unready, after SIGTERM"),
 		textFlag("log-level", "info", "`LEVEL` of this process's own log: debug, info, warn or error"),
@@ -40,8 +37,8 @@ func serve(ctx context.Context, cmd *cli.Command) error {
 		Command: cmd.Name, LogLevel: cmd.String("log-level"), ShutdownDelay: s.duration("shutdown-delay", 0),
 		OpsListen: s.address("ops-listen"), Pprof: cmd.Bool("pprof"), Store: s.store(),
 	}
-	config.Store.LogRetention, config.Store.LogBudget = s.duration("log-retention", time.Second), s.size("log-budget")
-	config.Store.LogBurst = s.size("log-burst")
+	config.Store.RefuseEviction = !cmd.Bool("allow-eviction")
+	s.logLimits(&config.Store)
 	config.Redis = s.redis()
 	if cmd.Name != "janitor" {
 		config.API = s.api()

@@ -60,6 +60,8 @@ type Config struct {
 	LogBurst int64
 	// WaitReplicas must hold a revocation, lock or rotation before it is acknowledged.
 	WaitReplicas int
+	// RefuseEviction keeps a service from using a node that may evict keys.
+	RefuseEviction bool
 	// MayRaiseFormat is set in the API alone. Raising the format stops every process of an earlier
 	// release, so it must wait until this one reports that it could serve in their place.
 	MayRaiseFormat func() bool
