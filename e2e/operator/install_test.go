@@ -79,5 +79,8 @@ func TestTheAPIServerTakesBothChartsWithEveryFeatureOn(t *testing.T) {
 		strings.Fields(ns.Kubectl(t, "get", "sessionpolicies", "-o", "jsonpath={.items[*].spec.policyName}")))
 
 	_, err := ns.Try("", "helm", "install", "sojourn", kubetool.Chart("sojourn"), "--values", "../charts/testdata/everything.yaml")
-	assert.ErrorContains(t, err, "need the Prometheus Operator")
+	require.ErrorContains(t, err, "need the Prometheus Operator")
+	_, err = ns.Try("", "helm", "install", "y", kubetool.Chart("sojourn-operator"), "--namespace", "not-yet-created", "--create-namespace",
+		"--set", "crds.install=false,serviceMonitor.enabled=true")
+	assert.ErrorContains(t, err, "needs the Prometheus Operator")
 }

@@ -3,6 +3,6 @@
 {{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
 {{ $.Files.Get $path }}
 {{- end }}
-{{- else if and (.Capabilities.APIVersions.Has "v1/Pod") (not (.Capabilities.APIVersions.Has "sojourn.dev/v1alpha1")) }}
+{{- else if include "operator.lacksAPI" (list . "sojourn.dev/v1alpha1") }}
 {{- fail "crds.install is false, but the cluster lacks Sojourn's CRDs: install them first, or set crds.install=true." }}
 {{- end }}

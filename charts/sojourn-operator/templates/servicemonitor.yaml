@@ -1,5 +1,5 @@
 {{- if .Values.serviceMonitor.enabled -}}
-{{- if and (.Capabilities.APIVersions.Has "v1/Pod") (not (.Capabilities.APIVersions.Has "monitoring.coreos.com/v1")) }}
+{{- if include "operator.lacksAPI" (list . "monitoring.coreos.com/v1") }}
 {{- fail "serviceMonitor.enabled needs the Prometheus Operator: install it first." }}
 {{- end -}}
 apiVersion: monitoring.coreos.com/v1

@@ -85,10 +85,13 @@ Several callers can log users in{{ if .apiKey }}, counting auth.apiKey{{ end }},
 {{- end -}}
 
 {{/*
-Takes the root context and an API version. Only a real cluster lists kinds, such as v1/Pod,
-so `helm template` renders everything without being told what the cluster has.
+Takes the root context and an API version. It is true only under `helm install` and `helm upgrade`, and so under Flux.
+Argo CD gives `helm template` the cluster's versions too, but may apply the missing CRDs together with this chart.
+Only `lookup` tells the two apart: without a cluster it returns nothing, not even an empty list.
 */}}
 {{- define "sojourn.lacksAPI" -}}
-{{- $apis := (index . 0).Capabilities.APIVersions -}}
-{{- if and ($apis.Has "v1/Pod") (not ($apis.Has (index . 1))) }}true{{ end -}}
+{{- $root := index . 0 -}}
+{{- if not ($root.Capabilities.APIVersions.Has (index . 1)) -}}
+  {{- if lookup "apps/v1" "Deployment" $root.Release.Namespace "" }}true{{ end -}}
+{{- end -}}
 {{- end -}}

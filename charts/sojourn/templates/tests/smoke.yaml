@@ -43,7 +43,8 @@ volumes:
 {{- $spec := include "sojourn.testPodSpec" . -}}
 {{- /*
 A pod's spec cannot change. Helm deletes the last test's pod first, but `kubectl apply` of a rendered
-chart does not, so there each spec gets a name of its own. Only a real cluster lists the kind v1/Pod.
+chart does not, so there each spec gets a name of its own. Helm lists the kind v1/Pod only when it talks
+to a cluster. Argo CD lists it too, but leaves test pods out.
 */ -}}
 {{- $suffix := ternary "-test" (print "-test-" (sha256sum $spec | trunc 6)) (.Capabilities.APIVersions.Has "v1/Pod") -}}
 apiVersion: v1
