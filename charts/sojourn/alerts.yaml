@@ -140,6 +140,16 @@ groups:
           summary: Webhook {{ $labels.webhook }} answered 410, and gets no more events.
           runbook_url: RUNBOOK#sojournwebhookdisabled
 
+      - alert: SojournWebhookEventsSetAside
+        # The janitor's first retries come within the waiting time.
+        expr: |
+          max by (namespace, job, webhook) (sojourn_webhook_set_aside_events{namespace="NAMESPACE", job="INSTALLATION"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Webhook {{ $labels.webhook }} keeps refusing {{ $value }} events, and accepts others.
+          runbook_url: RUNBOOK#sojournwebhookeventssetaside
+
       - alert: SojournWebhookEventsLost
         expr: |
           sum by (namespace, job, webhook) (increase(sojourn_webhook_lost_events_total{namespace="NAMESPACE", job="INSTALLATION"}[15m])) > 0

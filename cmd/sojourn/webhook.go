@@ -25,12 +25,12 @@ func webhookCommand() *cli.Command {
 		Usage: "Get a webhook going again",
 		Commands: []*cli.Command{{
 			Name:   "skip",
-			Usage:  "Pass over one event that the receiver refuses, so that the events behind it are posted",
+			Usage:  "Give up one event that the receiver refuses, whether it waits or is set aside",
 			Flags:  flags(textFlag("event", "", "`ID` of the event, which the janitor's log names")),
 			Action: onWebhook(skipEvent),
 		}, {
 			Name:   "resume",
-			Usage:  "Post again to a receiver that answered 410 or asked for a pause",
+			Usage:  "Post again to a receiver that answered 410 or asked for a pause, and retry the events that are set aside",
 			Flags:  flags(),
 			Action: onWebhook(resumeWebhook),
 		}},
@@ -69,7 +69,7 @@ func skipEvent(ctx context.Context, cmd *cli.Command, sessions *store.Store, sub
 	if cmd.String("event") == "" {
 		return errors.New("say which event to skip, with --event")
 	}
-	event, err := sessions.Log.Skip(ctx, sub, cmd.String("event"))
+	event, err := webhook.Skip(ctx, sessions, sub, cmd.String("event"))
 	if err != nil {
 		return fmt.Errorf("--event: %w", err)
 	}

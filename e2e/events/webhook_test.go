@@ -31,7 +31,12 @@ type receiver struct {
 	attempts  atomic.Int64
 	sizeLimit atomic.Int64                     // a larger body gets a 413, unless this is zero
 	broken    atomic.Pointer[http.HandlerFunc] // answers instead, while it is set
+
+	poisonStatus atomic.Int64 // answers a body with poisonWord, unless it is zero
+	late         journal      // the events that were marked as late
 }
+
+const poisonWord = "indigestible"
 
 func newReceiver(t *testing.T, broken http.HandlerFunc) *receiver {
 	t.Helper()
@@ -56,6 +61,10 @@ func newReceiver(t *testing.T, broken http.HandlerFunc) *receiver {
 			w.WriteHeader(http.StatusRequestEntityTooLarge)
 			return
 		}
+		if status := r.poisonStatus.Load(); status > 0 && bytes.Contains(body, []byte(poisonWord)) {
+			w.WriteHeader(int(status))
+			return
+		}
 		request.Body = io.NopCloser(bytes.NewReader(body))
 		cloudEvent, err := cehttp.NewEventFromHTTPRequest(request)
 		if assert.NoError(t, err) && assert.NoError(t, cloudEvent.Validate()) {
@@ -65,6 +74,9 @@ func newReceiver(t *testing.T, broken http.HandlerFunc) *receiver {
 				Type: cloudEvent.Type(), Subject: cloudEvent.Subject(), Time: cloudEvent.Time(),
 			}
 			assert.NoError(t, cloudEvent.DataAs(&event.Data))
+			if request.Header.Get("Sojourn-Late") == "true" {
+				r.late.add(event)
+			}
 			r.add(event)
 		}
 	}))

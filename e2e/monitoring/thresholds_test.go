@@ -39,6 +39,7 @@ const (
 	logEvents               = "sojourn_log_events{" + ours + "}"
 	posts, failedPosts      = "sojourn_webhook_deliveries_total{" + ours + `, webhook="audit", result="ok"}`, "sojourn_webhook_deliveries_total{" + ours + `, webhook="audit", result="error"}`
 	webhookDisabled         = "sojourn_webhook_disabled{" + ours + `, webhook="audit"}`
+	setAside                = "sojourn_webhook_set_aside_events{" + ours + `, webhook="audit"}`
 	memoryUsed, memoryLimit = "sojourn_redis_memory_used_bytes{" + ours + `, node="a"}`, "sojourn_redis_memory_max_bytes{" + ours + `, node="a"}`
 	refusedAsFull           = "sojourn_http_store_errors_total{" + ours + `, cause="memory_full"}`
 	unanswered              = "sojourn_http_store_errors_total{" + ours + `, cause="no_answer"}`
@@ -96,6 +97,10 @@ var alertCases = map[string]struct{ firing, quiet []series }{
 	"SojournWebhookDisabled": {
 		firing: []series{{webhookDisabled: "0x24 1x5"}},
 		quiet:  []series{{webhookDisabled: "0x30"}, {webhookDisabled: "0x25 1x4"}},
+	},
+	"SojournWebhookEventsSetAside": {
+		firing: []series{{setAside: "0x24 1x5"}},
+		quiet:  []series{{setAside: "0x30"}, {setAside: "0x25 1x4"}, {setAside: "3x29 0"}},
 	},
 	"SojournRedisNearlyFull": {
 		firing: []series{{memoryUsed: "91x30", memoryLimit: "100x30"}, {usedRatio: "0.91x30"}, {memoryUsed: "91x30", memoryLimit: "100x30", usedRatio: "0.91x30"}},

@@ -22,6 +22,8 @@ var housekeeping = board{"housekeeping", "The janitor, the log, Redis and the op
 			[]query{{"{{instance}}", "sojourn_janitor_partitions{" + scope + "}"}}},
 		{"Webhook deliveries", "ops", "A failed delivery is tried again.",
 			[]query{{"{{webhook}} {{result}}", rate("webhook, result", "sojourn_webhook_deliveries_total", scope)}}},
+		{"Refused events", "short", "Events that a receiver keeps refusing while it accepts others. They are posted again from time to time.",
+			[]query{{"{{webhook}} set aside", "max by (webhook) (sojourn_webhook_set_aside_events{" + scope + "})"}}},
 	}},
 	{"Log", []panel{
 		{"Log size", "bytes", "Kept near --log-budget.",

@@ -18,4 +18,17 @@ type Delivery struct {
 	Gone string `json:"gone,omitempty"`
 	// Skip lists the ids of events that are to be passed over.
 	Skip []string `json:"skip,omitempty"`
+	// SetAside lists the refused events that their partitions have gone on without, oldest first.
+	SetAside []SetAside `json:"setAside,omitempty"`
+}
+
+// SetAside refers to an event of the log that a webhook's receiver refuses, although it accepts others.
+type SetAside struct {
+	ID        string       `json:"id"`
+	Partition int          `json:"partition"`
+	Position  string       `json:"position"`
+	Status    int          `json:"status,omitempty"` // of the refusal; 0 if there was no answer
+	Since     session.Time `json:"since"`
+	Tried     session.Time `json:"tried,omitempty"` // when it was last posted; 0 asks for a post at once
+	Skip      bool         `json:"skip,omitempty"`  // an operator has asked to drop it
 }

@@ -74,7 +74,7 @@ func (b *backoff) update(ctx context.Context, sub *format.Subscription, change f
 		b.unsaved.Store(nil)
 		return
 	}
-	next.Skip = slices.Clone(next.Skip)
+	next.Skip, next.SetAside = slices.Clone(next.Skip), slices.Clone(next.SetAside)
 	change(&next, b.now())
 	b.unsaved.Store(&unsavedChange{sub: sub.Field, from: b.catalog.CachedDelivery(sub), to: next})
 }
@@ -112,7 +112,7 @@ func (b *backoff) succeeded(ctx context.Context, sub *format.Subscription, probe
 	}
 	b.update(ctx, sub, func(d *format.Delivery, _ session.Time) {
 		if d.Probe == probe {
-			*d = format.Delivery{Skip: d.Skip}
+			*d = format.Delivery{Skip: d.Skip, SetAside: d.SetAside}
 		}
 	})
 }
@@ -141,11 +141,15 @@ func (b *backoff) failed(ctx context.Context, sub *format.Subscription, probe st
 	})
 }
 
-// Resume ends a webhook's backoff, and enables it again after a 410. It reports whether there was anything to end.
+// Resume ends a webhook's backoff, enables it again after a 410, and has the events that are set aside
+// posted at once. It reports whether there was any of that to do.
 func Resume(ctx context.Context, c *catalog.Catalog, sub *format.Subscription) (wasHeld bool, err error) {
 	err = c.UpdateDelivery(ctx, sub, func(d *format.Delivery, _ session.Time) {
-		wasHeld = d.Failures > 0
-		*d = format.Delivery{Skip: d.Skip}
+		wasHeld = d.Failures > 0 || len(d.SetAside) > 0
+		*d = format.Delivery{Skip: d.Skip, SetAside: d.SetAside}
+		for i := range d.SetAside {
+			d.SetAside[i].Tried = 0
+		}
 	})
 	return wasHeld, err
 }

@@ -56,9 +56,10 @@ func (p *poster) secrets() (secrets, error) {
 }
 
 // post sends one event in CloudEvents' structured mode. An answer other than a 2xx is a *refusalError.
-func (p *poster) post(ctx context.Context, event *session.Event) error {
+// late marks an event that was set aside.
+func (p *poster) post(ctx context.Context, event *session.Event, late bool) error {
 	if !tracing.On() {
-		return p.send(ctx, event)
+		return p.send(ctx, event, late)
 	}
 	// The span holds neither the URL nor an error's text, because a URL may hold a secret.
 	ctx, span := tracing.Tracer().Start(ctx, "postWebhook", trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
@@ -66,14 +67,14 @@ func (p *poster) post(ctx context.Context, event *session.Event) error {
 		attribute.String("cloudevents.event_id", event.ID), attribute.String("cloudevents.event_type", event.Type),
 	))
 	defer span.End()
-	err := p.send(ctx, event)
+	err := p.send(ctx, event, late)
 	if err != nil {
 		span.SetStatus(codes.Error, "the event was not delivered")
 	}
 	return err
 }
 
-func (p *poster) send(ctx context.Context, event *session.Event) error {
+func (p *poster) send(ctx context.Context, event *session.Event, late bool) error {
 	body, err := wire.EventJSON(event)
 	if err != nil {
 		return err
@@ -96,6 +97,9 @@ func (p *poster) send(ctx context.Context, event *session.Event) error {
 	request.Header.Set(standardwebhooks.HeaderWebhookID, event.ID)
 	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
 	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signatures)
+	if late {
+		request.Header.Set("Sojourn-Late", "true")
+	}
 	tracing.Inject(ctx, request.Header)
 
 	response, err := p.client.Do(request)
@@ -119,12 +123,25 @@ type refusalError struct {
 
 func (r *refusalError) Error() string { return fmt.Sprintf("it answered %d", r.status) }
 
-// mayBeTheEvent reports whether the event itself could be what made a post fail. It is not if there
-// was no answer, or if the answer speaks of the endpoint as a whole.
-func mayBeTheEvent(err error) bool {
-	aboutEndpoint := []int{http.StatusGone, http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+// statusOf returns the status with which a post failed, or 0 if there was no answer.
+func statusOf(err error) int {
+	if refusal, answered := errors.AsType[*refusalError](err); answered {
+		return refusal.status
+	}
+	return 0
+}
+
+// asksToWait reports whether the answer says that the endpoint takes no event at present.
+func asksToWait(err error) bool {
 	refusal, answered := errors.AsType[*refusalError](err)
-	return answered && refusal.retryAfter == 0 && !slices.Contains(aboutEndpoint, refusal.status)
+	return answered && (refusal.retryAfter > 0 ||
+		slices.Contains([]int{http.StatusGone, http.StatusTooManyRequests, http.StatusServiceUnavailable}, refusal.status))
+}
+
+// refusedByReceiver reports whether the receiver itself saw the post and refused it. After no answer,
+// or a proxy's 502 or 504, the receiver may be down.
+func refusedByReceiver(err error) bool {
+	return !asksToWait(err) && !slices.Contains([]int{0, http.StatusBadGateway, http.StatusGatewayTimeout}, statusOf(err))
 }
 
 // retryAfter reads either form of the header. A date is measured from the answer's own Date, if it

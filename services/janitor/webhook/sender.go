@@ -33,21 +33,24 @@ type Sender struct {
 	backoff    *backoff
 	states     chan []format.State
 	partitions []partition
+	accepted   atomic.Int64 // counts the posts that succeeded
+	tooLarge   atomic.Int64 // the least size that is known to get a 413, or 0
+	retrying   atomic.Bool  // a worker posts the events that are set aside
 
-	storeLog, postLog, goneLog    rate.Sometimes
-	posted, failed, lost, skipped prometheus.Counter
-	disabled                      prometheus.Gauge
+	storeLog, postLog, goneLog, fullLog     rate.Sometimes
+	posted, failed, lost, skipped, setAside prometheus.Counter
+	disabled, awaitingRetry                 prometheus.Gauge
 }
 
 // partition is what a sender remembers of one.
 type partition struct {
 	caughtUp place        // where the webhook was last seen at the head of the log; only Run touches it
 	taken    atomic.Bool  // by a worker
-	failures atomic.Int64 // of failedEvent, in a row
+	failures atomic.Int64 // of its first waiting event, in a row
 
 	// Only the worker that has taken the partition may touch these.
-	failedEvent string
-	named       bool // the log has said that failedEvent keeps being refused
+	failing     failingEvent
+	postedEarly string // the id of the event that lookAhead has delivered
 }
 
 // place is a position of one subscription, which its field names.
@@ -70,11 +73,15 @@ func NewSender(endpoint Endpoint, s *store.Store, log *slog.Logger, registry pro
 		storeLog:   rate.Sometimes{Interval: 10 * time.Second},
 		postLog:    rate.Sometimes{Interval: 30 * time.Second},
 		goneLog:    rate.Sometimes{Interval: 10 * time.Minute},
+		fullLog:    rate.Sometimes{Interval: 10 * time.Minute},
 		posted:     deliveries.WithLabelValues("ok"),
 		failed:     deliveries.WithLabelValues("error"),
 		lost:       with.NewCounter(prometheus.CounterOpts{Name: "sojourn_webhook_lost_events_total", Help: "Events dropped from the log before they were posted."}),
 		skipped:    with.NewCounter(prometheus.CounterOpts{Name: "sojourn_webhook_skipped_events_total", Help: "Events passed over at an operator's request."}),
 		disabled:   with.NewGauge(prometheus.GaugeOpts{Name: "sojourn_webhook_disabled", Help: "1 while nothing is posted, because the endpoint answered 410."}),
+		setAside:   with.NewCounter(prometheus.CounterOpts{Name: "sojourn_webhook_set_aside_total", Help: "Refused events that their partitions went on without."}),
+
+		awaitingRetry: with.NewGauge(prometheus.GaugeOpts{Name: "sojourn_webhook_set_aside_events", Help: "Events that are set aside, and not yet accepted."}),
 	}
 }
 
@@ -117,6 +124,7 @@ func (s *Sender) Run(ctx context.Context) {
 			own.Realm = s.endpoint.Realm
 			s.reportDisabled(&own)
 			s.startTurns(ctx, &turns, &own, states)
+			s.startRetries(ctx, &turns, &own, states)
 		}
 	}
 }

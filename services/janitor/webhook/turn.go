@@ -2,7 +2,7 @@ package webhook
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 	"time"
 
@@ -13,16 +13,14 @@ import (
 
 const (
 	batchSize = 100
-	// turnLength is how long one partition keeps a worker. A turn, its last post and two changes of
+	// turnLength is how long one partition keeps a worker. A turn, its last post and three changes of
 	// the backoff fit within format.Lease.
 	turnLength = 5 * time.Second
-	// remindEvery is how many tries pass between two warnings about one event: about ten minutes' worth.
-	remindEvery = 25
 )
 
 // outcome is how far a turn came in one batch.
 type outcome struct {
-	handled int           // how many of its first events were accepted or skipped
+	handled int           // how many of its first events were accepted, skipped or set aside
 	skipped []string      // the ids of the skipped ones
 	pause   time.Duration // before the next event may be tried again, if it failed
 }
@@ -35,7 +33,7 @@ func (s *Sender) takeTurn(ctx context.Context, sub *format.Subscription, number 
 			return err
 		}
 		batch := &delivery.Batches[0]
-		done := s.postBatch(ctx, sub, &s.partitions[number], batch.Entries, until)
+		done := s.postBatch(ctx, sub, number, batch.Entries, until)
 
 		// What was accepted is acknowledged even during a shutdown, or it would be posted twice.
 		acking, cancel := context.WithTimeout(context.WithoutCancel(ctx), redisconn.Timeout)
@@ -55,49 +53,60 @@ func (s *Sender) takeTurn(ctx context.Context, sub *format.Subscription, number 
 	return nil
 }
 
-func (s *Sender) postBatch(ctx context.Context, sub *format.Subscription, p *partition, entries []format.Entry, until time.Time) (done outcome) {
+func (s *Sender) postBatch(ctx context.Context, sub *format.Subscription, number int, entries []format.Entry, until time.Time) (done outcome) {
+	p := &s.partitions[number]
 	for ; done.handled < len(entries) && time.Now().Before(until); done.handled++ {
-		event := &entries[done.handled].Event
-		if event.ID != p.failedEvent {
+		entry := &entries[done.handled]
+		id, delivery := entry.Event.ID, s.backoff.current(sub)
+		if id != p.failing.id {
+			p.failing = failingEvent{id: id}
 			p.failures.Store(0)
 		}
-		if slices.Contains(s.backoff.current(sub).Skip, event.ID) {
-			done.skipped = append(done.skipped, event.ID)
+		if id == p.postedEarly || indexSetAside(&delivery, id) >= 0 {
+			continue
+		}
+		if slices.Contains(delivery.Skip, id) {
+			done.skipped = append(done.skipped, id)
 			continue
 		}
 		probe, admitted := s.backoff.admit(ctx, sub)
 		if !admitted {
 			break
 		}
-		if err := s.poster.post(ctx, event); err != nil {
-			if ctx.Err() == nil {
-				done.pause = s.noteFailure(ctx, sub, p, event, probe, err)
+		err := s.post(ctx, entry, false)
+		if err == nil {
+			if p.failures.Swap(0) > 0 {
+				p.postedEarly = "" // it overtook this event, so the receiver gets it again in its place
 			}
+			s.backoff.succeeded(ctx, sub, probe)
+			continue
+		}
+		if ctx.Err() != nil {
 			break
 		}
-		s.posted.Inc()
-		p.failures.Store(0)
-		s.backoff.succeeded(ctx, sub, probe)
+		var goOn bool
+		if goOn, done.pause = s.handleFailure(ctx, sub, number, entries[done.handled:], until, probe, err); !goOn {
+			break
+		}
 	}
 	return done
 }
 
-// noteFailure counts and logs a failed post, tells the backoff, and returns the pause for this one event.
-func (s *Sender) noteFailure(ctx context.Context, sub *format.Subscription, p *partition, event *session.Event, probe string, err error) time.Duration {
-	p.failedEvent = event.ID
-	tries := int(p.failures.Add(1))
-	refusedAgain := tries > 1 && mayBeTheEvent(err)
-	s.backoff.failed(ctx, sub, probe, err, refusedAgain)
-
-	s.failed.Inc()
-	s.postLog.Do(func() { s.log.Warn("a webhook fails", "event", event.ID, "error", err) })
-	if refusedAgain && (!p.named || tries%remindEvery == 0) {
-		s.log.Warn("a webhook keeps refusing an event, and the later events of its partition wait",
-			"event", event.ID, "type", event.Type, "tries", tries, "error", err,
-			"remedy", fmt.Sprintf("mend the receiver, or run: sojourn webhook skip --name %s --event %s", s.endpoint.Name, event.ID))
+// post sends one event, and keeps count of the outcome.
+func (s *Sender) post(ctx context.Context, entry *format.Entry, late bool) error {
+	err := s.poster.post(ctx, &entry.Event, late)
+	switch {
+	case err == nil:
+		s.posted.Inc()
+		s.accepted.Add(1)
+		if int64(entry.Bytes) >= s.tooLarge.Load() {
+			s.tooLarge.Store(0)
+		}
+	case !errors.Is(ctx.Err(), context.Canceled):
+		s.failed.Inc()
+		s.postLog.Do(func() { s.log.Warn("a webhook fails", "event", entry.Event.ID, "error", err) })
 	}
-	p.named = refusedAgain
-	return pauseAfter(tries)
+	return err
 }
 
 // finishSkips counts the events that were passed over, and removes the requests to skip them.

@@ -75,23 +75,31 @@ func TestSecretFilesAsPeopleWriteThem(t *testing.T) {
 	}
 }
 
+func storeConfig() store.Config {
+	return store.Config{KeyPrefix: redistest.Prefix(), Partitions: 1, Linger: time.Hour}
+}
+
+// openStore returns what one janitor has: a connection of its own, and the webhook's subscription.
+func openStore(t *testing.T, config store.Config) (*store.Store, *format.Subscription) {
+	t.Helper()
+	conn, err := redisconn.New(redisconn.Options{URL: redistest.Shared(t, redistest.Standalone).URL})
+	require.NoError(t, err)
+	s, err := store.New(conn, config)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	require.NoError(t, s.Open(t.Context()))
+	sub, err := s.Log.Subscribe(t.Context(), session.DefaultRealm, "webhook:stock", nil, "now")
+	require.NoError(t, err)
+	return s, sub
+}
+
 // replicas returns the backoffs of two janitors for one webhook, and the first one's connection.
 func replicas(t *testing.T) (both [2]*backoff, sub *format.Subscription, conn *redisconn.Conn) {
 	t.Helper()
-	config := store.Config{KeyPrefix: redistest.Prefix(), Partitions: 1, Linger: time.Hour}
-	for _, i := range []int{1, 0} {
-		var err error
-		conn, err = redisconn.New(redisconn.Options{URL: redistest.Shared(t, redistest.Standalone).URL})
-		require.NoError(t, err)
-		s, err := store.New(conn, config)
-		require.NoError(t, err)
-		t.Cleanup(func() { _ = s.Conn().Close() })
-		require.NoError(t, s.Open(t.Context()))
-		sub, err = s.Log.Subscribe(t.Context(), session.DefaultRealm, "webhook:stock", nil, "now")
-		require.NoError(t, err)
-		both[i] = &backoff{catalog: s.Catalog, urlHash: "a"}
-	}
-	return both, sub, conn
+	config := storeConfig()
+	first, _ := openStore(t, config)
+	second, sub := openStore(t, config)
+	return [2]*backoff{{catalog: first.Catalog, urlHash: "a"}, {catalog: second.Catalog, urlHash: "a"}}, sub, first.Conn()
 }
 
 func endPause(d *format.Delivery, now session.Time) { d.Until = now.Add(-time.Second) }

@@ -1,0 +1,116 @@
+package webhook
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/sojourn-sessions/sojourn/internal/store/format"
+)
+
+// This file decides whether a failed post is the fault of the event or of the endpoint. A status cannot
+// tell: a wrong secret gets a 400 for every event, and one malformed event can get a 500. So an event
+// is blamed only if the receiver accepts other events between its failures.
+
+const (
+	// maxLookAhead bounds the later events that one try posts to a receiver that may refuse them all.
+	maxLookAhead = 16
+	// remindEvery is how many tries pass between two warnings about one event: about ten minutes' worth.
+	remindEvery = 25
+)
+
+// failingEvent is what is known of a partition's first waiting event.
+type failingEvent struct {
+	id        string
+	accepted  int64 // Sender.accepted at its last failure
+	contrasts int   // its last failures in a row that each followed the acceptance of another event
+	named     bool  // the log has said that it keeps being refused
+}
+
+// evidenceNeeded is how often an event must fail before it is set aside, and how many of the last failures
+// must be contrasts. A status that speaks of the request's body takes about 6 s. Any other takes about
+// 25 s, and two contrasts, because one also occurs when an outage ends and another begins.
+func evidenceNeeded(err error) (tries, contrasts int) {
+	if slices.Contains([]int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}, statusOf(err)) {
+		return 4, 1
+	}
+	return 6, 2
+}
+
+// handleFailure deals with the failed post of waiting[0], and tells the backoff. Either it sets the event
+// aside and the partition goes on, or it returns the pause before the event's next try.
+func (s *Sender) handleFailure(ctx context.Context, sub *format.Subscription, number int, waiting []format.Entry, until time.Time, probe string, err error) (goOn bool, pause time.Duration) {
+	p, entry := &s.partitions[number], &waiting[0]
+	tries := int(p.failures.Add(1))
+	previous := p.failing.accepted
+	p.failing.accepted = s.accepted.Load()
+	if tries > 1 && p.failing.accepted > previous && !asksToWait(err) {
+		p.failing.contrasts++
+	} else {
+		p.failing.contrasts = 0
+	}
+	triesNeeded, contrastsNeeded := evidenceNeeded(err)
+	triedEnough := tries >= triesNeeded && !asksToWait(err)
+
+	if (triedEnough && p.failing.contrasts >= contrastsNeeded || s.knownTooLarge(entry, err)) && s.putAside(ctx, sub, number, entry, err) {
+		s.backoff.succeeded(ctx, sub, probe)
+		return true, 0
+	}
+	refusedAgain := tries > 1 && refusedByReceiver(err)
+	if refusedAgain && (!p.failing.named || tries%remindEvery == 0) {
+		s.log.Warn("a webhook keeps refusing an event, and the later events of its partition wait",
+			append(describe(&entry.Event, statusOf(err)), "tries", tries,
+				"remedy", fmt.Sprintf("mend the receiver, or run: sojourn webhook skip --name %s --event %s", s.endpoint.Name, entry.Event.ID))...)
+	}
+	p.failing.named = refusedAgain
+
+	if delivery := s.backoff.current(sub); triedEnough && p.failing.contrasts == 0 && hasRoom(&delivery) {
+		if err = s.lookAhead(ctx, p, &delivery, waiting, until, err); err == nil {
+			p.failing.contrasts = contrastsNeeded - 1 // the next try follows at once, which leaves no time for a new outage
+			s.backoff.succeeded(ctx, sub, probe)
+			return false, 0
+		}
+	}
+	s.backoff.failed(ctx, sub, probe, err, refusedAgain && refusedByReceiver(err))
+	return false, pauseAfter(tries)
+}
+
+// knownTooLarge reports a 413 for an event at least as large as one that was set aside for its size.
+// Such an event needs no further tries, so a user who writes many of them does not hold up the partition.
+func (s *Sender) knownTooLarge(entry *format.Entry, err error) bool {
+	limit := s.tooLarge.Load()
+	return statusOf(err) == http.StatusRequestEntityTooLarge && !asksToWait(err) && limit > 0 && int64(entry.Bytes) >= limit
+}
+
+// lookAhead finds out whether the receiver accepts anything, when no other partition has shown that.
+// It posts the events behind waiting[0], which has just failed with err, until one is accepted. If
+// none is, it returns the last failure.
+func (s *Sender) lookAhead(ctx context.Context, p *partition, delivery *format.Delivery, waiting []format.Entry, until time.Time, err error) error {
+	// Other users' events come first, because they may overtake. One of the same user may do so only just
+	// after the receiver's own refusal: during the wait for a timeout, an outage may have ended.
+	var others, sameUser []*format.Entry
+	for i := 1; i < len(waiting); i++ {
+		switch event := &waiting[i].Event; {
+		case slices.Contains(delivery.Skip, event.ID):
+		case event.UserID != waiting[0].Event.UserID:
+			others = append(others, &waiting[i])
+		case refusedByReceiver(err):
+			sameUser = append(sameUser, &waiting[i])
+		}
+	}
+	candidates := slices.Concat(others, sameUser)
+
+	ctx, cancel := context.WithDeadline(ctx, until.Add(postTimeout)) // within the partition's lease
+	defer cancel()
+	for _, entry := range candidates[:min(len(candidates), maxLookAhead)] {
+		if err = s.post(ctx, entry, false); err == nil {
+			p.postedEarly = entry.Event.ID
+		}
+		if !refusedByReceiver(err) {
+			break
+		}
+	}
+	return err
+}
