@@ -1,13 +1,13 @@
 package client
 
 import (
-	"bytes"
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"sync/atomic"
+	"time"
 )
 
 // newTLSConfig returns nil if config names no TLS file.
@@ -24,33 +24,60 @@ func newTLSConfig(config Config, scheme string) (*tls.Config, error) {
 	}
 	settings := &tls.Config{MinVersion: tls.VersionTLS12}
 	if config.CAFile != "" {
-		text, err := os.ReadFile(config.CAFile)
+		_, authorities, err := readPEM(config.CAFile)
 		if err != nil {
 			return nil, fmt.Errorf("sojourn: reading CAFile: %w", err)
+		} else if len(authorities) == 0 {
+			return nil, errors.New("sojourn: CAFile holds no PEM certificate")
 		}
 		settings.RootCAs = x509.NewCertPool()
-		if !settings.RootCAs.AppendCertsFromPEM(bytes.TrimPrefix(text, []byte("\ufeff"))) {
-			return nil, errors.New("sojourn: CAFile holds no PEM certificate")
+		for _, authority := range authorities {
+			settings.RootCAs.AddCert(authority)
 		}
 	}
 	if config.CertFile == "" {
 		return settings, nil
 	}
 
-	var last atomic.Pointer[tls.Certificate]
-	load := func() error {
-		pair, err := tls.LoadX509KeyPair(config.CertFile, config.KeyFile)
-		if err == nil {
-			last.Store(&pair)
-		}
-		return err
-	}
-	if err := load(); err != nil {
+	first, err := readKeyPair(config.CertFile, config.KeyFile)
+	if err != nil {
 		return nil, fmt.Errorf("sojourn: reading CertFile and KeyFile: %w", err)
 	}
+	var last atomic.Pointer[keyPair]
+	last.Store(first)
 	settings.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		_ = load() // a renewal writes one file before the other, and the last good pair serves meanwhile
-		return last.Load(), nil
+		// A renewal writes one file before the other, and may come before its first valid moment.
+		// The last good pair serves meanwhile.
+		if next, err := readKeyPair(config.CertFile, config.KeyFile); err == nil && (next.isValid() || !last.Load().isValid()) {
+			last.Store(next)
+		}
+		return &last.Load().Certificate, nil
 	}
 	return settings, nil
+}
+
+type keyPair struct {
+	tls.Certificate
+	chain []*x509.Certificate
+}
+
+func readKeyPair(certFile, keyFile string) (*keyPair, error) {
+	cert, chain, certErr := readPEM(certFile)
+	key, _, keyErr := readPEM(keyFile)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(cert, key)
+	return &keyPair{pair, chain}, err
+}
+
+// isValid allows an expired intermediate, since the server may know another path to a root.
+func (p *keyPair) isValid() bool {
+	now := time.Now()
+	for i, certificate := range p.chain {
+		if now.Before(certificate.NotBefore) || i == 0 && now.After(certificate.NotAfter) {
+			return false
+		}
+	}
+	return true
 }

@@ -20,14 +20,19 @@ import (
 
 // Read returns a file's text, without a byte order mark.
 func Read(path string) ([]byte, error) {
-	if strings.Contains(path, "-----BEGIN") { // the error of ReadFile would print the key
-		return nil, errors.New("give the path of a file, not its PEM text")
-	}
-	data, err := os.ReadFile(path) //nolint:gosec // the path is a setting
+	data, err := ReadBytes(path)
 	if err != nil {
 		return nil, err
 	}
 	return Text(data)
+}
+
+// ReadBytes returns a file as it is. It is for PEM, where joined files may each have their own encoding.
+func ReadBytes(path string) ([]byte, error) {
+	if strings.Contains(path, "-----BEGIN") { // the error of ReadFile would print the key
+		return nil, errors.New("give the path of a file, not its PEM text")
+	}
+	return os.ReadFile(path) //nolint:gosec // the path is a setting
 }
 
 // Text returns the contents of a file or of a Secret as UTF-8, without a byte order mark.

@@ -1,21 +1,33 @@
-// Package keypair reads a TLS certificate and its private key, and follows their files as they
-// are renewed.
+// Package keypair reads TLS certificates, their private keys and authorities, and follows their files
+// as they are renewed.
 package keypair
 
 import (
 	"bytes"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/sojourn-sessions/sojourn/internal/configfile"
 )
 
 // Parse reads a PEM certificate, with any intermediates after it, and its PEM key.
 func Parse(cert, key []byte) (*tls.Certificate, error) {
+	cert, blocks, err := cleanPEM(cert)
+	if err == nil {
+		_, err = parseCertificates(blocks) // X509KeyPair checks only the first
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the certificate: %w", err)
+	}
+	if clean, _, err := cleanPEM(key); err == nil { // X509KeyPair reports a key that is damaged
+		key = clean
+	}
 	pair, err := tls.X509KeyPair(cert, key)
 	switch {
 	case err == nil:
@@ -24,6 +36,28 @@ func Parse(cert, key []byte) (*tls.Certificate, error) {
 		return nil, errors.New("the key is encrypted; remove its passphrase with openssl pkey")
 	}
 	return nil, fmt.Errorf("the certificate and key are not a PEM pair: %s", strings.TrimPrefix(err.Error(), "tls: "))
+}
+
+// checkDates fails if the certificate has expired, or if it or an intermediate is not valid yet.
+// An expired intermediate is no fault, since the peer may know another path to a root.
+func checkDates(pair *tls.Certificate) error {
+	if end := pair.Leaf.NotAfter; time.Now().After(end) {
+		return fmt.Errorf("the certificate expired at %s; renew it", end.UTC().Format(time.RFC3339))
+	}
+	for _, der := range pair.Certificate {
+		if c, err := x509.ParseCertificate(der); err == nil && time.Now().Before(c.NotBefore) {
+			return fmt.Errorf("the certificate is not valid until %s; wait, or correct this host's clock", c.NotBefore.UTC().Format(time.RFC3339))
+		}
+	}
+	return nil
+}
+
+// CheckReplacement fails if old is valid at present and next is not. old may be nil.
+func CheckReplacement(old, next *tls.Certificate) error {
+	if old == nil || checkDates(old) != nil {
+		return nil
+	}
+	return checkDates(next)
 }
 
 // Files is a pair in two files, or twice in the same one. It is safe for concurrent use.
@@ -46,7 +80,7 @@ func Open(certPath, keyPath string) (*Files, error) {
 }
 
 // Current reads the files and returns their pair; call it for each handshake. A renewal writes
-// one file before the other, so while they hold no pair it returns the last good one.
+// one file before the other, so while they hold no pair, or one outside its dates, it returns the last good one.
 func (f *Files) Current() *tls.Certificate {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -60,11 +94,11 @@ func (f *Files) Current() *tls.Certificate {
 }
 
 func (f *Files) load() error {
-	cert, err := configfile.Read(f.certPath)
+	cert, err := configfile.ReadBytes(f.certPath)
 	if err != nil {
 		return err
 	}
-	key, err := configfile.Read(f.keyPath)
+	key, err := configfile.ReadBytes(f.keyPath)
 	if err != nil {
 		return err
 	}
@@ -72,6 +106,9 @@ func (f *Files) load() error {
 		return nil
 	}
 	pair, err := Parse(cert, key)
+	if err == nil {
+		err = CheckReplacement(f.pair, pair)
+	}
 	if err == nil {
 		f.cert, f.key, f.pair = cert, key, pair
 	}

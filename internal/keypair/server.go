@@ -12,22 +12,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/sojourn-sessions/sojourn/internal/configfile"
 	"github.com/sojourn-sessions/sojourn/internal/pause"
 )
-
-// ReadAuthorities returns the PEM certificates in a file.
-func ReadAuthorities(path string) (*x509.CertPool, error) {
-	text, err := configfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(text) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", path)
-	}
-	return pool, nil
-}
 
 // ServerFiles names the files of a TLS listener.
 type ServerFiles struct {
@@ -73,8 +59,8 @@ func (s *Server) loadPair() error {
 	if err := s.files.load(); err != nil {
 		return err
 	}
-	if end := s.files.pair.Leaf.NotAfter; time.Now().After(end) {
-		return fmt.Errorf("the certificate expired at %s", end.UTC().Format(time.RFC3339))
+	if err := checkDates(s.files.pair); err != nil {
+		return err
 	}
 	s.pair.Store(s.files.pair)
 	return nil

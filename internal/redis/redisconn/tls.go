@@ -10,6 +10,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/sojourn-sessions/sojourn/internal/keypair"
 )
 
 // secure applies the TLS options to t.tls, which is nil unless the URL asks for TLS.
@@ -25,9 +27,9 @@ func (t *target) secure(o Options) error {
 	}
 	t.serverName = o.ServerName
 	if o.CA != nil {
-		t.tls.RootCAs = x509.NewCertPool()
-		if !t.tls.RootCAs.AppendCertsFromPEM(o.CA) {
-			return errors.New("the Redis CA holds no PEM certificate")
+		var err error
+		if t.tls.RootCAs, err = keypair.ParseAuthorities(o.CA); err != nil {
+			return fmt.Errorf("the Redis CA: %w", err)
 		}
 	}
 	if o.Certificate != nil {

@@ -1,6 +1,5 @@
 """The client's options, read and checked."""
 
-import os
 import re
 import ssl
 import time
@@ -8,6 +7,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
+
+from .tls import TLSFiles
 
 DEFAULTS = {"TIMEOUT": "5", "POLICY": "default", "SHARED_LOGIN": "False"} | dict.fromkeys(
     ["URL", "NAMESPACE", "API_KEY", "API_KEY_FILE", "CA_FILE", "CERT_FILE", "KEY_FILE"], ""
@@ -40,13 +41,12 @@ class Options:
         self._key = self._read_key() if self._key_file else _checked("API_KEY", given["API_KEY"], *KEY)
         self._key_read_at = time.monotonic()
 
-        self._tls_files = [given[name] for name in ("CA_FILE", "CERT_FILE", "KEY_FILE")]
-        self._tls: tuple[list[int], ssl.SSLContext] | None = None
-        if any(self._tls_files) and self.url.scheme != "https":
+        tls_files = [given[name] for name in ("CA_FILE", "CERT_FILE", "KEY_FILE")]
+        if any(tls_files) and self.url.scheme != "https":
             raise InvalidOption("URL", "must begin with https:// when CA_FILE, CERT_FILE or KEY_FILE is set")
         try:
-            self.tls()
-        except OSError as error:
+            self._tls = TLSFiles(*tls_files) if self.url.scheme == "https" else None
+        except (OSError, ValueError) as error:
             raise InvalidOption("CA_FILE", f"or CERT_FILE or KEY_FILE cannot be used: {error}") from None
 
     def api_key(self) -> str:
@@ -58,17 +58,8 @@ class Options:
         return self._key
 
     def tls(self) -> ssl.SSLContext | None:
-        """Return the context for a new connection, rebuilt if one of its files has changed."""
-        if self.url.scheme != "https":
-            return None
-        changed_at = [os.stat(file).st_mtime_ns for file in self._tls_files if file]
-        if not self._tls or self._tls[0] != changed_at:
-            ca_file, cert_file, key_file = self._tls_files
-            context = ssl.create_default_context(cafile=ca_file or None)
-            if cert_file or key_file:
-                context.load_cert_chain(cert_file, key_file or None)
-            self._tls = changed_at, context
-        return self._tls[1]
+        """Return the context for a new connection, or None without TLS."""
+        return self._tls.context() if self._tls else None
 
     def _read_key(self) -> str:
         try:
