@@ -78,6 +78,36 @@ func TestTheKeysFileIsReloadedAndABadOneKeepsTheOldKeys(t *testing.T) {
 	assert.NotContains(t, api.Log(), keyOf(""))
 }
 
+func TestAnEmptiedKeysFileWithdrawsEveryKeyButAnUnfinishedOneDoesNot(t *testing.T) {
+	t.Parallel()
+	entry := keyEntry("shop", "admin")
+	path := harness.File(t, entry)
+	api := apiWithKeys(t, path)
+	status := func() int { return api.WithKey(keyOf("shop")).Get("/v1/policies").Status }
+
+	for i, unfinished := range []string{"", entry[:20], "# The keys\n", strings.Replace(entry, keyOf("shop"), `"${SHOP_KEY}"`, 1)} {
+		harness.Rewrite(t, path, unfinished)
+		api.AwaitMetric(float64(i+1), "sojourn_api_key_reloads_total", `result="error"`)
+		assert.Equal(t, 200, status(), unfinished)
+	}
+	api.WithKey("${SHOP_KEY}").Get("/v1/policies").Want(401)
+
+	harness.Rewrite(t, path, "[]\n")
+	harness.Await(t, "the withdrawal", func() bool { return status() == 401 })
+	api.Ops().Get("/readyz").Want(200)
+	harness.Rewrite(t, path, entry)
+	harness.Await(t, "the key's return", func() bool { return status() == 200 })
+}
+
+func TestAPlaceholderIsNoKey(t *testing.T) {
+	t.Parallel()
+	for _, key := range []string{"${SHOP_KEY}", "replace-this-with-32-random-bytes"} {
+		file := harness.File(t, "- name: shop\n  key: "+key+"\n  scopes: [validate]\n")
+		assert.Contains(t, standalone(t).Start("api", "--api-keys-file", file).Refusal(), "line 1: key is a placeholder")
+		assert.Contains(t, standalone(t).Start("api", "--api-key", `"`+key+`"`).Refusal(), "--api-key: key is a placeholder")
+	}
+}
+
 func TestTheSchemeOfAuthorizationIgnoresCase(t *testing.T) {
 	t.Parallel()
 	api := standalone(t).API()

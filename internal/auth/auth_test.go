@@ -192,6 +192,77 @@ func TestABadEntryOrIssuerIsRefusedWithItsCause(t *testing.T) {
 	}
 }
 
+// clusterOf returns the cluster as a pod with that token sees it.
+func clusterOf(t *testing.T, apiServer *httptest.Server, podToken string) Cluster {
+	t.Helper()
+	cluster := Cluster{Addr: apiServer.Listener.Addr().String(), Dir: t.TempDir()}
+	require.NoError(t, os.WriteFile(filepath.Join(cluster.Dir, "token"), []byte(podToken), 0o600))
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: apiServer.Certificate().Raw})
+	require.NoError(t, os.WriteFile(filepath.Join(cluster.Dir, "ca.crt"), authority, 0o600))
+	return cluster
+}
+
+func TestAClustersKeysAreThoseOfItsAPIServerAndOfDiscovery(t *testing.T) {
+	t.Parallel()
+	public, internal := startIssuer(t), startIssuer(t)
+	var leaks atomic.Int64
+	discovery := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		leaks.Add(int64(len(r.Header.Get("Authorization"))))
+		public.ServeHTTP(w, r)
+	}))
+	defer discovery.Close()
+	apiServer := httptest.NewTLSServer(internal)
+	defer apiServer.Close()
+	public.URL, internal.URL = discovery.URL, discovery.URL
+	unlisted, listed := public.Token("web"), internal.Token("web")
+
+	public.Down.Store(true)
+	ring, err := openRing(t, public.Entry("shop", "web", Validate), clusterOf(t, apiServer, internal.Token("sojourn")))
+	require.NoError(t, err)
+	require.NoError(t, refresh(ring, public.URL), "a private cluster never reaches discovery")
+	assert.Empty(t, reasonOf(ring, listed))
+
+	public.Down.Store(false)
+	require.NoError(t, refresh(ring, public.URL))
+	for _, source := range []*issuertest.Issuer{public, internal} {
+		source.Down.Store(true)
+		require.ErrorIs(t, refresh(ring, public.URL), errOutage)
+		assert.Empty(t, reasonOf(ring, unlisted))
+		assert.Empty(t, reasonOf(ring, listed))
+		source.Down.Store(false)
+	}
+
+	public.Rotate()
+	public.WithdrawOldKeys()
+	require.NoError(t, refresh(ring, public.URL))
+	assert.Equal(t, BadSignature, reasonOf(ring, unlisted))
+	assert.Empty(t, reasonOf(ring, listed))
+	assert.Zero(t, leaks.Load())
+}
+
+func TestAnIssuerThatListsNoKeyHasWithdrawnThemAll(t *testing.T) {
+	t.Parallel()
+	issuer := startIssuer(t)
+	var keys atomic.Pointer[string]
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if text := keys.Load(); text != nil && strings.HasSuffix(r.URL.Path, "jwks") {
+			_, _ = w.Write([]byte(*text))
+		} else {
+			issuer.ServeHTTP(w, r)
+		}
+	}))
+	defer front.Close()
+	issuer.URL = front.URL
+	ring, token := shopRing(t, issuer), issuer.Token("web")
+
+	keys.Store(new(`{"error": "try later"}`))
+	require.Error(t, refresh(ring, issuer.URL))
+	assert.Empty(t, reasonOf(ring, token))
+	keys.Store(new(`{"keys": []}`))
+	require.Error(t, refresh(ring, issuer.URL))
+	assert.Equal(t, BadSignature, reasonOf(ring, token))
+}
+
 func TestThePodsTokenGoesOnlyToItsOwnAPIServer(t *testing.T) {
 	t.Parallel()
 	const own = "https://kubernetes.default.svc.cluster.local"
@@ -226,9 +297,7 @@ func TestThePodsTokenGoesOnlyToItsOwnAPIServer(t *testing.T) {
 	_, err := openRing(t, entries, cluster)
 	require.ErrorContains(t, err, "automountServiceAccountToken")
 
-	require.NoError(t, os.WriteFile(filepath.Join(cluster.Dir, "token"), []byte(podToken), 0o600))
-	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: apiServer.Certificate().Raw})
-	require.NoError(t, os.WriteFile(filepath.Join(cluster.Dir, "ca.crt"), authority, 0o600))
+	cluster = clusterOf(t, apiServer, podToken)
 	_, err = openRing(t, strings.Replace(entries, ".cluster.local", "", 1), cluster)
 	require.ErrorContains(t, err, own)
 

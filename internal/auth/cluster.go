@@ -31,13 +31,18 @@ func InCluster(dir string) Cluster {
 	return Cluster{Addr: net.JoinHostPort(host, port), Dir: dir}
 }
 
+// isAPIServer reports whether an issuer is named by the Kubernetes API's own address, which only a pod can reach.
+func isAPIServer(issuerURL string) bool {
+	return strings.HasPrefix(issuerURL, "https://kubernetes.default")
+}
+
 // fetchKeys returns the keys that sign ServiceAccount tokens. own is false if the issuer is not this cluster.
 //
 // The API server gives its keys only to a caller with a token, which must reach no other host. So
 // this follows neither the discovery document, nor a redirect, nor a proxy setting.
 func (c Cluster) fetchKeys(ctx context.Context, issuerURL string) (_ *keySet, own bool, _ error) {
 	token, ownIssuer, err := c.identity()
-	switch meansCluster := strings.HasPrefix(issuerURL, "https://kubernetes.default"); {
+	switch meansCluster := isAPIServer(issuerURL); {
 	case ownIssuer != issuerURL && !meansCluster:
 		return nil, false, nil
 	case err != nil:

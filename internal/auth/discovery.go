@@ -19,12 +19,8 @@ const maxDocumentBytes = 1 << 20
 // errOutage marks a failed fetch that may succeed later with the same settings.
 var errOutage = errors.New("it is unavailable")
 
-// fetchKeys returns an issuer's keys: from the Kubernetes API if the issuer is this pod's cluster,
-// and otherwise from where its discovery document points.
-func fetchKeys(ctx context.Context, issuerURL string, cluster Cluster) (*keySet, error) {
-	if keys, own, err := cluster.fetchKeys(ctx, issuerURL); own {
-		return keys, err
-	}
+// discoverKeys returns the keys to which an issuer's discovery document points.
+func discoverKeys(ctx context.Context, issuerURL string) (*keySet, error) {
 	client := &http.Client{Transport: documentTransport{http.DefaultTransport}}
 	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, client), issuerURL)
 	if mismatch, ok := errors.AsType[*oidc.IssuerMismatchError](err); ok {

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -29,6 +30,8 @@ type issuer struct {
 	keys     atomic.Pointer[keySet] // nil until a fetch succeeds; a failed one leaves them
 	onDemand *rate.Limiter
 
+	fromCluster, discovered keySource // only the fetch under way uses them
+
 	mu       sync.Mutex
 	fetching chan struct{} // closed when the fetch under way ends; nil if there is none
 	due      time.Time
@@ -54,11 +57,53 @@ func (i *issuer) fetchIf(wanted func() bool) <-chan struct{} {
 	return i.fetching
 }
 
+// keySource is one place that lists an issuer's keys.
+type keySource struct {
+	keys *keySet // the latest that it gave
+	err  error   // of the latest fetch
+}
+
+// fetch asks the Kubernetes API, if the issuer is this pod's cluster, and the issuer's discovery document.
+// Neither is enough alone: a managed cluster's API may list only some of the keys, and a private
+// cluster's discovery document may be out of reach.
 func (i *issuer) fetch() {
 	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
 	defer cancel()
-	keys, err := fetchKeys(ctx, i.url, i.cluster)
+	keys, isOwnCluster, err := i.cluster.fetchKeys(ctx, i.url)
+	if !isOwnCluster {
+		i.fromCluster = keySource{}
+	}
+	i.update(&i.fromCluster, keys, err)
 
+	if !isAPIServer(i.url) {
+		ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
+		defer cancel()
+		keys, err := discoverKeys(ctx, i.url)
+		if isOwnCluster && err != nil && i.discovered.err == nil {
+			i.log.Warn("cannot read the discovery document of this cluster's issuer; a key that the Kubernetes API does not list may be missing", "issuer", i.url, "error", err)
+		}
+		i.update(&i.discovered, keys, err)
+	}
+	i.finishFetch(cmp.Or(i.failureOf(i.fromCluster), i.failureOf(i.discovered)))
+}
+
+// update puts the result of one source in force at once, since the other source may be slow.
+func (i *issuer) update(source *keySource, keys *keySet, err error) {
+	source.keys, source.err = cmp.Or(keys, source.keys), err
+	if joined := join(i.fromCluster.keys, i.discovered.keys); keys != nil && !joined.equal(i.keys.Load()) {
+		i.keys.Store(joined) // new keys have every token verified again
+	}
+}
+
+// failureOf passes over a source that has never answered, as long as the other one has.
+func (i *issuer) failureOf(source keySource) error {
+	if source.keys == nil && i.keys.Load() != nil {
+		return nil
+	}
+	return source.err
+}
+
+func (i *issuer) finishFetch(err error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if i.err = err; err != nil {
@@ -67,9 +112,6 @@ func (i *issuer) fetch() {
 	} else {
 		i.due = time.Now().Add(refreshInterval)
 		i.bad.Set(0)
-		if !keys.equal(i.keys.Load()) { // new keys have every token verified again
-			i.keys.Store(keys)
-		}
 	}
 	close(i.fetching)
 	i.fetching = nil

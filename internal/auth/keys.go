@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -81,6 +82,8 @@ func (k *Key) clean() error {
 		return errors.New("key is missing or empty")
 	case k.Secret != "" && isJWT:
 		return errors.New("it must have either key, or issuer, audience and subject")
+	case configfile.IsPlaceholder(k.Secret):
+		return errors.New("key is a placeholder or an unexpanded variable, which anyone could guess; make one with openssl rand -hex 32")
 	case strings.ContainsFunc(k.Secret, func(r rune) bool { return r < ' ' || r > '~' }):
 		return errors.New("key must be printable ASCII, since it travels in a header")
 	case len(k.Scopes) == 0:
@@ -97,7 +100,11 @@ func (k *Key) clean() error {
 	return nil
 }
 
-// ReadFile returns the entries of a keys file.
+// emptiedOnPurpose matches an empty list, or an entry that has been commented out. A file with neither and
+// no entry may be one that is still being written.
+var emptiedOnPurpose = regexp.MustCompile(`(?m)^(---)?\s*\[\s*\]|^\s*#[#\s]*-[\s{]+(name|realm|key|issuer|audience|subject|scopes):`)
+
+// ReadFile returns the entries of a keys file. It returns none only if the file has been emptied on purpose.
 func ReadFile(path string) ([]Key, error) {
 	text, err := configfile.Read(path)
 	if err != nil {
@@ -117,8 +124,8 @@ func ReadFile(path string) ([]Key, error) {
 		keys = append(keys, key)
 		return nil
 	})
-	if err == nil && len(keys) == 0 {
-		err = errors.New("it holds no key")
+	if err == nil && len(keys) == 0 && !emptiedOnPurpose.Match(text) {
+		err = errors.New("it holds no key; add one, or write [] to withdraw them all")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the API keys in %s: %w", path, err)

@@ -1,10 +1,12 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
 
 	"github.com/go-jose/go-jose/v4"
 )
@@ -13,9 +15,10 @@ import (
 type keySet struct{ keys []jose.JSONWebKey }
 
 // parseKeySet reads a JWK Set. It passes over keys of other kinds and uses, as RFC 7517 asks.
+// An issuer that lists no usable key has withdrawn the others, so that error comes with an empty set.
 func parseKeySet(text []byte) (*keySet, error) {
 	var document struct{ Keys []json.RawMessage }
-	if json.Unmarshal(text, &document) != nil {
+	if json.Unmarshal(text, &document) != nil || document.Keys == nil {
 		return nil, errors.New("its keys are not a JWK Set")
 	}
 	set := &keySet{}
@@ -26,9 +29,22 @@ func parseKeySet(text []byte) (*keySet, error) {
 		}
 	}
 	if len(set.keys) == 0 {
-		return nil, errors.New("it publishes no public signing key")
+		return set, errors.New("it publishes no public signing key")
 	}
 	return set, nil
+}
+
+// join returns the keys of all the sets, each once. A set may be nil.
+func join(sets ...*keySet) *keySet {
+	joined := &keySet{}
+	for _, set := range sets {
+		for _, key := range cmp.Or(set, &keySet{}).keys {
+			if !slices.ContainsFunc(joined.keys, func(other jose.JSONWebKey) bool { return reflect.DeepEqual(key, other) }) {
+				joined.keys = append(joined.keys, key)
+			}
+		}
+	}
+	return joined
 }
 
 func (s *keySet) equal(other *keySet) bool { return reflect.DeepEqual(s, other) }

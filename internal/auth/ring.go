@@ -32,10 +32,11 @@ type Config struct {
 
 // Ring holds the callers that are accepted at present. It is safe for concurrent use.
 type Ring struct {
-	config  Config
-	fixed   []Key // the key from --api-key, if there is one
-	callers atomic.Pointer[callers]
-	metrics *metrics
+	config   Config
+	fixed    []Key  // the key from --api-key, if there is one
+	lastRead *[]Key // what the latest reload read, which may not be in force yet; nil after an error
+	callers  atomic.Pointer[callers]
+	metrics  *metrics
 
 	verified *lru.Cache[digest, verifiedToken]
 	// verifying is held while a signature is checked, so that forged tokens take at most one core.
@@ -59,9 +60,13 @@ func NewRing(config Config) (*Ring, error) {
 	} else if config.File == "" {
 		return nil, errors.New("the API needs a key: set --api-key or --api-keys-file")
 	}
-	if _, err := r.load(); err != nil {
+	entries, err := r.read()
+	if err != nil {
 		return nil, err
+	} else if len(entries) == 0 {
+		return nil, fmt.Errorf("the API needs a key, and %s holds none; add one, or set --api-key", config.File)
 	}
+	r.use(entries)
 	for _, issuer := range r.callers.Load().issuers {
 		if err := issuer.awaitFetch(); err != nil && !errors.Is(err, errOutage) {
 			return nil, fmt.Errorf("cannot use the issuer %s: %w", issuer.url, err)
@@ -70,7 +75,7 @@ func NewRing(config Config) (*Ring, error) {
 	return r, nil
 }
 
-// Ready reports whether any caller could be accepted. None could if all are of issuers that have not answered yet.
+// Ready reports whether any caller could get a verdict. None could if all are of issuers that have not answered yet.
 func (r *Ring) Ready() bool {
 	current := r.callers.Load()
 	for _, issuer := range current.issuers {
@@ -78,32 +83,56 @@ func (r *Ring) Ready() bool {
 			return true
 		}
 	}
-	return len(current.byKey) > 0
+	return len(current.byKey) > 0 || len(current.issuers) == 0
 }
 
-func (r *Ring) load() (changed bool, err error) {
+// read returns the key from --api-key, if there is one, and then the file's entries.
+func (r *Ring) read() (entries []Key, err error) {
 	var listed []Key
 	if r.config.File != "" {
 		if listed, err = ReadFile(r.config.File); err != nil {
-			return false, err
+			return nil, err
 		}
 	}
-	old, entries := r.callers.Load(), slices.Concat(r.fixed, listed)
+	entries = slices.Concat(r.fixed, listed)
 	if err := checkRealms(listed, entries); err != nil {
-		return false, fmt.Errorf("cannot use the API keys in %s: %w", r.config.File, err)
+		return nil, fmt.Errorf("cannot use the API keys in %s: %w", r.config.File, err)
 	}
-	if reflect.DeepEqual(entries, old.entries) {
-		return false, nil
-	}
+	return entries, nil
+}
+
+func (r *Ring) use(entries []Key) {
+	old := r.callers.Load()
 	r.callers.Store(r.newCallers(entries, old))
 	old.retire()
 	r.warnOfUnusedRealms()
+}
+
+// errUnsettled means that the file has changed since the last look.
+var errUnsettled = errors.New("the keys file may still be being written")
+
+// reload takes changed entries only when it reads them twice in a row. The first part of a file
+// that is being written can be valid YAML, with some callers missing or a key cut short.
+func (r *Ring) reload() (changed bool, err error) {
+	entries, err := r.read()
+	previous := r.lastRead
+	r.lastRead = &entries
+	switch {
+	case err != nil:
+		r.lastRead = nil
+		return false, err
+	case reflect.DeepEqual(entries, r.callers.Load().entries):
+		return false, nil
+	case !reflect.DeepEqual(&entries, previous):
+		return false, errUnsettled
+	}
+	r.use(entries)
 	return true, nil
 }
 
 var envFileLeftover = regexp.MustCompile(`^["']|["']$|\s#`)
 
-// Watch reads the file every second until ctx ends, and keeps the issuers' keys fresh. Polling also
+// Watch reads the file twice a second until ctx ends, and keeps the issuers' keys fresh. Polling also
 // notices when Kubernetes swaps a mounted Secret. A bad file leaves the callers as they were.
 func (r *Ring) Watch(ctx context.Context) {
 	log := r.config.Log
@@ -115,10 +144,11 @@ func (r *Ring) Watch(ctx context.Context) {
 		for _, issuer := range r.callers.Load().issuers {
 			issuer.maintain()
 		}
-		if !pause.For(ctx, time.Second) {
+		if !pause.For(ctx, time.Second/2) {
 			return
 		}
-		switch changed, err := r.load(); {
+		switch changed, err := r.reload(); {
+		case errors.Is(err, errUnsettled):
 		case err != nil && err.Error() != lastError:
 			lastError = err.Error()
 			r.metrics.badFile.Set(1)
