@@ -142,3 +142,26 @@ func TestTheLimitCountsLiveSessionsOfOnePolicy(t *testing.T) {
 		assert.Equal(t, []string{last.Session.ID, only.Session.ID, plain.Session.ID}, ids(api.Sessions("alice")))
 	})
 }
+
+func TestAnEmptyBodyLoosensNoPolicySubscriptionOrLock(t *testing.T) {
+	t.Parallel()
+	api := standalone(t).API()
+	const policyPath, subscriptionPath, lockPath = "/v1/policies/staff", "/v1/subscriptions/audit", "/v1/users/alice/lock"
+	staff := harness.Decode[policy](api.Put(policyPath, object{"idleTimeoutSeconds": 60, "maxSessionsPerUser": 1}), 200)
+	api.Put(subscriptionPath, object{"types": []string{"user.locked"}}).Want(200)
+	api.Put(lockPath, object{"reason": "fraud"}).Want(200)
+	lock := string(api.Get(lockPath).Want(200).Body)
+
+	for _, body := range []any{nil, " \r\n", "\ufeff", "null\n", "[]"} {
+		assert.Contains(t, api.Put(policyPath, body).WantProblem(422, "invalid_request").Detail, "empty")
+		api.Put("/v1/policies/new", body).WantInvalid()
+		api.Put(subscriptionPath, body).WantInvalid()
+		api.Put("/v1/subscriptions/all", body).Want(200)
+		api.Put(lockPath, body).Want(200)
+	}
+	assert.Equal(t, staff, harness.Decode[policy](api.Get(policyPath), 200))
+	api.Get("/v1/policies/new").WantProblem(404, "not_found")
+	assert.Equal(t, []string{"user.locked"}, harness.Decode[struct{ Types []string }](api.Get(subscriptionPath), 200).Types)
+	assert.JSONEq(t, lock, string(api.Get(lockPath).Body))
+	assert.Empty(t, harness.Decode[struct{ Types []string }](api.Put(subscriptionPath, object{}), 200).Types)
+}

@@ -24,7 +24,8 @@ func (s *Server) addPolicyOperations(r *router) {
 	register(r, operation{
 		id: "putPolicy", route: "PUT /v1/policies/{name}", tag: "policies", scope: auth.Admin, codes: mayBeManaged,
 		summary: "Create or replace a policy",
-		about: "Absent fields take their defaults. The change reaches every replica within 2 seconds, and applies to new sessions. " +
+		about: "Absent fields take their defaults, so `{}` gives all of them; an empty body is refused. " +
+			"The change reaches every replica within 2 seconds, and applies to new sessions. " +
 			"An idle timeout longer than the absolute one is accepted, and the answer has a `warning`.",
 		example: `{"idleTimeoutSeconds": 900, "absoluteTimeoutSeconds": 28800, "maxSessionsPerUser": 1}`,
 	}, s.putPolicy)
@@ -95,6 +96,9 @@ func (s *Server) putPolicy(ctx context.Context, in *struct {
 	ByPolicy
 	Body *policyRequest
 }) (*output[policy], error) {
+	if !callOf(ctx).hasBody { // as from an empty file or an unset variable
+		return nil, session.Errorf(session.ErrInvalid, "the body is empty; send the whole policy, or {} for the defaults")
+	}
 	wanted, request := session.DefaultPolicy(in.Name), in.Body
 	wanted.IdleTimeoutSeconds = cmp.Or(int(request.IdleTimeoutSeconds), wanted.IdleTimeoutSeconds)
 	wanted.AbsoluteTimeoutSeconds = cmp.Or(int(request.AbsoluteTimeoutSeconds), wanted.AbsoluteTimeoutSeconds)

@@ -19,8 +19,8 @@ var (
 	pullTooLarge = problem(http.StatusRequestEntityTooLarge, "too_large", "the body of a pull is larger than 8 KiB")
 )
 
-// readBody returns a request's body without the white space around it. A missing body counts as
-// an empty object. The Content-Type is ignored, because curl calls every body a form by default.
+// readBody returns a request's body without the white space around it. It is nil if the body is
+// missing, null or []. The Content-Type is ignored, because curl calls every body a form by default.
 func (s *Server) readBody(w http.ResponseWriter, r *http.Request) ([]byte, *Problem) {
 	var body []byte
 	if r.ContentLength > maxBodyBytes {
@@ -36,7 +36,7 @@ func (s *Server) readBody(w http.ResponseWriter, r *http.Request) ([]byte, *Prob
 		_ = control.SetReadDeadline(time.Time{})
 	}
 	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))); len(body) == 0 || string(body) == "null" || string(body) == "[]" {
-		return []byte("{}"), nil
+		return nil, nil
 	} else if cap(body) > 2*max(len(body), smallBytes) {
 		body = bytes.Clone(body) // from here on only its length is counted, so it must not hold much more
 	}

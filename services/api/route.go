@@ -13,6 +13,8 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
+var emptyObject = []byte("{}")
+
 // route hands the requests of one operation to huma.
 type route struct {
 	*Server
@@ -32,7 +34,7 @@ func (r *route) read(w http.ResponseWriter, request *http.Request) ([]byte, *Pro
 	switch {
 	case refusal != nil:
 		return nil, refusal
-	case r.op.RequestBody == nil && string(body) != "{}":
+	case r.op.RequestBody == nil && body != nil && string(body) != "{}":
 		return nil, invalid("this operation takes no body")
 	case r.waits && len(body) > smallBytes: // it would keep the turn of a large body for as long as it waits
 		return nil, pullTooLarge
@@ -41,7 +43,11 @@ func (r *route) read(w http.ResponseWriter, request *http.Request) ([]byte, *Pro
 }
 
 func (r *route) answer(ctx context.Context, c call, w http.ResponseWriter, request *http.Request) reply {
-	routed := &routedCall{ResponseWriter: w, call: c}
+	hasBody := len(c.body) > 0
+	if !hasBody {
+		c.body = emptyObject
+	}
+	routed := &routedCall{ResponseWriter: w, call: c, hasBody: hasBody}
 	var source io.ReadCloser = http.NoBody
 	if r.decoder != nil {
 		// huma gets only a body that the decoder does not accept. It decodes that, or says what is wrong.
@@ -74,6 +80,7 @@ func (r *route) answer(ctx context.Context, c call, w http.ResponseWriter, reque
 type routedCall struct {
 	http.ResponseWriter
 	call
+	hasBody bool          // if not, the operation gets emptyObject
 	decoded reflect.Value // the input's Body, if the route has decoded it
 	answer  *buffer
 }

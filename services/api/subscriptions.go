@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ func (s *Server) addSubscriptionOperations(r *router) {
 	register(r, operation{
 		id: "putSubscription", route: "PUT /v1/subscriptions/{name}", tag: "events", scope: auth.Events,
 		summary: "Subscribe",
-		about:   "Creates a named position in the log. One that exists keeps its position and takes the new types.",
+		about:   "Creates a named position in the log. One that exists keeps its position and takes the new types; if it has types, an empty body is refused.",
 		example: `{"types": ["session.created", "session.revoked", "session.expired"], "from": "now"}`,
 	}, s.putSubscription)
 	register(r, operation{
@@ -90,6 +91,14 @@ func (s *Server) putSubscription(ctx context.Context, in *struct {
 }) (*output[subscription], error) {
 	if err := cmp.Or(in.check(), in.Body.Types.Validate()); err != nil {
 		return nil, err
+	}
+	if !callOf(ctx).hasBody { // an empty file or an unset variable must not remove a filter
+		switch old, err := s.subscriptionOf(ctx, in.Name); {
+		case err == nil && len(old.Types) > 0:
+			return nil, session.Errorf(session.ErrInvalid, "the body is empty, and the subscription has types; send them, or {} for all types")
+		case err != nil && !errors.Is(err, session.ErrNotFound):
+			return nil, err
+		}
 	}
 	sub, err := s.store.Log.Subscribe(ctx, callerOf(ctx).Realm, in.Name, in.Body.Types, cmp.Or(in.Body.From, "now"))
 	if err != nil {
