@@ -133,21 +133,39 @@ func TestACollectorThatNeverAnswersHoldsUpNoRequest(t *testing.T) {
 	api.Stop()
 }
 
-func TestABadOTELVariableStopsStartUpWithOneSentence(t *testing.T) {
+func TestAnUnsupportedOTELValueIsAWarning(t *testing.T) {
 	t.Parallel()
 	addr := harness.ReserveAddr(t)
-	for setting, cause := range map[string]string{
-		"OTEL_EXPORTER_OTLP_ENDPOINT=" + addr:                          "http://",
-		"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://me:hunter2@" + addr: "TRACES_ENDPOINT",
-		"OTEL_EXPORTER_OTLP_PROTOCOL=grpc":                             "http/protobuf",
-		"OTEL_EXPORTER_OTLP_HEADERS=Authorization: hunter2":            "headers",
-		"OTEL_TRACES_SAMPLER=sometimes":                                "sampler",
+	for setting, c := range map[string]struct {
+		cause  string
+		traces bool
+	}{
+		"OTEL_TRACES_SAMPLER=xray":                                     {"OTEL_TRACES_SAMPLER", true},
+		"OTEL_TRACES_SAMPLER_ARG=endpoint=http://" + addr:              {"OTEL_TRACES_SAMPLER", true},
+		"OTEL_PROPAGATORS=tracecontext,baggage,b3,xray":                {"OTEL_PROPAGATORS", true},
+		"OTEL_TRACES_EXPORTER=console, otlp":                           {"OTEL_TRACES_EXPORTER", true},
+		"OTEL_RESOURCE_ATTRIBUTES=k8s.pod.name=api,":                   {"OTEL_RESOURCE_ATTRIBUTES", true},
+		"OTEL_EXPORTER_OTLP_TIMEOUT=10s":                               {"duration", true},
+		"OTEL_EXPORTER_OTLP_HEADERS=Authorization: hunter2":            {"headers", true},
+		"OTEL_TRACES_EXPORTER=zipkin":                                  {"otlp or none", false},
+		"OTEL_EXPORTER_OTLP_PROTOCOL=grpc":                             {"http/protobuf", false},
+		"OTEL_EXPORTER_OTLP_ENDPOINT=" + addr:                          {"http://", false},
+		"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://me:hunter2@" + addr: {"TRACES_ENDPOINT", false},
 	} {
+		spans := &collector{}
+		endpoint := httptest.NewServer(spans)
+		t.Cleanup(endpoint.Close)
 		store := standalone(t)
-		store.Env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=http://" + addr, setting}
-		refusal := store.Start("api").Refusal()
-		assert.Contains(t, refusal, cause)
-		assert.NotContains(t, refusal, "hunter2")
+		store.Env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + endpoint.URL, "OTEL_BSP_SCHEDULE_DELAY=20", "OTEL_TRACES_SAMPLER=parentbased_traceidratio", setting}
+		api := store.API()
+		api.Do(request{Method: "POST", Path: "/v1/sessions", Body: alice, Header: traced(0)}).Want(201)
+		assert.Regexp(t, `"level":"WARN".*`+c.cause, api.Log(), setting)
+		assert.Equal(t, !c.traces, strings.Contains(api.Log(), "tracing is off"), setting)
+		assert.NotContains(t, api.Log(), "hunter2")
+		if c.traces {
+			spans.await(t, traceID(0), callerSpan, "createSession")
+		}
+		api.Kill()
 	}
 }
 

@@ -40,13 +40,18 @@ func On() bool { return on }
 func Tracer() trace.Tracer { return tracer }
 
 // Start turns tracing on if the environment names a collector. stop sends the spans that remain.
+//
+// Platforms put OTEL_ values meant for other SDKs into every process, so one that is not supported is only a warning.
 func Start(ctx context.Context, service string, log *slog.Logger, metrics prometheus.Registerer) (stop func(), err error) {
-	if wanted, err := readEnvironment(); err != nil || !wanted {
-		return func() {}, err
+	if wanted, err := readEnvironment(log); !wanted {
+		if err != nil {
+			log.Warn("tracing is off, because an OTEL_ variable cannot be used", "error", err)
+		}
+		return func() {}, nil
 	}
-	provider, err := newProvider(ctx, service)
+	provider, err := newProvider(ctx, service, log)
 	if err != nil {
-		return nil, fmt.Errorf("an OTEL_ variable cannot be used: %w", err)
+		return nil, err
 	}
 
 	failures := promauto.With(metrics).NewCounter(prometheus.CounterOpts{
@@ -65,21 +70,26 @@ func Start(ctx context.Context, service string, log *slog.Logger, metrics promet
 	}, nil
 }
 
-func newProvider(ctx context.Context, service string) (*sdktrace.TracerProvider, error) {
-	firstComplaint := catchComplaints()
-	exporter, err := otlptracehttp.New(ctx)
+func newProvider(ctx context.Context, service string, log *slog.Logger) (*sdktrace.TracerProvider, error) {
+	logComplaints(log)
+	var options []otlptracehttp.Option
+	if config, err := takeTLSFiles(); err != nil {
+		return nil, err
+	} else if config != nil {
+		options = append(options, otlptracehttp.WithTLSClientConfig(config))
+	}
+	exporter, err := otlptracehttp.New(ctx, options...)
 	if err != nil {
 		return nil, err
 	}
 	described, err := resource.New(ctx,
 		resource.WithAttributes(attribute.String("service.name", service), attribute.String("service.version", version.String())),
 		resource.WithTelemetrySDK(), resource.WithHost(), resource.WithFromEnv())
-	if err != nil {
-		return nil, err
+	if err != nil { // described has the attributes that could be read
+		log.Warn(ignoring, "error", fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err))
 	}
 	// The batcher drops spans when its queue is full, so a slow collector delays no request.
-	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(described))
-	return provider, firstComplaint()
+	return sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(described)), nil
 }
 
 // Extract returns ctx with the trace that a request's traceparent header names, if that is valid.
