@@ -48,10 +48,6 @@ func cleanTextFlags(cmd *cli.Command) error {
 		given := cmd.String(text.Name)
 		switch clean := configfile.Clean(given); {
 		case clean == given:
-		case !text.Config.TrimSpace: // a user's id, which may really have quotes; its own check refuses white space
-			if strings.TrimSpace(given) == given {
-				fmt.Fprintf(os.Stderr, "sojourn: --%s is taken exactly, with the quotes around it\n", text.Name)
-			}
 		case text.Name == "api-key" && clean != "" && configfile.Quoted(given): // package auth accepts the key with and without its quotes
 		default:
 			if err := cmd.Set(text.Name, clean); err != nil {
@@ -60,6 +56,36 @@ func cleanTextFlags(cmd *cli.Command) error {
 		}
 	}
 	return nil
+}
+
+// watchRepeats returns a check that fails if a flag that takes one value was given two different ones.
+// The library would keep the last. Its own OnlyOnce would print the value, which may be secret.
+func watchRepeats(flags []cli.Flag) (check func() error) {
+	var err error
+	for _, flag := range flags {
+		refuse := func() { err = fmt.Errorf("--%s is given twice, with different values; give it once", flag.Names()[0]) }
+		switch flag := flag.(type) {
+		case *cli.StringFlag:
+			flag.Validator = onChange[string](refuse)
+		case *cli.IntFlag:
+			flag.Validator = onChange[int](refuse)
+		case *cli.BoolFlag:
+			flag.Validator = onChange[bool](refuse)
+		}
+	}
+	return func() error { return err }
+}
+
+// onChange returns a flag's Validator, which calls changed when a value differs from the one before.
+func onChange[T comparable](changed func()) func(T) error {
+	var last *T
+	return func(value T) error {
+		if last != nil && *last != value {
+			changed()
+		}
+		last = &value
+		return nil
+	}
 }
 
 // textFlag also serves durations and sizes, which settings parses.

@@ -1,7 +1,12 @@
 // Command sojourn is the session service: its API, its janitor and the tools to run them.
+//
+// The setting below lets keypair.TrustSystemFile replace the system's authorities.
+//
+//go:debug x509usefallbackroots=1
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +18,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/sojourn-sessions/sojourn/internal/keypair"
 	"github.com/sojourn-sessions/sojourn/internal/version"
 	"github.com/sojourn-sessions/sojourn/services/api"
 )
@@ -70,7 +76,7 @@ func strict(cmd *cli.Command) *cli.Command {
 	cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.FullName())
 	}
-	action := cmd.Action
+	action, checkRepeats := cmd.Action, watchRepeats(cmd.Flags)
 	cmd.Action = func(ctx context.Context, cmd *cli.Command) error {
 		switch first := cmd.Args().First(); {
 		case action == nil && word.MatchString(first):
@@ -78,7 +84,7 @@ func strict(cmd *cli.Command) *cli.Command {
 		case cmd.Args().Present():
 			return fmt.Errorf("an argument is neither a command nor a flag; see %s --help", cmd.FullName())
 		case action != nil:
-			if err := cleanTextFlags(cmd); err != nil {
+			if err := cmp.Or(checkRepeats(), cleanTextFlags(cmd), keypair.TrustSystemFile()); err != nil {
 				return err
 			}
 			return action(ctx, cmd)

@@ -49,6 +49,11 @@ func TestAMistakeIsOneSentenceAndChangesNothing(t *testing.T) {
 		"neither a command nor a flag":     {"revoke", "--user", "alice", "bob"},
 		`no store with the key prefix "x"`: {"revoke", "--user", "alice", "--key-prefix", "x"},
 		"it has 16 partitions, not 8":      {"revoke", "--user", "alice", "--partitions", "8"},
+		"--realm is given twice":           {"revoke", "--user", "alice", "--realm", "staff", "--realm", "default"},
+		"--yes is given twice":             {"revoke", "--everyone", "--yes=false", "--yes"},
+		"--rate is given twice":            {"doctor", "--rate", "100", "--rate", "200"},
+		"--api-key is given twice":         {"api", "--api-key", "hunter2-old", "--api-key", "hunter2-new"},
+		"--keyspace is given twice":        {"spring", "audit", "--keyspace", "a", "--keyspace", "b"},
 		"cannot reach Redis":               {"revoke", "--user", "alice", "--redis-url", nowhere},
 		"the key prefix must be":           {"doctor", "--key-prefix", "a*"},
 		"--rate must be":                   {"doctor", "--rate", "0"},
@@ -66,6 +71,7 @@ func TestAMistakeIsOneSentenceAndChangesNothing(t *testing.T) {
 		assert.Contains(t, refusal, cause)
 		assert.NotContains(t, refusal, "hunter2")
 	}
+	run(t, store, 0, "revoke", "--user", "bob", "--rate", "100", "--rate", "100") // the same value twice drops nothing
 	api.Validate(token).Want(200)
 	assert.Empty(t, store.Redis.Keys(t, "x:*"))
 }

@@ -2,6 +2,7 @@ package commands_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"syscall"
 	"testing"
@@ -108,4 +109,73 @@ func TestRevokeKeepsToItsRealm(t *testing.T) {
 	}
 	assert.Contains(t, run(t, store, 0, "revoke", "--user", "alice").Log(), "in the realm default alone")
 	assert.Contains(t, store.Start("revoke", "--everyone", "--yes", "--realm", "").Refusal(), "--realm: a realm is")
+}
+
+func TestRevokeEndsEachUserThatItIsGiven(t *testing.T) {
+	t.Parallel()
+	store := sharedStore(t)
+	api := store.API()
+	assert.Equal(t, "Revoked 0 sessions.\n", run(t, store, 0, "revoke", "--user", "ann").Output(), "an empty store has the default realm")
+	kept, args := api.Login(alice).Token, []string{"revoke", "--user", "nobody", "--user", "ann"}
+	var tokens []string
+	for _, user := range []string{"ann", "ben", "CN=Cy, O=Shop", `"di"`} {
+		tokens, args = append(tokens, api.Login(harness.Object{"userId": user}).Token), append(args, "--user", user)
+	}
+
+	revoke := run(t, store, 0, args...)
+	assert.Equal(t, "Revoked 4 sessions.\n", revoke.Output())
+	assert.Equal(t, []string{"No session for the 1st"}, regexp.MustCompile(`No session for the \w+`).FindAllString(revoke.Log(), -1))
+	for _, token := range tokens {
+		api.Validate(token).Want(404)
+	}
+	api.Validate(kept).Want(200)
+	assert.Equal(t, "Revoked 0 sessions.\n", run(t, store, 0, args...).Output(), "it is safe to run again")
+}
+
+func TestRevokeRefusesAnUnknownIDThatLooksMistyped(t *testing.T) {
+	t.Parallel()
+	store := sharedStore(t)
+	api := store.API()
+	token := api.Login(alice).Token
+	for id, cause := range map[string]string{
+		" bob": "space", "bob\r": "control", `"bob"`: "quotes", "'bob'": "quotes", "“bob”": "quotes",
+		"ann,bob": "list", "ann;bob": "list", "ann bob": "list", "bob,": "list",
+		"$USER_ID": "variable", "${USER_ID}": "variable", "user-$id": "variable", "%USER_ID%": "variable", "{{ user }}": "variable", "<id>": "placeholder", "null": "placeholder",
+		"\ufeffbob": "invisible", "bob\u200b": "invisible", "b\u00adob": "invisible", "rene\u0301": "accent",
+		"--yes": "flag", "[bob]": "brackets", "bob*": "wildcard", "bob%40example.com": "percent-encoded", token: "token",
+	} {
+		assert.Regexp(t, "the 2nd --user.*"+cause, store.Start("revoke", "--user", "alice", "--user", id).Refusal(), "%q", id)
+	}
+	api.Validate(token).Want(200)
+
+	plain := []string{"revoke"}
+	for _, id := range []string{"bob", "o'brien@example.com", "auth0|5f7c", "-100", "rené", `SHOP\bob`, "urn:user:7", "a+b/c=="} {
+		plain = append(plain, "--user", id)
+	}
+	assert.Equal(t, "Revoked 0 sessions.\n", run(t, store, 0, plain...).Output())
+}
+
+func TestRevokeRefusesARealmOfWhichTheStoreHoldsNothing(t *testing.T) {
+	t.Parallel()
+	store := sharedStore(t)
+	api := store.API("--api-keys-file", harness.File(t, "- {name: desk, realm: staff, key: the-staffs-key, scopes: [write, validate]}")).WithKey("the-staffs-key")
+	visitor := api.Login(harness.Object{}).Token
+	run(t, store, 0, "revoke", "--user", "bob", "--realm", "staff")
+	// Without its events, only the visitor's record shows the realm.
+	for _, log := range store.Keys("log") {
+		require.NoError(t, store.Redis.Client.XTrimMaxLen(t.Context(), log, 0).Err())
+	}
+	run(t, store, 0, "revoke", "--user", "bob", "--realm", "staff")
+
+	before := store.Keys("*")
+	for _, args := range [][]string{
+		{"--user", "alice"}, {"--user", "alice", "--realm", "Staff"}, {"--everyone", "--yes", "--realm", "staf"},
+	} {
+		assert.Contains(t, store.Start(append([]string{"revoke"}, args...)...).Refusal(), "one that it has (staff)")
+	}
+	assert.ElementsMatch(t, before, store.Keys("*"))
+	api.Validate(visitor).Want(200)
+	for _, want := range []string{"1 session", "0 sessions"} {
+		assert.Equal(t, "Revoked "+want+".\n", run(t, store, 0, "revoke", "--everyone", "--yes", "--realm", "staff").Output())
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -55,7 +56,12 @@ func (m move) exists(id string) bool {
 
 func (m move) run(exitCode int, flags ...string) string {
 	m.t.Helper()
-	args := []string{"spring", "import", "--keyspace", m.old.Prefix, "--user-field", "userId", "--url", m.api.Base, "--api-key", m.sessions.Key}
+	args := []string{"spring", "import"}
+	for flag, value := range map[string]string{"--keyspace": m.old.Prefix, "--user-field": "userId", "--url": m.api.Base, "--api-key": m.sessions.Key} {
+		if !slices.Contains(flags, flag) {
+			args = append(args, flag, value)
+		}
+	}
 	p := run(m.t, m.old, exitCode, append(args, flags...)...)
 	assert.NotContains(m.t, p.Output()+p.Log(), "hunter2")
 	return p.Output() + p.Log()

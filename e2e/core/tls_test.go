@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -106,10 +107,75 @@ func TestClientCertificatesAreRequiredAndTheirAuthorityIsReloaded(t *testing.T) 
 	assert.Zero(t, store.Start(append(smoke, "--ca-file", server.CertFile)...).Wait())
 }
 
+func TestACertificateThatIsNotYetValidWaitsForItsTime(t *testing.T) {
+	t.Parallel()
+	validIn := func(wait time.Duration) redistest.Certificate {
+		template := redistest.Naming("127.0.0.1")
+		template.NotAfter = time.Now().Add(25*time.Hour + wait) // it lasts 25 hours
+		return redistest.SelfSigned(t, template)
+	}
+	old, tomorrows := loopbackCertificate(t), validIn(24*time.Hour)
+	file, ownFile := harness.File(t, old.Cert+old.Key), harness.File(t, old.Cert+old.Key)
+	api := standalone(t).API("--tls-cert-file", file, "--tls-key-file", file, "--tls-client-ca-file", old.CertFile)
+	url := httpsURL(api, "api")
+	sessions, err := client.New(client.Config{URL: url, APIKey: harness.APIKey, CAFile: old.CertFile, CertFile: ownFile, KeyFile: ownFile})
+	require.NoError(t, err)
+
+	harness.Rewrite(t, file, tomorrows.Cert+tomorrows.Key)
+	harness.Rewrite(t, ownFile, tomorrows.Cert+tomorrows.Key)
+	awaitGauge(t, api, 1, "sojourn_tls_file_bad", `file="certificate"`)
+	_, err = sessions.Create(t.Context(), client.NewSession{UserID: "alice"})
+	require.NoError(t, err, "the server and the client both show the old certificate")
+
+	soon := validIn(3 * time.Second)
+	harness.Rewrite(t, file, soon.Cert+soon.Key)
+	awaitGauge(t, api, 0, "sojourn_tls_file_bad", `file="certificate"`)
+	assert.Equal(t, 200, statusOf(trusting(soon, old.Pair), url+"/v1/policies", ""))
+}
+
+func TestEveryAuthorityInJoinedFilesCounts(t *testing.T) {
+	t.Parallel()
+	first, server, own := loopbackCertificate(t), loopbackCertificate(t), loopbackCertificate(t)
+	joined := func(second string) string { return harness.File(t, "\ufeff"+first.Cert+"\ufeff"+second) }
+	store := harness.NewStore(t, redistest.Start(t, redistest.Options{TLS: true}))
+	spans := &collector{}
+	endpoint := httptest.NewUnstartedServer(spans)
+	endpoint.TLS = &tls.Config{Certificates: []tls.Certificate{server.Pair}}
+	endpoint.StartTLS()
+	t.Cleanup(endpoint.Close)
+	store.Env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + endpoint.URL, "OTEL_EXPORTER_OTLP_CERTIFICATE=" + joined(server.Cert), "OTEL_BSP_SCHEDULE_DELAY=20"}
+	api := store.API("--redis-ca-file", joined(string(store.Redis.CA)),
+		"--tls-cert-file", server.CertFile, "--tls-key-file", server.KeyFile, "--tls-client-ca-file", joined(own.Cert))
+	ownFile := harness.File(t, "\ufeff"+own.Cert+"\ufeff"+own.Key)
+
+	config := client.Config{URL: httpsURL(api, "api"), APIKey: harness.APIKey, CAFile: joined(server.Cert), CertFile: ownFile, KeyFile: ownFile}
+	sessions, err := client.New(config)
+	require.NoError(t, err)
+	_, err = sessions.Create(t.Context(), client.NewSession{UserID: "alice"})
+	require.NoError(t, err)
+	harness.Await(t, "a span", func() bool {
+		spans.mu.Lock()
+		defer spans.mu.Unlock()
+		return len(spans.spans) > 0
+	})
+	smoke := []string{"smoke", "--url", config.URL, "--cert-file", ownFile, "--key-file", ownFile}
+	assert.Zero(t, store.Start(append(smoke, "--ca-file", config.CAFile)...).Wait())
+	store.Env = []string{"SSL_CERT_FILE=" + config.CAFile} // as issuers and webhooks use it
+	assert.Zero(t, store.Start(smoke...).Wait())
+
+	config.CAFile = joined(server.Cert[:200])
+	_, err = client.New(config)
+	require.ErrorContains(t, err, "damaged")
+	assert.Contains(t, store.Start("janitor", "--redis-ca-file", config.CAFile).Refusal(), "damaged")
+	store.Env = []string{"SSL_CERT_FILE=" + config.CAFile}
+	assert.Contains(t, store.Start("janitor").Refusal(), "SSL_CERT_FILE: a PEM block is damaged")
+}
+
 func TestBadTLSFilesStopStartUpWithOneSentence(t *testing.T) {
 	t.Parallel()
 	good, other := loopbackCertificate(t), loopbackCertificate(t)
 	expired := redistest.SelfSigned(t, x509.Certificate{NotAfter: time.Now().Add(-time.Hour)})
+	early := redistest.SelfSigned(t, x509.Certificate{NotAfter: time.Now().Add(48 * time.Hour)})
 	pair := func(cert, key string) []string { return []string{"--tls-cert-file=" + cert, "--tls-key-file=" + key} }
 	for cause, flags := range map[string][]string{
 		"--tls-key-file must":  {"--tls-cert-file=" + good.CertFile},
@@ -117,6 +183,8 @@ func TestBadTLSFilesStopStartUpWithOneSentence(t *testing.T) {
 		"does not match":       pair(good.CertFile, other.KeyFile),
 		"switched":             pair(good.KeyFile, good.CertFile),
 		"expired":              pair(expired.CertFile, expired.KeyFile),
+		"not valid until":      pair(early.CertFile, early.KeyFile),
+		"damaged":              append(pair(good.CertFile, good.KeyFile), "--tls-client-ca-file="+harness.File(t, good.Cert+other.Cert[:200])),
 		"no such file":         pair(good.CertFile+"x", good.KeyFile),
 		"not its PEM text":     pair(good.CertFile, good.Key),
 		"no PEM certificate":   append(pair(good.CertFile, good.KeyFile), "--tls-client-ca-file="+good.KeyFile),

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/sojourn-sessions/sojourn/internal/configfile"
+)
+
+// slips are what a shell, a paste or a habit from another program leaves in a user's id.
+var slips = []struct {
+	matches func(id string) bool
+	cause   string
+}{
+	{configfile.IsPlaceholder, "is a placeholder or an unexpanded variable"},
+	{regexp.MustCompile(`\$[\w{(]`).MatchString, "holds an unexpanded variable"},
+	{regexp.MustCompile(`^['‘’]|['‘’]$|["“”„«»\x60]`).MatchString, "has quotes, which count as part of it"},
+	{regexp.MustCompile(`[,;，、\pZ]`).MatchString, "looks like a list, whereas each user needs a --user"},
+	{regexp.MustCompile(`^(--|[–—=])`).MatchString, "looks like part of a flag"},
+	{regexp.MustCompile(`^[<\[({].*[>\])}]$`).MatchString, "has brackets, which count as part of it"},
+	{regexp.MustCompile(`\*`).MatchString, "holds a *, which is no wildcard"},
+	{regexp.MustCompile(`%[0-9A-Fa-f]{2}|\\[rn@|]$|\\[@|]`).MatchString, "is percent-encoded or escaped"},
+	{regexp.MustCompile(`^sjn_`).MatchString, "is a session's token"},
+	{func(id string) bool { return strings.ContainsFunc(id, isInvisible) }, "holds an invisible character"},
+	{func(id string) bool { return !norm.NFC.IsNormalString(id) }, "has an accent as a separate character"},
+}
+
+func isInvisible(r rune) bool {
+	return unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+}
+
+// whyMistyped says what looks wrong with a user's id, and is empty if nothing does. A real id may look so too.
+func whyMistyped(id string) string {
+	for _, slip := range slips {
+		if slip.matches(id) {
+			return slip.cause
+		}
+	}
+	return ""
+}
