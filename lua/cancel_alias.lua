@@ -9,6 +9,7 @@
 --   alias  string  this claim or an earlier one
 local layout = require("layout")
 local partition = require("partition")
+local journal = require("journal")
 
 local name, claim, lifetime = partition.inputs()
 
@@ -20,4 +21,5 @@ else
   alias = claim .. struct.pack(layout.TWO_TIMES, partition.now, partition.now + lifetime)
   redis.call("SET", key, alias, "PX", lifetime)
 end
+journal.add(layout.ITEM_ALIAS, name, struct.pack(layout.TIME, redis.call("PEXPIRETIME", key)) .. alias)
 return { "ok", alias }

@@ -9,5 +9,5 @@ local markers = require("markers")
 
 local marker, id, kept_until = partition.inputs()
 
-markers.write(marker, markers.read(marker) or { id = id, ended = "" }, kept_until)
+markers.bar_import(marker, id, tonumber(kept_until))
 return { "ok" }

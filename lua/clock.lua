@@ -1,9 +1,7 @@
 #!lua flags=no-writes
 -- Reads the clock of the partition's node. Being fenced, it also shows that the slot is not moving.
 -- Reply:
---   now         time
---   last_event  time  the latest time at which an event was written
+--   now  time
 local partition = require("partition")
-local head = require("head")
 
-return { "ok", partition.now, head.at }
+return { "ok", partition.now }

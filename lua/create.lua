@@ -26,7 +26,7 @@
 -- Reply:
 --   record      string
 --   carried     bool    whether attributes carried over
---   ended       id      one of the sessions that it replaced or evicted, if any
+--   ended       id      one of the users' sessions that it replaced or evicted, if any
 --   first_id    id      only for a repeat: the id of the session
 --   salt        string  only for a repeat: the first call's
 --   unfinished  string  only for a repeat: the first call's, unless finish.lua has run
@@ -48,6 +48,8 @@ local sessions = require("sessions")
 local index = require("index")
 local limit = require("limit")
 local clicks = require("clicks")
+local keys = require("keys")
+local journal = require("journal")
 
 local id, user, middle, public, own, flags, max_sessions = partition.inputs()
 local options, now = partition.options(7), partition.now
@@ -62,7 +64,7 @@ if options.marker then
   end
 end
 
-local lock = partition.base .. layout.LOCK_KEY .. user -- there is none for the anonymous
+local lock = keys.of_user(layout.LOCK_KEY, user) -- there is none for the anonymous
 if redis.call("EXISTS", lock, partition.base .. layout.RECORD_KEY .. id) > 0 then
   return { redis.call("EXISTS", lock) == 1 and "user_locked" or "id_taken" }
 elseif options.proven and tonumber(options.proven) > now + layout.CLOCK_SKEW then
@@ -83,7 +85,8 @@ if refusal or options.require_old and not old then
   return { refusal or "not_found" }
 end
 
-local index_key, ended = partition.base .. layout.INDEX_KEY .. user, old and options.old_id or ""
+local index_key = keys.of_user(layout.INDEX_KEY, user)
+local ended = old and not realms.is_anonymous(old_user) and options.old_id or ""
 local newest = not realms.is_anonymous(user) and redis.call("ZRANGE", index_key, "-1", "-1", "WITHSCORES")[2]
 local size, suspects, first_click = 0, nil, nil
 if newest then
@@ -95,7 +98,9 @@ if options.click then
   flags = record.with_flags(flags, first_click and layout.SPARE or layout.UNPRESENTED, 0)
 end
 
-local front = flags .. struct.pack(layout.CREATED_AND_SEEN, options.created or now, now)
+-- The clock can be behind a cutoff, which is not meant for a later login.
+local created = options.created or now > partition.cutoff and now or partition.cutoff + 1
+local front = flags .. struct.pack(layout.CREATED_AND_SEEN, created, now)
 local raw = front .. middle .. own
 if options.created and now >= record.deadline(raw) then
   return { "ended" }
@@ -141,5 +146,9 @@ if options.marker then
   local kept_until = options.created and select(3, record.deadline(raw)) or now + layout.REPEAT_TIME
   markers.write(options.marker,
     { id = id, salt = options.salt, carried = carried, ended = ended, unfinished = options.unfinished }, kept_until)
+  if options.created then
+    -- Rare
+    journal.add(layout.ITEM_IMPORT, id, struct.pack(layout.TIME, kept_until) .. options.marker)
+  end
 end
 return { "ok", raw, carried, ended }

@@ -26,12 +26,29 @@ type chunk struct {
 
 var rareMark = regexp.MustCompile(`(?m)^( +)-- Rare\b.*\n`)
 
+// publishJournal follows a script that can add to the journal, however that script returns.
+const publishJournal = `if #journal.items > 0 then
+  -- Rare
+  return journal.publish(reply)
+end
+return reply
+`
+
 func (all definitions) link(script string) string {
 	code := all.parse(clean(script))
 	var out strings.Builder
-	inSight := scope{}
-	code.defineValues(&out, inSight, scope{})
-	code.write(&out, inSight)
+	inSight, visited := scope{}, scope{}
+	code.defineValues(&out, inSight, visited)
+	if !inSight[all["journal_items"]] {
+		code.write(&out, inSight)
+		return out.String()
+	}
+	ending := all.parse(publishJournal)
+	ending.defineValues(&out, inSight, visited)
+	out.WriteString("local reply = (function()\n")
+	code.write(&out, maps.Clone(inSight))
+	out.WriteString("end)()\n")
+	ending.write(&out, inSight)
 	return out.String()
 }
 

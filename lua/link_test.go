@@ -43,7 +43,7 @@ func TestScriptsAreLinkedOnce(t *testing.T) {
 // Lua would take a misspelt name for a global, and fail only when that line runs.
 func TestEveryNameOfALibraryIsDefined(t *testing.T) {
 	t.Parallel()
-	unresolved := regexp.MustCompile(`[^"\w.](layout|partition|records?|tokens|attributes|head|log|retention|endings|sessions|index|limit|tally|markers|reader|schedule|fields|realms|privacy|clicks)\.\w+`)
+	unresolved := regexp.MustCompile(`[^"\w.](layout|partition|records?|tokens|attributes|head|log|retention|endings|sessions|index|limit|tally|markers|reader|schedule|fields|realms|privacy|clicks|journal|keys|locks|cutoffs|replay)\.\w+`)
 	for _, script := range lua.All() {
 		assert.Empty(t, unresolved.FindAllString(script.Source, -1), script.Name)
 	}

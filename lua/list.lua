@@ -14,13 +14,14 @@ local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
 local records = require("records")
+local keys = require("keys")
 
 local user, before, count, bytes = partition.inputs()
 count, bytes = tonumber(count), tonumber(bytes)
 
 local ids, scores, found = {}, {}, {}
 repeat -- only dead and spare entries make it go round again
-  local entries = redis.call("ZRANGE", partition.base .. layout.INDEX_KEY .. user, "(" .. before, "-inf",
+  local entries = redis.call("ZRANGE", keys.of_user(layout.INDEX_KEY, user), "(" .. before, "-inf",
     "BYSCORE", "REV", "LIMIT", "0", partition.int(count + 1), "WITHSCORES")
   for i = 1, #entries, 2 do
     local raw = records.read(entries[i])

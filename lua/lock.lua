@@ -10,14 +10,13 @@
 -- Events: session.revoked (locked), session.expired, user.locked.
 local layout = require("layout")
 local partition = require("partition")
-local log = require("log")
 local index = require("index")
+local locks = require("locks")
 
 local user, reason, duration = partition.inputs()
 
-local key = partition.base .. layout.LOCK_KEY .. user
 local began, ends = partition.now, duration == "0" and 0 or partition.now + tonumber(duration)
-local held, outlasted = redis.call("GET", key), false
+local held, outlasted = locks.read(user), false
 if held then
   local held_ends
   began, held_ends = struct.unpack(layout.TWO_TIMES, held)
@@ -26,11 +25,6 @@ if held then
 end
 
 local outcome, revoked = index.revoke_all(user, "locked")
-if not outlasted then
-  log.append({ type = "user.locked", user = user, reason = reason, detail = partition.int(ends) })
-  redis.call("SET", key, struct.pack(layout.TWO_TIMES, began, ends) .. reason)
-  if ends ~= 0 then
-    redis.call("PEXPIREAT", key, partition.int(ends))
-  end
-end
+locks.write(user, outlasted and held or struct.pack(layout.TWO_TIMES, began, ends) .. reason, not outlasted)
+locks.claim_change(user)
 return { outcome, revoked }

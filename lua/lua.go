@@ -19,7 +19,10 @@ import (
 var files embed.FS
 
 // Script is one file, with what it uses of the libraries written into it.
-type Script struct{ Name, Source, SHA string }
+type Script struct {
+	Name, Source, SHA string
+	ReadOnly bool
+}
 
 // All returns every script. Each call returns the same ones, linked once.
 var All = sync.OnceValue(func() (all []*Script) {
@@ -40,7 +43,7 @@ func Link(name, text string) *Script {
 	shebang, body, _ := strings.Cut(text, "\n")
 	source := shebang + "\n" + library().link(body)
 	sum := sha1.Sum([]byte(source)) //nolint:gosec // as above
-	return &Script{Name: name, Source: source, SHA: hex.EncodeToString(sum[:])}
+	return &Script{Name: name, Source: source, SHA: hex.EncodeToString(sum[:]), ReadOnly: strings.Contains(shebang, "no-writes")}
 }
 
 func read(path string) string {

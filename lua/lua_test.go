@@ -54,7 +54,7 @@ func TestTheProbeRunsEveryCommandOfTheScripts(t *testing.T) {
 	command := regexp.MustCompile(`(?:redis\.p?call|fetch)\("(\w+)"`)
 	for _, script := range lua.All() {
 		for _, use := range command.FindAllStringSubmatch(script.Source, -1) {
-			if use[1] == "SETRANGE" { // slide.lua does without it
+			if use[1] == "SETRANGE" || use[1] == "PUBLISH" { // the scripts do without them
 				continue
 			}
 			assert.Contains(t, lua.Load("probe").Source, `{ "`+use[1]+`"`, "%s uses it", script.Name)

@@ -18,7 +18,6 @@ local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
 local privacy = require("privacy")
-local endings = require("endings")
 local retention = require("retention")
 local sessions = require("sessions")
 local schedule = require("schedule")
@@ -53,13 +52,6 @@ elseif options.marker then
 end
 if shortened then
   -- Rare
-  redis.call("DEL", partition.base .. layout.TALLY_KEY .. user) -- it counts on deadlines that never come sooner
-  if partition.now >= record.deadline(patched) then -- it has been idle for longer than the new timeout
-    endings.reap(id, user, patched, "request")
-  else
-    -- A janitor does the same when it reads the event, in case it has yet to arm the session.
-    schedule.advance(id, user, (record.deadline(patched)))
-    schedule.summarise(schedule.position())
-  end
+  schedule.shorten(id, user, patched, options.idle)
 end
 return { "ok", patched }

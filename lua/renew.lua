@@ -37,6 +37,7 @@ local markers = require("markers")
 local sessions = require("sessions")
 local index = require("index")
 local clicks = require("clicks")
+local keys = require("keys")
 
 local id, hash, new_id, new_hash, patch, marker, salt = partition.inputs()
 local options = partition.options(7)
@@ -66,7 +67,7 @@ raw = record.with_secrets(options.fields and fields.replace(raw, options.fields)
 raw = options.linked and record.with_flags(raw, layout.LINKED, 0) or raw
 raw = options.private and privacy.impose(raw, options.final_prefix) or raw
 
-local index_key = partition.base .. layout.INDEX_KEY .. user
+local index_key = keys.of_user(layout.INDEX_KEY, user)
 local score = not realms.is_anonymous(user) and redis.call("ZSCORE", index_key, id)
 local index_until = score and redis.call("PEXPIRETIME", index_key)
 markers.replace(id, user, old, new_id, "renewal")
@@ -75,7 +76,7 @@ records.write(new_id, raw)
 if score then
   redis.call("ZADD", index_key, score, new_id)
   redis.call("PEXPIREAT", index_key, partition.int(math.max(index_until, index.needed_until(raw))))
-  redis.call("DEL", partition.base .. layout.TALLY_KEY .. user) -- it counts on deadlines that never come sooner
+  redis.call("DEL", keys.of_user(layout.TALLY_KEY, user)) -- it counts on deadlines that never come sooner
 end
 if record.has_flag(raw, layout.SPARE) then
   clicks.renewed(id, new_id)

@@ -16,6 +16,7 @@ local endings = require("endings")
 local sessions = require("sessions")
 local index = require("index")
 local schedule = require("schedule")
+local keys = require("keys")
 
 local MARKER_LIFETIMES = layout.MARKER_LIFETIMES
 
@@ -47,7 +48,7 @@ local function check_live(id, user, raw)
   if (kept_until < 0 or timed_until < 0) and found("no_expiry") then
     sessions.save(id, raw)
   end
-  local index_key = partition.base .. layout.INDEX_KEY .. user
+  local index_key = keys.of_user(layout.INDEX_KEY, user)
   if not realms.is_anonymous(user) and redis.call("PEXPIRETIME", index_key) < 0 and found("no_expiry") then
     local ends = 0
     for _, other in ipairs(redis.call("ZRANGE", index_key, "0", "-1")) do
@@ -74,7 +75,7 @@ end
 
 ---@param user string
 local function check_index(user)
-  for _, id in ipairs(redis.call("ZRANGE", partition.base .. layout.INDEX_KEY .. user, "0", "-1")) do
+  for _, id in ipairs(redis.call("ZRANGE", keys.of_user(layout.INDEX_KEY, user), "0", "-1")) do
     if redis.call("EXISTS", partition.base .. layout.RECORD_KEY .. id) == 0 and found("dead_entry") then
       endings.reap(id, user, nil, "scan")
     end
@@ -97,7 +98,7 @@ for _, name in ipairs(names) do
   elseif kind == layout.RECORD_KEY then
     check_record(rest)
   elseif kind == layout.INDEX_KEY then
-    check_index(rest)
+    check_index(keys.user_in(rest))
   elseif kind and redis.call("PEXPIRETIME", partition.base .. name) == -1 and found("no_expiry") then
     redis.call("PEXPIRE", partition.base .. name, MARKER_LIFETIMES[kind])
   end

@@ -16,7 +16,6 @@ local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
 local tokens = require("tokens")
-local log = require("log")
 local sessions = require("sessions")
 
 local id, hash, next_hash, salt, grace = partition.inputs()
@@ -30,7 +29,5 @@ if token == "previous" then
   return { "ok", raw, string.sub(secrets, layout.SALT_AT) }
 end
 
-raw = record.with_secrets(raw, tokens.rotate(secrets, next_hash, salt, tonumber(grace)))
-local numbers = record.numbers_after(raw, partition.now, 1)
-log.append({ type = "session.rotated", session = id, user = user, data = record.of_change(numbers, "") })
-return { "ok", sessions.save(id, numbers .. string.sub(raw, #numbers + 1)), salt }
+secrets = tokens.rotate(secrets, next_hash, salt, tonumber(grace))
+return { "ok", sessions.rotate(id, user, raw, secrets, partition.now), salt }

@@ -16,12 +16,13 @@
 -- Refusals: stale, which leaves the case to touch.lua.
 local layout = require("layout")
 local partition = require("partition")
+local keys = require("keys")
 
 local id, user, header, slid, timer_until, record_until, in_place = unpack(ARGV, 2)
 
 local key = partition.base .. layout.RECORD_KEY .. id
 local stored = redis.call("GETRANGE", key, "0", layout.LAST_HEADER_OFFSET)
-if stored == "" or user ~= "" and not redis.call("ZSCORE", partition.base .. layout.INDEX_KEY .. user, id) then
+if stored == "" or user ~= "" and not redis.call("ZSCORE", keys.of_user(layout.INDEX_KEY, user), id) then
   return { "stale" }
 elseif stored ~= header then
   return { "ok", stored }

@@ -3,16 +3,11 @@
 -- Inputs:
 --   user  string
 -- Events: user.unlocked.
-local layout = require("layout")
 local partition = require("partition")
-local log = require("log")
+local locks = require("locks")
 
 local user = partition.inputs()
 
-local key = partition.base .. layout.LOCK_KEY .. user
-local held = redis.call("GET", key)
-if held then
-  log.append({ type = "user.unlocked", user = user, reason = string.sub(held, layout.LOCK_REASON_AT) })
-  redis.call("DEL", key)
-end
+locks.remove(user)
+locks.claim_change(user)
 return { "ok" }

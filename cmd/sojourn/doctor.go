@@ -45,6 +45,7 @@ func (s *settings) existingStore() store.Config {
 func runDoctor(ctx context.Context, cmd *cli.Command) error {
 	s := &settings{cmd: cmd}
 	options := doctor.Options{Store: s.existingStore(), Scan: s.scan(), Fix: cmd.Bool("fix")}
+	options.Store.Recovers = options.Fix // a recovery writes
 	conn, err := s.newConn()
 	_, badPrefix := catalog.NewMeta(conn, options.Store.KeyPrefix)
 	if err = cmp.Or(err, badPrefix); err != nil {

@@ -6,6 +6,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v3"
@@ -99,7 +101,19 @@ func keyPrefixFlag() cli.Flag {
 }
 
 func waitReplicasFlag() cli.Flag {
-	return intFlag("wait-replicas", 0, "`NUMBER` of replicas that must hold a revocation, lock or rotation before it is acknowledged")
+	return textFlag("wait-replicas", "auto", "`NUMBER` of replicas that must hold a revocation, lock or rotation before it is acknowledged; auto waits for those that are connected")
+}
+
+func (s *settings) waitReplicas() int {
+	text := s.cmd.String("wait-replicas")
+	if strings.EqualFold(text, "auto") {
+		return redisconn.ConnectedReplicas
+	}
+	count, err := strconv.Atoi(text)
+	if err != nil || count < 0 || count > 100 {
+		s.err = cmp.Or(s.err, errors.New("--wait-replicas must be auto, or a whole number between 0 and 100"))
+	}
+	return count
 }
 
 // store reads storeFlags and waitReplicasFlag. It leaves the log untrimmed.
@@ -108,6 +122,7 @@ func (s *settings) store() store.Config {
 		KeyPrefix:    s.cmd.String("key-prefix"),
 		Partitions:   s.count("partitions", 1, session.MaxPartitions),
 		Linger:       s.duration("linger", time.Second),
-		WaitReplicas: s.count("wait-replicas", 0, 100),
+		WaitReplicas: s.waitReplicas(),
+		Recovers:     true,
 	}
 }

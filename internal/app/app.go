@@ -65,6 +65,7 @@ func (p *process) run(ctx context.Context) error {
 	if p.store, err = store.New(conn, p.Store); err != nil {
 		return err
 	}
+	p.store.Recovery.Listen(context.WithoutCancel(ctx)) // until the connection is closed
 	p.jobs = append(p.jobs, func(ctx context.Context) error { return p.store.Run(ctx, slog.Default()) })
 	watcher := storewatch.New(p.store, slog.Default(), p.registry)
 	p.background(watcher.Run)

@@ -22,8 +22,11 @@ var EventTypes = []string{Created, Updated, Refreshed, Rotated, Revoked, Expired
 
 // EndReasons lists why a session can be revoked or expire.
 var EndReasons = []string{
-	"logout", "admin", "locked", "limit", "replaced", "token_reuse", "unindexed", "upstream", "idle", "absolute", "lost",
+	"logout", "admin", "locked", "limit", "replaced", "token_reuse", "unindexed", "upstream", "rewind", "idle", "absolute", "lost",
 }
+
+// RevokeActor stands in the events of `sojourn revoke` where a caller's name would.
+const RevokeActor = "sojourn revoke"
 
 // Event is one change. Which of its fields are set depends on its type.
 type Event struct {

@@ -27,11 +27,13 @@ func (shiftedClock) ProcessHook(next redis.ProcessHook) redis.ProcessHook { retu
 func (offset shiftedClock) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	const reading = `redis.call("TIME")`
 	shifted := fmt.Sprintf(`(function(t) return {t[1] + %d, t[2]} end)(%s)`, time.Duration(offset)/time.Second, reading)
+	const deadline = ">= partition_deadline" // a process that saw that clock would set it by that clock too
+	shift := strings.NewReplacer(reading, shifted, deadline, fmt.Sprintf("%s + %d", deadline, time.Duration(offset).Milliseconds()))
 	return func(ctx context.Context, cmds []redis.Cmder) error {
 		for _, cmd := range cmds {
 			for _, script := range lua.All() {
 				if args := cmd.Args(); args[0] == "evalsha" && args[1] == script.SHA {
-					args[0], args[1] = "eval", strings.ReplaceAll(script.Source, reading, shifted)
+					args[0], args[1] = "eval", shift.Replace(script.Source)
 				}
 			}
 		}

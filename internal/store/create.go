@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 	"github.com/sojourn-sessions/sojourn/internal/session"
@@ -54,7 +53,7 @@ func (s *Store) Create(ctx context.Context, caller session.Caller, login Login) 
 	if err := s.inheritOrigin(ctx, caller, &login, old); err != nil {
 		return Created{}, err
 	}
-	id := session.NewID(s.partitionFor(caller.Realm, login, old), s.Partitions())
+	id := session.NewID(s.partitionFor(ctx, caller.Realm, login, old), s.Partitions())
 	token, salt := session.NewToken(id), ""
 	if login.IdempotencyKey != "" {
 		salt = script.Random(format.SaltBytes)
@@ -86,16 +85,28 @@ func (s *Store) inheritOrigin(ctx context.Context, caller session.Caller, login 
 
 // partitionFor places an anonymous session where a repeat will look for it, or else beside the
 // session that it replaces, so that one script can do both.
-func (s *Store) partitionFor(realm string, login Login, old session.Token) int {
+func (s *Store) partitionFor(ctx context.Context, realm string, login Login, old session.Token) int {
 	switch {
 	case login.UserID != "":
 		return s.UserPartition(format.InRealm(realm, login.UserID))
+	case old.ID() == "":
+		return s.partitionForVisitor(ctx, cmp.Or(login.marker(realm), script.Random(8)))
 	case login.IdempotencyKey != "":
 		return s.UserPartition(login.marker(realm))
-	case old.ID() != "":
-		return s.SessionPartition(old.ID())
 	}
-	return rand.IntN(s.Partitions()) //nolint:gosec // only spreads load
+	return s.SessionPartition(old.ID())
+}
+
+// partitionForVisitor returns the first partition that is up, in an order that the seed fixes. So a repeat
+// finds the first attempt's session, unless a shard has gone down or come back in between.
+func (s *Store) partitionForVisitor(ctx context.Context, seed string) int {
+	const tries = 32
+	for candidate := seed; len(candidate) < len(seed)+tries; candidate += "+" {
+		if partition := s.UserPartition(candidate); s.scripts.Conn.IsUp(ctx, s.In(partition, format.LogKey)) {
+			return partition
+		}
+	}
+	return s.UserPartition(seed)
 }
 
 // planned returns as much of the session as its links need.
@@ -180,12 +191,11 @@ func grant(token session.Token, raw string) (Created, error) {
 	return Created{}, errTokenRotated
 }
 
-// runCreate runs lua/create.lua, and waits for replicas if that ended a session.
+// runCreate runs lua/create.lua, and waits for replicas if that ended a user's session.
 func (s *Store) runCreate(ctx context.Context, caller session.Caller, inputs script.CreateInputs) (script.CreateReply, error) {
-	// A replacement waits even if the old session has ended, since this may be a repeat after a 503.
-	call := script.Call{Partition: s.SessionPartition(inputs.ID), Caller: caller, Durable: inputs.OldID != ""}
+	call := script.Call{Partition: s.SessionPartition(inputs.ID), Caller: caller}
 	reply, err := s.scripts.Create(ctx, call, inputs)
-	if reply.Ended == "" || call.Durable || s.scripts.WaitReplicas == 0 {
+	if reply.Ended == "" || !s.scripts.Conn.WaitsForReplicas(ctx, s.In(call.Partition, format.LogKey), s.scripts.WaitReplicas) {
 		return reply, err
 	}
 	// Only now is it known that the login ended a session, so wait for replicas in a second call.
@@ -203,5 +213,5 @@ func (s *Store) runCreate(ctx context.Context, caller session.Caller, inputs scr
 func (s *Store) abandon(ctx context.Context, caller session.Caller, id session.ID) {
 	ctx, cancel := context.WithTimeout(ctx, redisconn.Timeout)
 	defer cancel()
-	_, _ = s.scripts.Revoke(ctx, script.Call{Session: id, Caller: caller}, script.RevokeInputs{ID: id, Reason: "admin"})
+	_ = s.scripts.Revoke(ctx, script.Call{Session: id, Caller: caller}, script.RevokeInputs{ID: id, Reason: "admin"})
 }

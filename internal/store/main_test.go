@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 }
 
 func testConfig() Config {
-	return Config{KeyPrefix: redistest.Prefix(), Partitions: 4, Linger: time.Hour, LogRetention: time.Hour, LogBudget: 1 << 20}
+	return Config{KeyPrefix: redistest.Prefix(), Partitions: 4, Linger: time.Hour, LogRetention: time.Hour, LogBudget: 1 << 20, Recovers: true}
 }
 
 // unopened returns a store that has not spoken to Redis yet.

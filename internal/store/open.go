@@ -31,10 +31,25 @@ func (s *Store) Open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.proven = true
+	if !s.proven {
+		s.proven = true
+		s.Recovery.Begin()
+	}
 	err = s.Catalog.Refresh(ctx)
+	if err == nil && !s.checked {
+		s.checked = true
+		s.checkNodes(ctx)
+	}
 	s.scripts.Unconfirmed.Store(!s.Opened() && conn.Topology() == redisconn.Cluster && ctx.Err() == nil && !IsFatal(err) && !errors.Is(err, catalog.ErrNotRaised))
 	return err
+}
+
+// checkNodes lets the partitions of a new store note their history, and spares the first requests the wait.
+// A node that fails is left for those to report.
+func (s *Store) checkNodes(ctx context.Context) {
+	s.Recovery.Begin()
+	keys, _ := s.scripts.Conn.OnePerNode(ctx, s.Recovery.Keys())
+	_ = script.Each(len(keys), func(i int) error { return s.scripts.Conn.Check(ctx, keys[i]) })
 }
 
 // IsFatal reports whether waiting cannot mend an error from Open.
@@ -51,6 +66,7 @@ func (s *Store) Ready() bool { return s.Opened() || s.scripts.Unconfirmed.Load()
 // Run opens the store, waiting for Redis if need be, and keeps the catalog fresh until ctx ends.
 // It returns early only with an error that waiting cannot mend.
 func (s *Store) Run(ctx context.Context, log *slog.Logger) error {
+	go s.scripts.Conn.Watch(ctx, s.Recovery.Keys())
 	replicaSince := time.Now()
 	for failing, running := false, true; running; running = pause.For(ctx, metaInterval) {
 		err := s.Open(ctx)

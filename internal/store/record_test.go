@@ -1,6 +1,7 @@
 package store
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -40,10 +41,11 @@ var anyOrigin = rapid.Custom(func(t *rapid.T) session.Origin {
 	return origin
 })
 
-// withLibraries links the real libraries into a test's script. The clock is its first argument.
+// withLibraries links the real libraries into a test's script. The clock is its first argument, and every setting is zero.
 func withLibraries(body string) string {
 	source := lua.Link("test", "#!lua\nlocal record = require(\"record\")\nlocal tokens = require(\"tokens\")\n"+body+"\n").Source
-	return strings.Replace(source, `redis.call("TIME")`, "{ 0, ARGV[1] * 1000 }", 1)
+	noSettings := fmt.Sprintf(`string.rep("\0", %d)`, len(new(format.Settings).Pack()))
+	return strings.NewReplacer(`redis.call("TIME")`, "{ 0, ARGV[1] * 1000 }", "ARGV[1], 2)", noSettings+", 2)").Replace(source)
 }
 
 func TestGoAndLuaAgreeOnARecordAndItsDeadline(t *testing.T) {

@@ -32,13 +32,14 @@ func (s *Store) Renew(ctx context.Context, caller session.Caller, token session.
 		Private: renewal.Privacy.Private, FinalPrefix: renewal.Privacy.FinalPrefix,
 	}
 	planned, err := s.planRenewal(ctx, caller, renewal, &inputs)
+	isVisitor := err == nil && planned.UserID == ""
 	if errors.Is(err, session.ErrSessionNotFound) {
 		planned = &session.Session{} // the script still runs, since this may be a repeat
 	} else if err != nil {
 		return Created{}, err
 	}
 	return s.whileLinked(ctx, planned, planned.AbsoluteExpiresAt.Sub(planned.LastSeenAt), func() (Created, error) {
-		reply, err := s.scripts.Renew(ctx, script.Call{Partition: partition, Caller: caller, Durable: true}, inputs)
+		reply, err := s.scripts.Renew(ctx, script.Call{Partition: partition, Caller: caller, Durable: !isVisitor}, inputs)
 		if err != nil {
 			return Created{}, s.explainMiss(ctx, caller.Realm, token, err)
 		}

@@ -28,11 +28,7 @@ func (s *Store) planReplacement(ctx context.Context, caller session.Caller, logi
 	old, err := s.find(ctx, caller, oldToken.ID(), format.HashOf(oldToken), false)
 	switch {
 	case errors.Is(err, session.ErrSessionNotFound) && !login.RequireReplaced:
-		// An ended session is no error. Its ending may have come from an earlier try that got a 503,
-		// so step 3 still runs if there are replicas to wait for.
-		if err = nil; s.scripts.WaitReplicas == 0 {
-			return "", nil
-		}
+		return "", nil // an ended session is no error
 	case err == nil && old.UserID == "" && !login.DropAttributes:
 		err = (old.Attributes.Without(login.Attributes) + login.Attributes).Validate()
 	}
@@ -40,7 +36,7 @@ func (s *Store) planReplacement(ctx context.Context, caller session.Caller, logi
 		return "", err
 	}
 	plan, err := json.Marshal(format.Replacement{
-		OldID: oldToken.ID(), OldHash: []byte(format.HashOf(oldToken)),
+		OldID: oldToken.ID(), OldHash: []byte(format.HashOf(oldToken)), OfUser: old.UserID != "",
 		Carry: !login.DropAttributes, Required: login.RequireReplaced, Browser: login.Browser, Removed: login.Attributes.Removals(),
 	})
 	return string(plan), err
@@ -53,7 +49,7 @@ func (s *Store) finishReplacement(ctx context.Context, caller session.Caller, cr
 		return Created{}, format.ErrUnreadable
 	}
 	id := created.Token.ID()
-	ended, err := s.scripts.Replace(ctx, script.Call{Session: plan.OldID, Caller: caller, Durable: true},
+	ended, err := s.scripts.Replace(ctx, script.Call{Session: plan.OldID, Caller: caller, Durable: plan.OfUser},
 		script.ReplaceInputs{ID: plan.OldID, Hash: string(plan.OldHash), Successor: id, Repeatable: marker != "", Browser: plan.Browser})
 	inputs := script.FinishInputs{ID: id, Marker: marker}
 	switch old, err := decode(plan.OldID, ended.Record, err); {

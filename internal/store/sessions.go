@@ -168,6 +168,5 @@ func (s *Store) RevokeOwned(ctx context.Context, caller session.Caller, userID s
 }
 
 func (s *Store) revoke(ctx context.Context, caller session.Caller, inputs script.RevokeInputs) error {
-	_, err := s.scripts.Revoke(ctx, script.Call{Session: inputs.ID, Caller: caller, Durable: true}, inputs)
-	return err
+	return s.scripts.Revoke(ctx, script.Call{Session: inputs.ID, Caller: caller, Durable: true}, inputs)
 }

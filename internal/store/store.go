@@ -12,6 +12,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/store/catalog"
 	"github.com/sojourn-sessions/sojourn/internal/store/eventlog"
 	"github.com/sojourn-sessions/sojourn/internal/store/format"
+	"github.com/sojourn-sessions/sojourn/internal/store/recovery"
 	"github.com/sojourn-sessions/sojourn/internal/store/script"
 	"github.com/sojourn-sessions/sojourn/internal/store/upkeep"
 )
@@ -22,12 +23,15 @@ type Config = script.Config
 // Store holds sessions, their indexes and their log. It is safe for concurrent use.
 type Store struct {
 	*format.Keys
-	Catalog *catalog.Catalog
-	Log     *eventlog.Log
-	Upkeep  *upkeep.Upkeep
+	Catalog  *catalog.Catalog
+	Log      *eventlog.Log
+	Upkeep   *upkeep.Upkeep
+	Recovery *recovery.Recovery
 
 	scripts *script.Runner
-	proven  bool // script.Prove has succeeded; only Open uses it
+	// Only Open uses these.
+	proven  bool // script.Prove has succeeded
+	checked bool // the nodes have been checked since the meta confirmed the partition count
 
 	sliding       sync.Map    // the ids of the sessions that a validation is sliding
 	lacksSetRange atomic.Bool // Redis has refused SETRANGE, so it is not tried again
@@ -40,6 +44,8 @@ func New(conn *redisconn.Conn, config Config) (*Store, error) {
 	}
 	scripts := script.NewRunner(conn, config)
 	s := &Store{Keys: scripts.Keys, Catalog: catalog.New(scripts), Upkeep: &upkeep.Upkeep{Scripts: scripts}, scripts: scripts}
+	s.Recovery = recovery.New(scripts)
+	scripts.Journal = s.Recovery
 	s.Log = &eventlog.Log{Scripts: scripts, Catalog: s.Catalog}
 	return s, format.ValidatePrefix(config.KeyPrefix)
 }

@@ -56,7 +56,7 @@ func (s *Store) touch(ctx context.Context, caller session.Caller, r reading, sli
 }
 
 func (s *Store) isIndexed(ctx context.Context, r reading) (bool, error) {
-	key := s.In(s.SessionPartition(r.ID), format.IndexKey+r.indexedUser())
+	key := s.OfUser(format.IndexKey, r.indexedUser())
 	cmd := redis.NewStringCmd(ctx, "zscore", key, string(r.ID))
 	if _, err := s.scripts.Conn.Read(ctx, key, cmd); err != nil {
 		return false, session.Unavailable(err)

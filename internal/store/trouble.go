@@ -28,6 +28,12 @@ func Cause(err error) string {
 		return "too few Redis replicas confirmed the write; repeat the request, and a login with the same Idempotency-Key"
 	case errors.Is(err, redisconn.ErrNotPrimary):
 		return "the Redis node is not a primary; a failover may be under way"
+	case redisconn.FailureKind(err) == "recovering":
+		return "Redis has restarted or failed over, and is being checked for lost endings"
+	case errors.Is(err, script.ErrEvicts):
+		return "Redis has been set to evict keys, and is not served so; sojourn doctor names the node"
+	case errors.Is(err, redisconn.ErrLate):
+		return "the write reached Redis too late, and was not made"
 	case redis.IsAuthError(err):
 		return "Redis refused Sojourn's user or password"
 	case redisconn.IsRefusal(err):
@@ -39,5 +45,5 @@ func Cause(err error) string {
 	case errors.Is(err, script.ErrNotOpen):
 		return "Redis did not answer when this replica asked for the store's settings"
 	}
-	return "Redis did not answer; a write may or may not have happened"
+	return "Redis did not answer; a write may or may not have happened, and cannot happen later than 3 s from now"
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -60,7 +61,7 @@ func (s *Store) Get(ctx context.Context, caller session.Caller, id session.ID) (
 // find finds a session of the caller's realm by its token's hash, or by id alone if hash is empty.
 func (s *Store) find(ctx context.Context, caller session.Caller, id session.ID, hash string, slide bool) (*session.Session, error) {
 	began := time.Now()
-	raw, now, err := s.get(ctx, s.Record(id))
+	raw, now, cutoff, err := s.getIn(ctx, caller.Realm, s.SessionPartition(id), s.Record(id))
 	if errors.Is(err, redis.Nil) {
 		return nil, session.ErrSessionNotFound
 	} else if err != nil {
@@ -79,7 +80,8 @@ func (s *Store) find(ctx context.Context, caller session.Caller, id session.ID, 
 	}
 
 	switch {
-	case match == format.NoToken, now >= r.ExpiresAt, match == format.StaleToken && r.Flags&format.RevokeOnReuse == 0:
+	case match == format.NoToken, now >= r.ExpiresAt, r.CreatedAt <= cutoff.At,
+		match == format.StaleToken && r.Flags&format.RevokeOnReuse == 0:
 		return nil, session.ErrSessionNotFound
 	case match == format.StaleToken: // under this session's policy, the script ends it
 		ctx, cancel := context.WithDeadline(ctx, began.Add(redisconn.Timeout))
@@ -95,6 +97,16 @@ func (s *Store) find(ctx context.Context, caller session.Caller, id session.ID, 
 		return &r.Session, nil
 	}
 	return touched, err
+}
+
+// getIn is get for a key whose value is a verdict. It also returns the cutoff of a realm's sessions in the key's partition.
+func (s *Store) getIn(ctx context.Context, realm string, partition int, key string) (string, session.Time, format.Cutoff, error) {
+	raw, now, err := s.get(ctx, key)
+	if errors.Is(err, session.ErrUnavailable) {
+		return "", 0, format.Cutoff{}, err
+	}
+	cutoff, notReady := s.Recovery.Cutoff(partition, realm, false)
+	return raw, now, cutoff, cmp.Or(session.Unavailable(notReady), err)
 }
 
 // get reads a string and Redis's clock. It returns redis.Nil if the key is known to be missing.

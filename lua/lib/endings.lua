@@ -6,11 +6,14 @@ local record = require("record")
 local realms = require("realms")
 local privacy = require("privacy")
 local log = require("log")
+local keys = require("keys")
+local journal = require("journal")
 
 local endings = {}
 
 ---@alias Path "notification"|"sweep"|"scan"|"request" what found an expired session
 
+--- The event of a revocation, which it also puts in the journal.
 ---@param id string
 ---@param user string
 ---@param raw string
@@ -18,18 +21,25 @@ local endings = {}
 ---@param successor string? the id of the session that replaces it
 ---@return Event
 function endings.revoked(id, user, raw, reason, successor)
+  journal.add(layout.ITEM_REVOKE, id, reason)
   return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
     data = privacy.for_event(raw, true) }
 end
 
+--- The event of a session that has already ended, by its deadline or by a cutoff.
 ---@param id string
 ---@param user string
 ---@param raw string? nil if the record is gone
 ---@param path Path
 ---@return Event
 function endings.expired(id, user, raw, path)
-  return { type = "session.expired", session = id, user = user, actor = "janitor", detail = path,
+  local event = { type = "session.expired", session = id, user = user, actor = "janitor", detail = path,
     reason = raw and select(2, record.deadline(raw)) or "lost", data = raw and privacy.for_event(raw, true) }
+  if event.reason == "admin" or event.reason == "rewind" then
+    event.type, event.detail = "session.revoked", nil
+    event.actor = event.reason == "admin" and layout.REVOKE_ACTOR or event.actor
+  end
+  return event
 end
 
 --- Appends the sessions' events and removes them, with as few commands as it can.
@@ -38,21 +48,22 @@ function endings.write(events)
   if #events == 0 then
     return
   end
-  local members, keys, ids = {}, {}, {}
+  local members, owned, ids = {}, {}, {}
   for i = 1, #events do
     local id = events[i].session
     ids[i], members[i] = id, id .. events[i].user
-    keys[2 * i - 1], keys[2 * i] = partition.base .. layout.RECORD_KEY .. id, partition.base .. layout.TIMER_KEY .. id
+    owned[2 * i - 1] = partition.base .. layout.RECORD_KEY .. id
+    owned[2 * i] = partition.base .. layout.TIMER_KEY .. id
   end
   redis.call("ZREM", partition.schedule, unpack(members)) -- if the append fails, a scan arms them again
   log.append(unpack(events))
-  redis.call("DEL", unpack(keys))
+  redis.call("DEL", unpack(owned))
   local first = 1 -- of a run of one user's sessions
   for i = 1, #events do
     local user = events[i].user
     if i == #events or events[i + 1].user ~= user then
       if not realms.is_anonymous(user) then
-        redis.call("ZREM", partition.base .. layout.INDEX_KEY .. user, unpack(ids, first, i))
+        redis.call("ZREM", keys.of_user(layout.INDEX_KEY, user), unpack(ids, first, i))
       end
       first = i + 1
     end
@@ -65,7 +76,7 @@ function endings.revoke(id, user, ...)
   log.append(endings.revoked(id, user, ...))
   redis.call("DEL", partition.base .. layout.RECORD_KEY .. id, partition.base .. layout.TIMER_KEY .. id)
   if not realms.is_anonymous(user) then
-    redis.call("ZREM", partition.base .. layout.INDEX_KEY .. user, id)
+    redis.call("ZREM", keys.of_user(layout.INDEX_KEY, user), id)
   end
 end
 

@@ -5,6 +5,7 @@ local partition = require("partition")
 local record = require("record")
 local records = require("records")
 local endings = require("endings")
+local keys = require("keys")
 
 local index = {}
 
@@ -38,7 +39,7 @@ end
 ---@return integer revoked
 function index.revoke_all(user, reason, is_kept)
   local outcome, revoked, events = "ok", 0, {}
-  local ids = redis.call("ZRANGE", partition.base .. layout.INDEX_KEY .. user, "0", "-1")
+  local ids = redis.call("ZRANGE", keys.of_user(layout.INDEX_KEY, user), "0", "-1")
   for _, id in ipairs(ids) do
     local raw, unreadable = records.try_read(id)
     local kept = is_kept and is_kept(id, raw)
@@ -56,7 +57,7 @@ function index.revoke_all(user, reason, is_kept)
   end
   endings.write(events)
   if #ids >= layout.TALLY_FROM then
-    redis.call("DEL", partition.base .. layout.TALLY_KEY .. user)
+    redis.call("DEL", keys.of_user(layout.TALLY_KEY, user))
   end
   return outcome, revoked
 end

@@ -5,6 +5,7 @@ local record = require("record")
 local records = require("records")
 local endings = require("endings")
 local tally = require("tally")
+local keys = require("keys")
 
 local limit = {}
 
@@ -43,7 +44,7 @@ end
 ---@param leaving string?
 ---@return string[] ids
 local function oldest(user, policy, wanted, leaving)
-  local key, found, rank = partition.base .. layout.INDEX_KEY .. user, {}, 0
+  local key, found, rank = keys.of_user(layout.INDEX_KEY, user), {}, 0
   while #found < wanted do
     local ids = redis.call("ZRANGE", key, partition.int(rank), partition.int(2 * rank))
     for _, id in ipairs(ids) do

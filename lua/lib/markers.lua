@@ -5,6 +5,7 @@ local partition = require("partition")
 local record = require("record")
 local tokens = require("tokens")
 local endings = require("endings")
+local journal = require("journal")
 
 local markers = {}
 
@@ -30,6 +31,15 @@ function markers.write(name, marker, kept_until)
   if kept_until then
     redis.call("PEXPIREAT", key, partition.int(kept_until))
   end
+end
+
+--- Leaves an import's marker, unless it has one, so that create.lua never makes its session.
+---@param name string
+---@param id string that the import has claimed
+---@param kept_until integer
+function markers.bar_import(name, id, kept_until)
+  markers.write(name, markers.read(name) or { id = id, ended = "" }, kept_until)
+  journal.add(layout.ITEM_BAR_IMPORT, id, struct.pack(layout.TIME, kept_until) .. name)
 end
 
 --- Ends a session in favour of another, and leaves its token's hash for late requests to find.

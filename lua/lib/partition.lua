@@ -27,7 +27,9 @@ end
 -- The linger and the retention are milliseconds; a retention of 0 leaves the log untrimmed.
 -- The budget and the burst are bytes of this partition's log; a burst of 0 refuses no write.
 -- The realm is the caller's, in the form that lib/realms.lua explains.
-partition.linger, partition.retention, partition.budget, partition.burst, partition.nonce,
+-- The sessions of that realm that were created up to the cutoff have ended; see lib/cutoffs.lua.
+partition.deadline, partition.cutoff, partition.cutoff_by_rewind, partition.db,
+  partition.linger, partition.retention, partition.budget, partition.burst, partition.nonce,
   partition.realm, partition.actor_at = read_settings()
 partition.actor = string.sub(ARGV[1], partition.actor_at)
 
@@ -35,10 +37,21 @@ local time = redis.call("TIME") -- read once, because on Redis 7.0 the clock mov
 partition.micros = time[1] * 1000000 + time[2]
 partition.now = (partition.micros - partition.micros % 1000) / 1000
 
+--- A script that the network has held up must not run once its caller has stopped waiting.
+--- It could undo a later change, as an unlock would a new lock.
+local function arguments_unless_late()
+  if partition.now >= partition.deadline then
+    error(redis.error_reply("LATE the script reached Redis after its deadline"))
+  end
+  return ARGV
+end
+
+local arguments = arguments_unless_late()
+
 --- The script's own inputs.
 ---@return string ...
 function partition.inputs()
-  return unpack(ARGV, 2)
+  return unpack(arguments, 2)
 end
 
 --- The options that follow the inputs. One that the caller left out, or at zero, is nil.

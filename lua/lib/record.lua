@@ -4,6 +4,7 @@
 -- Lua hashes every byte of every string that it makes, so each copy of a whole record costs about as
 -- much as a command. A change therefore works on the header alone, and joins the parts once.
 local layout = require("layout")
+local partition = require("partition")
 
 local record = {}
 
@@ -28,15 +29,19 @@ function record.has_header(raw)
 end
 
 --- The deadline rule: a session ends when it has idled, or at its absolute deadline if that is sooner.
+--- A cutoff ends it before either. The cutoff is that of the caller's realm, so check the realm first.
 ---@param raw string
 ---@return integer deadline
----@return "idle"|"absolute" reason
+---@return "idle"|"absolute"|"admin"|"rewind" reason
 ---@return integer absolute_deadline
 function record.deadline(raw)
   local flags, created, seen, idle, absolute = struct.unpack(layout.FLAGS_AND_TIMES, raw, layout.FLAGS_AT)
   idle = bit.band(flags, layout.SPARE) == 0 and idle * 1000 or math.min(idle * 1000, layout.SPARE_TIME)
   idle, absolute = seen + idle, created + absolute * 1000
-  if idle < absolute then
+  local cut_at = created <= partition.cutoff and partition.cutoff > 0 and math.min(partition.cutoff, partition.now)
+  if cut_at and cut_at < idle and cut_at < absolute then
+    return cut_at, partition.cutoff_by_rewind == 1 and "rewind" or "admin", absolute
+  elseif idle < absolute then
     return idle, "idle", absolute
   end
   return absolute, "absolute", absolute

@@ -5,6 +5,8 @@ local partition = require("partition")
 local record = require("record")
 local head = require("head")
 local endings = require("endings")
+local keys = require("keys")
+local journal = require("journal")
 
 local schedule = {}
 
@@ -17,14 +19,6 @@ schedule.IN_DOUBT = "0"
 ---@param deadline integer
 function schedule.arm(id, user, deadline)
   redis.call("ZADD", partition.schedule, partition.int(deadline), id .. user)
-end
-
---- Brings a session's deadline forward, if it is armed.
----@param id string
----@param user string
----@param deadline integer
-function schedule.advance(id, user, deadline)
-  redis.call("ZADD", partition.schedule, "XX", "LT", partition.int(deadline), id .. user)
 end
 
 --- Drops the sessions in doubt. Their end events may have left the log, and reaping would give them a second one.
@@ -46,6 +40,24 @@ function schedule.summarise(position)
   redis.call("HSET", partition.state, layout.STATE_READ, position,
     layout.STATE_ARMED, partition.int(redis.call("ZCARD", partition.schedule)), layout.STATE_DUE, due)
   return due + 0
+end
+
+--- Follows up a change that has brought a session's deadline forward.
+---@param id string
+---@param user string
+---@param raw string as it is stored now
+---@param idle string|integer the seconds for which it may now idle
+function schedule.shorten(id, user, raw, idle)
+  journal.add(layout.ITEM_SHORTEN, id, tostring(idle))
+  redis.call("DEL", keys.of_user(layout.TALLY_KEY, user)) -- it counts on deadlines that never come sooner
+  local deadline = record.deadline(raw)
+  if partition.now >= deadline then -- it has been idle for longer than that
+    endings.reap(id, user, raw, "request")
+  else
+    -- A janitor does the same when it reads the event, in case it has yet to arm the session.
+    redis.call("ZADD", partition.schedule, "XX", "LT", partition.int(deadline), id .. user)
+    schedule.summarise(schedule.position())
+  end
 end
 
 --- Ends expired sessions for the janitor. If that had read the log to its end, it moves on past their

@@ -10,6 +10,8 @@ local tokens = require("tokens")
 local attributes = require("attributes")
 local log = require("log")
 local endings = require("endings")
+local keys = require("keys")
+local journal = require("journal")
 
 local sessions = {}
 
@@ -18,7 +20,7 @@ local sessions = {}
 ---@param user string
 ---@return boolean
 function sessions.is_unindexed(id, user)
-  return not realms.is_anonymous(user) and not redis.call("ZSCORE", partition.base .. layout.INDEX_KEY .. user, id)
+  return not realms.is_anonymous(user) and not redis.call("ZSCORE", keys.of_user(layout.INDEX_KEY, user), id)
 end
 
 --- The live session of the caller's realm that a token's hash opens; an empty hash opens it by id alone.
@@ -60,6 +62,21 @@ function sessions.save(id, raw)
   end
   records.write(id, raw)
   return raw
+end
+
+--- Gives a session new secrets, appends its event and saves it.
+---@param id string
+---@param user string
+---@param raw string
+---@param secrets string
+---@param seen_now integer? the time, if that slides the session
+---@return string stored
+function sessions.rotate(id, user, raw, secrets, seen_now)
+  raw = record.with_secrets(raw, secrets)
+  local numbers = record.numbers_after(raw, seen_now, 1)
+  log.append({ type = "session.rotated", session = id, user = user, data = record.of_change(numbers, "") })
+  journal.add(layout.ITEM_ROTATE, id, secrets)
+  return sessions.save(id, numbers .. string.sub(raw, #numbers + 1))
 end
 
 --- Merges a patch into the attributes, appends its event and saves the session.

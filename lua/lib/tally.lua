@@ -6,10 +6,11 @@ local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
 local records = require("records")
+local keys = require("keys")
 
 local tally = {}
 
-local KEPT = "<dddd" -- newest, size, same and live_until; the policy follows
+local KEPT = "<ddddd" -- newest, size, same, live_until and the cutoff; the policy follows
 
 ---@class Tally
 ---@field newest number the highest score among the entries counted
@@ -31,10 +32,10 @@ end
 ---@param policy string
 ---@return Tally?
 local function read_kept(user, policy)
-  local kept = redis.call("GET", partition.base .. layout.TALLY_KEY .. user)
+  local kept = redis.call("GET", keys.of_user(layout.TALLY_KEY, user))
   if kept and string.sub(kept, struct.size(KEPT) + 1) == policy then
-    local newest, size, same, live_until = struct.unpack(KEPT, kept)
-    return partition.now < live_until
+    local newest, size, same, live_until, cutoff = struct.unpack(KEPT, kept)
+    return partition.now < live_until and cutoff == partition.cutoff
       and { newest = newest, size = size, same = same, live_until = live_until, dead = {} } or nil
   end
 end
@@ -44,7 +45,7 @@ end
 ---@param size integer of the user's index
 ---@return Tally
 function tally.count(user, policy, size)
-  local key, count = partition.base .. layout.INDEX_KEY .. user, size >= layout.TALLY_FROM and read_kept(user, policy)
+  local key, count = keys.of_user(layout.INDEX_KEY, user), size >= layout.TALLY_FROM and read_kept(user, policy)
   local ids = count and redis.call("ZRANGE", key, "(" .. partition.int(count.newest), "+inf", "BYSCORE")
   local gone = count and count.size - (size - #ids)
   if count and (gone == 0 or gone > 0 and count.same == count.size) then -- it is known which policy those had
@@ -71,9 +72,9 @@ end
 ---@param policy string
 ---@param count Tally
 function tally.keep(user, policy, count)
-  local key = partition.base .. layout.TALLY_KEY .. user
-  redis.call("SET", key, struct.pack(KEPT, count.newest, count.size, count.same, count.live_until) .. policy,
-    "PXAT", partition.int(math.min(count.live_until, partition.now + layout.TALLY_TIME)))
+  local key = keys.of_user(layout.TALLY_KEY, user)
+  local kept = struct.pack(KEPT, count.newest, count.size, count.same, count.live_until, partition.cutoff) .. policy
+  redis.call("SET", key, kept, "PXAT", partition.int(math.min(count.live_until, partition.now + layout.TALLY_TIME)))
 end
 
 return tally

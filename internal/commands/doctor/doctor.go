@@ -91,6 +91,7 @@ func Examine(ctx context.Context, conn *redisconn.Conn, o Options, found func(Ch
 	}
 	s, opened := e.open(ctx)
 	if note("store", opened); s != nil {
+		note("recovery", e.recovery(ctx, s))
 		note("janitor", janitor(ctx, s))
 		note("drift", e.drift(ctx, s))
 	}

@@ -7,10 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// The guarantees hold while Redis keeps the writes that it acknowledged. These checks, and
-// slots, look at the ways in which it may not.
-
-const afterALoss = "After a restore or a lost write, run `sojourn revoke --everyone --yes`."
+// These checks, and slots, look at the ways in which Redis may lose writes that it acknowledged.
 
 func (e *examination) eviction() Check {
 	const how = "Set maxmemory-policy to noeviction on every node, and keep caches in another Redis."
@@ -65,11 +62,10 @@ func (e *examination) memory() Check {
 }
 
 func (e *examination) failover() Check {
-	const loss = "A failover to a replica that was behind brings revoked sessions back."
 	wanted := int64(e.Store.WaitReplicas)
 	replicas := func(n node) int64 { return n.number("Replication", "connected_slaves") }
 	if at := e.nodesWhere(func(n node) bool { return n.info.Item("Replication", "connected_slaves") == "" }); at != "" {
-		return Check{Status: Unknown, Summary: "INFO is refused on " + at + ". " + loss, Action: "If there are replicas, give the API --wait-replicas 1."}
+		return Check{Status: Unknown, Summary: "INFO is refused on " + at + "."}
 	}
 	if at := e.nodesWhere(func(n node) bool { return n.Primary && replicas(n) < wanted }); at != "" {
 		return Check{
@@ -80,11 +76,17 @@ func (e *examination) failover() Check {
 	}
 	switch {
 	case wanted > 0:
-		return Check{Status: OK, Summary: fmt.Sprintf("Revocations wait for %s. A failover to another, or to one that was behind, can still lose writes.", plural(wanted, "replica", "replicas"))}
-	case e.nodesWhere(func(n node) bool { return replicas(n) > 0 }) != "":
-		return Check{Status: Advice, Summary: loss, Action: "Give the API --wait-replicas 1, unless it has it."}
+		return Check{Status: OK, Summary: fmt.Sprintf("Endings wait for %s.", plural(wanted, "replica", "replicas"))}
+	case e.nodesWhere(func(n node) bool { return replicas(n) > 0 }) == "":
+		return Check{Status: OK, Summary: "There is no replica, so no failover can lose a write."}
+	case wanted == 0:
+		return Check{
+			Status:  Advice,
+			Summary: "--wait-replicas is 0. An ending that a failover loses is safe only while a Sojourn process that heard of it runs.",
+			Action:  "Leave --wait-replicas at auto.",
+		}
 	}
-	return Check{Status: OK, Summary: "There is no replica, so no failover can lose a write."}
+	return Check{Status: OK, Summary: "Endings wait for the replicas that are connected."}
 }
 
 func (e *examination) restart() Check {
@@ -92,12 +94,12 @@ func (e *examination) restart() Check {
 	if at := e.nodesWhere(func(n node) bool { return appendOnly(n) == "0" }); at != "" {
 		return Check{
 			Status:  Advice,
-			Summary: "appendonly is off on " + at + ". A restart loses every session, or restores a snapshot and with it the sessions revoked since.",
-			Action:  "Set appendonly yes. " + afterALoss,
+			Summary: "appendonly is off on " + at + ". A restart loses every session, or all that are newer than the last snapshot.",
+			Action:  "Set appendonly yes.",
 		}
 	}
 	if at := e.nodesWhere(func(n node) bool { return appendOnly(n) == "" }); at != "" {
-		return Check{Status: Unknown, Summary: "INFO does not show appendonly on " + at + ". A restore brings revoked sessions back.", Action: afterALoss}
+		return Check{Status: Unknown, Summary: "INFO does not show appendonly on " + at + "."}
 	}
-	return Check{Status: OK, Summary: "appendonly is on. Restoring a backup still brings revoked sessions back."}
+	return Check{Status: OK, Summary: "appendonly is on."}
 }

@@ -1,6 +1,7 @@
 package redisconn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,38 +11,14 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// ErrTooFewReplicas means that a write ran, but not enough replicas confirmed it in time.
-var ErrTooFewReplicas = errors.New("too few replicas confirmed the write")
-
-const (
-	replicaWait = time.Second
-	// redialPause keeps a busy batcher from dialling without a break while its address leads to a replica.
-	redialPause = 50 * time.Millisecond
-)
-
-// batchers are one node's queues. Each kind of traffic has its own, so that a validation never
-// waits behind a write that waits for replicas, or behind a poll of every partition.
-type batchers struct{ reads, polls, writes, durable batcher }
-
-func (c *Conn) batchersOf(client *redis.Client) *batchers {
-	if found, ok := c.batchers.Load(client); ok {
-		return found.(*batchers)
-	}
-	found, _ := c.batchers.LoadOrStore(client, &batchers{
-		reads:   batcher{conn: c, client: client, readsClock: true},
-		polls:   batcher{conn: c, client: client, readsClock: true, inBackground: true},
-		writes:  batcher{conn: c, client: client},
-		durable: batcher{conn: c, client: client},
-	})
-	return found.(*batchers)
-}
+// redialPause keeps a busy batcher from dialling without a break while its address leads to a replica.
+const redialPause = 50 * time.Millisecond
 
 // A batcher pipelines the commands of many callers to one node. It has one batch on the wire at a time.
 // Commands that arrive meanwhile form the next batch, so batches grow with load and a
 // lone command waits for nothing.
 type batcher struct {
-	conn   *Conn
-	client *redis.Client
+	*endpoint
 	// readsClock has every batch read TIME before its commands.
 	readsClock bool
 	// inBackground keeps callers from running a batch themselves, so that they can leave before it times out.
@@ -58,10 +35,36 @@ type batcher struct {
 type call struct {
 	ctx  context.Context //nolint:containedctx // a queued call carries its caller's
 	cmds []redis.Cmder
+	// approval lets the commands run only on the history that was checked. Without one, they run on any.
+	approval      *approval
+	replicas      int
+	beforeSending func(deadline time.Time, waits bool) error
+}
+
+func (c *call) fail(err error) {
+	for _, cmd := range c.cmds {
+		cmd.SetErr(err)
+	}
+}
+
+// prepare returns the reason, if the call must not be sent in a batch for this history that ends at the deadline.
+func (c *call) prepare(history string, deadline time.Time, waits bool) error {
+	switch {
+	case c.ctx.Err() != nil: // its caller has given up
+		return c.ctx.Err()
+	case c.approval != nil && c.approval.history != history:
+		return errNotChecked
+	case c.beforeSending == nil:
+		return nil
+	}
+	if own, ok := c.ctx.Deadline(); ok && own.Before(deadline) {
+		deadline = own
+	}
+	return c.beforeSending(c.approval.redisTime(deadline), waits)
 }
 
 type batch struct {
-	client   *redis.Client
+	endpoint *endpoint
 	calls    []call
 	replicas int
 	deadline time.Time
@@ -72,16 +75,17 @@ type batch struct {
 	replicaErr error
 }
 
-// send adds cmds to the next batch and returns that batch once it has run. Each command then holds
-// its own result. If send returns an error, cmds may still be in use and must not be touched.
-func (q *batcher) send(ctx context.Context, replicas int, cmds ...redis.Cmder) (*batch, error) {
+// send adds a call to the next batch and returns that batch once it has run. Each command then holds
+// its own result. If send returns an error, the commands may still be in use and must not be touched.
+func (q *batcher) send(ctx context.Context, c call) (*batch, error) {
+	c.ctx = ctx
 	q.mu.Lock()
 	if q.next == nil {
-		q.next = &batch{client: q.client, deadline: time.Now().Add(Timeout), done: make(chan struct{})}
+		q.next = &batch{endpoint: q.endpoint, deadline: time.Now().Add(Timeout), done: make(chan struct{})}
 	}
 	b := q.next
-	b.calls = append(b.calls, call{ctx, cmds})
-	b.replicas = max(b.replicas, replicas)
+	b.calls = append(b.calls, c)
+	b.replicas = cmp.Or(b.replicas, c.replicas)
 	first := !q.busy
 	q.busy = true
 	if first {
@@ -155,7 +159,8 @@ func (q *batcher) exec(b *batch) bool {
 		b.err = errNotSent
 		return true
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), b.deadline)
+	history, replicas := *q.history.Load(), q.replicas.toWaitFor(b.replicas)
+	ctx, cancel := context.WithDeadline(context.WithValue(context.Background(), batchHistory{}, history), b.deadline)
 	defer cancel()
 
 	hello := newHello(ctx)
@@ -168,18 +173,19 @@ func (q *batcher) exec(b *batch) bool {
 		cmds = append(cmds, clock)
 	}
 	first := len(cmds)
-	for _, c := range b.calls {
-		if err := c.ctx.Err(); err != nil {
-			c.cmds[len(c.cmds)-1].SetErr(err) // its caller has given up, so it must not run
-			continue
+	for i := range b.calls {
+		c := &b.calls[i]
+		if err := c.prepare(history, b.deadline, replicas > 0); err != nil {
+			c.fail(err)
+		} else {
+			cmds = append(cmds, c.cmds...)
 		}
-		cmds = append(cmds, c.cmds...)
 	}
 	called := cmds[first:]
 	var wait *redis.IntCmd
-	if b.replicas > 0 {
+	if replicas > 0 {
 		// WAIT covers only the writes of its own connection, so it goes in their pipeline.
-		wait = redis.NewIntCmd(ctx, "wait", b.replicas, replicaWait.Milliseconds())
+		wait = redis.NewIntCmd(ctx, "wait", replicas, replicaWait.Milliseconds())
 		cmds = append(cmds, wait)
 	}
 
@@ -191,15 +197,33 @@ func (q *batcher) exec(b *batch) bool {
 	if errors.Is(err, errNotSent) {
 		q.redialAt = time.Now().Add(redialPause)
 	}
+	if errors.Is(roleError(hello), ErrNotPrimary) || err != nil && !isReply(err) && !isTimeout(err) {
+		q.approval.Store(nil)
+	}
+	if history != "" && history != *q.history.Load() && hello.Err() == nil {
+		// The recovery may have finished without this batch's endings, so they must not be acknowledged.
+		for _, cmd := range called {
+			cmd.SetErr(errOtherHistory)
+		}
+	}
 	if clock != nil {
 		b.now, b.err = clock.Result()
 	}
 	if wait != nil {
-		if b.replicaErr = wait.Err(); b.replicaErr == nil && wait.Val() < int64(b.replicas) {
-			b.replicaErr = fmt.Errorf("%w: %d of %d", ErrTooFewReplicas, wait.Val(), b.replicas)
-		}
+		b.replicaErr = q.judgeWait(wait, replicas, b.replicas == ConnectedReplicas)
 	}
 	return err == nil || isReply(err) || errors.Is(err, errNotSent)
+}
+
+func (q *batcher) judgeWait(wait *redis.IntCmd, wanted int, optional bool) error {
+	switch {
+	case wait.Err() != nil || wait.Val() >= int64(wanted):
+		return wait.Err()
+	case optional:
+		q.replicas.missed(wait.Val())
+		return nil
+	}
+	return fmt.Errorf("%w: %d of %d", ErrTooFewReplicas, wait.Val(), wanted)
 }
 
 // isReply tells an error that Redis sent from a failure to reach it.

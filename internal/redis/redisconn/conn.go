@@ -1,6 +1,6 @@
 // Package redisconn connects to a standalone, Sentinel or Cluster Redis. It batches the commands
 // of concurrent callers, keeps their deadlines, never repeats a write that may have run,
-// and passes on only the answers of a primary.
+// and passes on only the answers of a primary whose history has been checked.
 package redisconn
 
 import (
@@ -37,9 +37,10 @@ var errNotConnected = errors.New("not connected to Redis yet")
 
 // Conn is a connection to every node of one Redis. It is safe for concurrent use.
 type Conn struct {
-	target   *dataTarget
-	link     atomic.Pointer[link]
-	batchers sync.Map // *redis.Client → *batchers
+	target    *dataTarget
+	link      atomic.Pointer[link]
+	endpoints sync.Map // *redis.Client → *endpoint
+	inspector atomic.Pointer[Inspector]
 
 	mu     sync.Mutex
 	direct map[string]*redis.Client // by address
@@ -99,12 +100,12 @@ func (c *Conn) detect(ctx context.Context, seed string) (*link, error) {
 	if c.target.master != "" {
 		return c.detectSentinel(ctx, seed)
 	}
-	client := redis.NewClient(c.target.options(seed).Simple())
+	client := c.newClient(c.target.options(seed).Simple(), false)
 	mode, err := hello(ctx, client)
 	if err == nil && mode == Standalone {
 		return &link{topology: Standalone, single: client}, nil
 	}
-	_ = client.Close()
+	_ = c.closeClient(client)
 	switch {
 	case err != nil:
 		return nil, err
@@ -115,6 +116,7 @@ func (c *Conn) detect(ctx context.Context, seed string) (*link, error) {
 	}
 	o := c.target.options(c.target.seeds...).Cluster()
 	o.ClusterStateReloadInterval = time.Second // a frozen primary sends no MOVED
+	o.NewClient = func(node *redis.Options) *redis.Client { return c.newClient(node, false) }
 	return &link{topology: Cluster, cluster: redis.NewClusterClient(o)}, nil
 }
 

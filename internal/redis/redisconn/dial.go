@@ -11,11 +11,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
-// Lifetime is about how long a connection is used. An address that has moved is followed within
-// that time even if the node it left still calls itself a primary.
-const Lifetime = time.Minute
-
-// dataTarget is a target whose connections to data nodes can be retired, and refuse a replica.
+// dataTarget is a target whose connections to data nodes can be retired.
 type dataTarget struct {
 	target
 	generation atomic.Uint64 // connections dialled in an earlier one are retired
@@ -26,7 +22,6 @@ func (t *dataTarget) retireConnections() { t.generation.Add(1) }
 
 func (t *dataTarget) options(addrs ...string) *redis.UniversalOptions {
 	o := t.target.options(addrs...)
-	o.OnConnect = refuseReplica
 	o.Dialer = func(ctx context.Context, network, addr string) (net.Conn, error) {
 		generation := t.generation.Load()
 		conn, err := t.dial(ctx, network, addr)
@@ -34,11 +29,6 @@ func (t *dataTarget) options(addrs ...string) *redis.UniversalOptions {
 			return nil, err
 		}
 		return &socket{Conn: conn, retired: func() bool { return t.generation.Load() != generation }}, nil
-	}
-	// Sentinels announce a new primary, so their clients need no lifetime. It would do harm: dialling
-	// again needs a Sentinel, so the data would be out of reach whenever the Sentinels are.
-	if t.master == "" {
-		o.ConnMaxLifetime, o.ConnMaxLifetimeJitter = Lifetime, Lifetime/10
 	}
 	return o
 }
@@ -75,6 +65,7 @@ func (t *target) options(addrs ...string) *redis.UniversalOptions {
 		TLSConfig:                  t.tls,
 		Dialer:                     t.dialSocket,
 		Protocol:                   2,
+		PipelinePoolSize:           -1, // one pool for all commands, so that all can use the connections that are open
 		MaxRetries:                 -1,
 		DialerRetries:              1,
 		DialTimeout:                2 * time.Second,

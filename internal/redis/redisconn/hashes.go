@@ -21,11 +21,11 @@ type Hash struct {
 // node delays one call and not every later one.
 func (c *Conn) ReadHashes(ctx context.Context, keys, fields []string, patience time.Duration) []Hash {
 	hashes := make([]Hash, len(keys))
-	byNode := map[*redis.Client][]int{}
+	byNode := map[*endpoint][]int{}
 	for i, key := range keys {
-		client, err := c.primaryFor(ctx, key)
+		e, err := c.endpointFor(ctx, key)
 		if hashes[i].Err = err; err == nil {
-			byNode[client] = append(byNode[client], i)
+			byNode[e] = append(byNode[e], i)
 		}
 	}
 	hmget := []any{"hmget", "the key"}
@@ -33,10 +33,9 @@ func (c *Conn) ReadHashes(ctx context.Context, keys, fields []string, patience t
 		hmget = append(hmget, field)
 	}
 	var wg sync.WaitGroup
-	for client, indexes := range byNode {
+	for e, indexes := range byNode {
 		wg.Go(func() {
-			queue := &c.batchersOf(client).polls
-			ctx, cancel := context.WithTimeout(ctx, patience-queue.silence())
+			ctx, cancel := context.WithTimeout(ctx, patience-e.polls.silence())
 			defer cancel()
 			cmds := make([]redis.Cmder, len(indexes))
 			for n, i := range indexes {
@@ -46,14 +45,14 @@ func (c *Conn) ReadHashes(ctx context.Context, keys, fields []string, patience t
 				}
 				cmds[n] = redis.NewSliceCmd(ctx, args...)
 			}
-			endSpan := c.startSpan(ctx, client, cmds[0], "")
-			b, err := queue.send(ctx, 0, cmds...)
+			endSpan := c.startSpan(ctx, e.client, cmds[0], "")
+			b, err := e.poll(ctx, cmds)
 			if err == nil {
 				err = ctx.Err() // a batch leaves out the commands of a caller whose time is up
 			}
 			endSpan(err)
 			for n, i := range indexes {
-				if hashes[i].Err = c.atShard(client, err); err == nil {
+				if hashes[i].Err = c.atShard(e.client, err); err == nil {
 					hashes[i] = c.followRedirect(ctx, keys[i], fields, cmds[n].(*redis.SliceCmd), b.now)
 				}
 			}
@@ -63,10 +62,18 @@ func (c *Conn) ReadHashes(ctx context.Context, keys, fields []string, patience t
 	return hashes
 }
 
+func (e *endpoint) poll(ctx context.Context, cmds []redis.Cmder) (*batch, error) {
+	approval, err := e.approvalIn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return e.polls.send(ctx, call{cmds: cmds, approval: approval})
+}
+
 // followRedirect returns cmd's result, after reading the hash again if its slot has moved.
 func (c *Conn) followRedirect(ctx context.Context, key string, fields []string, cmd *redis.SliceCmd, now time.Time) Hash {
 	err := cmd.Err()
-	if isRedirect(err) {
+	if _, moved := redis.IsMovedError(err); isRedirect(err) && !(moved && inspectionOf(ctx) != nil) {
 		cmd.SetErr(nil)
 		now, err = c.Read(ctx, key, cmd)
 	}

@@ -141,9 +141,7 @@ func (c *Conn) clientAt(addr string) *redis.Client {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.direct[addr] == nil {
-		o := c.target.options(addr).Simple()
-		o.OnConnect = nil // replicas are checked and prepared through these clients too
-		c.direct[addr] = redis.NewClient(o)
+		c.direct[addr] = c.newClient(c.target.options(addr).Simple(), true) // replicas are checked and prepared through these too
 		c.guard(c.direct[addr])
 	}
 	return c.direct[addr]
@@ -155,8 +153,7 @@ func (c *Conn) keepOnly(nodes []Node) {
 	defer c.mu.Unlock()
 	for addr, client := range c.direct {
 		if !slices.ContainsFunc(nodes, func(n Node) bool { return n.Addr == addr }) {
-			_ = client.Close()
-			c.batchers.Delete(client)
+			_ = c.closeClient(client)
 			delete(c.direct, addr)
 		}
 	}

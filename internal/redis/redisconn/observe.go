@@ -52,6 +52,8 @@ func FailureKind(err error) string {
 		return "too_few_replicas"
 	case errors.Is(err, ErrNotPrimary):
 		return "not_primary"
+	case errors.Is(err, errNotChecked), errors.Is(err, errOtherHistory), errors.Is(err, ErrNotReady):
+		return "recovering"
 	case redis.IsLoadingError(err):
 		return "loading"
 	case redis.IsClusterDownError(err), errors.Is(err, redis.ErrClusterTopologyUnhealthy):

@@ -33,8 +33,9 @@ func (notSentError) Is(target error) bool { return target == ErrNotPrimary }
 func newHello(ctx context.Context) *redis.RawCmd { return redis.NewRawCmd(ctx, "hello") }
 
 var (
-	roleReplica = []byte("\r\nrole\r\n$7\r\nreplica\r\n")
-	modeCluster = []byte("\r\nmode\r\n$7\r\ncluster\r\n")
+	roleReplica  = []byte("\r\nrole\r\n$7\r\nreplica\r\n")
+	modeCluster  = []byte("\r\nmode\r\n$7\r\ncluster\r\n")
+	modeSentinel = []byte("\r\nmode\r\n$8\r\nsentinel\r\n")
 )
 
 // roleError returns ErrNotPrimary if HELLO's reply is a replica's, and another error if there is none.
@@ -49,17 +50,6 @@ func roleError(hello *redis.RawCmd) error {
 		return ErrNotPrimary
 	}
 	return nil
-}
-
-// refuseReplica fails a new connection that leads to a replica, so that no write is sent there.
-// A Cluster's replica is let through: it lists the nodes, and redirects every command with a key.
-func refuseReplica(ctx context.Context, conn *redis.Conn) error {
-	hello := newHello(ctx)
-	_ = conn.Process(ctx, hello) // the command holds the error
-	if errors.Is(roleError(hello), ErrNotPrimary) && !bytes.Contains(hello.Val(), modeCluster) {
-		return errNotSent
-	}
-	return hello.Err() // a refusal such as NOAUTH is not an error here: the first command reports it
 }
 
 // checkRole asks the node behind client for its role.

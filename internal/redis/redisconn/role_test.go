@@ -86,7 +86,7 @@ func TestADemotedNodeGivesNoAnswerAndItsAddressIsFollowed(t *testing.T) {
 
 			address.PointAt(nodes[1])
 			for name, ask := range again {
-				require.Eventually(t, func() bool { return ask() == nil }, Lifetime/2, 20*time.Millisecond, name)
+				require.Eventually(t, func() bool { return ask() == nil }, 30*time.Second, 20*time.Millisecond, name)
 			}
 			require.NoError(t, nodes[1].Client.Set(t.Context(), key, 7, 0).Err())
 			count, err := get(t.Context(), idle)

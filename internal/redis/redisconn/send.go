@@ -24,14 +24,23 @@ func (c *Conn) Read(ctx context.Context, key string, cmd redis.Cmder) (time.Time
 	return b.now, nil
 }
 
+// ErrLate means that a script refused to run, because the time that Write.BeforeSending gave it had passed.
+var ErrLate = errors.New("the write reached Redis too late, and was not made")
+
+// ErrNotReady is for Write.BeforeSending to return, if the write may be tried again in a moment.
+var ErrNotReady = errors.New("the partition is being checked for endings that Redis has lost")
+
 // Write is a command that may change data.
 type Write struct {
 	Key  string // any key of its slot
 	Args []any
 	// Script names the script that Args run, for the span.
 	Script string
-	// Replicas must hold the write before it counts as done.
+	// Replicas must hold the write before it counts as done. It may be ConnectedReplicas, and is one number for all writes that set it.
 	Replicas int
+	// BeforeSending may complete Args, or stop the write. It is called each time that the write is sent, with the time
+	// on Redis's clock at which the wait for it ends, and with whether replicas will be waited for.
+	BeforeSending func(deadline time.Time, waits bool) error
 	// Impatient gives up on a moving slot or a failover rather than waiting it out.
 	Impatient bool
 }
@@ -40,11 +49,13 @@ type Write struct {
 // If a replica ran it, as one runs a script that writes nothing, the error is ErrNotPrimary.
 func (c *Conn) Write(ctx context.Context, w Write) (any, error) {
 	cmd := redis.NewCmd(ctx, w.Args...)
-	b, err := c.send(ctx, request{key: w.Key, cmd: cmd, script: w.Script, replicas: w.Replicas, impatient: w.Impatient})
+	b, err := c.send(ctx, request{
+		key: w.Key, cmd: cmd, script: w.Script, replicas: w.Replicas, impatient: w.Impatient, beforeSending: w.BeforeSending,
+	})
 	if err != nil {
 		return nil, err
 	}
-	return cmd.Val(), c.atShard(b.client, b.replicaErr)
+	return cmd.Val(), c.atShard(b.endpoint.client, b.replicaErr)
 }
 
 type request struct {
@@ -52,6 +63,7 @@ type request struct {
 	cmd             redis.Cmder
 	read, impatient bool
 	replicas        int
+	beforeSending   func(time.Time, bool) error
 }
 
 func (c *Conn) send(ctx context.Context, r request) (*batch, error) {
@@ -63,6 +75,9 @@ func (c *Conn) send(ctx context.Context, r request) (*batch, error) {
 	b, err := c.attempt(ctx, client, r, r.cmd)
 	if err == nil {
 		return b, nil
+	}
+	if _, isAsk := redis.IsAskError(err); inspectionOf(ctx) != nil && !(isAsk && r.read) {
+		return nil, err // the next check starts again
 	}
 	ctx, cancel := context.WithDeadline(ctx, began.Add(Timeout))
 	defer cancel()
@@ -91,7 +106,7 @@ func (c *Conn) resend(ctx context.Context, client *redis.Client, r request, err 
 			client = c.clientAt(dialable(ask, client.Options().Addr))
 			cmds = []redis.Cmder{redis.NewStatusCmd(ctx, "asking"), r.cmd}
 		case (isMoved || isAsk || didNotRun(err)) && !r.impatient,
-			r.read && (errors.Is(err, ErrNotPrimary) || tries == 1 && !isReply(err)):
+			r.read && (errors.Is(err, ErrNotPrimary) || errors.Is(err, errOtherHistory) || tries == 1 && !isReply(err)):
 			if !pause.For(ctx, delay) {
 				return nil, err
 			}
@@ -124,26 +139,45 @@ func isRedirect(err error) bool {
 // didNotRun reports whether a command certainly did not run, for a reason that is temporary.
 func didNotRun(err error) bool {
 	return redis.IsTryAgainError(err) || redis.IsClusterDownError(err) || redis.IsLoadingError(err) ||
-		redis.IsReadOnlyError(err) || redis.IsMasterDownError(err) || errors.Is(err, errNotSent)
+		redis.IsReadOnlyError(err) || redis.IsMasterDownError(err) || errors.Is(err, errNotSent) ||
+		errors.Is(err, errNotChecked) || errors.Is(err, ErrLate) || errors.Is(err, ErrNotReady)
 }
 
 func (c *Conn) attempt(ctx context.Context, client *redis.Client, r request, cmds ...redis.Cmder) (*batch, error) {
-	batchers := c.batchersOf(client)
-	queue := &batchers.writes
-	if r.read {
-		queue = &batchers.reads
-	} else if r.replicas > 0 {
-		queue = &batchers.durable
-	}
 	endSpan := c.startSpan(ctx, client, r.cmd, r.script)
-	b, err := queue.send(ctx, r.replicas, cmds...)
+	b, err := c.enqueue(ctx, client, r, cmds)
 	if err != nil {
 		endSpan(err)
 		return nil, c.atShard(client, err)
 	}
 	err = failure(r.cmd)
+	if err != nil && redis.HasErrorPrefix(err, "LATE") {
+		b.endpoint.approval.Store(nil) // the node's clock may have stepped, and a check reads it again
+		err = ErrLate
+	}
 	endSpan(cmp.Or(err, b.replicaErr))
 	return b, c.atShard(client, err)
+}
+
+// enqueue waits until the node may be used, and then for the batch that carries cmds.
+func (c *Conn) enqueue(ctx context.Context, client *redis.Client, r request, cmds []redis.Cmder) (*batch, error) {
+	e := c.endpointOf(client)
+	if e == nil {
+		return nil, redis.ErrClosed
+	}
+	approval, err := e.approvalIn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	queue := &e.writes
+	if r.read {
+		queue = &e.reads
+	} else if e.replicas.toWaitFor(r.replicas) > 0 {
+		queue = &e.durable
+	} else {
+		r.replicas = 0
+	}
+	return queue.send(ctx, call{cmds: cmds, approval: approval, replicas: r.replicas, beforeSending: r.beforeSending})
 }
 
 func failure(cmd redis.Cmder) error {
@@ -155,6 +189,9 @@ func failure(cmd redis.Cmder) error {
 
 // primaryFor returns the primary that is believed to hold key.
 func (c *Conn) primaryFor(ctx context.Context, key string) (*redis.Client, error) {
+	if pending := inspectionOf(ctx); pending != nil {
+		return pending.endpoint.client, nil
+	}
 	switch l := c.link.Load(); {
 	case l == nil:
 		return nil, errNotConnected
@@ -163,6 +200,17 @@ func (c *Conn) primaryFor(ctx context.Context, key string) (*redis.Client, error
 	default:
 		return l.single, nil
 	}
+}
+
+func (c *Conn) endpointFor(ctx context.Context, key string) (*endpoint, error) {
+	client, err := c.primaryFor(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	if e := c.endpointOf(client); e != nil {
+		return e, nil
+	}
+	return nil, redis.ErrClosed
 }
 
 func (c *Conn) reloadSlots(ctx context.Context) {

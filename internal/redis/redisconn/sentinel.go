@@ -38,9 +38,13 @@ func (c *Conn) detectSentinel(ctx context.Context, seed string) (*link, error) {
 	case err != nil:
 		return nil, err
 	}
-	client := redis.NewFailoverClient(c.target.options(c.target.seeds...).Failover())
+	client := c.newEndpoint(false, func(onConnect func(context.Context, *redis.Conn) error) *redis.Client {
+		o := c.target.options(c.target.seeds...).Failover()
+		o.OnConnect = onConnect
+		return redis.NewFailoverClient(o)
+	})
 	if _, err := hello(ctx, client); err != nil {
-		_ = client.Close()
+		_ = c.closeClient(client)
 		return nil, primaryError{addr: net.JoinHostPort(primary[0], primary[1]), err: err}
 	}
 	return &link{topology: Sentinel, single: client}, nil

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -72,6 +73,10 @@ func update[T any](ctx context.Context, m *Meta, field string, change func(old *
 		if err != nil {
 			return err
 		}
+		left := redisconn.Timeout
+		if deadline, ok := ctx.Deadline(); ok {
+			left = min(left, time.Until(deadline))
+		}
 		var old *T
 		if json.Unmarshal([]byte(fields[field]), &old) != nil {
 			old = nil // absent, or corrupt and so free to be replaced
@@ -84,7 +89,8 @@ func update[T any](ctx context.Context, m *Meta, field string, change func(old *
 		if err != nil || string(text) == fields[field] {
 			return err
 		}
-		err = script.SwapMeta(ctx, m.conn, format.MetaKey(m.prefix), script.SwapMetaInputs{Field: field, Old: fields[field], New: string(text)})
+		err = script.SwapMeta(ctx, m.conn, format.MetaKey(m.prefix),
+			script.SwapMetaInputs{Field: field, Old: fields[field], New: string(text), Deadline: now.Add(left)})
 		if !errors.Is(err, script.ErrStale) {
 			return err
 		}

@@ -87,6 +87,20 @@ func (k *Keys) Record(id session.ID) string {
 	return k.bases[k.SessionPartition(id)] + RecordKey + string(id)
 }
 
+// bracesHidden does as lua/lib/keys.lua explains.
+var bracesHidden = strings.NewReplacer("{", "\x01", "}", "\x02")
+
+// OfUser returns a user's key of a kind, such as LockKey. Format 1 kept the user's braces in it.
+func (k *Keys) OfUser(kind, user string) string {
+	return k.In(k.UserPartition(user), kind+bracesHidden.Replace(user))
+}
+
+// Tagged returns the partition of a hash tag.
+func (k *Keys) Tagged(tag string) (partition int, ok bool) {
+	partition, ok = k.byTag[tag]
+	return partition, ok
+}
+
 // Pattern matches the keys of every partition in a SCAN.
 func (k *Keys) Pattern() string { return k.Prefix + ":{???}:*" }
 

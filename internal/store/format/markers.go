@@ -61,6 +61,7 @@ const (
 var MarkerLifetimes = map[string]time.Duration{
 	LoginKey: RepeatTime, HandoverKey: RepeatTime, ReplacedKey: ReplacedTime, TallyKey: TallyTime,
 	PreviousKey: ReplacedTime, SuccessorKey: RepeatTime, ClickKey: RepeatTime, SavedKey: SavedTime,
+	ReappliedKey: RepeatTime, LockOrderKey: LockOrderTime,
 	UpstreamKey: session.MaxTimeoutSeconds * time.Second,
 	ImportKey:   session.MaxTimeoutSeconds * time.Second, AliasKey: session.MaxTimeoutSeconds * time.Second,
 }
@@ -108,6 +109,7 @@ type Replacement struct {
 	Carry    bool       `json:"carry,omitempty"`
 	Required bool       `json:"required,omitempty"`
 	Browser  bool       `json:"browser,omitempty"`
+	OfUser   bool       `json:"ofUser,omitempty"` // the old session is a user's, so its ending waits for replicas
 	// Removed holds the attributes that the login set to null, which must not carry over.
 	Removed session.Attributes `json:"removed,omitempty"`
 }

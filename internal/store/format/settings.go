@@ -9,7 +9,7 @@ import (
 // Settings is what every script on a partition is told. Each argument costs Redis time, so they
 // travel as one: the SettingNumbers, the nonce, the realm after its length, and then the actor.
 type Settings struct {
-	Waits             bool // the caller will wait for replicas
+	DB                int
 	Linger, Retention time.Duration
 	Budget, Burst     int64 // of one partition's log
 	Nonce             [NonceBytes]byte
@@ -20,20 +20,31 @@ type Settings struct {
 const NonceBytes = 6
 
 // SettingNumbers lists the numbers that begin the packed settings. Durations are milliseconds.
-var SettingNumbers = [...]Number{{"waits", 1}, {"linger", 6}, {"retention", 6}, {"budget", 6}, {"burst", 6}}
+var SettingNumbers = [...]Number{{"waits", 1}, {"deadline", 6}, {"cutoff", 6}, {"by_rewind", 1}, {"db", 4}, {"linger", 6}, {"retention", 6}, {"budget", 6}, {"burst", 6}}
 
-// Pack returns the settings as a script's first argument.
+// Pack returns the settings as a script's first argument, which CompleteSettings must then finish.
 func (s *Settings) Pack() []byte {
 	const most = 1<<48 - 1
-	var waits int64
-	if s.Waits {
-		waits = 1
-	}
-	packed := make([]byte, 0, 64)
-	for i, n := range [len(SettingNumbers)]int64{waits, s.Linger.Milliseconds(), s.Retention.Milliseconds(), s.Budget, s.Burst} {
+	packed := make([]byte, 0, 96)
+	for i, n := range [len(SettingNumbers)]int64{0, 0, 0, 0, int64(s.DB), s.Linger.Milliseconds(), s.Retention.Milliseconds(), s.Budget, s.Burst} {
 		packed = appendNumber(packed, min(n, most), SettingNumbers[i].Bytes)
 	}
 	realm := InRealm(s.Caller.Realm, "")
 	packed = appendNumber(append(packed, s.Nonce[:]...), int64(len(realm)), 1)
 	return append(append(packed, realm...), s.Caller.Name...)
+}
+
+// CompleteSettings fills in what is known only as a script is sent: whether its caller will wait for
+// replicas, the time from which it must not run, and the cutoff of the caller's realm.
+func CompleteSettings(packed []byte, waits bool, deadline session.Time, cutoff Cutoff) {
+	asNumber := func(flag bool) int64 {
+		if flag {
+			return 1
+		}
+		return 0
+	}
+	packed = packed[:0]
+	for i, n := range []int64{asNumber(waits), int64(deadline), int64(cutoff.At), asNumber(cutoff.ByRewind)} {
+		packed = appendNumber(packed, n, SettingNumbers[i].Bytes)
+	}
 }

@@ -21,8 +21,9 @@ func (r *Refusal) Error() string { return r.Cause + "; " + r.Remedy }
 // Unwrap makes a Refusal stop a service that is starting.
 func (r *Refusal) Unwrap() error { return redisconn.ErrMisconfigured }
 
-// Prove checks that each primary will run the scripts, every command in them and, if config waits
-// for replicas, WAIT. It returns a *Refusal if any will not, and another error if none answers.
+// Prove checks that each primary will run INFO, the scripts, every command in them and, if config waits
+// for replicas, WAIT, and that it passes CheckEviction.
+// It returns a *Refusal if any will not, and another error if none answers.
 // It needs no store to exist, and leaves nothing behind.
 func Prove(ctx context.Context, conn *redisconn.Conn, config Config) error {
 	keys := format.NewKeys(config.KeyPrefix, cmp.Or(config.Partitions, format.DefaultPartitions))
@@ -54,6 +55,16 @@ func Prove(ctx context.Context, conn *redisconn.Conn, config Config) error {
 }
 
 func proveNode(ctx context.Context, conn *redisconn.Conn, config Config, key string) error {
+	cmd := redisconn.NewInfoCmd(ctx)
+	if _, err := conn.Read(ctx, key, cmd); err != nil {
+		return config.failure("INFO", err)
+	}
+	if info := redisconn.ParseInfo(cmd.Val()); config.CheckEviction(info) != nil {
+		return &Refusal{
+			"Redis evicts keys when it is full (maxmemory-policy " + info["maxmemory_policy"] + "), which drops locks and sessions",
+			"set maxmemory-policy to noeviction on every node, or accept that with --allow-eviction",
+		}
+	}
 	// A node that has the script needs no EVAL now, but will for the first one that it lacks.
 	if _, err := conn.Write(ctx, redisconn.Write{Key: key, Args: []any{"eval", probeScript.Source, 1, key}, Impatient: true}); err != nil {
 		return config.failure("EVAL", err)
@@ -64,10 +75,21 @@ func proveNode(ctx context.Context, conn *redisconn.Conn, config Config, key str
 	} else if probed.Refused != "" {
 		return config.refusal(probed.Refused, probed.Why)
 	}
-	if config.WaitReplicas > 0 {
+	if config.WaitReplicas != 0 {
 		if _, err := conn.Write(ctx, redisconn.Write{Key: key, Args: []any{"wait", 0, 1}, Impatient: true}); err != nil {
 			return config.failure("WAIT", err)
 		}
+	}
+	return nil
+}
+
+// ErrEvicts means that a node has a memory limit, and a policy that drops keys to stay under it.
+var ErrEvicts = errors.New("the Redis node evicts keys; set maxmemory-policy to noeviction, or pass --allow-eviction")
+
+// CheckEviction returns ErrEvicts for a node that this process must not use for that reason.
+func (c *Config) CheckEviction(info redisconn.Info) error {
+	if c.RefuseEviction && info.Evicts() {
+		return ErrEvicts
 	}
 	return nil
 }

@@ -44,6 +44,7 @@ var refusals = map[string]error{
 	"unreadable":       format.ErrUnreadable,
 	"busy":             ErrBusy,
 	"stale":            ErrStale,
+	"late":             session.Unavailable(redisconn.ErrLate),
 }
 
 // Config describes a store.
@@ -58,8 +59,11 @@ type Config struct {
 	// LogBurst is how far a partition's log may be over its share before large writes are refused.
 	// Zero refuses none.
 	LogBurst int64
-	// WaitReplicas must hold a revocation, lock or rotation before it is acknowledged.
+	// WaitReplicas must hold a revocation, lock or rotation before it is acknowledged. It may be redisconn.ConnectedReplicas.
 	WaitReplicas int
+	// Recovers has the process check each node's history, honour cutoffs and apply lost endings again.
+	// Only one that neither gives a verdict nor ends a session may do without.
+	Recovers bool
 	// RefuseEviction keeps a service from using a node that may evict keys.
 	RefuseEviction bool
 	// MayRaiseFormat is set in the API alone. Raising the format stops every process of an earlier
@@ -69,11 +73,19 @@ type Config struct {
 	Metrics prometheus.Registerer
 }
 
+// Journal remembers the entries of lua/lib/journal.lua, and knows the cutoffs.
+type Journal interface {
+	Remember(entry format.JournalEntry)
+	// Cutoff returns an error while the partition may lack endings, and so must not be used.
+	Cutoff(partition int, realm string, toWrite bool) (format.Cutoff, error)
+}
+
 // Runner runs scripts on the partitions of one store. It is safe for concurrent use.
 type Runner struct {
 	Config
 	*format.Keys
-	Conn *redisconn.Conn
+	Conn    *redisconn.Conn
+	Journal Journal
 
 	// Opened is set once the meta has confirmed the store's format and partition count.
 	Opened atomic.Bool
@@ -110,6 +122,7 @@ type Call struct {
 	Caller    session.Caller // its name goes into the script's events, and its realm bounds what the script can find
 	Durable   bool           // wait for Config.WaitReplicas
 	Impatient bool           // fail rather than wait for a moving slot or a failover
+	Recovery  bool           // the script is a step of a recovery, so it runs on a partition that is not ready
 }
 
 // run passes the keys and settings that lua/lib/partition.lua expects, then the script's inputs.
@@ -118,7 +131,7 @@ func (r *Runner) run(ctx context.Context, script *lua.Script, c Call, inputs ...
 	if c.Session != "" {
 		c.Partition = r.SessionPartition(c.Session)
 	}
-	if !opened && (c.Session == "" || !r.Unconfirmed.Load()) {
+	if !opened && !c.Recovery && (c.Session == "" || !r.Unconfirmed.Load()) {
 		return nil, ErrNotOpen
 	}
 	write := redisconn.Write{Key: r.In(c.Partition, format.LogKey), Impatient: c.Impatient}
@@ -126,14 +139,23 @@ func (r *Runner) run(ctx context.Context, script *lua.Script, c Call, inputs ...
 		write.Replicas = r.WaitReplicas
 	}
 	settings := format.Settings{
-		Waits: write.Replicas > 0, Linger: r.Linger, Retention: r.LogRetention, Budget: r.PartitionBudget(), Burst: r.LogBurst, Caller: c.Caller,
+		DB: r.Conn.DB(), Linger: r.Linger, Retention: r.LogRetention, Budget: r.PartitionBudget(), Burst: r.LogBurst, Caller: c.Caller,
 	}
 	_, _ = rand.Read(settings.Nonce[:]) // never fails
-	write.Args = append(make([]any, 0, 6+len(inputs)), "evalsha", script.SHA, 2, write.Key, r.In(c.Partition, format.FenceKey), settings.Pack())
+	packed := settings.Pack()
+	write.BeforeSending = func(deadline time.Time, waits bool) error {
+		cutoff, err := r.Journal.Cutoff(c.Partition, c.Caller.Realm, !script.ReadOnly)
+		format.CompleteSettings(packed, waits, session.TimeOf(deadline), cutoff)
+		if c.Recovery {
+			return nil
+		}
+		return err
+	}
+	write.Args = append(make([]any, 0, 6+len(inputs)), "evalsha", script.SHA, 2, write.Key, r.In(c.Partition, format.FenceKey), packed)
 	write.Args = append(write.Args, inputs...)
 
 	began, result := time.Now(), "ok"
-	values, err := send(ctx, r.Conn, script, write)
+	values, err := send(ctx, r.Conn, script, write, r.Journal)
 	if errors.Is(err, session.ErrUnavailable) {
 		result = "error"
 	} else if errors.Is(err, session.ErrSessionNotFound) && !opened {
@@ -149,11 +171,12 @@ func (c *Config) PartitionBudget() int64 { return c.LogBudget / int64(c.Partitio
 
 // runOnKey runs a script that touches one key, and so needs no fence.
 func runOnKey(ctx context.Context, conn *redisconn.Conn, script *lua.Script, key string, inputs ...any) (reply, error) {
-	return send(ctx, conn, script, redisconn.Write{Key: key, Args: append([]any{"evalsha", script.SHA, 1, key}, inputs...)})
+	return send(ctx, conn, script, redisconn.Write{Key: key, Args: append([]any{"evalsha", script.SHA, 1, key}, inputs...)}, nil)
 }
 
 // send runs an EVALSHA, and sends the script itself to a node that lacks it.
-func send(ctx context.Context, conn *redisconn.Conn, script *lua.Script, write redisconn.Write) (reply, error) {
+// A script that ends anything needs a journal.
+func send(ctx context.Context, conn *redisconn.Conn, script *lua.Script, write redisconn.Write, journal Journal) (reply, error) {
 	write.Script = script.Name
 	value, err := conn.Write(ctx, write)
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
@@ -161,6 +184,10 @@ func send(ctx context.Context, conn *redisconn.Conn, script *lua.Script, write r
 		value, err = conn.Write(ctx, write)
 	}
 	values := reply(list[any](value))
+	if as[string](values.at(0)) == "journal" {
+		journal.Remember(format.JournalEntry(as[string](values.at(1))))
+		values = list[any](values.at(2))
+	}
 	switch outcome := as[string](values.at(0)); {
 	case redis.HasErrorPrefix(err, "UNREADABLE"):
 		return nil, format.ErrUnreadable

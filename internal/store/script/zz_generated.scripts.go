@@ -11,6 +11,21 @@ import (
 	"github.com/sojourn-sessions/sojourn/lua"
 )
 
+var abandonScript = lua.Load("abandon")
+
+// AbandonInputs are the inputs of lua/abandon.lua.
+type AbandonInputs struct {
+	Known int // the number of the newest entry that was lost
+}
+
+// Abandon runs lua/abandon.lua.
+// Gives up on journal entries that Redis lost and nobody has applied again. Any session that is older than the
+// node's history may be among those that they ended, so all of those end.
+func (r *Runner) Abandon(ctx context.Context, call Call, in AbandonInputs) error {
+	_, err := r.run(ctx, abandonScript, call, in.Known)
+	return err
+}
+
 var ackScript = lua.Load("ack")
 
 // AckInputs are the inputs of lua/ack.lua.
@@ -26,6 +41,35 @@ type AckInputs struct {
 // subscription.
 func (r *Runner) Ack(ctx context.Context, call Call, in AckInputs) error {
 	_, err := r.run(ctx, ackScript, call, in.Field, in.Ticket, in.Position, in.Pause.Milliseconds())
+	return err
+}
+
+var adoptScript = lua.Load("adopt")
+
+// AdoptInputs are the inputs of lua/adopt.lua.
+type AdoptInputs struct {
+	History string
+}
+
+// Adopt runs lua/adopt.lua.
+// Notes that the partition is on a node with this history, and how far its journal had come when it got there.
+func (r *Runner) Adopt(ctx context.Context, call Call, in AdoptInputs) error {
+	_, err := r.run(ctx, adoptScript, call, in.History)
+	return err
+}
+
+var announceCutoffsScript = lua.Load("announce_cutoffs")
+
+// AnnounceCutoffsInputs are the inputs of lua/announce_cutoffs.lua.
+type AnnounceCutoffsInputs struct {
+	Stamp string // random
+}
+
+// AnnounceCutoffs runs lua/announce_cutoffs.lua.
+// Changes the partition's stamp. Each process watches the stamp of one partition on each node, and
+// reads all of that node's cutoffs again when it changes.
+func (r *Runner) AnnounceCutoffs(ctx context.Context, call Call, in AnnounceCutoffsInputs) error {
+	_, err := r.run(ctx, announceCutoffsScript, call, in.Stamp)
 	return err
 }
 
@@ -98,8 +142,7 @@ var clockScript = lua.Load("clock")
 
 // ClockReply is the reply of lua/clock.lua.
 type ClockReply struct {
-	Now       session.Time
-	LastEvent session.Time // the latest time at which an event was written
+	Now session.Time
 }
 
 // Clock runs lua/clock.lua.
@@ -107,8 +150,7 @@ type ClockReply struct {
 func (r *Runner) Clock(ctx context.Context, call Call) (ClockReply, error) {
 	values, err := r.run(ctx, clockScript, call)
 	return ClockReply{
-		Now:       session.Time(as[int64](values.at(0))),
-		LastEvent: session.Time(as[int64](values.at(1))),
+		Now: session.Time(as[int64](values.at(0))),
 	}, err
 }
 
@@ -173,7 +215,7 @@ type CreateInputs struct {
 type CreateReply struct {
 	Record     string
 	Carried    bool       // whether attributes carried over
-	Ended      session.ID // one of the sessions that it replaced or evicted, if any
+	Ended      session.ID // one of the users' sessions that it replaced or evicted, if any
 	FirstID    session.ID // only for a repeat: the id of the session
 	Salt       string     // only for a repeat: the first call's
 	Unfinished string     // only for a repeat: the first call's, unless finish.lua has run
@@ -205,6 +247,20 @@ func (r *Runner) Create(ctx context.Context, call Call, in CreateInputs) (Create
 		Salt:       as[string](values.at(4)),
 		Unfinished: as[string](values.at(5)),
 	}, err
+}
+
+var cutOffScript = lua.Load("cut_off")
+
+// CutOffInputs are the inputs of lua/cut_off.lua.
+type CutOffInputs struct {
+	Scope string // a realm's name, or "*"
+}
+
+// CutOff runs lua/cut_off.lua.
+// Ends every session that the partition holds now, in one realm or in all. Their records stay until they are reaped.
+func (r *Runner) CutOff(ctx context.Context, call Call, in CutOffInputs) error {
+	_, err := r.run(ctx, cutOffScript, call, in.Scope)
+	return err
 }
 
 var fillMetaScript = lua.Load("fill_meta")
@@ -514,6 +570,21 @@ func (r *Runner) Reap(ctx context.Context, call Call, in ReapInputs) (ReapReply,
 	}, err
 }
 
+var reapplyScript = lua.Load("reapply")
+
+// ReapplyInputs are the inputs of lua/reapply.lua.
+type ReapplyInputs struct {
+	Entries []string // oldest first
+}
+
+// Reapply runs lua/reapply.lua.
+// Applies journal entries that Redis has lost. Each entry names the one before it, so the partition is
+// whole up to the end of the chain that begins where its journal stood. Several processes may each hold parts of it.
+func (r *Runner) Reapply(ctx context.Context, call Call, in ReapplyInputs) error {
+	_, err := r.run(ctx, reapplyScript, call, spread([]any{}, in.Entries)...)
+	return err
+}
+
 var renewScript = lua.Load("renew")
 
 // RenewInputs are the inputs of lua/renew.lua.
@@ -617,31 +688,22 @@ type RevokeInputs struct {
 	Reason string
 
 	// The options, which cost nothing while they are zero.
-	Hash       string       // a condition: of its current or previous token, even after the grace
-	Owner      string       // a condition: its user
-	NotOwner   string       // a condition: a user whose it is not
-	SpareAfter session.Time // a condition: it was not created between this time and now
-}
-
-// RevokeReply is the reply of lua/revoke.lua.
-type RevokeReply struct {
-	Created session.Time
-	Now     session.Time
+	Hash     string // a condition: of its current or previous token, even after the grace
+	Owner    string // a condition: its user
+	NotOwner string // a condition: a user whose it is not
+	CutOff   bool   // a condition: a cutoff has ended it, so that it only needs reaping
 }
 
 // Revoke runs lua/revoke.lua.
 // Ends one session of the caller's realm, if it meets each condition that is given. A token whose
 // session has been renewed ends the renewed one.
-func (r *Runner) Revoke(ctx context.Context, call Call, in RevokeInputs) (RevokeReply, error) {
-	values, err := r.run(ctx, revokeScript, call, options{string(in.ID), in.Reason}.
+func (r *Runner) Revoke(ctx context.Context, call Call, in RevokeInputs) error {
+	_, err := r.run(ctx, revokeScript, call, options{string(in.ID), in.Reason}.
 		with("hash", isSet(in.Hash), in.Hash).
 		with("owner", isSet(in.Owner), in.Owner).
 		with("not_owner", isSet(in.NotOwner), in.NotOwner).
-		with("spare_after", isSet(in.SpareAfter), int64(in.SpareAfter))...)
-	return RevokeReply{
-		Created: session.Time(as[int64](values.at(0))),
-		Now:     session.Time(as[int64](values.at(1))),
-	}, err
+		with("cut_off", isSet(in.CutOff), in.CutOff)...)
+	return err
 }
 
 var revokeUpstreamScript = lua.Load("revoke_upstream")
@@ -768,15 +830,16 @@ var swapMetaScript = lua.Load("swap_meta")
 
 // SwapMetaInputs are the inputs of lua/swap_meta.lua.
 type SwapMetaInputs struct {
-	Field string
-	Old   string // what it must hold; empty if it must be absent
-	New   string // empty to remove it
+	Field    string
+	Old      string       // what it must hold; empty if it must be absent
+	New      string       // empty to remove it
+	Deadline session.Time // from which it is too late, because the caller has stopped waiting
 }
 
 // SwapMeta runs lua/swap_meta.lua.
 // Changes one field of the store's meta, unless someone else has changed it first.
 func SwapMeta(ctx context.Context, conn *redisconn.Conn, key string, in SwapMetaInputs) error {
-	_, err := runOnKey(ctx, conn, swapMetaScript, key, in.Field, in.Old, in.New)
+	_, err := runOnKey(ctx, conn, swapMetaScript, key, in.Field, in.Old, in.New, int64(in.Deadline))
 	return err
 }
 

@@ -25,7 +25,7 @@ type EventData struct {
 	SessionID          session.ID          `json:"sessionId,omitempty" example:"3kTq9ZbX0mWc7R" doc:"In session.* events."`
 	UserID             string              `json:"userId,omitempty" example:"alice" doc:"Absent if the session is anonymous."`
 	Actor              string              `json:"actor" example:"shop" doc:"The API key's name, or janitor."`
-	Reason             string              `json:"reason,omitempty" example:"logout" doc:"session.revoked: logout, admin, locked, limit, replaced, token_reuse, unindexed or upstream. session.expired: idle, absolute or lost. user.*: the lock's reason. More may be added."`
+	Reason             string              `json:"reason,omitempty" example:"logout" doc:"session.revoked: logout, admin, locked, limit, replaced, token_reuse, unindexed, upstream or rewind. session.expired: idle, absolute or lost. user.*: the lock's reason. More may be added."`
 	ReplacedBy         session.ID          `json:"replacedBy,omitempty" doc:"With the reason replaced: the successor's id."`
 	Session            *Session            `json:"session,omitempty" doc:"The whole state, in session.created, session.revoked and session.expired (unless lost)."`
 	Attributes         *session.Attributes `json:"attributes,omitempty" doc:"The patch, in session.updated."`

@@ -1,0 +1,182 @@
+package redisconn
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	// Lease is how long after it began a check of a node lets commands through. So a change that the
+	// Inspector looks for is known to every process once this time has passed.
+	Lease = 2 * time.Second
+	// checkInterval is the age at which a check is repeated, without holding up any command.
+	checkInterval = 500 * time.Millisecond
+)
+
+// Primary is a node that is being checked.
+type Primary struct {
+	Node
+	Info Info
+}
+
+// An Inspector decides whether a primary may be used. What it sends with ctx goes to that node, without
+// waiting for a check, and fails rather than follow a slot that has moved. One node has one call at a time.
+type Inspector func(ctx context.Context, primary Primary) error
+
+// Inspect has every check from now on call inspector. Until that has passed a node's history, commands for the node wait.
+func (c *Conn) Inspect(inspector Inspector) {
+	c.inspector.Store(&inspector)
+	c.endpoints.Range(func(_, e any) bool {
+		e.(*endpoint).approval.Store(nil)
+		return true
+	})
+}
+
+// approval is what a check found.
+type approval struct {
+	endpoint  *endpoint
+	history   string
+	began     time.Time
+	inspector *Inspector
+	// Redis's clock showed at least clock when this process's showed clockRead.
+	clock, clockRead time.Time
+}
+
+// redisTime is the least that Redis's clock can show at a time of this process's clock.
+func (a *approval) redisTime(local time.Time) time.Time { return a.clock.Add(local.Sub(a.clockRead)) }
+
+// inspecting is the key under which an Inspector's context holds the approval that it is deciding on.
+type inspecting struct{}
+
+func inspectionOf(ctx context.Context) *approval {
+	pending, _ := ctx.Value(inspecting{}).(*approval)
+	return pending
+}
+
+type check struct {
+	done chan struct{}
+	err  error
+}
+
+// approvalIn is approved, unless ctx is an Inspector's. That waits for no check, not even another node's.
+func (e *endpoint) approvalIn(ctx context.Context) (*approval, error) {
+	switch pending := inspectionOf(ctx); {
+	case pending == nil:
+		return e.approved(ctx)
+	case pending.endpoint == e:
+		return pending, nil
+	}
+	return nil, nil //nolint:nilnil // a read that follows a moving key to another node runs on any history
+}
+
+// approved returns an approval that is recent enough for a command that begins now, and waits for a check if there is none.
+func (e *endpoint) approved(ctx context.Context) (*approval, error) {
+	began := time.Now()
+	if a := e.approvalFor(began); a != nil {
+		if began.Sub(a.began) > checkInterval {
+			e.startCheck()
+		}
+		return a, nil
+	}
+	ctx, cancel := context.WithDeadline(ctx, began.Add(Timeout))
+	defer cancel()
+	for {
+		running := e.startCheck()
+		select {
+		case <-running.done:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		if a := e.approvalFor(began); a != nil {
+			return a, nil
+		} else if running.err != nil {
+			return nil, running.err
+		}
+	}
+}
+
+func (e *endpoint) approvalFor(command time.Time) *approval {
+	a := e.approval.Load()
+	if a == nil || command.Sub(a.began) >= Lease || a.history != *e.history.Load() || a.inspector != e.conn.inspector.Load() {
+		return nil
+	}
+	return a
+}
+
+func (e *endpoint) startCheck() *check {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.checking == nil {
+		running := &check{done: make(chan struct{})}
+		e.checking = running
+		go func() {
+			var approved *approval
+			approved, running.err = e.check()
+			e.approval.Store(approved)
+			e.mu.Lock()
+			e.checking = nil
+			e.mu.Unlock()
+			close(running.done)
+		}()
+	}
+	return e.checking
+}
+
+// check reads the node's history, clock and replicas, and asks the Inspector. Its error is that of a command that was not sent.
+func (e *endpoint) check() (*approval, error) {
+	a := &approval{endpoint: e, began: time.Now(), inspector: e.conn.inspector.Load()}
+	ctx := context.WithValue(context.Background(), inspecting{}, a)
+	info, err := e.readInfo(ctx, a)
+	if err == nil && a.inspector != nil {
+		err = (*a.inspector)(ctx, Primary{Node{Addr: e.conn.shardOf(e.client), Primary: true, Client: e.client}, info})
+	}
+	switch {
+	case err == nil:
+		return a, nil
+	case errors.Is(err, ErrNotPrimary):
+		return nil, errNotSent
+	case errors.Is(err, errOtherHistory):
+		return nil, errNotChecked
+	}
+	return nil, err
+}
+
+func (e *endpoint) readInfo(ctx context.Context, a *approval) (Info, error) {
+	cmd := NewInfoCmd(ctx)
+	b, err := e.polls.send(ctx, call{cmds: []redis.Cmder{cmd}})
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Err(); err != nil && !IsRefusal(err) {
+		return nil, err
+	}
+	info := ParseInfo(cmd.Val())
+	a.history, a.clock, a.clockRead = info.History(), b.now, time.Now()
+	if last := e.approval.Load(); last != nil {
+		// A slow reply gives a poor bound. The last one is kept if this reading does not contradict it.
+		if earlier := last.redisTime(a.clockRead); earlier.After(a.clock) && !last.redisTime(a.began).After(a.clock) {
+			a.clock = earlier
+		}
+	}
+	e.noteHistory(a.history)
+	e.replicas.update(info)
+	return info, nil
+}
+
+// IsUp reports whether the primary of a key has passed its latest check, and not failed a command since.
+func (c *Conn) IsUp(ctx context.Context, key string) bool {
+	e, err := c.endpointFor(ctx, key)
+	return err == nil && e.approvalFor(time.Now()) != nil
+}
+
+// Check waits until the primary of a key has been checked, and returns the reason if it cannot be used.
+func (c *Conn) Check(ctx context.Context, key string) error {
+	e, err := c.endpointFor(ctx, key)
+	if err == nil {
+		_, err = e.approved(ctx)
+	}
+	return err
+}

@@ -1,0 +1,62 @@
+package redisconn
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Info is a node's reply to INFO, by field. It is empty if the node refuses INFO.
+type Info map[string]string
+
+// NewInfoCmd asks for every section that Info needs.
+func NewInfoCmd(ctx context.Context) *redis.StringCmd { return redis.NewStringCmd(ctx, "info") }
+
+// ParseInfo reads the reply to NewInfoCmd.
+func ParseInfo(text string) Info {
+	info := Info{}
+	for line := range strings.Lines(text) {
+		if name, value, found := strings.Cut(strings.TrimSpace(line), ":"); found {
+			info[name] = value
+		}
+	}
+	return info
+}
+
+// History names the sequence of writes that a node holds. It changes when the node restarts or is
+// promoted, which are the times at which it can lack writes that were acknowledged. It also changes,
+// without a loss, when a primary gets its first replica.
+func (i Info) History() string {
+	return i["run_id"][:min(16, len(i["run_id"]))] + "/" + i["master_replid"][:min(16, len(i["master_replid"]))]
+}
+
+// sameServer reports whether two histories are those of one Redis process.
+func sameServer(history, other string) bool {
+	run, _, _ := strings.Cut(history, "/")
+	return strings.HasPrefix(other, run+"/")
+}
+
+// Evicts reports whether the node has a memory limit, and drops keys to stay under it.
+func (i Info) Evicts() bool {
+	policy := i["maxmemory_policy"]
+	return policy != "" && policy != "noeviction" && i["maxmemory"] != "0"
+}
+
+func (i Info) number(field string) int64 {
+	n, _ := strconv.ParseInt(i[field], 10, 64) // a field that is left out is 0
+	return n
+}
+
+// replicasFrom counts the connected replicas that have confirmed the writes up to an offset.
+func (i Info) replicasFrom(offset int64) (count int64) {
+	for n := range i.number("connected_slaves") {
+		// slave0:ip=10.0.0.2,port=6379,state=online,offset=1234,lag=0
+		replica := ParseInfo(strings.NewReplacer(",", "\n", "=", ":").Replace(i["slave"+strconv.FormatInt(n, 10)]))
+		if replica["state"] == "online" && replica.number("offset") >= offset {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,236 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/sojourn-sessions/sojourn/internal/pause"
+	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/store/format"
+	"github.com/sojourn-sessions/sojourn/internal/store/script"
+)
+
+const (
+	// settleTime is how long a node is left unused after its history has changed, or after it last got lost
+	// entries. Every process checks it twice in that time, and so applies what only that process has.
+	settleTime = time.Second
+	// A process that has just started has heard nothing itself, and so gives the others longer.
+	settleTimeAtStart = 2 * time.Second
+	// reapplyBytes bounds the entries of one script, and so how long it blocks Redis.
+	reapplyBytes = 4 << 10
+)
+
+// pass recovers the partitions of one node.
+type pass struct {
+	*Recovery
+	node, history string
+	wasInUse      bool    // this process has passed the history before
+	states        []State // as last read
+	news          news
+}
+
+// loss is what this process knows that a partition may lack.
+type loss struct {
+	entries []format.JournalEntry
+	newest  int64 // the highest number of an earlier history; its entry may not be among them
+}
+
+func (p *pass) run(ctx context.Context) error {
+	settle := p.beginHistories()
+	err := p.change(ctx, func(s *State) bool { return s.history != p.history && p.mayAdopt(s) }, func(s *State) error {
+		return p.scripts.Adopt(ctx, asRecovery(s), script.AdoptInputs{History: p.history})
+	})
+	for began := time.Now(); err == nil; {
+		if err = p.reapply(ctx); err != nil {
+			break
+		}
+		wait := p.unsettledFor(settle, time.Since(began))
+		if wait <= 0 || p.wasInUse && !slices.ContainsFunc(p.states, func(s State) bool { return p.lacksEntries(&s) }) {
+			return p.finish(ctx)
+		}
+		pause.For(ctx, wait)
+		err = p.reread(ctx)
+	}
+	return err
+}
+
+// beginHistories forgets the entries of partitions that were wiped, and returns the time for the node to settle.
+func (p *pass) beginHistories() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	settle := settleTime
+	for _, s := range p.states {
+		known := &p.partitions[s.Partition]
+		switch {
+		case known.seen.history == "":
+			settle = settleTimeAtStart
+		case known.seen.history == p.history && (s.history == "" || s.history == p.history && s.since != known.seen.since):
+			// The node has neither restarted nor been promoted, so someone deleted the data on purpose.
+			p.bytes -= known.memory.bytes()
+			known.memory, known.seen = memory{}, seen{}
+			known.cutoffs.Store(&format.Cutoffs{})
+		}
+	}
+	return settle
+}
+
+// mayAdopt keeps a process from making states before it knows that its partition count is the store's.
+func (p *pass) mayAdopt(s *State) bool { return s.history != "" || p.scripts.Opened.Load() }
+
+func asRecovery(s *State) script.Call {
+	return script.Call{Partition: s.Partition, Caller: session.Caller{Name: "recovery", Realm: session.AllRealms}, Recovery: true}
+}
+
+// change runs a script on the partitions that need it, and reads the states again. A partition that refuses the
+// script, as one does while its slot moves, stays as it is and is left for the next inspection.
+func (p *pass) change(ctx context.Context, needed func(*State) bool, run func(*State) error) error {
+	chosen := slices.DeleteFunc(slices.Clone(p.states), func(s State) bool { return !needed(&s) })
+	if len(chosen) == 0 {
+		return nil
+	}
+	err := script.Each(len(chosen), func(i int) error {
+		err := run(&chosen[i])
+		if _, isReply := errors.AsType[redis.Error](err); isReply {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return p.reread(ctx)
+}
+
+func (p *pass) reread(ctx context.Context) (err error) {
+	p.states, err = p.onThisNode(ReadStates(ctx, p.scripts, p.indexes()))
+	return err
+}
+
+func (p *pass) indexes() []int {
+	partitions := make([]int, len(p.states))
+	for i, s := range p.states {
+		partitions[i] = s.Partition
+	}
+	return partitions
+}
+
+// lossOf compares a state with what this process remembers.
+func (p *pass) lossOf(s *State) loss {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	known := &p.partitions[s.Partition]
+	covered, since := s.covered, s.since
+	if s.history != p.history { // it could not be adopted, so all that it holds is of earlier histories
+		covered, since = s.last, -1
+	}
+	var found loss
+	if known.seen.since == since {
+		covered = max(covered, known.seen.sent)
+	} else {
+		found.newest = known.seen.last
+	}
+	if found.entries = known.memory.after(covered, since); len(found.entries) > 0 {
+		found.newest = max(found.newest, found.entries[len(found.entries)-1].Number())
+	}
+	if found.newest <= covered {
+		return loss{}
+	}
+	return found
+}
+
+func (p *pass) lacksEntries(s *State) bool { return p.lossOf(s).newest > 0 }
+
+// reapply sends the entries that the partitions lack. Redis passes over those that it has been sent before.
+func (p *pass) reapply(ctx context.Context) error {
+	return p.change(ctx, func(s *State) bool { return s.history == p.history && len(p.lossOf(s).entries) > 0 }, func(s *State) error {
+		for entries := p.lossOf(s).entries; len(entries) > 0; {
+			var batch []string
+			for bytes := 0; len(entries) > 0 && bytes < reapplyBytes; entries = entries[1:] {
+				batch, bytes = append(batch, string(entries[0])), bytes+len(entries[0])
+			}
+			if err := p.scripts.Reapply(ctx, asRecovery(s), script.ReapplyInputs{Entries: batch}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// unsettledFor is how much longer other processes may need to apply their entries.
+func (p *pass) unsettledFor(settle, waited time.Duration) (longest time.Duration) {
+	for _, s := range p.states {
+		p.mu.Lock()
+		earlier := p.partitions[s.Partition].seen.history
+		p.mu.Unlock()
+		switch {
+		case s.history == p.history && s.unsettledAt > 0 && s.unsettledAt <= s.Now:
+			longest = max(longest, settle-s.Now.Sub(s.unsettledAt))
+		case s.history != p.history && s.history != "", earlier != p.history && earlier != "": // the state cannot tell the time
+			longest = max(longest, settle-waited)
+		}
+	}
+	return longest
+}
+
+// finish gives up on what is still missing, and opens the partitions that are whole.
+func (p *pass) finish(ctx context.Context) error {
+	losses := map[int]int64{}
+	for _, s := range p.states {
+		if newest := p.lossOf(&s).newest; newest > 0 && s.history == p.history {
+			losses[s.Partition] = newest
+		}
+	}
+	err := p.change(ctx, func(s *State) bool { return losses[s.Partition] > 0 }, func(s *State) error {
+		return p.scripts.Abandon(ctx, asRecovery(s), script.AbandonInputs{Known: int(losses[s.Partition])})
+	})
+	if err != nil {
+		return err
+	}
+	if len(losses) > 0 {
+		_ = Announce(ctx, p.scripts, p.indexes()) // each cutoff has been published too
+	}
+
+	for _, s := range p.states {
+		abandoned := losses[s.Partition] > 0 && format.ParseCutoffs(s.cutoffs)[format.RewindScope] >= session.Time(s.since)
+		p.open(&s, abandoned || !p.lacksEntries(&s), losses[s.Partition])
+	}
+	p.report(p.node, p.news)
+	return nil
+}
+
+// open notes a state, and lets the partition be used if it is whole.
+func (p *pass) open(s *State, whole bool, sent int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	known := &p.partitions[s.Partition]
+	known.raiseCutoffs(format.ParseCutoffs(s.cutoffs))
+	known.readable.Store(whole)
+	// An ending that came before the adoption would hide from the other processes how far the journal had come.
+	known.writable.Store(whole && (s.history == p.history || s.history == ""))
+	if !whole || s.history != p.history {
+		return
+	}
+	earlier := known.seen
+	if earlier.since != s.since {
+		known.seen = seen{history: s.history, since: s.since}
+	}
+	known.seen.last, known.seen.sent = max(known.seen.last, s.last), max(known.seen.sent, sent)
+	known.seen.repairedAt, known.seen.abandonedAt = s.RepairedAt, s.AbandonedAt
+	if earlier.history != "" && s.RepairedAt > earlier.repairedAt {
+		p.news.repaired = append(p.news.repaired, s.Partition)
+	}
+	if earlier.history != "" && s.AbandonedAt > earlier.abandonedAt {
+		p.news.abandoned = append(p.news.abandoned, s.Partition)
+	}
+}
+
+// finished reports whether nothing is left for the next inspection to do.
+func (p *pass) finished() bool {
+	return !slices.ContainsFunc(p.states, func(s State) bool {
+		return s.history != p.history || !p.partitions[s.Partition].readable.Load()
+	})
+}

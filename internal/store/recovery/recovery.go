@@ -1,0 +1,176 @@
+// Package recovery keeps endings from being undone when Redis fails over or restarts, and so loses its last writes.
+//
+// A script that ends something returns an entry of its partition's journal, and publishes it. Every service
+// remembers those entries. When a node turns out to have another history than a partition has noted, nothing
+// is sent to that node until the entries that it lacks have been applied again, and the other processes have
+// had time to apply theirs. If some are still missing then, the partition's older sessions end.
+package recovery
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
+	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/store/format"
+	"github.com/sojourn-sessions/sojourn/internal/store/script"
+)
+
+// Recovery is one process's part in this. It is safe for concurrent use.
+type Recovery struct {
+	scripts    *script.Runner
+	partitions []partition
+	listeners  listeners
+	nodes      sync.Map     // *redis.Client → *node
+	doubts     atomic.Int64 // rises whenever every node's partitions should be read again
+
+	mu    sync.Mutex // guards bytes, and each partition's memory and seen
+	bytes int
+
+	repairs, unnamedLosses *prometheus.CounterVec
+}
+
+// partition is what this process knows of one.
+type partition struct {
+	cutoffs            atomic.Pointer[format.Cutoffs]
+	readable, writable atomic.Bool
+
+	memory memory
+	seen   seen
+}
+
+// seen is the history in which a partition was last found whole.
+type seen struct {
+	history string
+	since   int64 // its format.StateHistorySince
+	last    int64 // the highest number that its journal is known to have reached
+	sent    int64 // this process has applied its entries of earlier histories up to this number
+
+	repairedAt, abandonedAt session.Time // as far as they have been reported
+}
+
+// New does no I/O. Unless the configuration has Recovers, the Recovery does nothing.
+func New(scripts *script.Runner) *Recovery {
+	r := &Recovery{scripts: scripts, partitions: make([]partition, scripts.Config.Partitions)}
+	for p := range r.partitions {
+		r.partitions[p].cutoffs.Store(&format.Cutoffs{})
+	}
+	metrics := promauto.With(scripts.Metrics)
+	r.repairs = metrics.NewCounterVec(prometheus.CounterOpts{
+		Name: "sojourn_recovery_repairs_total", Help: "Times that Redis lost a partition's endings, and they were applied again.",
+	}, []string{"partition"})
+	r.unnamedLosses = metrics.NewCounterVec(prometheus.CounterOpts{
+		Name: "sojourn_recovery_unnamed_losses_total", Help: "Times that a partition's older sessions were ended, because no process had the endings that Redis lost.",
+	}, []string{"partition"})
+	metrics.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "sojourn_recovery_remembered_bytes", Help: "Memory that holds endings, in case Redis loses them.",
+	}, func() float64 {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return float64(r.bytes)
+	})
+	metrics.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "sojourn_recovery_subscribed", Help: "1 if this process hears the endings that other processes make.",
+	}, func() float64 { return float64(min(r.listeners.subscribed.Load(), 1)) })
+	return r
+}
+
+// Listen has the process hear the endings that others make, until ctx ends. It must come before Begin.
+func (r *Recovery) Listen(ctx context.Context) { r.listeners.running = ctx }
+
+// Begin has every node checked before it is used from now on, also one that has been checked before.
+func (r *Recovery) Begin() {
+	if r.scripts.Recovers {
+		r.scripts.Conn.Inspect(r.inspect)
+	}
+}
+
+// Keys returns one key of each partition.
+func (r *Recovery) Keys() []string {
+	keys := make([]string, len(r.partitions))
+	for p := range keys {
+		keys[p] = r.scripts.In(p, format.StateKey)
+	}
+	return keys
+}
+
+// Remember keeps an entry. It ignores anything else, since any client of Redis may publish.
+func (r *Recovery) Remember(entry format.JournalEntry) {
+	if !entry.Valid() {
+		return
+	}
+	index, ours := r.scripts.Tagged(entry.Tag())
+	if !ours {
+		return
+	}
+	p := &r.partitions[index]
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.bytes += p.memory.add(entry)
+	for r.bytes > MaxBytes { // the largest partition gives way, so that one user's flood costs the others nothing
+		largest := &r.partitions[0].memory
+		for i := range r.partitions {
+			if r.partitions[i].memory.bytes() > largest.bytes() {
+				largest = &r.partitions[i].memory
+			}
+		}
+		r.bytes -= largest.forgetOldest()
+	}
+
+	if entry.Since() == p.seen.since {
+		p.seen.last = max(p.seen.last, entry.Number())
+	} else {
+		r.doubts.Add(1) // either the entry is from a node that has been replaced, or this process has not caught up
+	}
+	for item := range entry.Items() {
+		if string(item.Kind) == format.ItemCutoff {
+			p.raiseCutoffs(format.ParseCutoffs(string(item.Name) + "=" + string(item.Value)))
+		}
+	}
+}
+
+// raiseCutoffs needs the Recovery's lock.
+func (p *partition) raiseCutoffs(found format.Cutoffs) {
+	raised := maps.Clone(*p.cutoffs.Load())
+	for scope, at := range found {
+		raised[scope] = max(raised[scope], at)
+	}
+	p.cutoffs.Store(&raised)
+}
+
+// Cutoff implements script.Journal. Its answer is current once a command has gone to the partition's node.
+func (r *Recovery) Cutoff(index int, realm string, toWrite bool) (format.Cutoff, error) {
+	p := &r.partitions[index]
+	cutoff := p.cutoffs.Load().For(realm)
+	if r.scripts.Recovers && (!p.readable.Load() || toWrite && !p.writable.Load()) {
+		r.doubts.Add(1)
+		return cutoff, redisconn.ErrNotReady
+	}
+	return cutoff, nil
+}
+
+// news lists the partitions that have been repaired, and those that have been given up on, since this process last looked.
+type news struct{ repaired, abandoned []int }
+
+func (r *Recovery) report(node string, found news) {
+	for _, partition := range found.repaired {
+		r.repairs.WithLabelValues(strconv.Itoa(partition)).Inc()
+	}
+	for _, partition := range found.abandoned {
+		r.unnamedLosses.WithLabelValues(strconv.Itoa(partition)).Inc()
+	}
+	if len(found.repaired) > 0 {
+		slog.Warn("Redis lost acknowledged endings; they have been applied again", "node", node, "partitions", found.repaired)
+	}
+	if len(found.abandoned) > 0 {
+		slog.Warn("Redis lost endings that no process remembers; the older sessions of these partitions have been ended",
+			"node", node, "partitions", found.abandoned)
+	}
+}

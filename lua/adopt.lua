@@ -1,0 +1,19 @@
+#!lua flags=allow-oom
+-- Notes that the partition is on a node with this history, and how far its journal had come when it got there.
+-- Inputs:
+--   history  string
+local layout = require("layout")
+local partition = require("partition")
+local head = require("head")
+
+local history = partition.inputs()
+
+local held, since, last = unpack(redis.call("HMGET", partition.state,
+  layout.STATE_HISTORY, layout.STATE_HISTORY_SINCE, layout.STATE_JOURNAL_LAST))
+if held ~= history then
+  since = math.max(partition.now, head.at, (tonumber(since) or 0) + 1) -- no earlier than any session that it holds
+  redis.call("HSET", partition.state, layout.STATE_HISTORY, history, layout.STATE_HISTORY_SINCE, partition.int(since),
+    layout.STATE_JOURNAL_COVERED, last or "0", layout.STATE_UNSETTLED_AT, held and partition.int(partition.now) or "0")
+  redis.call("DEL", partition.base .. layout.REAPPLIED_KEY)
+end
+return { "ok" }

@@ -1,0 +1,13 @@
+#!lua flags=allow-oom
+-- Ends every session that the partition holds now, in one realm or in all. Their records stay until they are reaped.
+-- Inputs:
+--   scope  string  a realm's name, or "*"
+local partition = require("partition")
+local head = require("head")
+local cutoffs = require("cutoffs")
+
+local scope = partition.inputs()
+
+-- If the clock has been set back, earlier logins bear times up to the last event's, or just after a cutoff.
+cutoffs.raise(scope, math.max(partition.now, head.at, cutoffs.latest() + 1))
+return { "ok" }

@@ -1,0 +1,111 @@
+-- Applying the items of a journal entry again. Each may be applied any number of times, by any process.
+local layout = require("layout")
+local partition = require("partition")
+local record = require("record")
+local records = require("records")
+local log = require("log")
+local journal = require("journal")
+local endings = require("endings")
+local sessions = require("sessions")
+local index = require("index")
+local keys = require("keys")
+local locks = require("locks")
+local cutoffs = require("cutoffs")
+local markers = require("markers")
+local schedule = require("schedule")
+
+local replay = {}
+
+---@param id string
+---@return string? raw
+---@return string? user
+---@return string? secrets
+local function read_live(id)
+  local raw = records.try_read(id)
+  if raw and partition.now < record.deadline(raw) then
+    return raw, record.user_and_secrets(raw)
+  end
+end
+
+--- An import that Redis lost may be made again, unless its session had ended. So its marker
+--- waits under the session's id, for a revocation to find.
+local function import(id, marker)
+  redis.call("SET", partition.base .. layout.REAPPLIED_KEY .. id, marker, "PX", layout.REPEAT_TIME)
+end
+
+local function bar_import(id, marker)
+  local kept_until, name_at = struct.unpack(layout.TIME, marker)
+  markers.bar_import(string.sub(marker, name_at), id, kept_until)
+end
+
+local function revoke(id, reason)
+  local raw, user = read_live(id)
+  if raw then
+    return endings.revoke(id, user, raw, reason)
+  end
+  local marker = redis.call("GET", partition.base .. layout.REAPPLIED_KEY .. id)
+  if marker then
+    bar_import(id, marker)
+  end
+end
+
+local function rotate(id, secrets)
+  local raw, user, held = read_live(id)
+  local replaced_hash = string.sub(secrets, layout.PREVIOUS_HASH_AT, layout.GRACE_AT - 1)
+  if raw and string.sub(held, 1, layout.PREVIOUS_HASH_AT - 1) == replaced_hash then
+    sessions.rotate(id, user, raw, secrets, nil)
+  end
+end
+
+local function shorten(id, idle)
+  local raw, user = read_live(id)
+  if raw and tonumber(idle) < struct.unpack(layout.IDLE, raw, layout.IDLE_AT) then
+    local numbers = record.numbers_after(raw, nil, 0, idle)
+    log.append({ type = "session.updated", session = id, user = user, detail = "shortened",
+      data = record.of_change(numbers, "") })
+    schedule.shorten(id, user, sessions.save(id, numbers .. string.sub(raw, #numbers + 1)), idle)
+  end
+end
+
+local function lock(user, stored, number)
+  if not locks.claim_change(user, number) then
+    return
+  end
+  local ends = stored ~= "" and select(2, struct.unpack(layout.TWO_TIMES, stored))
+  if ends == 0 or ends and ends > partition.now then
+    index.revoke_all(user, "locked")
+    locks.write(user, stored, locks.read(user) ~= stored)
+  elseif redis.call("EXISTS", keys.of_user(layout.LOCK_KEY, user)) == 1 then
+    locks.remove(user)
+  end
+end
+
+local function cancel_alias(name, value)
+  local kept_until, alias_at = struct.unpack(layout.TIME, value)
+  redis.call("SET", partition.base .. name, string.sub(value, alias_at), "NX", "PXAT", partition.int(kept_until))
+  journal.add(layout.ITEM_ALIAS, name, value)
+end
+
+local function cut_off(scope, time)
+  cutoffs.raise(scope, tonumber(time))
+end
+
+---@param entry string
+---@param at integer where its items begin
+---@param number integer the entry's
+function replay.items(entry, at, number)
+  local by_kind = {
+    [layout.ITEM_REVOKE] = revoke, [layout.ITEM_ROTATE] = rotate, [layout.ITEM_SHORTEN] = shorten,
+    [layout.ITEM_LOCK] = lock, [layout.ITEM_CUTOFF] = cut_off, [layout.ITEM_IMPORT] = import,
+    [layout.ITEM_BAR_IMPORT] = bar_import, [layout.ITEM_ALIAS] = cancel_alias,
+  }
+  while at <= #entry do
+    local kind, name, value
+    kind, name, value, at = struct.unpack(layout.JOURNAL_ITEM, entry, at)
+    if by_kind[kind] then -- a later release may add kinds
+      by_kind[kind](name, value, number)
+    end
+  end
+end
+
+return replay
