@@ -106,7 +106,7 @@ func waitReplicasFlag() cli.Flag {
 
 func (s *settings) waitReplicas() int {
 	text := s.cmd.String("wait-replicas")
-	if strings.EqualFold(text, "auto") {
+	if text == "" || strings.EqualFold(text, "auto") {
 		return redisconn.ConnectedReplicas
 	}
 	count, err := strconv.Atoi(text)
