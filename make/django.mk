@@ -7,7 +7,7 @@ DJANGO_PIP := '$(DJANGO_ENV)/bin/python' -m pip --quiet --disable-pip-version-ch
 SOJOURN_BINARY ?= $(CURDIR)/bin/sojourn
 
 test-django-adapter: build .tools/django/suite/sessions_tests ## Test the Django adapter, also with Django's own session tests
-	@scripts/need redis-server
+	@scripts/need redis-server openssl
 	cd $(DJANGO_ADAPTER) && SOJOURN_BINARY='$(SOJOURN_BINARY)' PYTHONPATH='$(DJANGO_ENV)/suite' \
 		'$(DJANGO_ENV)/bin/python' -m django test --settings tests.settings
 
