@@ -197,8 +197,41 @@ groups:
               "kind", "wipe", "", "")
         labels: {severity: critical, namespace: "NAMESPACE"}
         annotations:
-          summary: Redis lost sessions, locks or revocations in a {{ $labels.kind }}.
+          summary: Redis lost acknowledged writes in a {{ $labels.kind }}.
           runbook_url: RUNBOOK#sojournredislostdata
+
+      - alert: SojournEndingsAppliedAgain
+        # A partition's series begins at 1, which increase() does not see. So a new series counts too.
+        expr: |
+          count by (namespace, job) (count by (namespace, job, partition) (
+            increase(sojourn_recovery_repairs_total{namespace="NAMESPACE", job="INSTALLATION"}[15m]) > 0
+              or sojourn_recovery_repairs_total{namespace="NAMESPACE", job="INSTALLATION"}
+                unless last_over_time(sojourn_recovery_repairs_total{namespace="NAMESPACE", job="INSTALLATION"}[1h] offset 15m)))
+        labels: {severity: warning}
+        annotations:
+          summary: Redis lost logouts or locks in {{ $value }} partitions, and they were applied again.
+          runbook_url: RUNBOOK#sojournendingsappliedagain
+
+      - alert: SojournEndingsLost
+        expr: |
+          count by (namespace, job) (count by (namespace, job, partition) (
+            increase(sojourn_recovery_unnamed_losses_total{namespace="NAMESPACE", job="INSTALLATION"}[15m]) > 0
+              or sojourn_recovery_unnamed_losses_total{namespace="NAMESPACE", job="INSTALLATION"}
+                unless last_over_time(sojourn_recovery_unnamed_losses_total{namespace="NAMESPACE", job="INSTALLATION"}[1h] offset 15m)))
+        labels: {severity: critical}
+        annotations:
+          summary: Redis lost logouts or locks that no process remembers, so the older sessions of {{ $value }} partitions were ended.
+          runbook_url: RUNBOOK#sojournendingslost
+
+      - alert: SojournEndingsNotShared
+        expr: |
+          count by (namespace, job) (sojourn_recovery_subscribed{namespace="NAMESPACE", job="INSTALLATION"} == 0
+            and on (instance) sojourn_ready{namespace="NAMESPACE", job="INSTALLATION"} == 1)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Some processes do not hear of the others' logouts and locks, and could not apply them again after a failover.
+          runbook_url: RUNBOOK#sojournendingsnotshared
 
       - alert: SojournRedisClockStepped
         expr: |
@@ -233,7 +266,7 @@ groups:
         for: 15m
         labels: {severity: warning, namespace: "NAMESPACE"}
         annotations:
-          summary: Redis will evict sessions when its memory is full.
+          summary: A Redis node evicts keys when its memory is full. Without allowEviction it is not served.
           runbook_url: RUNBOOK#sojournredismayevict
 
       - alert: SojournStoreNotReady

@@ -90,9 +90,11 @@ keyPrefix: sojourn
 partitions: 256
 linger: 1h
 logRetention: 24h
+# The log also stays below a quarter of each Redis node's maxmemory.
 logBudget: 256MiB
-logBurst: 32MiB
 logLevel: info
+# Serves a Redis that has a maxmemory and a policy other than noeviction, though it then loses sessions and locks when it is full.
+allowEviction: false
 # An upgrade that changes keyPrefix or partitions leaves every session and lock behind.
 # It is refused unless this repeats the new values, as in "shop/512".
 confirmNewStore: ""
@@ -106,13 +108,17 @@ tracing:
 
 api:
   replicas: 2
-  waitReplicas: 0
+  # The Redis replicas that must hold a logout, revocation or lock. auto waits up to 1 s for those that are connected.
+  # With a number, the request gets 503 unless that many hold it. 0 never waits.
+  waitReplicas: auto
+  # Open connections of each listener. 0 leaves the flag's default.
+  maxConnections: 0
   takeover: true
   accessLog: false
   # A stopping pod keeps serving this long, until no proxy sends it requests any more.
   shutdownDelaySeconds: 5
   resources:
-    requests: {cpu: 100m, memory: 64Mi}
+    requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 512Mi}
   # Sets any other flag: [{name: SOJOURN_MAX_IN_FLIGHT, value: "2048"}]
   extraEnv: []
@@ -134,8 +140,9 @@ api:
 
 janitor:
   replicas: 1
+  # Like the API, it keeps up to 24 MiB of recent endings in memory, to apply them again after a failover.
   resources:
-    requests: {cpu: 50m, memory: 64Mi}
+    requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 256Mi}
   # As under api.
   extraEnv: []

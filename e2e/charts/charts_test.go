@@ -209,8 +209,9 @@ func TestBadValuesFailWithTheirCause(t *testing.T) {
 		least + ",forwardAuth.realm=a:b":                                 "/forwardAuth/realm",
 		least + ",webhooks.a.url=https://example.com,webhooks.a.realm=*": "/webhooks/a/realm",
 
-		least + ",linger=1d":        "/linger",
-		least + ",partitions=16385": "/partitions",
+		least + ",api.waitReplicas=all": "/api/waitReplicas",
+		least + ",linger=1d":            "/linger",
+		least + ",partitions=16385":     "/partitions",
 	} {
 		_, err := offline.Try("", "helm", "template", "sojourn", kubetool.Chart("sojourn"), "--set", values)
 		assert.ErrorContains(t, err, cause, values)

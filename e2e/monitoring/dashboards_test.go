@@ -50,7 +50,19 @@ func startInstallation(t *testing.T, ns controlplane.Namespace) (scraper prometh
 	t.Cleanup(receiver.Close)
 
 	services := harness.NewStore(t, redistest.Start(t, redistest.Options{Config: []string{"maxmemory 100mb"}}))
+	forgetful := services.API()
+	logOutAfterASnapshot(t, services, forgetful, "carol")
+	forgetful.Stop()
 	api := services.API("--api-key=", "--api-keys-file", harness.File(t, "- {name: shop, key: "+harness.APIKey+", scopes: [validate, write, events]}"))
+
+	// The series of unnamed losses and of repairs appear with the first of each.
+	services.Redis.Nodes()[0].Restart(t)
+	api.AwaitWarning("no process remembers")
+	api.AwaitReady()
+	logOutAfterASnapshot(t, services, api, "dave")
+	services.Redis.Nodes()[0].Restart(t)
+	api.AwaitWarning("applied again")
+
 	janitor, operator := services.Janitor("--webhooks-file", webhooksFile(t, receiver.URL)), ns.Operator()
 	secure := startSecureAPI(t, services)
 	ns.Store("sojourn", fmt.Sprintf("{redis: {url: %q}, keyPrefix: %s}", services.URL, services.Prefix))

@@ -60,6 +60,24 @@ func TestASlowRedisAndOneThatRestartsEmptyRaiseAlerts(t *testing.T) {
 	api.Validate(token).Want(http.StatusNotFound)
 }
 
+func TestLogoutsThatARestartLosesRaiseAlerts(t *testing.T) {
+	t.Parallel()
+	services := ownStore(t)
+	restart := func() { services.Redis.Nodes()[0].Restart(t) }
+	forgetful := services.API()
+	logOutAfterASnapshot(t, services, forgetful, "alice")
+	forgetful.Stop()
+	api := services.API()
+	incident := watch(t, "shop", nil, api.Process)
+
+	incident.cause(restart, noTraffic, "SojournEndingsLost")
+	logOutAfterASnapshot(t, services, api, "bob")
+	incident.cause(restart, noTraffic, "SojournEndingsAppliedAgain")
+	incident.cause(func() {
+		require.NoError(t, services.Redis.Client.Do(t.Context(), "acl", "setuser", "default", "resetchannels").Err())
+	}, noTraffic, "SojournEndingsNotShared")
+}
+
 func TestAnAPIThatNeverReachesRedisRaisesAnAlert(t *testing.T) {
 	t.Parallel()
 	services := ownStore(t)

@@ -1,7 +1,11 @@
 package monitoring_test
 
 import (
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
+	"net/http"
 	"os"
 	"regexp"
 	"slices"
@@ -80,6 +84,14 @@ func ownStore(t *testing.T) *harness.Store {
 	return harness.NewStore(t, redistest.Start(t, redistest.Options{}))
 }
 
+// logOutAfterASnapshot saves Redis's data, and then ends a session of a user. A restart of Redis loses that logout.
+func logOutAfterASnapshot(t *testing.T, services *harness.Store, api harness.API, user string) {
+	t.Helper()
+	token := api.Login(harness.Object{"userId": user}).Token
+	require.NoError(t, services.Redis.Client.Save(t.Context()).Err())
+	api.Logout(token).Want(http.StatusNoContent)
+}
+
 func setMemoryLimit(t *testing.T, services *harness.Store, bytes int) {
 	t.Helper()
 	assert.NoError(t, services.Redis.Client.ConfigSet(t.Context(), "maxmemory", strconv.Itoa(bytes)).Err())
@@ -99,9 +111,12 @@ type secureAPI struct {
 
 func startSecureAPI(t *testing.T, services *harness.Store) secureAPI {
 	t.Helper()
-	template := redistest.Naming("127.0.0.1")
-	template.NotAfter = time.Now().AddDate(0, 1, 0)
-	certificate, issuer := redistest.SelfSigned(t, template), issuertest.Start()
+	certificate, issuer := redistest.SelfSigned(t, redistest.Naming("127.0.0.1")), issuertest.Start()
+	longer := certificate.Pair.Leaf
+	longer.NotAfter = time.Now().AddDate(0, 1, 0)
+	der, err := x509.CreateCertificate(rand.Reader, longer, longer, longer.PublicKey, certificate.Pair.PrivateKey)
+	require.NoError(t, err)
+	harness.Rewrite(t, certificate.CertFile, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
 	t.Cleanup(issuer.Close)
 	api := services.API("--tls-cert-file", certificate.CertFile, "--tls-key-file", certificate.KeyFile,
 		"--api-key=", "--api-keys-file", harness.File(t, issuer.Entry("shop", "web", "validate")))

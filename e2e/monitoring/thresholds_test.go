@@ -31,6 +31,7 @@ const (
 	apiA, apiB              = "sojourn_streams_open{" + ours + `, instance="a"}`, "sojourn_streams_open{" + ours + `, instance="b"}`
 	readyA, readyB          = "sojourn_ready{" + ours + `, instance="a"}`, "sojourn_ready{" + ours + `, instance="b"}`
 	logins, failedLogins    = "sojourn_http_requests_total{" + ours + `, operation="createSession", code="201"}`, "sojourn_http_requests_total{" + ours + `, operation="createSession", code="503"}`
+	subscribedA             = "sojourn_recovery_subscribed{" + ours + `, instance="a"}`
 	keysFileBad             = "sojourn_api_keys_file_bad{" + ours + "}"
 	issuerBad               = "sojourn_api_issuer_bad{" + ours + `, issuer="https://issuer.example"}`
 	tlsFileBad              = "sojourn_tls_file_bad{" + ours + `, file="certificate"}`
@@ -54,6 +55,15 @@ const (
 func durations(operation, quick string) series {
 	bucket := "sojourn_http_request_duration_seconds_bucket{" + ours + `, operation="` + operation + `", le=`
 	return series{bucket + `"0.256"}`: quick, bucket + `"0.512"}`: "0+1000x30", bucket + `"+Inf"}`: "0+1000x30"}
+}
+
+// byPartition gives the cases of a counter whose series appear at their first rise.
+func byPartition(metric string) struct{ firing, quiet []series } {
+	one, other := metric+"{"+ours+`, partition="1"}`, metric+"{"+ours+`, partition="2"}`
+	return struct{ firing, quiet []series }{
+		firing: []series{{one: "_x16 1x14"}, {one: "1x20 2x9"}, {one: "1x30", other: "_x30 1"}},
+		quiet:  []series{{one: "_x15 1x15"}, {one: "1x10 2x19"}, {one: "1x12 stale _x3 1x13"}, {metric + "{" + theirs + "}": "_x20 1x10"}},
+	}
 }
 
 // Each alert is evaluated at minute 30, on both sides of its threshold and of its duration.
@@ -145,6 +155,12 @@ var alertCases = map[string]struct{ firing, quiet []series }{
 	"SojournRedisLostData": {
 		firing: []series{{wiped: "0x20 1x9", rewound: "0x30"}, {wiped: "0x30", rewound: "0x29 1"}, {lastWipe: "0x15 901x14"}, {wiped: "0x20 1x9", lastWipe: "0x20 1260x9"}},
 		quiet:  []series{{wiped: "0x30"}, {wiped: "0x10 256x19"}, {lastWipe: "0x30"}, {lastWipe: "0x15 900x14"}},
+	},
+	"SojournEndingsAppliedAgain": byPartition("sojourn_recovery_repairs_total"),
+	"SojournEndingsLost":         byPartition("sojourn_recovery_unnamed_losses_total"),
+	"SojournEndingsNotShared": {
+		firing: []series{{subscribedA: "1x19 0x10", readyA: "1x30"}},
+		quiet:  []series{{subscribedA: "1x30", readyA: "1x30"}, {subscribedA: "1x20 0x9", readyA: "1x30"}, {subscribedA: "0x30", readyA: "0x30", readyB: "1x30"}},
 	},
 	"SojournRedisClockStepped": {
 		firing: []series{{steppedBack: "0x20 1x9"}, {steppedForward: "0x29 1"}},

@@ -85,7 +85,7 @@ func TestAManagedRedisStaysReady(t *testing.T) {
 	ns.Await(good, "NotificationsEnabled", "True", "CanaryHeard")
 	assert.Contains(t, ns.Await(lacking, "NotificationsEnabled", "False", "FlagsMissing"), silent.Nodes()[0].Addr)
 	assert.Contains(t, ns.Await(good, "EvictionDisabled", "False", "Evicting"), "volatile-lru")
-	ns.Await(good, "Ready", "True", "Reachable")
+	assert.Contains(t, ns.Await(good, "Ready", "True", "Reachable"), "but the services refuse a primary that evicts unless they have --allow-eviction")
 	ns.Await(lacking, "Ready", "True", "Reachable")
 	assert.True(t, good.Status.Nodes[0].ConfigRefused)
 	operator.AwaitMetric(2, "sojourn_operator_store_evicting")

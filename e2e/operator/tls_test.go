@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -19,7 +20,7 @@ func TestAClientCertificateAServerNameAndASentinelPassword(t *testing.T) {
 	named, own := redis.Issue(t, redistest.Naming("cache.internal")), redis.Issue(t, x509.Certificate{})
 	redis.Nodes()[0].Present(t, named)
 	ns := controlplane.New(t)
-	createSecret(t, ns, "redis", map[string]string{
+	secret := createSecret(t, ns, "redis", map[string]string{
 		"url": `"valkeys://` + redis.Sentinel.Addr + `"`, "ca": string(redis.CA),
 		"sentinel": "\ufeffhunter2\r\n", "tls.crt": own.Cert, "tls.key": own.Key,
 	})
@@ -37,6 +38,11 @@ func TestAClientCertificateAServerNameAndASentinelPassword(t *testing.T) {
 	set(`"certFrom": {"name": "redis", "key": "tls.crt"}, "keyFrom": {"name": "redis", "key": "ca"}`)
 	awaitMessage(t, ns, store, "not a PEM pair")
 	set(`"keyFrom": {"name": "redis", "key": "tls.key"}`)
+	ns.Await(store, "Ready", "True", "Reachable")
+
+	tomorrows := redis.Issue(t, x509.Certificate{NotAfter: time.Now().Add(49 * time.Hour)})
+	patch(t, ns, secret, fmt.Sprintf(`{"stringData": {"tls.crt": %q, "tls.key": %q}}`, tomorrows.Cert, tomorrows.Key))
+	awaitChecks(operator, "sessionstore")
 	ns.Await(store, "Ready", "True", "Reachable")
 
 	assert.NotRegexp(t, "hunter2|BEGIN", ns.Kubectl(t, "get", "sessionstores,events", "-o", "yaml")+operator.Log())

@@ -34,7 +34,11 @@ func (c *connections) discover(ctx context.Context, resource *v1alpha1.SessionSt
 	if err != nil {
 		return nil, nil, err
 	}
-	if current := c.get(key); current == nil || current.settings != wanted {
+	current := c.get(key)
+	if current != nil {
+		wanted = wanted.keepValidCertificate(current.settings)
+	}
+	if current == nil || current.settings != wanted {
 		c.close(key)
 	} else if nodes, err := current.redis.Nodes(ctx); err == nil {
 		return current, nodes, nil

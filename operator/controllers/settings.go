@@ -62,6 +62,19 @@ func readSettings(ctx context.Context, secrets client.Reader, store *v1alpha1.Se
 	return s, nil
 }
 
+// keepValidCertificate goes on with the client certificate in use while a renewed one is outside its dates.
+func (s settings) keepValidCertificate(inUse settings) settings {
+	if s.cert == inUse.cert {
+		return s
+	}
+	old, oldErr := keypair.Parse([]byte(inUse.cert), []byte(inUse.key))
+	renewed, err := keypair.Parse([]byte(s.cert), []byte(s.key))
+	if oldErr == nil && err == nil && keypair.CheckReplacement(old, renewed) != nil {
+		s.cert, s.key = inUse.cert, inUse.key
+	}
+	return s
+}
+
 func (s settings) options() redisconn.Options {
 	opts := redisconn.Options{
 		URL: s.url, ServerName: s.serverName, MapHost: s.qualify,

@@ -15,8 +15,8 @@ import (
 type nodeStatus = v1alpha1.NodeStatus
 
 // summarise turns the nodes' statuses into the store's conditions. Ready asks only that every
-// primary answers: no guarantee rests on notifications or preloaded scripts, and a memory policy
-// that the operator cannot change must not block an installation.
+// primary answers: no guarantee rests on notifications or preloaded scripts, and only the services
+// know whether they may use a node that evicts.
 func summarise(nodes []nodeStatus, mode v1alpha1.NotificationMode) conditions {
 	outcome := ready("Reachable", "every node answers")
 	if silent := where(nodes, func(n nodeStatus) bool { return !answered(n) }); len(silent) > 0 {
@@ -29,10 +29,11 @@ func summarise(nodes []nodeStatus, mode v1alpha1.NotificationMode) conditions {
 	if len(nodes) == 0 {
 		return outcome
 	}
-	return append(outcome, notificationsCondition(nodes, mode), scriptsCondition(nodes), evictionCondition(nodes))
+	outcome = append(outcome, notificationsCondition(nodes, mode), scriptsCondition(nodes))
+	return withWarnings(outcome, conditions{evictionCondition(nodes)})
 }
 
-// withWarnings adds conditions to those of a Ready store. The first that is false is repeated in
+// withWarnings adds conditions to those of a store. The first that is false is repeated in
 // Ready's message, because that is the one that `kubectl get` shows.
 func withWarnings(found, more conditions) conditions {
 	if i := slices.IndexFunc(more, func(c metav1.Condition) bool { return c.Status == metav1.ConditionFalse }); i >= 0 {
@@ -74,12 +75,12 @@ func evictionCondition(nodes []nodeStatus) metav1.Condition {
 	const kind = v1alpha1.EvictionDisabled
 	if evicting := where(nodes, evicts); len(evicting) > 0 {
 		return condition(kind, metav1.ConditionFalse, "Evicting", fmt.Sprintf(
-			"set maxmemory-policy to noeviction: %s ends sessions early when memory is full on %s",
+			"the services refuse a primary that evicts unless they have --allow-eviction: change maxmemory-policy from %s to noeviction on %s",
 			evicting[0].MemoryPolicy, addresses(evicting)))
 	}
 	if hidden := where(nodes, func(n nodeStatus) bool { return n.MemoryPolicy == "" }); len(hidden) > 0 {
 		return condition(kind, metav1.ConditionUnknown, "CheckRefused",
-			"see for yourself that maxmemory-policy is noeviction, as INFO is refused on "+addresses(hidden))
+			"the services need INFO too, which shows maxmemory-policy and is refused on "+addresses(hidden))
 	}
 	return condition(kind, metav1.ConditionTrue, "NoEviction", "no node drops keys when its memory is full")
 }

@@ -26,7 +26,7 @@ var housekeeping = board{"housekeeping", "The janitor, the log, Redis and the op
 			[]query{{"{{webhook}} set aside", "max by (webhook) (sojourn_webhook_set_aside_events{" + scope + "})"}}},
 	}},
 	{"Log", []panel{
-		{"Log size", "bytes", "Kept near --log-budget.",
+		{"Log size", "bytes", "Kept near --log-budget, and below a quarter of maxmemory.",
 			[]query{{"size", "sum(sojourn_log_bytes{" + scope + "})"}}},
 		{"Log reach", "s", "The age of the oldest event. A subscriber that is away for longer loses events.",
 			[]query{{"reach", "max(sojourn_log_reach_seconds{" + scope + "})"}}},
@@ -49,6 +49,16 @@ var housekeeping = board{"housekeeping", "The janitor, the log, Redis and the op
 		}},
 		{"Clock steps", "short", "In the last ten minutes. Sessions and locks end by Redis's clock.",
 			[]query{{"{{direction}}", "max by (direction) (increase(sojourn_redis_clock_steps_total{" + scope + "}[10m]))"}}},
+	}},
+	{"Endings that survive a failover", []panel{
+		{"Repaired partitions", "short", "Partitions in which Redis has lost logouts or locks since the running processes started.", []query{
+			{"applied again", "count(count by (partition) (sojourn_recovery_repairs_total{" + scope + "}))"},
+			{"older sessions ended", "count(count by (partition) (sojourn_recovery_unnamed_losses_total{" + scope + "}))"},
+		}},
+		{"Remembered endings", "bytes", "What each process could apply again. At 24 MiB it forgets the oldest.",
+			[]query{{"{{instance}}", "sojourn_recovery_remembered_bytes{" + scope + "}"}}},
+		{"Hears other processes", "bool", "A process that does not remembers only the endings that it made itself.",
+			[]query{{"{{instance}}", "sojourn_recovery_subscribed{" + scope + "}"}}},
 	}},
 	{"Operator", []panel{
 		{"Drift repaired", "short", "Repairs in the last ten minutes. They follow restarts, new nodes and flushes.", []query{

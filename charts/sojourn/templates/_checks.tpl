@@ -33,8 +33,8 @@
     (and (or $redis.sentinelPassword $redis.sentinelPasswordKey) (not $redis.sentinelMaster))
   "redis.url must begin with redis:// or rediss://. Further nodes or Sentinels follow as ?addr=host:port."
     (and $redis.url (not (regexMatch "^(?i)\\s*(redis|valkey)s?://." $redis.url)))
-  "api.waitReplicas must be 0 with bundledRedis, which has no replica."
-    (and $bundled .Values.api.waitReplicas)
+  "api.waitReplicas must be auto with bundledRedis, which has no replica."
+    (and $bundled (not (has (toString .Values.api.waitReplicas) (list "auto" "0"))))
   "api.autoscaling.minReplicas must not exceed api.autoscaling.maxReplicas."
     (and $scaling.enabled (gt (int $scaling.minReplicas) (int $scaling.maxReplicas)))
   "api.autoscaling needs api.resources.requests.cpu, of which its target is a share."

@@ -28,8 +28,8 @@
 - {name: SOJOURN_LINGER, value: {{ quote .Values.linger }}}
 - {name: SOJOURN_LOG_RETENTION, value: {{ quote .Values.logRetention }}}
 - {name: SOJOURN_LOG_BUDGET, value: {{ quote .Values.logBudget }}}
-{{- with .Values.logBurst }}
-- {name: SOJOURN_LOG_BURST, value: {{ quote . }}}
+{{- if .Values.allowEviction }}
+- {name: SOJOURN_ALLOW_EVICTION, value: "true"}
 {{- end }}
 - {name: SOJOURN_LOG_LEVEL, value: {{ quote .Values.logLevel }}}
 {{- end -}}

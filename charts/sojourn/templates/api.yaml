@@ -56,6 +56,9 @@ spec:
             {{- if .Values.api.accessLog }}
             - {name: SOJOURN_ACCESS_LOG, value: "true"}
             {{- end }}
+            {{- with .Values.api.maxConnections }}
+            - {name: SOJOURN_MAX_CONNECTIONS, value: {{ int . | quote }}}
+            {{- end }}
             - {name: SOJOURN_WAIT_REPLICAS, value: {{ quote .Values.api.waitReplicas }}}
             - {name: SOJOURN_SHUTDOWN_DELAY, value: {{ .Values.api.shutdownDelaySeconds }}s}
             {{- if .Values.forwardAuth.enabled }}

@@ -1,5 +1,9 @@
 // Command sojourn-operator keeps Redis nodes and session policies as SessionStore and
 // SessionPolicy resources describe them.
+//
+// The setting below lets keypair.TrustSystemFile replace the system's authorities.
+//
+//go:debug x509usefallbackroots=1
 package main
 
 import (

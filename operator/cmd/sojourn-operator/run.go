@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/sojourn-sessions/sojourn/internal/app/ops"
+	"github.com/sojourn-sessions/sojourn/internal/keypair"
 	"github.com/sojourn-sessions/sojourn/operator/api/v1alpha1"
 	"github.com/sojourn-sessions/sojourn/operator/controllers"
 )
@@ -32,7 +33,7 @@ func run(ctx context.Context, cmd *cli.Command) error {
 	if cmd.Args().Present() {
 		return fmt.Errorf("unexpected argument %q; see --help", cmd.Args().First())
 	}
-	if err := ops.StartLogging(cmd.String("log-level")); err != nil {
+	if err := cmp.Or(ops.StartLogging(cmd.String("log-level")), keypair.TrustSystemFile()); err != nil {
 		return err
 	}
 	log.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))

@@ -3,6 +3,7 @@ package webhook
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -29,9 +30,14 @@ func readSecrets(path string) (secrets, error) {
 	}
 	var words []string
 	for _, line := range strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if line = configfile.Clean(line); !strings.HasPrefix(line, "#") {
-			words = append(words, strings.FieldsFunc(line, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })...)
+		if line = configfile.Clean(line); strings.HasPrefix(line, "#") {
+			continue
 		}
+		inLine := strings.FieldsFunc(line, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+		if isPlaceholder(line) || slices.ContainsFunc(inLine, isPlaceholder) {
+			return nil, fmt.Errorf(`the secret in %s is a placeholder; make one with: echo "whsec_$(openssl rand -base64 32)"`, path)
+		}
+		words = append(words, inLine...)
 	}
 	if len(words) == 0 {
 		return nil, fmt.Errorf("secretFile: %s is empty", path)
@@ -51,6 +57,11 @@ func readSecrets(path string) (secrets, error) {
 		keys = append(keys, key)
 	}
 	return keys, nil
+}
+
+// isPlaceholder is needed because some, such as "changeme", are valid base64.
+func isPlaceholder(text string) bool {
+	return configfile.IsPlaceholder(strings.TrimPrefix(configfile.Clean(text), secretPrefix))
 }
 
 // sign returns the value of the webhook-signature header, which has one signature for each secret.

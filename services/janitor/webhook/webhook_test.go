@@ -68,6 +68,7 @@ func TestSecretFilesAsPeopleWriteThem(t *testing.T) {
 	}
 	for text, cause := range map[string]string{
 		"\r\n": "empty", "whsec_": "base64", "whsec_b2xk\nwhsec_b2xk!": "base64", "whsec_b2xk\nbmV3": "one line", "whsec_b2xkwhsec_bmV3": "base64",
+		"changeme": "placeholder", "whsec_b2xk, 'whsec_xxxx'": "placeholder", "${SECRET}\r\n": "placeholder", "whsec_$(openssl rand -base64 32)": "placeholder",
 	} {
 		_, err := read(text)
 		require.ErrorContains(t, err, cause, text)
