@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,9 +61,14 @@ func cleanTextFlags(cmd *cli.Command) error {
 
 // watchRepeats returns a check that fails if a flag that takes one value was given two different ones.
 // The library would keep the last. Its own OnlyOnce would print the value, which may be secret.
-func watchRepeats(flags []cli.Flag) (check func() error) {
+//
+// A service does keep the last, since that is how a deployment's extra arguments override its own.
+func watchRepeats(cmd *cli.Command) (check func() error) {
+	if slices.Contains([]string{"api", "janitor", "dev"}, cmd.Name) {
+		return func() error { return nil }
+	}
 	var err error
-	for _, flag := range flags {
+	for _, flag := range cmd.Flags {
 		refuse := func() { err = fmt.Errorf("--%s is given twice, with different values; give it once", flag.Names()[0]) }
 		switch flag := flag.(type) {
 		case *cli.StringFlag:

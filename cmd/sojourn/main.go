@@ -76,7 +76,7 @@ func strict(cmd *cli.Command) *cli.Command {
 	cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.FullName())
 	}
-	action, checkRepeats := cmd.Action, watchRepeats(cmd.Flags)
+	action, checkRepeats := cmd.Action, watchRepeats(cmd)
 	cmd.Action = func(ctx context.Context, cmd *cli.Command) error {
 		switch first := cmd.Args().First(); {
 		case action == nil && word.MatchString(first):

@@ -46,7 +46,7 @@ func (s *settings) redis() redisconn.Options {
 		s.blame("--redis-password-file", err)
 	}
 	if path := flag("redis-ca-file"); path != "" {
-		options.CA, err = configfile.Read(path)
+		options.CA, err = configfile.ReadBytes(path)
 		s.blame("--redis-ca-file", err)
 	}
 	if path := flag("redis-sentinel-password-file"); path != "" {

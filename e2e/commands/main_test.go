@@ -52,7 +52,7 @@ func TestAMistakeIsOneSentenceAndChangesNothing(t *testing.T) {
 		"--realm is given twice":           {"revoke", "--user", "alice", "--realm", "staff", "--realm", "default"},
 		"--yes is given twice":             {"revoke", "--everyone", "--yes=false", "--yes"},
 		"--rate is given twice":            {"doctor", "--rate", "100", "--rate", "200"},
-		"--api-key is given twice":         {"api", "--api-key", "hunter2-old", "--api-key", "hunter2-new"},
+		"--api-key is given twice":         {"smoke", "--api-key", "hunter2-old", "--api-key", "hunter2-new"},
 		"--keyspace is given twice":        {"spring", "audit", "--keyspace", "a", "--keyspace", "b"},
 		"cannot reach Redis":               {"revoke", "--user", "alice", "--redis-url", nowhere},
 		"the key prefix must be":           {"doctor", "--key-prefix", "a*"},

@@ -176,7 +176,9 @@ func (c *commit) create(ctx context.Context, step step) (Result, error) {
 	created, err := c.Store.Create(ctx, c.app.Caller, login)
 	if err == nil && step == logIn && login.Replaces != nil {
 		// A Set-Cookie reaches only one of the browser's cookies, and any other could log it in again.
-		_, err = c.endAll(ctx, c.visit.Cookies[1:])
+		for _, cookie := range c.visit.Cookies[1:] {
+			err = cmp.Or(err, c.Store.LogoutAtLogin(ctx, c.app.Caller, tokenOf(cookie), ""))
+		}
 		if err == nil && !created.Carried {
 			err = c.endRenewed(ctx, *login.Replaces)
 		}
@@ -189,10 +191,9 @@ func (c *commit) create(ctx context.Context, step step) (Result, error) {
 // the login is more likely a second browser's, and the first one stays logged in.
 func (c *commit) endRenewed(ctx context.Context, old session.Token) error {
 	if !c.visit.State.isLive() {
-		return c.Store.LogoutOtherUser(ctx, c.app.Caller, old, c.UserID)
+		return c.Store.LogoutAtLogin(ctx, c.app.Caller, old, c.UserID)
 	}
-	_, err := c.Store.Logout(ctx, c.app.Caller, old)
-	return err
+	return c.Store.LogoutAtLogin(ctx, c.app.Caller, old, "")
 }
 
 // granted returns the result of a step that has given the browser a new token.

@@ -193,19 +193,11 @@ func grant(token session.Token, raw string) (Created, error) {
 
 // runCreate runs lua/create.lua, and waits for replicas if that ended a user's session.
 func (s *Store) runCreate(ctx context.Context, caller session.Caller, inputs script.CreateInputs) (script.CreateReply, error) {
-	call := script.Call{Partition: s.SessionPartition(inputs.ID), Caller: caller}
-	reply, err := s.scripts.Create(ctx, call, inputs)
-	if reply.Ended == "" || !s.scripts.Conn.WaitsForReplicas(ctx, s.In(call.Partition, format.LogKey), s.scripts.WaitReplicas) {
-		return reply, err
+	reply, err := s.scripts.Create(ctx, script.Call{Partition: s.SessionPartition(inputs.ID), Caller: caller}, inputs)
+	if reply.Ended != "" {
+		err = s.awaitReplicas(ctx, caller, reply.Ended)
 	}
-	// Only now is it known that the login ended a session, so wait for replicas in a second call.
-	// WAIT confirms only this node's writes. Check that the ended session is gone here too, in case
-	// a failover came between.
-	call.Durable = true
-	if _, err := s.scripts.Touch(ctx, call, script.TouchInputs{ID: reply.Ended, Mode: "check"}); !errors.Is(err, session.ErrSessionNotFound) {
-		return reply, cmp.Or(err, session.Unavailable(errors.New("a failover undid the eviction")))
-	}
-	return reply, nil
+	return reply, err
 }
 
 // abandon tries to end a session that may exist though nobody was given its token. If it fails

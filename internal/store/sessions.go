@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -140,21 +141,40 @@ func (s *Store) Rotate(ctx context.Context, caller session.Caller, token session
 // Logout ends the session of a token, or of its previous one however old, and follows a renewal.
 // It reports whether there was one. An ended session is no error.
 func (s *Store) Logout(ctx context.Context, caller session.Caller, token session.Token) (ended bool, err error) {
-	err = s.logout(ctx, caller, token, "")
+	if token, err = s.resolve(ctx, caller.Realm, token); err == nil {
+		err = s.revoke(ctx, caller, script.RevokeInputs{ID: token.ID(), Reason: "logout", Hash: format.HashOf(token)})
+	}
 	return err == nil, session.KeepUnavailable(err)
 }
 
-// LogoutOtherUser is Logout, unless the session is this user's.
-func (s *Store) LogoutOtherUser(ctx context.Context, caller session.Caller, token session.Token, userID string) error {
-	return session.KeepUnavailable(s.logout(ctx, caller, token, format.InRealm(caller.Realm, userID)))
+// LogoutAtLogin is Logout for a cookie that a login leaves behind, which is usually dead. So it waits for replicas
+// only if it has ended a session. It spares a session of the user keptUserID, unless that is empty.
+func (s *Store) LogoutAtLogin(ctx context.Context, caller session.Caller, token session.Token, keptUserID string) error {
+	token, err := s.resolve(ctx, caller.Realm, token)
+	inputs := script.RevokeInputs{ID: token.ID(), Reason: "logout", Hash: format.HashOf(token)}
+	if keptUserID != "" {
+		inputs.NotOwner = format.InRealm(caller.Realm, keptUserID)
+	}
+	if err == nil {
+		err = s.scripts.Revoke(ctx, script.Call{Session: inputs.ID, Caller: caller}, inputs)
+	}
+	if err == nil {
+		err = s.awaitReplicas(ctx, caller, inputs.ID)
+	}
+	return session.KeepUnavailable(err)
 }
 
-func (s *Store) logout(ctx context.Context, caller session.Caller, token session.Token, notOwner string) error {
-	token, err := s.resolve(ctx, caller.Realm, token)
-	if err != nil {
-		return err
+// awaitReplicas is for a script that turned out to end a session, and so did not wait itself. WAIT confirms only this
+// node's writes, so the call that waits also checks that the session is gone here, in case a failover came between.
+func (s *Store) awaitReplicas(ctx context.Context, caller session.Caller, ended session.ID) error {
+	if !s.scripts.Conn.WaitsForReplicas(ctx, s.Record(ended), s.scripts.WaitReplicas) {
+		return nil
 	}
-	return s.revoke(ctx, caller, script.RevokeInputs{ID: token.ID(), Reason: "logout", Hash: format.HashOf(token), NotOwner: notOwner})
+	_, err := s.scripts.Touch(ctx, script.Call{Session: ended, Caller: caller, Durable: true}, script.TouchInputs{ID: ended, Mode: "check"})
+	if errors.Is(err, session.ErrSessionNotFound) {
+		return nil
+	}
+	return cmp.Or(err, session.Unavailable(errors.New("a failover undid the ending")))
 }
 
 // Revoke ends a session by id. An ended session is no error.

@@ -60,7 +60,7 @@ func (s *Store) Lock(ctx context.Context, caller session.Caller, userID, reason 
 // Unlock removes a user's lock, if there is one.
 func (s *Store) Unlock(ctx context.Context, caller session.Caller, userID string) error {
 	user := format.InRealm(caller.Realm, userID)
-	return s.scripts.Unlock(ctx, script.Call{Partition: s.UserPartition(user), Caller: caller}, script.UnlockInputs{User: user})
+	return s.scripts.Unlock(ctx, script.Call{Partition: s.UserPartition(user), Caller: caller, Durable: true}, script.UnlockInputs{User: user})
 }
 
 // GetLock returns a user's lock, or ErrNotFound.

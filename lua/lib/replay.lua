@@ -27,8 +27,8 @@ local function read_live(id)
   end
 end
 
---- An import that Redis lost may be made again, unless its session had ended. So its marker
---- waits under the session's id, for a revocation to find.
+--- An import that Redis lost may be made again, unless its token had been withdrawn. So its marker
+--- waits under the session's id, for a revocation or a rotation to find.
 local function import(id, marker)
   redis.call("SET", partition.base .. layout.REAPPLIED_KEY .. id, marker, "PX", layout.REPEAT_TIME)
 end
@@ -38,21 +38,28 @@ local function bar_import(id, marker)
   markers.bar_import(string.sub(marker, name_at), id, kept_until)
 end
 
-local function revoke(id, reason)
-  local raw, user = read_live(id)
-  if raw then
-    return endings.revoke(id, user, raw, reason)
-  end
+local function bar_lost_import(id)
   local marker = redis.call("GET", partition.base .. layout.REAPPLIED_KEY .. id)
   if marker then
     bar_import(id, marker)
   end
 end
 
+local function revoke(id, reason)
+  local raw, user = read_live(id)
+  if raw then
+    endings.revoke(id, user, raw, reason)
+  else
+    bar_lost_import(id)
+  end
+end
+
 local function rotate(id, secrets)
   local raw, user, held = read_live(id)
   local replaced_hash = string.sub(secrets, layout.PREVIOUS_HASH_AT, layout.GRACE_AT - 1)
-  if raw and string.sub(held, 1, layout.PREVIOUS_HASH_AT - 1) == replaced_hash then
+  if not raw then
+    bar_lost_import(id)
+  elseif string.sub(held, 1, layout.PREVIOUS_HASH_AT - 1) == replaced_hash then
     sessions.rotate(id, user, raw, secrets, nil)
   end
 end
@@ -60,7 +67,7 @@ end
 local function shorten(id, idle)
   local raw, user = read_live(id)
   if raw and tonumber(idle) < struct.unpack(layout.IDLE, raw, layout.IDLE_AT) then
-    local numbers = record.numbers_after(raw, nil, 0, idle)
+    local numbers = record.numbers_after(raw, nil, 1, idle)
     log.append({ type = "session.updated", session = id, user = user, detail = "shortened",
       data = record.of_change(numbers, "") })
     schedule.shorten(id, user, sessions.save(id, numbers .. string.sub(raw, #numbers + 1)), idle)

@@ -46,9 +46,11 @@ end
 ---@param id string
 ---@param user string
 ---@param raw string as it is stored now
----@param idle string|integer the seconds for which it may now idle
+---@param idle string? its new idle timeout, if that is the cause; a failover must then not undo it
 function schedule.shorten(id, user, raw, idle)
-  journal.add(layout.ITEM_SHORTEN, id, tostring(idle))
+  if idle then
+    journal.add(layout.ITEM_SHORTEN, id, idle)
+  end
   redis.call("DEL", keys.of_user(layout.TALLY_KEY, user)) -- it counts on deadlines that never come sooner
   local deadline = record.deadline(raw)
   if partition.now >= deadline then -- it has been idle for longer than that

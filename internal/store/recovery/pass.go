@@ -20,6 +20,8 @@ const (
 	settleTime = time.Second
 	// A process that has just started has heard nothing itself, and so gives the others longer.
 	settleTimeAtStart = 2 * time.Second
+	// drainTime lets a process that was paused read the entries that wait in its subscription's socket.
+	drainTime = 200 * time.Millisecond
 	// reapplyBytes bounds the entries of one script, and so how long it blocks Redis.
 	reapplyBytes = 4 << 10
 )
@@ -166,10 +168,14 @@ func (p *pass) unsettledFor(settle, waited time.Duration) (longest time.Duration
 		p.mu.Lock()
 		earlier := p.partitions[s.Partition].seen.history
 		p.mu.Unlock()
+		wasElsewhere := earlier != "" && earlier != p.history
+		if wasElsewhere {
+			longest = max(longest, drainTime-waited)
+		}
 		switch {
 		case s.history == p.history && s.unsettledAt > 0 && s.unsettledAt <= s.Now:
 			longest = max(longest, settle-s.Now.Sub(s.unsettledAt))
-		case s.history != p.history && s.history != "", earlier != p.history && earlier != "": // the state cannot tell the time
+		case s.history != p.history && s.history != "", wasElsewhere: // the state cannot tell the time
 			longest = max(longest, settle-waited)
 		}
 	}
