@@ -13,10 +13,17 @@ func serviceFlags() []cli.Flag {
 	return slices.Concat(redisFlags(), storeFlags("256"), logFlags(), []cli.Flag{
 		boolFlag("allow-eviction", false, "serve a Redis that evicts keys, though it can then lose sessions and locks"),
 		textFlag("ops-listen", ":9090", "`ADDRESS` of /metrics, /healthz and /readyz"),
+		maxConnectionsFlag(),
 		textFlag("shutdown-delay", "0s", "`DURATION` to go on serving, unready, after SIGTERM"),
 		textFlag("log-level", "info", "`LEVEL` of this process's own log: debug, info, warn or error"),
 		boolFlag("pprof", false, "serve /debug/pprof/ on the ops listener"),
 	})
+}
+
+func maxConnectionsFlag() cli.Flag {
+	flag := intFlag("max-connections", 0, "`NUMBER` of callers' connections on each listener, at which idle ones and those without a key give way")
+	flag.DefaultText = "--max-streams + 4096, or what the limit of open files allows"
+	return flag
 }
 
 func devCommand() *cli.Command {
@@ -40,6 +47,9 @@ func serve(ctx context.Context, cmd *cli.Command) error {
 	config.Store.RefuseEviction = !cmd.Bool("allow-eviction")
 	s.logLimits(&config.Store)
 	config.Redis = s.redis()
+	if cmd.IsSet("max-connections") {
+		config.MaxConnections = s.count("max-connections", 1, 1_000_000)
+	}
 	if cmd.Name != "janitor" {
 		config.API = s.api()
 	}

@@ -29,15 +29,20 @@ import (
 
 const maxMemoryMiB = 256
 
-// requireBoundedMemory checks the most memory that a process has ever had resident.
 func requireBoundedMemory(t *testing.T, p *harness.Process) {
+	t.Helper()
+	require.Less(t, peakMemoryMiB(t, p), maxMemoryMiB, "MiB")
+}
+
+// peakMemoryMiB is the most memory that a process has ever had resident.
+func peakMemoryMiB(t *testing.T, p *harness.Process) int {
 	t.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
 	require.NoError(t, err)
 	kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
 	require.NoError(t, err)
 	note(t, "the API's memory peaked at %d MiB", kib>>10)
-	require.Less(t, kib>>10, maxMemoryMiB, "MiB")
+	return kib >> 10
 }
 
 func rawRequest(route, body string) []byte {
@@ -172,7 +177,7 @@ func TestEveryPlaceForWaitingCanBeUsedInBoundedMemory(t *testing.T) {
 					require.NoError(t, err)
 				}
 				api.AwaitMetric(places, "sojourn_http_in_flight", `class="wait"`)
-				// Ten times the load in all. It comes in waves, because connections themselves are not capped.
+				// Ten times the load in all. It comes in waves, to stay within the test's own descriptors.
 				const wave = 1024
 				for range 9 * places / wave {
 					assert.Equal(t, map[int]int{http.StatusServiceUnavailable: wave}, flood(t, api, wave, func(int) []byte { return request }))

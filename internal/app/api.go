@@ -6,9 +6,6 @@ import (
 	"net/http"
 	"os"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-
 	"github.com/sojourn-sessions/sojourn/internal/auth"
 	"github.com/sojourn-sessions/sojourn/internal/keypair"
 	"github.com/sojourn-sessions/sojourn/internal/session"
@@ -39,7 +36,7 @@ func (p *process) addAPI() error {
 	if err := p.listen("api", p.API.Listen, server, api.IsPlainValidation); err != nil {
 		return err
 	}
-	p.listeners["api"].OnShutdown(server.StopWaiting)
+	p.listeners["api"].OnShutdown = server.StopWaiting
 
 	login, err := api.ParseLoginPage(p.API.LoginURL)
 	if err != nil || p.API.ForwardAuthListen == "" {
@@ -63,12 +60,9 @@ func (p *process) addTLS() error {
 		return err
 	}
 	p.background(func(ctx context.Context) { server.Watch(ctx, slog.Default(), p.registry) })
-	failures := promauto.With(p.registry).NewCounterVec(prometheus.CounterOpts{
-		Name: "sojourn_tls_handshake_errors_total", Help: "Connections whose TLS handshake failed.",
-	}, []string{"listener"})
 	for _, name := range []string{"api", "forward-auth"} {
 		if listener := p.listeners[name]; listener != nil {
-			listener.UseTLS(server.Config(), failures.WithLabelValues(name))
+			listener.Connections.TLS = server.Config()
 		}
 	}
 	return nil

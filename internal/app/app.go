@@ -31,6 +31,7 @@ type process struct {
 	keys     *auth.Ring // nil without the API
 	stopping atomic.Bool
 
+	limits    connectionLimits
 	listeners map[string]*ops.Listener
 	jobs      []func(context.Context) error // they run until the listeners have drained
 }
@@ -53,6 +54,13 @@ func Run(ctx context.Context, config Config) error {
 }
 
 func (p *process) run(ctx context.Context) error {
+	descriptors, err := descriptorLimit()
+	if err != nil {
+		return err
+	}
+	if p.limits, err = p.connectionLimits(descriptors); err != nil {
+		return err
+	}
 	conn, err := redisconn.New(p.Redis)
 	if err != nil {
 		return err
@@ -101,14 +109,23 @@ func (p *process) run(ctx context.Context) error {
 }
 
 // listen binds an address. takeOver picks the requests that the takeover loop may serve; nil picks none.
-func (p *process) listen(name, addr string, handler http.Handler, takeOver func(*http.Request) bool) (err error) {
+func (p *process) listen(name, addr string, handler http.Handler, takeOver func(*http.Request) bool) error {
 	if p.Dev != nil && strings.HasPrefix(addr, ":") {
 		addr = "127.0.0.1" + addr
 	}
-	if p.listeners[name], err = ops.Listen(name, addr, handler, takeOver); err == nil && takeOver != nil {
-		p.listeners[name].Takeover = p.API.Takeover
+	listener, err := ops.Listen(name, addr, handler, takeOver)
+	if err != nil {
+		return err
 	}
-	return err
+	p.listeners[name] = listener
+	listener.Connections.Metrics, listener.Connections.MaxConnections = p.registry, p.limits.ops
+	if p.ShutdownDelay > 0 { // without one, a client that reconnected at once would reach a socket that is about to close
+		listener.Connections.Retiring = &p.stopping
+	}
+	if name != "ops" {
+		listener.Takeover, listener.Connections.MaxConnections = p.API.Takeover, p.limits.api
+	}
+	return nil
 }
 
 func (p *process) background(job func(context.Context)) {
@@ -149,9 +166,6 @@ func (p *process) supervise(signalled context.Context) error {
 	case <-signalled.Done():
 		slog.Info("shutting down")
 		p.stopping.Store(true)
-		for _, listener := range p.listeners {
-			listener.Retire()
-		}
 		pause.For(serving, p.ShutdownDelay)
 	}
 	stopServing()

@@ -17,8 +17,10 @@ type Config struct {
 	OpsListen     string
 	Pprof         bool
 	ShutdownDelay time.Duration
-	Redis         redisconn.Options
-	Store         store.Config
+	// MaxConnections is the limit of each listener. 0 derives it from the limit of open files.
+	MaxConnections int
+	Redis          redisconn.Options
+	Store          store.Config
 
 	// The parts of the process. One that is nil does not run.
 	API     *API

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
+	"github.com/sojourn-sessions/sojourn/internal/httpconn"
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 )
 
@@ -66,6 +67,9 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if verdict.Caller == nil {
 		answer = e.refuseCaller(w, r, verdict)
 	} else {
+		if e.anyone == nil {
+			httpconn.Trust(ctx)
+		}
 		answer = e.admit(ctx, call{caller: verdict.Caller}, w, r)
 	}
 	if answer.body != nil {

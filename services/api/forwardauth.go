@@ -10,6 +10,7 @@ import (
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
 	"github.com/sojourn-sessions/sojourn/internal/browser"
+	"github.com/sojourn-sessions/sojourn/internal/httpconn"
 	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
@@ -34,6 +35,7 @@ func (s *Server) ForwardAuth(realm, cookieName string, login *LoginPage) (http.H
 		} else if view.State != browser.User {
 			return reply{status: login.refuse(w, r)}
 		}
+		httpconn.Trust(ctx)
 		return reply{status: allow(w, r, view.Session)}
 	})
 	gateways.anyone = &auth.Principal{Caller: app.Caller}

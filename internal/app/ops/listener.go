@@ -4,37 +4,45 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	stdlog "log"
 	"log/slog"
 	"net"
 	"net/http"
-	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
+	"github.com/sojourn-sessions/sojourn/internal/httpconn"
 	"github.com/sojourn-sessions/sojourn/services/api/takeover"
 )
 
-// drainTime is how long a shutdown waits for requests. Streams and long polls are ended first, and
-// every other request takes far less.
-const drainTime = 10 * time.Second
+// MaxConnections is the most connections of an ops listener.
+const MaxConnections = 1024
 
-// headerTime is how long a new connection may be silent, and how long a request's headers may take.
-const headerTime = 5 * time.Second
+const (
+	// headerTime is how long a new connection may be silent, and how long a request's headers may take.
+	headerTime = 5 * time.Second
+	// grace delays a caller at the start of a flood. That of the ops listener is well within the second that a probe has.
+	grace, opsGrace = 500 * time.Millisecond, 100 * time.Millisecond
+	// idleTime outlasts the 600 s of Google's load balancer. A proxy whose connection closes first can lose a request.
+	idleTime = 650 * time.Second
+	// maxAge makes clients reconnect, so that a new replica gets its share of them.
+	maxAge = time.Minute
+	// drainTime is how long a shutdown waits for requests. Streams and long polls are ended first, and
+	// every other request takes far less.
+	drainTime = 10 * time.Second
+	// drainIdleTime is how long a shutdown waits for one more request on an idle connection.
+	drainIdleTime = time.Second
+)
 
-// Listener is a bound address and what will be served on it.
+// Listener is a bound address and what will be served on it. Its exported fields may be changed before Serve.
 type Listener struct {
-	// Takeover lets package takeover serve the eligible requests. Listen sets it, and it may be cleared before Serve.
-	Takeover bool
+	// Takeover lets package takeover serve the eligible requests.
+	Takeover    bool
+	Connections httpconn.Config
+	// OnShutdown, if set, ends the requests that would not end by themselves.
+	OnShutdown func()
 
-	name     string
-	socket   net.Listener
+	socket   *net.TCPListener
 	server   http.Server
 	eligible func(*http.Request) bool
-
-	handshakeFailures prometheus.Counter // nil without TLS
-	retiring          atomic.Bool
 }
 
 // Listen binds an address, so that a bad one stops start-up before anything runs. eligible picks the
@@ -44,20 +52,20 @@ func Listen(name, addr string, handler http.Handler, eligible func(*http.Request
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the %s listener on %s: %w", name, addr, errors.Unwrap(err))
 	}
-	l := &Listener{Takeover: true, name: name, socket: newLobby(socket.(*net.TCPListener), headerTime), eligible: eligible}
+	l := &Listener{Takeover: true, socket: socket.(*net.TCPListener), eligible: eligible}
+	l.Connections = httpconn.Config{Name: name, MaxConnections: MaxConnections, Grace: grace, MaxAge: maxAge, DrainIdle: drainIdleTime}
+	if name == "ops" {
+		l.Connections.Grace, l.Connections.ForProbes = opsGrace, true
+		l.Connections.DrainIdle = 0 // whoever probes or scrapes a stopping process must expect a failure
+	}
 	l.server = http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if l.retiring.Load() {
-				w.Header().Set("Connection", "close")
-			}
-			handler.ServeHTTP(w, r)
-		}),
+		Handler: handler,
 		// Slow clients are cut off. The longest long poll takes 30 s, and a stream moves its own deadline.
 		ReadHeaderTimeout: headerTime,
 		ReadTimeout:       10 * time.Second,
 		WriteTimeout:      45 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
+		IdleTimeout:       idleTime,
+		MaxHeaderBytes:    httpconn.MaxHeaderBytes,
 
 		// net/http would answer "OPTIONS *" with 200 itself, which a gateway takes for permission.
 		DisableGeneralOptionsHandler: true,
@@ -68,35 +76,32 @@ func Listen(name, addr string, handler http.Handler, eligible func(*http.Request
 // Addr is the address that was bound.
 func (l *Listener) Addr() string { return l.socket.Addr().String() }
 
-// OnShutdown registers a function that ends the requests that would not end by themselves.
-func (l *Listener) OnShutdown(f func()) { l.server.RegisterOnShutdown(f) }
-
 // Serve serves until ctx ends, and then finishes the requests under way.
 func (l *Listener) Serve(ctx context.Context, log *slog.Logger) error {
-	l.server.ErrorLog = stdlog.New(newServerLog(log, l.handshakeFailures), "", 0)
-	log.Info("listening", "listener", l.name, "addr", l.Addr(), "tls", l.handshakeFailures != nil)
+	name := l.Connections.Name
+	l.server.ErrorLog, l.Connections.Log = slog.NewLogLogger(log.Handler(), slog.LevelWarn), log
+	conns := httpconn.New(l.socket, &l.server, l.Connections)
+	log.Info("listening", "listener", name, "addr", l.Addr(), "tls", l.Connections.TLS != nil, "maxConnections", l.Connections.MaxConnections)
 	serve, shutdown := l.server.Serve, l.server.Shutdown
 	if l.Takeover && l.eligible != nil {
 		front := takeover.New(&l.server, l.eligible)
 		serve, shutdown = front.Serve, front.Shutdown
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- serve(l.socket) }()
+	go func() { failed <- serve(conns) }()
 	select {
 	case err := <-failed:
-		return fmt.Errorf("the %s listener failed: %w", l.name, err)
+		return fmt.Errorf("the %s listener failed: %w", name, err)
 	case <-ctx.Done():
 	}
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
 	defer cancel()
-	if shutdown(ctx) != nil {
-		log.Warn("cutting off clients that did not finish", "listener", l.name)
-		return l.server.Close()
+	if l.OnShutdown != nil {
+		go l.OnShutdown()
+	}
+	if errors.Join(conns.Drain(ctx), shutdown(ctx)) != nil {
+		log.Warn("cutting off clients that did not finish", "listener", name)
 	}
 	return nil
 }
-
-// Retire closes each connection after its next answer, so that clients move to other replicas.
-// It leaves idle connections open, because closing one would fail a request that is already on its way.
-func (l *Listener) Retire() { l.retiring.Store(true) }

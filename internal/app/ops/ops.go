@@ -8,11 +8,14 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"os"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/sojourn-sessions/sojourn/internal/version"
 )
@@ -47,7 +50,7 @@ type Registry interface {
 func Handler(registry Registry, ready func() error, profiles bool) http.Handler {
 	registerReadiness(registry, ready)
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", metricsHandler(registry))
 	mux.HandleFunc("GET /healthz", probe(func() error { return nil }))
 	mux.HandleFunc("GET /readyz", probe(ready))
 	if profiles {
@@ -56,6 +59,23 @@ func Handler(registry Registry, ready func() error, profiles bool) http.Handler 
 		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	}
 	return mux
+}
+
+// metricsHandler limits scrapes to 100 a second, so that a flood of them leaves the processor to the probes.
+// It does not compress, because that takes a megabyte for each scrape whose client is slow to read.
+func metricsHandler(registry Registry) http.HandlerFunc {
+	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true})
+	scrapes := rate.NewLimiter(100, 10)
+	waiting := semaphore.NewWeighted(8)
+	return func(w http.ResponseWriter, r *http.Request) {
+		if !waiting.TryAcquire(1) {
+			http.Error(w, "too many scrapes", http.StatusServiceUnavailable)
+			return
+		}
+		time.Sleep(scrapes.Reserve().Delay())
+		waiting.Release(1)
+		metrics.ServeHTTP(w, r)
+	}
 }
 
 func probe(check func() error) http.HandlerFunc {

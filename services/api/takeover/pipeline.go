@@ -1,6 +1,7 @@
 package takeover
 
 import (
+	"context"
 	"net/http"
 	"sync"
 )
@@ -9,13 +10,14 @@ import (
 const maxTogether = 32
 
 // next takes the next request off a connection's unread bytes. It returns nil unless the loop can serve it.
-func (s *Server) next(c *conn, remoteAddr string) *exchange {
+func (s *Server) next(ctx context.Context, c *conn, remoteAddr string) *exchange {
 	e := exchanges.Get().(*exchange)
 	size := e.parse(c.unread)
 	if size == 0 || !s.eligible(&e.request) {
 		exchanges.Put(e)
 		return nil
 	}
+	e.request = *e.request.WithContext(ctx)
 	c.unread, e.request.RemoteAddr, e.request.TLS = c.unread[size:], remoteAddr, c.tls
 	return e
 }

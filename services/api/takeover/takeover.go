@@ -22,10 +22,11 @@ const threshold = 4
 
 // Server is an http.Server whose connections can be taken over.
 type Server struct {
-	http     *http.Server
-	handler  http.Handler
-	eligible func(*http.Request) bool
-	handback *handback
+	http      *http.Server
+	handler   http.Handler
+	eligible  func(*http.Request) bool
+	handback  *handback
+	connState func(net.Conn, http.ConnState) // the server's own hook, or nil
 
 	stopping context.Context //nolint:containedctx // ends at Shutdown
 	stop     context.CancelFunc
@@ -40,16 +41,29 @@ type connKey struct{}
 // For an eligible request, the handler must answer with a status other than 204 or 304, set the
 // Content-Type, and write a body of more than 8 KiB with one Write. It must not keep the request or
 // the headers, which the loop reuses. The context of a request in the loop never ends.
+// The server's ConnContext and ConnState get the listener's own connections, and the loop reports http.StateIdle.
 func New(server *http.Server, eligible func(*http.Request) bool) *Server {
 	s := &Server{http: server, handler: server.Handler, eligible: eligible}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	server.Handler = http.HandlerFunc(s.watch)
+	connContext := server.ConnContext
+	if connContext == nil {
+		connContext = func(ctx context.Context, _ net.Conn) context.Context { return ctx }
+	}
 	server.ConnContext = func(ctx context.Context, socket net.Conn) context.Context {
 		c, handedBack := socket.(*conn)
 		if !handedBack {
 			c = &conn{Conn: socket}
 		}
-		return context.WithValue(ctx, connKey{}, c)
+		return context.WithValue(connContext(ctx, c.Conn), connKey{}, c)
+	}
+	if s.connState = server.ConnState; s.connState != nil {
+		server.ConnState = func(socket net.Conn, state http.ConnState) {
+			if c, handedBack := socket.(*conn); handedBack {
+				socket = c.Conn
+			}
+			s.connState(socket, state)
+		}
 	}
 	return s
 }
@@ -114,7 +128,7 @@ func (s *Server) watch(w http.ResponseWriter, r *http.Request) {
 // go back to net/http, and false if it should be closed.
 func (s *Server) serve(c *conn, first *http.Request) bool {
 	defer context.AfterFunc(s.stopping, func() { _ = c.SetReadDeadline(time.Now()) })()
-	buffer, remoteAddr := make([]byte, maxHead), first.RemoteAddr
+	buffer, remoteAddr, ctx := make([]byte, maxHead), first.RemoteAddr, context.WithoutCancel(first.Context())
 	var extended time.Time
 	for {
 		// Setting deadlines costs CPU, so do it at most once a second. They are far longer than that.
@@ -127,14 +141,14 @@ func (s *Server) serve(c *conn, first *http.Request) bool {
 		if first != nil {
 			s.answer(c, exchanges.Get().(*exchange), first)
 			first = nil
-		} else if e := s.next(c, remoteAddr); e == nil {
+		} else if e := s.next(ctx, c, remoteAddr); e == nil {
 			return true
 		} else if len(c.unread) == 0 {
 			s.answer(c, e, &e.request)
 		} else {
 			pipelined := []*exchange{e}
 			for len(pipelined) < maxTogether {
-				if e = s.next(c, remoteAddr); e == nil {
+				if e = s.next(ctx, c, remoteAddr); e == nil {
 					break
 				}
 				pipelined = append(pipelined, e)
@@ -143,6 +157,9 @@ func (s *Server) serve(c *conn, first *http.Request) bool {
 		}
 		if c.closing || s.stopping.Err() != nil {
 			return false
+		}
+		if s.connState != nil {
+			s.connState(c.Conn, http.StateIdle)
 		}
 
 		if len(c.unread) == 0 {

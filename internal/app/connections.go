@@ -1,0 +1,46 @@
+package app
+
+import (
+	"fmt"
+	"math"
+	"syscall"
+
+	"github.com/sojourn-sessions/sojourn/internal/app/ops"
+)
+
+// connectionsBesideStreams is how many connections a listener of the API has by default, beyond those of pulls and streams.
+const connectionsBesideStreams = 4096
+
+// connectionLimits is the most connections of the ops listener, and of each other one.
+type connectionLimits struct{ ops, api int }
+
+// descriptorLimit is how many files and sockets the process may have open. Go has already raised it as far as it can.
+func descriptorLimit() (int, error) {
+	var limit syscall.Rlimit
+	err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
+	return int(min(limit.Cur, math.MaxInt32)), err
+}
+
+// connectionLimits shares the descriptors out. A quarter of them, and more of a very low limit, stay free for Redis and files.
+func (c Config) connectionLimits(descriptors int) (connectionLimits, error) {
+	forCallers := descriptors - max(descriptors/4, min(descriptors/2, 128))
+	limits := connectionLimits{ops: max(1, min(ops.MaxConnections, forCallers/4))}
+	if c.MaxConnections > 0 {
+		limits.ops = min(limits.ops, c.MaxConnections)
+	}
+	if c.API == nil {
+		return limits, nil
+	}
+	most := forCallers - limits.ops
+	if c.API.ForwardAuthListen != "" {
+		most /= 2
+	}
+	limits.api = min(most, c.API.Server.MaxStreams+connectionsBesideStreams)
+	if c.MaxConnections > most {
+		return limits, fmt.Errorf("--max-connections=%d does not fit the process's limit of %d open files: lower it to %d, or raise that limit (ulimit -n)",
+			c.MaxConnections, descriptors, most)
+	} else if c.MaxConnections > 0 {
+		limits.api = c.MaxConnections
+	}
+	return limits, nil
+}
