@@ -30,7 +30,7 @@
 --   first_id    id      only for a repeat: the id of the session
 --   salt        string  only for a repeat: the first call's
 --   unfinished  string  only for a repeat: the first call's, unless finish.lua has run
--- Refusals: user_locked, session_limit, too_many_keys, too_many_bytes, id_taken, not_found, ended, log_full,
+-- Refusals: user_locked, session_limit, too_many_keys, too_many_bytes, id_taken, not_found, ended, rate_limited,
 --   proven_in_future.
 -- Events: session.revoked (replaced, limit), session.expired, session.created.
 local layout = require("layout")
@@ -42,7 +42,7 @@ local realms = require("realms")
 local privacy = require("privacy")
 local attributes = require("attributes")
 local log = require("log")
-local retention = require("retention")
+local allowance = require("allowance")
 local markers = require("markers")
 local sessions = require("sessions")
 local index = require("index")
@@ -104,10 +104,10 @@ local front = flags .. struct.pack(layout.CREATED_AND_SEEN, created, now)
 local raw = front .. middle .. own
 if options.created and now >= record.deadline(raw) then
   return { "ended" }
-elseif #own > layout.SMALL_WRITE then
-  -- Rare: a large session.
-  if retention.is_too_full_for(#own) then
-    return { "log_full" }
+elseif allowance.is_counting then
+  -- Rare: the partition is busy.
+  if allowance.is_spent(old and options.old_id or id, user) then
+    return { "rate_limited" }
   end
 end
 

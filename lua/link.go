@@ -26,8 +26,11 @@ type chunk struct {
 
 var rareMark = regexp.MustCompile(`(?m)^( +)-- Rare\b.*\n`)
 
-// publishJournal follows a script that can add to the journal, however that script returns.
-const publishJournal = `if #journal.items > 0 then
+// epilogue follows a script that can add to the log or the journal, however that script returns.
+const epilogue = `if log.appended > 0 then
+  reply = { log.appended, reply }
+end
+if #journal.items > 0 then
   -- Rare
   return journal.publish(reply)
 end
@@ -39,11 +42,11 @@ func (all definitions) link(script string) string {
 	var out strings.Builder
 	inSight, visited := scope{}, scope{}
 	code.defineValues(&out, inSight, visited)
-	if !inSight[all["journal_items"]] {
+	if !inSight[all["journal_items"]] && !inSight[all["log_appended"]] {
 		code.write(&out, inSight)
 		return out.String()
 	}
-	ending := all.parse(publishJournal)
+	ending := all.parse(epilogue)
 	ending.defineValues(&out, inSight, visited)
 	out.WriteString("local reply = (function()\n")
 	code.write(&out, maps.Clone(inSight))

@@ -12,13 +12,13 @@
 --   final_prefix  string  the attributes that its end event shows all the same
 -- Reply:
 --   record  string
--- Refusals: not_found, version_mismatch, too_many_keys, too_many_bytes, log_full.
+-- Refusals: not_found, version_mismatch, too_many_keys, too_many_bytes, rate_limited.
 -- Events: session.updated, session.expired; session.revoked (unindexed, token_reuse).
 local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
 local privacy = require("privacy")
-local retention = require("retention")
+local allowance = require("allowance")
 local sessions = require("sessions")
 local schedule = require("schedule")
 
@@ -34,15 +34,16 @@ end
 local version = options.versions and struct.unpack(layout.VERSION, raw, layout.VERSION_AT)
 if version and not string.find(options.versions, "," .. version .. ",", 1, true) then
   return { "version_mismatch" }
-elseif #patch > layout.SMALL_WRITE then
-  -- Rare: a large patch.
-  if retention.is_too_full_for(#patch) then
-    return { "log_full" }
+end
+local shortened = options.idle and tonumber(options.idle) < struct.unpack(layout.IDLE, raw, layout.IDLE_AT)
+if allowance.is_counting then
+  -- Rare: the partition is busy.
+  if not (shortened and patch == "") and allowance.is_spent(id, user) then
+    return { "rate_limited" }
   end
 end
 
 raw = options.private and privacy.impose(raw, options.final_prefix) or raw
-local shortened = options.idle and tonumber(options.idle) < struct.unpack(layout.IDLE, raw, layout.IDLE_AT)
 local numbers = record.numbers_after(raw, hash ~= "" and partition.now or nil, 1, options.idle)
 local patched, refusal = sessions.patch(id, user, raw, numbers, patch, shortened and "shortened" or nil)
 if not patched then

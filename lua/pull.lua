@@ -11,13 +11,14 @@
 -- Reply:
 --   entries  [][]string
 --   reached  string      the position to which an ack moves the subscription
---   lost     int         events that were dropped before they were read
+--   lost     int         the realm's events that were dropped before they were read
 --   at_end   bool
 -- Refusals: busy.
 local layout = require("layout")
 local partition = require("partition")
 local realms = require("realms")
 local head = require("head")
+local counts = require("counts")
 local reader = require("reader")
 
 local field, types, count, bytes, ticket, lease = partition.inputs()
@@ -29,12 +30,33 @@ if not position or left > 0 and (holder == layout.PAUSED or left <= 2 * lease) t
   return { "busy" }
 end
 
-local entries, reached, lost = reader.read(position, tonumber(count), tonumber(bytes), function(fields)
-  return realms.is_callers(fields[layout.ENTRY_USER])
-    and (types == "" or string.find(types, "," .. fields[layout.ENTRY_TYPE] .. ",", 1, true))
+local start, passed = counts.split(position)
+local own, ordinals = 0, {} -- how many events of the realm it has read: in all, and up to each that it returns
+local entries, reached, lost = reader.read(start, tonumber(count), tonumber(bytes), function(fields)
+  if not realms.is_callers(fields[layout.ENTRY_USER]) then
+    return false
+  end
+  own = own + 1
+  local wanted = types == "" or string.find(types, "," .. fields[layout.ENTRY_TYPE] .. ",", 1, true)
+  ordinals[#ordinals + 1] = wanted and own or nil
+  return wanted
 end)
+if lost > 0 then
+  local dropped = select(2, head.split(start)) + lost
+  -- What someone else has trimmed from the stream was not counted by realm, so it may be any realm's.
+  if dropped == tonumber(redis.call("HGET", partition.state, layout.STATE_DROPPED)) then
+    lost = math.min(lost, counts.callers(layout.STATE_REALM_DROPPED, dropped) - passed)
+  end
+end
 lost = math.max(lost, 0)
+
+for i, entry in ipairs(entries) do
+  entry[1] = counts.position(entry[1], passed + lost + ordinals[i])
+end
+local at_end = reached == head.id
+reached = counts.position(reached,
+  at_end and counts.callers(layout.STATE_REALM_APPENDED, head.sequence) or passed + lost + own)
 local nothing_to_ack = #entries == 0 and lost == 0
 redis.call("HSET", partition.state, field,
   nothing_to_ack and reached or string.format(layout.LEASED_PLACE, position, ticket, partition.now + lease))
-return { "ok", reader.values(entries), reached, lost, reached == head.id }
+return { "ok", reader.values(entries), reached, lost, at_end }

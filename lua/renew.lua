@@ -21,7 +21,7 @@
 --   record    string
 --   first_id  id      only for a repeat: the id of the new session
 --   salt      string  only for a repeat: the first call's
--- Refusals: not_found, ended, id_taken, too_many_keys, too_many_bytes, log_full.
+-- Refusals: not_found, ended, id_taken, too_many_keys, too_many_bytes, rate_limited.
 -- Events: session.revoked (replaced, unindexed, token_reuse), session.created.
 local layout = require("layout")
 local partition = require("partition")
@@ -32,7 +32,7 @@ local realms = require("realms")
 local privacy = require("privacy")
 local attributes = require("attributes")
 local log = require("log")
-local retention = require("retention")
+local allowance = require("allowance")
 local markers = require("markers")
 local sessions = require("sessions")
 local index = require("index")
@@ -55,8 +55,8 @@ elseif redis.call("EXISTS", partition.base .. layout.RECORD_KEY .. new_id) == 1 
   return { "id_taken" }
 end
 local merged, refusal = attributes.merge(options.drop and "" or fields.attributes(old), patch)
-if refusal or retention.is_too_full_for(#merged) then
-  return { refusal or "log_full" }
+if refusal or allowance.is_counting and allowance.is_spent(id, user) then
+  return { refusal or "rate_limited" }
 end
 
 old = options.private and privacy.impose(old, options.final_prefix) or old

@@ -10,12 +10,13 @@
 -- Reply:
 --   record  string
 --   salt    string
--- Refusals: not_found.
+-- Refusals: not_found, rate_limited.
 -- Events: session.rotated; session.revoked (unindexed, token_reuse).
 local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
 local tokens = require("tokens")
+local allowance = require("allowance")
 local sessions = require("sessions")
 
 local id, hash, next_hash, salt, grace = partition.inputs()
@@ -27,6 +28,8 @@ end
 local _, secrets = record.user_and_secrets(raw)
 if token == "previous" then
   return { "ok", raw, string.sub(secrets, layout.SALT_AT) }
+elseif allowance.is_counting and allowance.is_spent(id, user, "session.rotated") then
+  return { "rate_limited" }
 end
 
 secrets = tokens.rotate(secrets, next_hash, salt, tonumber(grace))

@@ -7,12 +7,13 @@
 --   seen  time    when the session was last seen, as the caller read it
 -- Reply:
 --   record  string
--- Refusals: not_found.
+-- Refusals: not_found, rate_limited.
 -- Events: session.refreshed; session.revoked (unindexed, token_reuse).
 local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
 local log = require("log")
+local allowance = require("allowance")
 local sessions = require("sessions")
 
 local id, hash, mode, seen = partition.inputs()
@@ -22,6 +23,11 @@ if not raw then
   return { "not_found" }
 elseif mode == "check" or mode == "slide" and struct.unpack(layout.SEEN, raw, layout.SEEN_AT) ~= tonumber(seen) then
   return { "ok", raw }
+elseif mode == "refresh" and allowance.is_counting then
+  -- Rare: the partition is busy.
+  if allowance.is_spent(id, user, "session.refreshed") then
+    return { "rate_limited" }
+  end
 end
 
 local numbers = record.numbers_after(raw, partition.now, 0)

@@ -1,7 +1,16 @@
 #!lua flags=allow-oom
--- Trims a log that no append has trimmed.
+-- Drops some of the events that are past their retention, or that do not fit.
+-- Inputs:
+--   size     int       the bytes that may stay
+--   min_age  duration  below which an event stays, even if it does not fit
 -- Reply:
 --   finished  bool
+--   size      int   the bytes that are left
+local partition = require("partition")
+local head = require("head")
 local retention = require("retention")
 
-return { "ok", retention.trim() }
+local size, min_age = partition.inputs()
+
+local finished = retention.trim(tonumber(size), tonumber(min_age))
+return { "ok", finished, head.bytes - head.first_offset }

@@ -1,13 +1,13 @@
 package events
 
 import (
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
+	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )
 
 // ageOut has all events in alice's partition dropped, by an API that keeps them for a second.
@@ -84,34 +84,66 @@ func TestASessionWhoseEventWasDroppedUnreadIsStillScheduled(t *testing.T) {
 	})
 }
 
-// This waits out the minute for which the budget spares an event.
-func TestTheBudgetHoldsWithAndWithoutAJanitor(t *testing.T) {
+// This waits out the minute for which the budget spares an event, once for all its cases.
+func TestTheBudgetIsTheWholeStores(t *testing.T) {
 	t.Parallel()
 	const budget, size, count = 256 << 10, 4 << 10, 200
-	large := object{"userId": "alice", "attributes": object{"a": strings.Repeat("x", size)}}
-	var stores [2]*harness.Store
-	var apis [2]harness.API
-	var sent [2][]string
-	for i := range stores {
-		stores[i] = onCluster(t)
-		stores[i].Partitions, stores[i].Env = 1, []string{"SOJOURN_LOG_BUDGET=256KiB"}
-		apis[i] = stores[i].API()
-		apis[i].Subscribe("absent")
+	type small struct {
+		store *harness.Store
+		api   harness.API
+		sent  []string
 	}
-	stores[0].Janitor()
-	for i, api := range apis {
-		sent[i] = logins(api, count, large)
+	var overBudget [2]small
+	for i := range overBudget {
+		store := onCluster(t)
+		store.Env = []string{"SOJOURN_LOG_BUDGET=256KiB"}
+		api := store.API()
+		api.Subscribe("absent")
+		logins(api, 3, bob) // the oldest events, in a light partition
+		sent := logins(api, count, object{"userId": "alice", "attributes": sized(size)})
 		assert.Len(t, api.History("alice"), count, "none is a minute old")
+		overBudget[i] = small{store, api, sent}
+	}
+	overBudget[0].store.Janitor()
+	overBudget[0].api.Stop()
+
+	store := withDefaults(t, redistest.Options{})
+	api := store.API()
+	store.Janitor()
+	api.Put("/v1/subscriptions/away", object{"types": []string{"session.revoked"}}).Want(200)
+	var loggedOut []string
+	for range 10 {
+		grant := api.Login(object{"userId": neighbourOf("alice")})
+		api.Logout(grant.Token).Want(204)
+		loggedOut = append(loggedOut, grant.Session.ID)
+	}
+	token := api.Login(alice).Token
+	for range 60 {
+		api.Patch(token, sized(20_000)).Want(200)
 	}
 
-	stores[0].AwaitTime(stores[0].Now().Add(time.Minute + time.Second))
-	sent[1] = append(sent[1], logins(apis[1], 3, large)...) // with no janitor, appends do the work
+	store.AwaitTime(store.Now().Add(71 * time.Second))
 
-	for i, api := range apis {
-		harness.Await(t, "the log to shrink", func() bool { return len(api.History("alice"))*size <= budget })
-		events, lost := api.Drain("absent")
-		assert.Greater(t, len(events)*size, budget/2)
-		assert.Equal(t, sent[i][lost:], subjects(events))
-		assert.Less(t, stores[i].Redis.Client.MemoryUsage(t.Context(), stores[i].Keys("log")[0], 0).Val(), int64(budget*3/2))
+	api.Patch(token, sized(20_000)).Want(200)
+	events, lost := api.Drain("away")
+	assert.Zero(t, lost, "far over one partition's part, but within the budget")
+	assert.Equal(t, loggedOut, subjects(events))
+
+	for i, c := range overBudget {
+		harness.Await(t, "the log to shrink", func() bool {
+			var bytes int64
+			for _, node := range c.store.Redis.Primaries(t) {
+				bytes += logMemory(t, c.store, node)
+			}
+			return bytes < budget+2*8<<10 // each of the two streams has some unused room
+		})
+		if i == 0 {
+			c.api = c.store.API()
+		}
+		assert.Len(t, c.api.History("bob"), 3, "the heaviest partition gives way first")
+		kept := subjects(c.api.History("alice"))
+		assert.Greater(t, len(kept)*size, budget/2)
+		_, lost := c.api.Drain("absent")
+		assert.Equal(t, c.sent[lost:], kept)
 	}
 }

@@ -57,7 +57,10 @@ func commandLine(run program, command ...string) (names []string) {
 
 func TestEveryReleasedCommandAndFlagIsKept(t *testing.T) {
 	t.Parallel()
-	assert.Empty(t, gone(commandLine(programAt(t, releasedProgram(t, "sojourn"))), commandLine(programAt(t, harness.Binary(t)))))
+	removed := []string{ // each has its upgrade step in CHANGELOG.md
+		"api $SOJOURN_LOG_BURST", "api --log-burst", "dev $SOJOURN_LOG_BURST", "dev --log-burst", "janitor $SOJOURN_LOG_BURST", "janitor --log-burst",
+	}
+	assert.Equal(t, removed, gone(commandLine(programAt(t, releasedProgram(t, "sojourn"))), commandLine(programAt(t, harness.Binary(t)))))
 }
 
 func TestEveryReleasedOperatorFlagIsKept(t *testing.T) {

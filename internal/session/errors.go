@@ -3,6 +3,7 @@ package session
 import (
 	"errors"
 	"fmt"
+	"time"
 )
 
 // The outcomes that callers tell apart with errors.Is. No error holds a token or a value.
@@ -18,7 +19,7 @@ var (
 	ErrManagedByOperator = errors.New("the policy is managed by a SessionPolicy resource")
 	ErrSessionEnded      = errors.New("the session that this request once made has ended, and is not made again")
 	ErrTokenInUse        = errors.New("that token has been imported for another user")
-	ErrRateLimited       = errors.New("this session's partition has logged too much in the last minute to take a write this large (--log-burst); nothing was changed")
+	ErrRateLimited       = errors.New("this user or visitor has written far more than others lately; nothing was changed")
 	// ErrAuthenticatedInFuture is an ErrInvalid.
 	ErrAuthenticatedInFuture = Errorf(ErrInvalid, "authenticatedAt is in the future")
 	// ErrReplaced is an ErrSessionNotFound for a token whose session a login has just replaced.
@@ -26,6 +27,9 @@ var (
 	// ErrUnavailable is no verdict: Redis did not answer, and a write may or may not have happened.
 	ErrUnavailable = errors.New("the store is unavailable")
 )
+
+// RetryAfter is how long ErrRateLimited lasts for someone who stops writing.
+const RetryAfter = 10 * time.Second
 
 type explained struct {
 	kind  error

@@ -102,6 +102,7 @@ func TestRetentionAndBudgetApplyAfterTheClockWasAhead(t *testing.T) {
 			require.EqualValues(t, 41, before.Events(), "nothing is old enough to go")
 
 			loginAt(t, s, c.later)
+			require.NoError(t, shifted(t, s, c.later).Log.Trim(t.Context()))
 
 			after := state()
 			assert.EqualValues(t, 1, after.Events())
@@ -118,7 +119,7 @@ func TestAQuietLogAgesOutAfterTheClockWasAhead(t *testing.T) {
 
 	require.Eventually(t, func() bool {
 		state := s.Log.ReadStates(t.Context(), s.UserPartition("alice"))[0]
-		return assert.NoError(t, s.Log.Trim(t.Context(), &state)) && state.Events() == 0
+		return assert.NoError(t, s.Log.Trim(t.Context())) && state.Events() == 0
 	}, time.Minute, 50*time.Millisecond)
 }
 

@@ -1,12 +1,15 @@
 package store
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -86,13 +89,13 @@ func TestATrimFetchesAboutWhatItDrops(t *testing.T) {
 	server, config := redistest.Start(t, redistest.Options{}), onePartition()
 	config.LogBudget = 4 << 20
 	s := open(t, server, config)
-	fill(t, s, 50, 65_500) // just within the budget
+	fill(t, s, 70, 65_500) // 50 are just within the budget
 	later := shiftedOn(t, server, config, 2*time.Minute)
 
-	_, fetched := xranges(t, server, func() { fill(t, later, 20, 65_500) })
+	_, fetched := xranges(t, server, func() { require.NoError(t, later.Log.Trim(t.Context())) })
 
 	dropped := 70 - int(s.Log.ReadStates(t.Context())[0].Events())
-	assert.InDelta(t, 20, dropped, 3)
+	assert.InDelta(t, 23, dropped, 2, "a trim leaves a sixteenth free")
 	assert.LessOrEqual(t, fetched, 3*dropped)
 }
 
@@ -150,16 +153,70 @@ func TestTheBudgetCountsRealMemory(t *testing.T) {
 	}
 }
 
-func TestTheCeilingLiftsOnceEventsAreAMinuteOld(t *testing.T) {
+func TestOnlyAFloodOfRefreshesOrRotationsIsRefused(t *testing.T) {
 	t.Parallel()
-	server, config := redistest.Shared(t, redistest.Standalone), onePartition()
-	config.LogBudget, config.LogBurst = 100<<10, 100<<10
-	s := open(t, server, config)
-	fill(t, s, 3, 65_500)
-	_, err := s.Create(t.Context(), actor, sizedLogin(t, 65_500))
-	require.ErrorIs(t, err, session.ErrRateLimited)
+	ctx := t.Context()
+	verbose := session.Caller{Name: strings.Repeat("x", 50_000), Realm: realm} // so that few events make a flood
+	for name, step := range map[string]func(*Store, session.Token) (session.Token, error){
+		"refreshes": func(s *Store, token session.Token) (session.Token, error) {
+			_, err := s.Refresh(ctx, verbose, token)
+			return token, err
+		},
+		"rotations": func(s *Store, token session.Token) (session.Token, error) {
+			next, _, err := s.Rotate(ctx, verbose, token, 0)
+			return next, err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := open(t, redistest.Shared(t, redistest.Standalone), onePartition())
+			token := login(t, s, "alice").Token
+			for taken := 0; ; taken++ {
+				require.Less(t, taken, 1000)
+				next, err := step(s, token)
+				if err != nil {
+					require.ErrorIs(t, err, session.ErrRateLimited)
+					assert.Greater(t, taken, 30)
+					break
+				}
+				token = next
+			}
 
-	fill(t, shiftedOn(t, server, config, 62*time.Second), 1, 65_500)
+			_, err := s.Validate(ctx, actor, token, true)
+			require.NoError(t, err)
+			_, err = step(s, login(t, s, "bob").Token)
+			require.NoError(t, err)
+			logout(t, s, login(t, s, "alice").Token)
+		})
+	}
+}
+
+// steppedClock is a shiftedClock whose offset can change.
+type steppedClock struct {
+	shiftedClock
+	seconds atomic.Int64
+}
+
+func (c *steppedClock) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		return shiftedClock(time.Duration(c.seconds.Load())*time.Second).ProcessPipelineHook(next)(ctx, cmds)
+	}
+}
+
+func TestAnOrdinaryUserIsNeverRefused(t *testing.T) {
+	t.Parallel()
+	ctx, server, config := t.Context(), redistest.Shared(t, redistest.Standalone), onePartition()
+	s := open(t, server, config) // its small budget gives the least allowance there is
+	clock := &steppedClock{}
+	s.Conn().Client().AddHook(clock)
+	token, page := login(t, s, "alice").Token, Change{Attributes: sizedLogin(t, 5000).Attributes}
+
+	// Eight pages a second, for four times as much as the allowance.
+	for i := range 1600 {
+		clock.seconds.Store(int64(i / 8))
+		_, err := s.Patch(ctx, actor, token, page)
+		require.NoError(t, err, "page %d", i)
+	}
 }
 
 // shiftedOn is shifted for a store on any server.

@@ -46,7 +46,7 @@ func New(conn *redisconn.Conn, config Config) (*Store, error) {
 	s := &Store{Keys: scripts.Keys, Catalog: catalog.New(scripts), Upkeep: &upkeep.Upkeep{Scripts: scripts}, scripts: scripts}
 	s.Recovery = recovery.New(scripts)
 	scripts.Journal = s.Recovery
-	s.Log = &eventlog.Log{Scripts: scripts, Catalog: s.Catalog}
+	s.Log = eventlog.New(scripts, s.Catalog)
 	return s, format.ValidatePrefix(config.KeyPrefix)
 }
 

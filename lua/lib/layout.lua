@@ -16,7 +16,7 @@ layout.REPLACED_KEY = "x:"
 layout.HANDOVER_KEY = "h:"
 layout.REPEAT_TIME = 300000
 layout.REPLACED_TIME = "10000"
-layout.MARKER_LIFETIMES = { ["a:"] = "34560000000", ["c:"] = "30000", ["d:"] = "300000", ["f:"] = "300000", ["h:"] = "300000", ["i:"] = "300000", ["k:"] = "86400000", ["m:"] = "34560000000", ["n:"] = "30000", ["o:"] = "34560000000", ["p:"] = "10000", ["r:"] = "300000", ["x:"] = "10000" }
+layout.MARKER_LIFETIMES = { ["a:"] = "34560000000", ["c:"] = "30000", ["d:"] = "300000", ["f:"] = "300000", ["h:"] = "300000", ["i:"] = "300000", ["k:"] = "86400000", ["m:"] = "34560000000", ["n:"] = "30000", ["o:"] = "34560000000", ["p:"] = "10000", ["r:"] = "300000", ["w:"] = "410000", ["x:"] = "10000" }
 layout.PREVIOUS_KEY = "p:"
 layout.SUCCESSOR_KEY = "f:"
 layout.CLICK_KEY = "d:"
@@ -31,14 +31,17 @@ layout.ID_BYTES = 14
 layout.MAX_SESSIONS = 1000
 layout.MAX_ATTRIBUTE_BYTES = 65536
 layout.MAX_ATTRIBUTE_KEYS = 256
-layout.LOG_KEEP = 60000
 layout.MAX_FINAL_PREFIX_BYTES = 32768
 layout.CLOCK_SKEW = 5000
-layout.LARGE_WRITE = 4096
-layout.SMALL_WRITE = 512
+
+-- A writer's allowance.
+layout.WRITER_KEY = "w:"
+layout.WRITER_RATE = 65536
+layout.WRITER_WINDOW = 400000
+layout.RETRY_AFTER = 10000
 
 -- The settings after their first byte, which says whether the caller waits for replicas.
-layout.SETTINGS = ">I6I6I1I4I6I6I6I6c6I1c0"
+layout.SETTINGS = ">I6I6I1I4I6I6I6c6I1c0"
 
 -- A record's header: each number's encoding for struct, and where it begins.
 layout.FORMAT = ">I1"
@@ -167,6 +170,9 @@ layout.STATE_READ = "read"
 layout.STATE_ARMED = "armed"
 layout.STATE_DUE = "due"
 layout.STATE_WAITS = "waits"
+layout.STATE_BUSY_UNTIL = "busyUntil"
+layout.STATE_REALM_APPENDED = "appended:"
+layout.STATE_REALM_DROPPED = "dropped:"
 layout.PLACE = "^(%S+) ?(%S*) ?(%d*)$"
 layout.LEASED_PLACE = "%s %s %d"
 layout.PAUSED = "-"

@@ -3,9 +3,18 @@
 local layout = require("layout")
 local partition = require("partition")
 local head = require("head")
+local realms = require("realms")
+local counts = require("counts")
+local allowance = require("allowance")
 local retention = require("retention")
 
 local log = {}
+
+-- The bytes that this script has appended. The linker adds them to its reply.
+log.appended = 0
+
+-- The partition's bucket is filled in steps of this many bytes, which spares most appends a write.
+local CHARGE_STEP = 32768
 
 -- What Redis spends beside the text: on each entry, within each node of entries, and to find a node.
 local ENTRY_FRAME = 35
@@ -30,7 +39,7 @@ end
 
 ---@param ... Event
 function log.append(...)
-  local events, now = { ... }, partition.now
+  local events, now, before = { ... }, partition.now, head.bytes + 0
   local true_time = head.at > now and partition.int(now) -- only where the id cannot give it
   head.at = true_time and head.at or now
   for i = 1, #events do
@@ -43,12 +52,22 @@ function log.append(...)
       event.type, session, event.user, actor, partition.nonce, reason, detail, head.bytes, data, true_time)
     head.bytes = string.format("%d", head.bytes
       + memory_of(#event.type + #session + #event.user + #actor + #reason + #detail + #data))
+    if string.find(event.user, layout.REALM_END, 1, true) then
+      -- Rare: not the default realm.
+      counts.add(layout.STATE_REALM_APPENDED, realms.of(event.user), 1)
+    end
   end
   redis.call("HSET", partition.state, layout.STATE_HEAD, head.id, layout.STATE_BYTES, head.bytes)
 
+  local bytes = head.bytes - before
+  local into_step = before % CHARGE_STEP + bytes
+  log.appended = log.appended + bytes
+  if (into_step >= CHARGE_STEP or allowance.is_counting) and partition.allowance > 0 then
+    -- Rare
+    allowance.charge(events, bytes, into_step - into_step % CHARGE_STEP)
+  end
   local age = now - head.first_at - 1000 -- the slack spares most appends a trim
-  if head.first_at == 0 or head.first_at > now or partition.retention > 0
-    and (age > partition.retention or age > layout.LOG_KEEP and head.bytes - head.first_offset > partition.budget) then
+  if head.first_at == 0 or head.first_at > now or partition.retention > 0 and age > partition.retention then
     -- Rare
     retention.trim_once()
   end

@@ -4,6 +4,7 @@ local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
 local tokens = require("tokens")
+local allowance = require("allowance")
 local endings = require("endings")
 local journal = require("journal")
 
@@ -50,6 +51,9 @@ end
 ---@param kind "renewal"|"click"|nil a logout follows a renewal; a second click needs the record
 function markers.replace(id, user, raw, successor, kind)
   endings.revoke(id, user, raw, "replaced", successor)
+  if allowance.is_counting then
+    allowance.hand_over(id, user, successor)
+  end
   local _, secrets = record.user_and_secrets(raw)
   local hashes = string.sub(secrets, 1, layout.SALT_AT - 1) -- the salt would give a token away
   redis.call("SET", partition.base .. layout.REPLACED_KEY .. partition.realm .. id, hashes, "PX", layout.REPLACED_TIME)

@@ -24,12 +24,12 @@ local function read_settings()
   return struct.unpack(layout.SETTINGS, ARGV[1], 2)
 end
 
--- The linger and the retention are milliseconds; a retention of 0 leaves the log untrimmed.
--- The budget and the burst are bytes of this partition's log; a burst of 0 refuses no write.
+-- The linger and the retention are milliseconds; a retention of 0 lets no event grow too old.
+-- The allowance is the bytes of events that lib/allowance.lua lets one writer cause at once; 0 counts nothing.
 -- The realm is the caller's, in the form that lib/realms.lua explains.
 -- The sessions of that realm that were created up to the cutoff have ended; see lib/cutoffs.lua.
 partition.deadline, partition.cutoff, partition.cutoff_by_rewind, partition.db,
-  partition.linger, partition.retention, partition.budget, partition.burst, partition.nonce,
+  partition.linger, partition.retention, partition.allowance, partition.nonce,
   partition.realm, partition.actor_at = read_settings()
 partition.actor = string.sub(ARGV[1], partition.actor_at)
 

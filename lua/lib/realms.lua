@@ -12,11 +12,17 @@ function realms.is_anonymous(user)
   return user == "" or string.sub(user, -1) == layout.REALM_END
 end
 
+---@param user string
+---@return string realm as it begins the user's name
+function realms.of(user)
+  return string.sub(user, 1, string.find(user, layout.REALM_END, 1, true) or 0)
+end
+
 --- The realm check: whether the caller may know of this user's sessions and events.
 ---@param user string
 ---@return boolean
 function realms.is_callers(user)
-  local prefix = string.sub(user, 1, string.find(user, layout.REALM_END, 1, true) or 0)
+  local prefix = realms.of(user)
   return prefix == partition.realm or partition.realm == layout.ALL_REALMS
 end
 

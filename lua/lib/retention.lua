@@ -1,7 +1,9 @@
--- Keeping the partition's log within its retention and its budget.
+-- Dropping the oldest entries of the partition's log.
 local layout = require("layout")
 local partition = require("partition")
+local realms = require("realms")
 local head = require("head")
+local counts = require("counts")
 
 local retention = {}
 
@@ -12,13 +14,17 @@ local TRIM_BYTES = 1048576
 --- Notes the time and the offset of the log's oldest entry.
 ---@param at integer
 ---@param offset string
-local function set_first(at, offset)
+---@param dropped table<string, integer> how many entries of each realm have just been dropped
+local function set_first(at, offset, dropped)
+  for realm, events in pairs(dropped) do
+    counts.add(layout.STATE_REALM_DROPPED, realm, events)
+  end
   head.first_at, head.first_offset = at, offset
   redis.call("HSET", partition.state, layout.STATE_FIRST_AT, partition.int(at), layout.STATE_FIRST_OFFSET, offset,
     layout.STATE_DROPPED, partition.int(head.sequence - redis.call("XLEN", partition.log)))
 end
 
---- Ids never fall, so once the clock has been set back, entries bear times that have yet to come.
+--- Stream ids only increase. After Redis's clock steps back, entries therefore have ids with a future time.
 --- The state keeps when that was first seen, which is the latest that they can have been written.
 ---@return fun(entry: Entry): integer written_at
 local function entry_clock()
@@ -37,77 +43,69 @@ local function entry_clock()
   end
 end
 
---- Drops entries without reading them, if events came steadily enough to guess from the time where
---- `aim` bytes are left. One look at the entry there shows whether that would leave at least `least`.
----@param aim number
----@param least number
-local function drop_by_guess(aim, least)
+--- The id from which to keep entries, as far as that can be known without reading those before it.
+--- It guesses from the time where `size` bytes are left, and checks the guess against the entry there.
+---@param size number
+---@param min_age integer
+---@param expired_before integer
+---@return string
+local function guess_first(size, min_age, expired_before)
   local bytes = head.bytes - head.first_offset
-  if head.first_at > 0 and bytes > aim then
-    local guess = math.min(head.at - (head.at - head.first_at) * aim / bytes, partition.now - layout.LOG_KEEP)
-    local entry = redis.call("XRANGE", partition.log, partition.int(guess), "+", "COUNT", "1")[1]
-    if entry and head.bytes - entry[2][layout.ENTRY_OFFSET] >= least then
-      redis.call("XTRIM", partition.log, "MINID", entry[1])
+  if head.first_at > 0 and bytes > size then
+    local guess = math.min(head.at - (head.at - head.first_at) * size / bytes, partition.now - min_age)
+    local entry = guess > expired_before
+      and redis.call("XRANGE", partition.log, partition.int(guess), "+", "COUNT", "1")[1]
+    if entry and head.bytes - entry[2][layout.ENTRY_OFFSET] >= size * 31 / 32 then
+      return entry[1]
     end
   end
+  return partition.int(expired_before)
 end
 
---- Drops what is too old, then some of what is over budget; with a retention of 0, nothing. It has to
---- fetch an entry to learn its offset, so it begins with one and doubles.
+--- Drops the entries that are past their retention, and the oldest others until `size` bytes are left.
+--- It has to fetch an entry to learn its offset, so it begins with one and doubles.
+---@param size number
+---@param min_age integer the milliseconds for which `size` spares an entry
 ---@return boolean finished
-function retention.trim()
-  local now, drops = partition.now, partition.retention > 0
-  local slack = partition.budget / 32 -- a trim leaves room for some appends
-  if drops then
-    redis.call("XTRIM", partition.log, "MINID", partition.int(math.max(0, now - partition.retention)))
-  end
-  if drops and head.bytes - head.first_offset > partition.budget then
-    drop_by_guess(partition.budget - 2 * slack, partition.budget - 3 * slack)
+function retention.trim(size, min_age)
+  local now = partition.now
+  local expired_before = partition.retention > 0 and math.max(0, now - partition.retention) or 0
+  local only_realm = counts.only_realm()
+  if only_realm then -- otherwise each entry must be read, to count it for its realm
+    counts.add(layout.STATE_REALM_DROPPED, only_realm,
+      redis.call("XTRIM", partition.log, "MINID", guess_first(size, min_age, expired_before)))
   end
   local written_at = entry_clock()
-  local from, count, passed, passed_bytes = "-", 1, 0, 0
+  local from, count, passed, passed_bytes, by_realm = "-", 1, 0, 0, {}
   repeat
     local entries = redis.call("XRANGE", partition.log, from, "+", "COUNT", partition.int(count))
     for _, entry in ipairs(entries) do
       local at, offset = written_at(entry), entry[2][layout.ENTRY_OFFSET]
-      local fits = head.bytes - offset <= partition.budget - slack or at > now - layout.LOG_KEEP
-      local stays = not drops or fits and at >= now - partition.retention
+      local stays = at >= expired_before and (head.bytes - offset <= size or min_age > 0 and at > now - min_age)
       if stays or passed >= TRIM_ENTRIES or passed_bytes >= TRIM_BYTES then
         redis.call("XTRIM", partition.log, "MINID", entry[1])
-        set_first(at, offset)
+        set_first(at, offset, by_realm)
         return stays
       end
+      local realm = realms.of(entry[2][layout.ENTRY_USER])
+      by_realm[realm] = (by_realm[realm] or 0) + 1
       from, passed, passed_bytes = "(" .. entry[1], passed + 1, passed_bytes + #entry[2][layout.ENTRY_DATA]
     end
     count = math.min(2 * count, 32)
   until #entries == 0
   redis.call("XTRIM", partition.log, "MAXLEN", "0")
-  set_first(0, head.bytes)
+  set_first(0, head.bytes, by_realm)
   return true
 end
 
 local trimmed = false
 
---- Once in a script is enough, unless that left the log empty and it has taken an entry since.
+--- Applies the retention. Once in a script is enough, unless that left the log empty and it has taken an entry since.
 function retention.trim_once()
   if not trimmed or head.first_at == 0 then
     trimmed = true
-    retention.trim()
+    retention.trim(math.huge, 0)
   end
-end
-
---- Whether the log is too far over its budget to take a login or a patch. The budget drops nothing
---- younger than a minute, so only refusing writes can stop a flood of them from filling Redis.
----@param bytes integer of the write's attributes
----@return boolean
-function retention.is_too_full_for(bytes)
-  local ceiling = partition.budget + partition.burst * (bytes > layout.LARGE_WRITE and 1 or 2)
-  if bytes > layout.SMALL_WRITE and partition.burst > 0 and head.bytes - head.first_offset > ceiling then
-    -- Rare
-    retention.trim_once()
-    return head.bytes - head.first_offset > ceiling
-  end
-  return false
 end
 
 return retention

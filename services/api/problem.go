@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -118,7 +119,7 @@ func (p *Problem) GetHeaders() http.Header {
 	case http.StatusUnauthorized:
 		return http.Header{"Www-Authenticate": {`Bearer realm="sojourn"`}}
 	case http.StatusTooManyRequests:
-		return http.Header{"Retry-After": {"10"}}
+		return http.Header{"Retry-After": {strconv.Itoa(int(session.RetryAfter.Seconds()))}}
 	case http.StatusServiceUnavailable:
 		return http.Header{"Retry-After": {"1"}}
 	}

@@ -16,8 +16,9 @@ import (
 const tokenHeader = "Session-Token"
 
 var (
-	mayBeGone   = map[int][]string{404: {"session_not_found"}}
-	mayConflict = map[int][]string{404: {"session_not_found"}, 412: {"version_mismatch"}, 429: {"rate_limited"}}
+	mayBeGone    = map[int][]string{404: {"session_not_found"}}
+	mayBeLimited = map[int][]string{404: {"session_not_found"}, 429: {"rate_limited"}}
+	mayConflict  = map[int][]string{404: {"session_not_found"}, 412: {"version_mismatch"}, 429: {"rate_limited"}}
 )
 
 func (s *Server) addSessionOperations(r *router) {
@@ -38,7 +39,7 @@ func (s *Server) addSessionOperations(r *router) {
 			"replaced a session, its token's 404 says `replaced`.",
 	}, s.validateSession)
 	register(r, operation{
-		id: "refreshSession", route: "POST /v1/session/refresh", tag: "sessions", scope: auth.Validate, codes: mayBeGone,
+		id: "refreshSession", route: "POST /v1/session/refresh", tag: "sessions", scope: auth.Validate, codes: mayBeLimited,
 		summary: "Refresh a session",
 		about:   "Slides the idle deadline now, with an event.",
 	}, s.refreshSession)
@@ -49,7 +50,7 @@ func (s *Server) addSessionOperations(r *router) {
 		example: patchExample,
 	}, s.patchSession)
 	register(r, operation{
-		id: "rotateSession", route: "POST /v1/session/rotate", tag: "sessions", scope: auth.Write, codes: mayBeGone,
+		id: "rotateSession", route: "POST /v1/session/rotate", tag: "sessions", scope: auth.Write, codes: mayBeLimited,
 		summary: "Rotate a token",
 		about: "Gives the session a new token, and slides it. During the grace time the previous token still works, and " +
 			"rotating it again returns the same new token.",

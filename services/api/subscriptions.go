@@ -70,8 +70,8 @@ type subscription struct {
 	Realm     string        `json:"realm,omitempty" example:"default" doc:"The realm whose events it delivers; absent for a webhook of all realms."`
 	Types     session.Types `json:"types" doc:"The types it delivers; empty means all."`
 	CreatedAt session.Time  `json:"createdAt"`
-	Backlog   int64         `json:"backlog" doc:"Events of any type and realm in the log that it has not yet passed."`
-	Lost      int64         `json:"lost" doc:"Events of any type and realm dropped before it read them, until that is acknowledged."`
+	Backlog   int64         `json:"backlog" doc:"Its realm's events, of any type, in the log that it has not yet passed."`
+	Lost      int64         `json:"lost" doc:"Its realm's events, of any type, dropped before it read them, until that is acknowledged."`
 }
 
 func showSubscription(sub *format.Subscription, states []format.State) subscription {
@@ -159,7 +159,7 @@ type pullRequest struct {
 type batch struct {
 	Events   []wire.Event `json:"events" doc:"In order for each user."`
 	AckToken string       `json:"ackToken" example:"q5H0c1xWm8yqUu3bS1JQNzJYQjRNWkxE" doc:"Acknowledges the whole batch. Without that, it comes again after 30 seconds."`
-	Lost     int64        `json:"lost" doc:"Events of any type and realm that were dropped before the subscription read them. It repeats until acknowledged."`
+	Lost     int64        `json:"lost" doc:"Its realm's events, of any type, that were dropped before the subscription read them. It repeats until acknowledged."`
 }
 
 func (s *Server) pullEvents(ctx context.Context, in *struct {

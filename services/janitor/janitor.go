@@ -47,7 +47,7 @@ func New(config Config, s *store.Store, evictions <-chan struct{}, logger *slog.
 	}
 	backlogs := &backlogWatcher{store: s, members: members, log: log, metrics: metrics}
 	registry.MustRegister(backlogs)
-	jobs := []func(context.Context){members.run, sweeper.run, backlogs.run, scanner.runRegularly, scanner.runOnSuspects, scanner.runOnGaps, scanner.followEvictions}
+	jobs := []func(context.Context){members.run, sweeper.run, backlogs.run, scanner.runRegularly, scanner.runOnSuspects, scanner.runOnGaps, scanner.followEvictions, s.Log.TrimRegularly}
 	if config.Notifications {
 		listener := &listener{
 			upkeep: s.Upkeep, members: members, budget: budget, log: log, metrics: metrics,

@@ -19,7 +19,7 @@ import (
 )
 
 // sweeper keeps the schedule of each partition that this replica owns. It consumes the log into the
-// schedule, reaps the sessions that are due and trims the log, each only where the state shows work.
+// schedule and reaps the sessions that are due, each only where the state shows work.
 type sweeper struct {
 	store    *store.Store
 	members  *membership
@@ -101,7 +101,7 @@ func (s *sweeper) runPartition(ctx context.Context, state format.State, sweep bo
 			return err
 		}
 	}
-	return s.store.Log.Trim(ctx, &state)
+	return nil
 }
 
 func (s *sweeper) consume(ctx context.Context, state *format.State) (upkeep.Consumed, error) {

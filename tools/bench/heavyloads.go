@@ -24,7 +24,7 @@ type heavyLoad struct {
 type preparation func(ctx context.Context, s *store, span time.Duration) (flood, error)
 
 // roomyLog lets one user's large sessions be created within a minute.
-var roomyLog = []string{"--log-burst=1GiB"}
+var roomyLog = []string{"--log-budget=16GiB"}
 
 var heavyLoads = []heavyLoad{
 	{row: "polls", prepare: longPolls(1000), tenfold: true},

@@ -48,8 +48,11 @@ local layout = {}
 	c.add("TALLY_KEY", format.TallyKey, "TALLY_FROM", format.TallyFrom, "TALLY_TIME", format.TallyTime.Milliseconds())
 	c.section("Limits.")
 	c.add("ID_BYTES", session.IDLength, "MAX_SESSIONS", session.MaxSessionsPerUser, "MAX_ATTRIBUTE_BYTES", session.MaxAttributeBytes,
-		"MAX_ATTRIBUTE_KEYS", session.MaxAttributeKeys, "LOG_KEEP", format.LogKeep.Milliseconds(),
-		"MAX_FINAL_PREFIX_BYTES", session.MaxFinalPrefixBytes, "CLOCK_SKEW", format.ClockSkew.Milliseconds(), "LARGE_WRITE", format.LargeWrite, "SMALL_WRITE", format.SmallWrite)
+		"MAX_ATTRIBUTE_KEYS", session.MaxAttributeKeys,
+		"MAX_FINAL_PREFIX_BYTES", session.MaxFinalPrefixBytes, "CLOCK_SKEW", format.ClockSkew.Milliseconds())
+	c.section("A writer's allowance.")
+	c.add("WRITER_KEY", format.WriterKey, "WRITER_RATE", format.WriterRate, "WRITER_WINDOW", format.WriterWindow.Milliseconds(),
+		"RETRY_AFTER", session.RetryAfter.Milliseconds())
 	c.settings()
 	c.record()
 	c.section("A record's fields.")
@@ -73,6 +76,7 @@ local layout = {}
 		"STATE_FIRST_OFFSET", format.StateFirstOffset, "STATE_DROPPED", format.StateDropped,
 		"STATE_AHEAD_UNTIL", format.StateAheadUntil, "STATE_AHEAD_SINCE", format.StateAheadSince,
 		"STATE_READ", format.StateRead, "STATE_ARMED", format.StateArmed, "STATE_DUE", format.StateDue, "STATE_WAITS", format.StateWaits,
+		"STATE_BUSY_UNTIL", format.StateBusyUntil, "STATE_REALM_APPENDED", format.StateRealmAppended, "STATE_REALM_DROPPED", format.StateRealmDropped,
 		"PLACE", format.PlacePattern, "LEASED_PLACE", format.LeasedPlace, "PAUSED", format.Paused)
 	return append(c, "\nreturn layout\n"...)
 }

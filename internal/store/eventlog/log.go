@@ -1,11 +1,13 @@
-// Package eventlog reads the partitions' logs: by position, by user and by subscription.
+// Package eventlog reads the partitions' logs, by position, by user and by subscription, and trims them.
 package eventlog
 
 import (
 	"context"
+	"sync"
 	"time"
 
-	"github.com/sojourn-sessions/sojourn/internal/pause"
+	"golang.org/x/sync/singleflight"
+
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/internal/store/catalog"
 	"github.com/sojourn-sessions/sojourn/internal/store/format"
@@ -19,6 +21,20 @@ const searchTime = time.Second
 type Log struct {
 	Scripts *script.Runner
 	Catalog *catalog.Catalog
+
+	nodes    sync.Map           // a *node for each primary's address
+	checks   singleflight.Group // the calls of checkNode, by address
+	trimSoon chan struct{}
+}
+
+// New returns the logs that a runner's scripts append to. Call it before any script runs.
+func New(scripts *script.Runner, catalog *catalog.Catalog) *Log {
+	l := &Log{Scripts: scripts, Catalog: catalog, trimSoon: make(chan struct{}, 1)}
+	scripts.OnAppend = l.noteAppend
+	if scripts.LogRetention > 0 {
+		l.setAllowance(scripts.LogBudget)
+	}
+	return l
 }
 
 // Chunk is one bounded read of a partition's log.
@@ -85,29 +101,4 @@ func (l *Log) History(ctx context.Context, realm, userID, cursor string, limit i
 		after, room = chunk.Reached.String(), room-chunk.Bytes
 	}
 	return events, seal.Sign(after), nil
-}
-
-// Trim enforces retention and budget on a partition whose state shows that appends have not.
-func (l *Log) Trim(ctx context.Context, state *format.State) error {
-	// A negative reach means that the clock was set back, which a trim has to note in the state.
-	reach, retention := state.Reach(), l.Scripts.LogRetention
-	due := reach < 0 || reach > retention || reach > format.LogKeep && state.Bytes() > l.Scripts.PartitionBudget()
-	for due && retention > 0 {
-		reply, err := l.Scripts.Trim(ctx, script.Call{Partition: state.Partition, Impatient: true})
-		if err != nil {
-			return err
-		}
-		due = !reply.Finished
-	}
-	return nil
-}
-
-// TrimRegularly trims every partition from time to time until ctx ends, so that a quiet log ages
-// out where no janitor runs. What fails is tried again the next time.
-func (l *Log) TrimRegularly(ctx context.Context) {
-	for interval := min(max(l.Scripts.LogRetention/10, time.Second), 10*time.Second); pause.For(ctx, interval); {
-		for _, state := range l.QueryStates(ctx, StateQuery{Quickly: true}) {
-			_ = l.Trim(ctx, &state)
-		}
-	}
 }

@@ -42,8 +42,10 @@ func (l *Log) findWaiting(ctx context.Context, sub *format.Subscription, eventID
 		return nil, session.Unavailable(err)
 	}
 	position, _, _ := strings.Cut(place.Val(), " ")
+	start := format.ParsePosition(position)
+	start.Foreign = 0 // Read takes an entry's id
 
-	for chunk := (Chunk{Reached: format.ParsePosition(position)}); !chunk.AtEnd && chunk.Reached.Sequence < sequence; {
+	for chunk := (Chunk{Reached: start}); !chunk.AtEnd && chunk.Reached.Sequence < sequence; {
 		var err error
 		if chunk, err = l.Read(ctx, partition, chunk.Reached, 256<<10); err != nil {
 			return nil, err

@@ -39,9 +39,9 @@ func (q *StateQuery) fields() []string {
 		fields = []string{format.StateHead}
 	}
 	for _, sub := range q.Subscriptions {
-		fields = append(fields, sub.Field)
+		fields = append(fields, sub.StateFields()...)
 	}
-	return fields
+	return slices.Compact(slices.Sorted(slices.Values(fields)))
 }
 
 // ReadStates reads the summary of the given partitions, or of all if there are none.

@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	// maxSubscriptions bounds the size of each partition's state.
+	// maxSubscriptions is each realm's limit. It bounds the size of each partition's state.
 	maxSubscriptions = 100
 	// orphanAge is far longer than a subscription's positions can precede its entry in the meta.
 	orphanAge = time.Minute
@@ -25,11 +26,14 @@ const (
 func (l *Log) Subscribe(ctx context.Context, realm, name string, types session.Types, from string) (sub *format.Subscription, err error) {
 	err = l.Catalog.UpdateSubscription(ctx, format.SubscriptionKey(realm, name), func(old *format.Subscription, now session.Time) (_ *format.Subscription, err error) {
 		if sub = old; sub == nil {
-			if len(l.Catalog.CachedSubscriptions()) >= maxSubscriptions {
-				return nil, session.Errorf(session.ErrInvalid, "the store has %d subscriptions, which is the most it can have", maxSubscriptions)
+			others := slices.DeleteFunc(l.Catalog.CachedSubscriptions(), func(other *format.Subscription) bool {
+				return !other.BelongsTo(cmp.Or(realm, session.DefaultRealm))
+			})
+			if len(others) >= maxSubscriptions {
+				return nil, session.Errorf(session.ErrInvalid, "the realm has %d subscriptions, which is the most it can have", maxSubscriptions)
 			}
 			field := fmt.Sprintf("%s%d:%.6s", format.PlacePrefix, now, rand.Text())
-			sub = &format.Subscription{Name: name, CreatedAt: now, Field: field, Seal: format.Seal(rand.Text())}
+			sub = &format.Subscription{Name: name, Realm: realm, CreatedAt: now, Field: field, Seal: format.Seal(rand.Text())}
 			// Positions come first, so that it misses nothing once anyone can see it.
 			err = script.Each(l.Scripts.Config.Partitions, func(p int) error { return l.place(ctx, sub, p, from) })
 		}
@@ -40,7 +44,8 @@ func (l *Log) Subscribe(ctx context.Context, realm, name string, types session.T
 }
 
 func (l *Log) place(ctx context.Context, sub *format.Subscription, partition int, from string) error {
-	return l.Scripts.Subscribe(ctx, script.Call{Partition: partition}, script.SubscribeInputs{Field: sub.Field, From: from})
+	call := script.Call{Partition: partition, Caller: session.Caller{Realm: sub.EventRealm()}}
+	return l.Scripts.Subscribe(ctx, call, script.SubscribeInputs{Field: sub.Field, From: from})
 }
 
 // Unsubscribe deletes one of a realm's subscriptions. An absent one is no error.

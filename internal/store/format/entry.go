@@ -14,11 +14,11 @@ import (
 // LogKeep is the age below which the log's budget drops nothing.
 const LogKeep = time.Minute
 
-// A partition's log that is over its budget by more than the burst refuses a login or a patch with
-// more than LargeWrite bytes of attributes. Over by twice the burst, it refuses more than SmallWrite.
+// A user's or a visitor's allowance of event bytes comes back within WriterWindow, and at WriterRate
+// bytes a second if that is faster. lua/lib/allowance.lua refuses them for session.RetryAfter at most.
 const (
-	LargeWrite = 4 << 10
-	SmallWrite = 512
+	WriterRate   = 64 << 10
+	WriterWindow = 400 * time.Second
 )
 
 // EntryFields lists the fields of a log entry, in their order.
@@ -36,15 +36,23 @@ var EntryFields = []string{"type", "session", "user", "actor", "nonce", "reason"
 type Position struct {
 	At       session.Time
 	Sequence int64
+	// Foreign is set in a subscription's position: how many of the events up to here belong to other realms.
+	Foreign int64 `json:",omitempty"`
 }
 
-// ParsePosition reads an entry's id. The empty text is the start of the log.
+// ParsePosition reads an entry's id or a subscription's position. The empty text is the start of the log.
 func ParsePosition(text string) Position {
 	at, sequence, _ := strings.Cut(text, "-")
-	return Position{At: session.Time(number(at)), Sequence: number(sequence)}
+	sequence, foreign, _ := strings.Cut(sequence, "-")
+	return Position{At: session.Time(number(at)), Sequence: number(sequence), Foreign: number(foreign)}
 }
 
-func (p Position) String() string { return fmt.Sprintf("%d-%d", p.At, p.Sequence) }
+func (p Position) String() string {
+	if p.Foreign > 0 {
+		return fmt.Sprintf("%d-%d-%d", p.At, p.Sequence, p.Foreign)
+	}
+	return fmt.Sprintf("%d-%d", p.At, p.Sequence)
+}
 
 // number reads what a script wrote; an absent field is 0.
 func number(text string) int64 {

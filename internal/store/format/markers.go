@@ -57,11 +57,16 @@ const (
 	TallyTime = 30 * time.Second
 )
 
+// WriterKey goes on with a letter and then a digest of a user or the id of a visitor's session. It is empty:
+// its expiry tells lua/lib/allowance.lua how much they have written lately.
+const WriterKey = "w:"
+
 // MarkerLifetimes gives each of these kinds of key the longest time for which it is needed.
 var MarkerLifetimes = map[string]time.Duration{
 	LoginKey: RepeatTime, HandoverKey: RepeatTime, ReplacedKey: ReplacedTime, TallyKey: TallyTime,
 	PreviousKey: ReplacedTime, SuccessorKey: RepeatTime, ClickKey: RepeatTime, SavedKey: SavedTime,
 	ReappliedKey: RepeatTime, LockOrderKey: LockOrderTime,
+	WriterKey:   WriterWindow + session.RetryAfter,
 	UpstreamKey: session.MaxTimeoutSeconds * time.Second,
 	ImportKey:   session.MaxTimeoutSeconds * time.Second, AliasKey: session.MaxTimeoutSeconds * time.Second,
 }

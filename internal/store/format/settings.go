@@ -11,7 +11,7 @@ import (
 type Settings struct {
 	DB                int
 	Linger, Retention time.Duration
-	Budget, Burst     int64 // of one partition's log
+	Allowance         int64 // of one user or visitor, in bytes of events
 	Nonce             [NonceBytes]byte
 	Caller            session.Caller
 }
@@ -20,13 +20,13 @@ type Settings struct {
 const NonceBytes = 6
 
 // SettingNumbers lists the numbers that begin the packed settings. Durations are milliseconds.
-var SettingNumbers = [...]Number{{"waits", 1}, {"deadline", 6}, {"cutoff", 6}, {"by_rewind", 1}, {"db", 4}, {"linger", 6}, {"retention", 6}, {"budget", 6}, {"burst", 6}}
+var SettingNumbers = [...]Number{{"waits", 1}, {"deadline", 6}, {"cutoff", 6}, {"by_rewind", 1}, {"db", 4}, {"linger", 6}, {"retention", 6}, {"allowance", 6}}
 
 // Pack returns the settings as a script's first argument, which CompleteSettings must then finish.
 func (s *Settings) Pack() []byte {
 	const most = 1<<48 - 1
 	packed := make([]byte, 0, 96)
-	for i, n := range [len(SettingNumbers)]int64{0, 0, 0, 0, int64(s.DB), s.Linger.Milliseconds(), s.Retention.Milliseconds(), s.Budget, s.Burst} {
+	for i, n := range [len(SettingNumbers)]int64{0, 0, 0, 0, int64(s.DB), s.Linger.Milliseconds(), s.Retention.Milliseconds(), s.Allowance} {
 		packed = appendNumber(packed, min(n, most), SettingNumbers[i].Bytes)
 	}
 	realm := InRealm(s.Caller.Realm, "")

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -21,6 +22,10 @@ const (
 	StateDue         = "due"         // its next deadline
 	StateWaits       = "waits"       // counts up, so that WAIT has a write to wait for
 	StateMark        = "mark"        // written once; another value, or none, shows that Redis lost the state
+	StateBusyUntil   = "busyUntil"   // the partition's bucket of lua/lib/allowance.lua
+	// StateRealmAppended and StateRealmDropped begin the counters of lua/lib/counts.lua, which go on with a realm.
+	StateRealmAppended = "appended:"
+	StateRealmDropped  = "dropped:"
 	// PlacePrefix begins the field of a subscription, which goes on "<time of creation>:<random>".
 	PlacePrefix = "sub:"
 )
@@ -106,26 +111,50 @@ func (st *State) PlaceAge(field string) (time.Duration, bool) {
 // Progress is where a subscription stands in one partition.
 type Progress struct {
 	Known   bool  // false after a wipe or a deletion
-	Backlog int64 // events that the log holds beyond its position
-	Lost    int64 // events dropped beyond its position
+	Backlog int64 // events of its realm that the log holds beyond its position
+	Lost    int64 // events of its realm dropped beyond its position
 	Leased  bool  // a batch is out
+
+	behind bool
 }
 
-// Behind reports whether there are events to deliver, or a loss to report.
-func (p Progress) Behind() bool { return p.Backlog+p.Lost > 0 }
+// Behind reports whether there are events of any realm to pass, or a loss to report.
+func (p Progress) Behind() bool { return p.behind }
 
 // CaughtUp reports whether the subscription has a position, and has passed every event.
 func (p Progress) CaughtUp() bool { return p.Known && !p.Behind() }
 
-// Progress tells where a subscription stands in this partition. The state must have been read with its position.
+// StateFields lists what State.Progress needs beside the StateSummary.
+func (sub *Subscription) StateFields() []string {
+	return []string{sub.Field, StateRealmAppended + sub.countedRealm(), StateRealmDropped + sub.countedRealm()}
+}
+
+// countedRealm ends the names of the counters that a subscription needs. The default realm has none of its
+// own, but has the events that those of all others leave.
+func (sub *Subscription) countedRealm() string {
+	return cmp.Or(InRealm(sub.EventRealm(), ""), InRealm(session.AllRealms, ""))
+}
+
+// Progress tells where a subscription stands in this partition. The state must have been read with its StateFields.
 func (st *State) Progress(sub *Subscription) Progress {
 	place := strings.Fields(st.Fields[sub.Field])
 	if len(place) == 0 {
 		return Progress{}
 	}
-	behind := max(st.Head.Sequence-ParsePosition(place[0]).Sequence, 0)
-	backlog := min(behind, st.Events())
-	progress := Progress{Known: true, Backlog: backlog, Lost: behind - backlog}
+	position := ParsePosition(place[0])
+	// beyond counts the events of the subscription's realm that lie between its position and a sequence number.
+	beyond := func(counter string, sequence int64) int64 {
+		own := sequence
+		if realm := sub.EventRealm(); realm == session.DefaultRealm {
+			own -= st.number(counter + sub.countedRealm())
+		} else if realm != session.AllRealms {
+			own = st.number(counter + sub.countedRealm())
+		}
+		return max(min(own+position.Foreign, sequence)-position.Sequence, 0)
+	}
+	lost := beyond(StateRealmDropped, st.number(StateDropped))
+	backlog := max(beyond(StateRealmAppended, st.Head.Sequence)-lost, 0)
+	progress := Progress{Known: true, Backlog: backlog, Lost: lost, behind: st.Head.Sequence > position.Sequence}
 	if len(place) == 3 {
 		// A puller's lease that is longer than any lease was taken before the clock was set back.
 		left := session.Time(number(place[2])).Sub(st.Now)

@@ -40,7 +40,7 @@ var refusals = map[string]error{
 	"too_old":          session.Errorf(session.ErrSessionEnded, "createdAt is longer ago than the policy's absolute timeout, so the session has ended"),
 	"in_future":        session.Errorf(session.ErrInvalid, "createdAt is in the future"),
 	"proven_in_future": session.ErrAuthenticatedInFuture,
-	"log_full":         session.ErrRateLimited,
+	"rate_limited":     session.ErrRateLimited,
 	"unreadable":       format.ErrUnreadable,
 	"busy":             ErrBusy,
 	"stale":            ErrStale,
@@ -53,12 +53,9 @@ type Config struct {
 	Partitions int
 	// Linger is how long an expired record waits for a janitor.
 	Linger time.Duration
-	// LogRetention and LogBudget bound the log. A process whose retention is zero does not trim.
+	// LogRetention and LogBudget bound the log. A process whose retention is zero knows neither, and refuses no writer.
 	LogRetention time.Duration
 	LogBudget    int64
-	// LogBurst is how far a partition's log may be over its share before large writes are refused.
-	// Zero refuses none.
-	LogBurst int64
 	// WaitReplicas must hold a revocation, lock or rotation before it is acknowledged. It may be redisconn.ConnectedReplicas.
 	WaitReplicas int
 	// Recovers has the process check each node's history, honour cutoffs and apply lost endings again.
@@ -86,6 +83,10 @@ type Runner struct {
 	*format.Keys
 	Conn    *redisconn.Conn
 	Journal Journal
+	// OnAppend is told, before a script's caller is, how many bytes the script has added to the log.
+	OnAppend func(ctx context.Context, partition int, bytes int64)
+	// Allowance is how many bytes of events one user or visitor may cause at once.
+	Allowance atomic.Int64
 
 	// Opened is set once the meta has confirmed the store's format and partition count.
 	Opened atomic.Bool
@@ -139,7 +140,7 @@ func (r *Runner) run(ctx context.Context, script *lua.Script, c Call, inputs ...
 		write.Replicas = r.WaitReplicas
 	}
 	settings := format.Settings{
-		DB: r.Conn.DB(), Linger: r.Linger, Retention: r.LogRetention, Budget: r.PartitionBudget(), Burst: r.LogBurst, Caller: c.Caller,
+		DB: r.Conn.DB(), Linger: r.Linger, Retention: r.LogRetention, Allowance: r.Allowance.Load(), Caller: c.Caller,
 	}
 	_, _ = rand.Read(settings.Nonce[:]) // never fails
 	packed := settings.Pack()
@@ -155,7 +156,7 @@ func (r *Runner) run(ctx context.Context, script *lua.Script, c Call, inputs ...
 	write.Args = append(write.Args, inputs...)
 
 	began, result := time.Now(), "ok"
-	values, err := send(ctx, r.Conn, script, write, r.Journal)
+	values, appended, err := send(ctx, r.Conn, script, write, r.Journal)
 	if errors.Is(err, session.ErrUnavailable) {
 		result = "error"
 	} else if errors.Is(err, session.ErrSessionNotFound) && !opened {
@@ -163,31 +164,41 @@ func (r *Runner) run(ctx context.Context, script *lua.Script, c Call, inputs ...
 	}
 	r.runs.WithLabelValues(script.Name, result).Inc()
 	r.duration.WithLabelValues(script.Name).Observe(time.Since(began).Seconds())
+	if appended > 0 && !c.Recovery {
+		r.OnAppend(ctx, c.Partition, appended)
+	}
 	return values, err
 }
 
-// PartitionBudget is one partition's share of the log's budget.
-func (c *Config) PartitionBudget() int64 { return c.LogBudget / int64(c.Partitions) }
-
 // runOnKey runs a script that touches one key, and so needs no fence.
 func runOnKey(ctx context.Context, conn *redisconn.Conn, script *lua.Script, key string, inputs ...any) (reply, error) {
-	return send(ctx, conn, script, redisconn.Write{Key: key, Args: append([]any{"evalsha", script.SHA, 1, key}, inputs...)}, nil)
+	values, _, err := send(ctx, conn, script, redisconn.Write{Key: key, Args: append([]any{"evalsha", script.SHA, 1, key}, inputs...)}, nil)
+	return values, err
 }
 
 // send runs an EVALSHA, and sends the script itself to a node that lacks it.
 // A script that ends anything needs a journal.
-func send(ctx context.Context, conn *redisconn.Conn, script *lua.Script, write redisconn.Write, journal Journal) (reply, error) {
+func send(ctx context.Context, conn *redisconn.Conn, script *lua.Script, write redisconn.Write, journal Journal) (values reply, appended int64, err error) {
 	write.Script = script.Name
 	value, err := conn.Write(ctx, write)
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
 		write.Args[0], write.Args[1] = "eval", script.Source
 		value, err = conn.Write(ctx, write)
 	}
-	values := reply(list[any](value))
+	values = list[any](value)
 	if as[string](values.at(0)) == "journal" {
 		journal.Remember(format.JournalEntry(as[string](values.at(1))))
 		values = list[any](values.at(2))
 	}
+	if appended = as[int64](values.at(0)); appended > 0 {
+		values = list[any](values.at(1))
+	}
+	values, err = interpret(script, values, err)
+	return values, appended, err
+}
+
+// interpret turns a script's own reply into its values or its refusal.
+func interpret(script *lua.Script, values reply, err error) (reply, error) {
 	switch outcome := as[string](values.at(0)); {
 	case redis.HasErrorPrefix(err, "UNREADABLE"):
 		return nil, format.ErrUnreadable

@@ -490,7 +490,7 @@ type PullInputs struct {
 type PullReply struct {
 	Entries [][]string
 	Reached string // the position to which an ack moves the subscription
-	Lost    int    // events that were dropped before they were read
+	Lost    int    // the realm's events that were dropped before they were read
 	AtEnd   bool
 }
 
@@ -820,7 +820,7 @@ type SubscribeInputs struct {
 }
 
 // Subscribe runs lua/subscribe.lua.
-// Gives a subscription its position in this partition, unless it has one.
+// Gives a subscription of the caller's realm its position in this partition, unless it has one.
 func (r *Runner) Subscribe(ctx context.Context, call Call, in SubscribeInputs) error {
 	_, err := r.run(ctx, subscribeScript, call, in.Field, in.From)
 	return err
@@ -895,17 +895,25 @@ func (r *Runner) Touch(ctx context.Context, call Call, in TouchInputs) (TouchRep
 
 var trimScript = lua.Load("trim")
 
+// TrimInputs are the inputs of lua/trim.lua.
+type TrimInputs struct {
+	Size   int           // the bytes that may stay
+	MinAge time.Duration // below which an event stays, even if it does not fit
+}
+
 // TrimReply is the reply of lua/trim.lua.
 type TrimReply struct {
 	Finished bool
+	Size     int // the bytes that are left
 }
 
 // Trim runs lua/trim.lua.
-// Trims a log that no append has trimmed.
-func (r *Runner) Trim(ctx context.Context, call Call) (TrimReply, error) {
-	values, err := r.run(ctx, trimScript, call)
+// Drops some of the events that are past their retention, or that do not fit.
+func (r *Runner) Trim(ctx context.Context, call Call, in TrimInputs) (TrimReply, error) {
+	values, err := r.run(ctx, trimScript, call, in.Size, in.MinAge.Milliseconds())
 	return TrimReply{
 		Finished: toInt(values.at(0)) == 1,
+		Size:     toInt(values.at(1)),
 	}, err
 }
 

@@ -22,6 +22,7 @@ type memory struct {
 	read     bool
 	evicted  int64 // keys, since the node started
 	mayEvict bool
+	limit    int64 // its maxmemory
 
 	refusedAt time.Time // zero while INFO is allowed
 	warnedAt  time.Time
@@ -45,6 +46,10 @@ func (w *Watcher) checkMemory(ctx context.Context, node redisconn.Node, known *m
 		return n
 	}
 	limit, policy := number("Memory", "maxmemory"), info.Item("Memory", "maxmemory_policy")
+	if limit != known.limit {
+		known.limit = limit
+		w.store.Log.TrimSoon()
+	}
 	mayEvict := limit > 0 && policy != "" && policy != "noeviction"
 	if mayEvict && !known.mayEvict {
 		w.log.Warn("Redis will evict sessions and locks when its memory is full; set maxmemory-policy to noeviction",
