@@ -47,6 +47,16 @@ groups:
           summary: More than 1% of {{ $labels.operation }} requests take over a quarter of a second.
           runbook_url: RUNBOOK#sojournslow
 
+      - alert: SojournConnectionsNearLimit
+        expr: |
+          max by (namespace, job, listener) (sojourn_connections_open{namespace="NAMESPACE", job="INSTALLATION"}
+            / sojourn_connections_limit{namespace="NAMESPACE", job="INSTALLATION"}) > 0.9
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A pod's {{ $labels.listener }} listener holds more than 90% of the connections that it may.
+          runbook_url: RUNBOOK#sojournconnectionsnearlimit
+
       - alert: SojournKeysFileBad
         expr: |
           max by (namespace, job) (sojourn_api_keys_file_bad{namespace="NAMESPACE", job="INSTALLATION"}) == 1

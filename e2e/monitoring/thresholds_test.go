@@ -28,27 +28,28 @@ const (
 	storeReady      = "sojourn_operator_store_ready{" + store + "}"
 	policyReady     = "sojourn_operator_policy_ready{" + store + `, policy="admin"}`
 
-	apiA, apiB              = "sojourn_streams_open{" + ours + `, instance="a"}`, "sojourn_streams_open{" + ours + `, instance="b"}`
-	readyA, readyB          = "sojourn_ready{" + ours + `, instance="a"}`, "sojourn_ready{" + ours + `, instance="b"}`
-	logins, failedLogins    = "sojourn_http_requests_total{" + ours + `, operation="createSession", code="201"}`, "sojourn_http_requests_total{" + ours + `, operation="createSession", code="503"}`
-	subscribedA             = "sojourn_recovery_subscribed{" + ours + `, instance="a"}`
-	keysFileBad             = "sojourn_api_keys_file_bad{" + ours + "}"
-	issuerBad               = "sojourn_api_issuer_bad{" + ours + `, issuer="https://issuer.example"}`
-	tlsFileBad              = "sojourn_tls_file_bad{" + ours + `, file="certificate"}`
-	certificateExpiry       = "sojourn_tls_certificate_expiry_timestamp_seconds{" + ours + "}"
-	backlog                 = "sojourn_subscription_backlog_events{" + ours + `, subscription="audit"}`
-	logEvents               = "sojourn_log_events{" + ours + "}"
-	posts, failedPosts      = "sojourn_webhook_deliveries_total{" + ours + `, webhook="audit", result="ok"}`, "sojourn_webhook_deliveries_total{" + ours + `, webhook="audit", result="error"}`
-	webhookDisabled         = "sojourn_webhook_disabled{" + ours + `, webhook="audit"}`
-	setAside                = "sojourn_webhook_set_aside_events{" + ours + `, webhook="audit"}`
-	memoryUsed, memoryLimit = "sojourn_redis_memory_used_bytes{" + ours + `, node="a"}`, "sojourn_redis_memory_max_bytes{" + ours + `, node="a"}`
-	refusedAsFull           = "sojourn_http_store_errors_total{" + ours + `, cause="memory_full"}`
-	unanswered              = "sojourn_http_store_errors_total{" + ours + `, cause="no_answer"}`
-	usedRatio               = "sojourn_operator_store_memory_used_ratio{" + store + "}"
-	memoryFull              = "sojourn_operator_store_memory_full{" + store + "}"
-	lastWipe                = "sojourn_operator_store_last_wipe_timestamp_seconds{" + store + "}"
-	mismatched              = "sojourn_operator_store_mismatched{" + store + "}"
-	watched                 = "sojourn_operator_store_watched{" + store + "}"
+	apiA, apiB                  = "sojourn_streams_open{" + ours + `, instance="a"}`, "sojourn_streams_open{" + ours + `, instance="b"}`
+	readyA, readyB              = "sojourn_ready{" + ours + `, instance="a"}`, "sojourn_ready{" + ours + `, instance="b"}`
+	logins, failedLogins        = "sojourn_http_requests_total{" + ours + `, operation="createSession", code="201"}`, "sojourn_http_requests_total{" + ours + `, operation="createSession", code="503"}`
+	subscribedA                 = "sojourn_recovery_subscribed{" + ours + `, instance="a"}`
+	connections, maxConnections = "sojourn_connections_open{" + ours + `, listener="api"}`, "sojourn_connections_limit{" + ours + `, listener="api"}`
+	keysFileBad                 = "sojourn_api_keys_file_bad{" + ours + "}"
+	issuerBad                   = "sojourn_api_issuer_bad{" + ours + `, issuer="https://issuer.example"}`
+	tlsFileBad                  = "sojourn_tls_file_bad{" + ours + `, file="certificate"}`
+	certificateExpiry           = "sojourn_tls_certificate_expiry_timestamp_seconds{" + ours + "}"
+	backlog                     = "sojourn_subscription_backlog_events{" + ours + `, subscription="audit"}`
+	logEvents                   = "sojourn_log_events{" + ours + "}"
+	posts, failedPosts          = "sojourn_webhook_deliveries_total{" + ours + `, webhook="audit", result="ok"}`, "sojourn_webhook_deliveries_total{" + ours + `, webhook="audit", result="error"}`
+	webhookDisabled             = "sojourn_webhook_disabled{" + ours + `, webhook="audit"}`
+	setAside                    = "sojourn_webhook_set_aside_events{" + ours + `, webhook="audit"}`
+	memoryUsed, memoryLimit     = "sojourn_redis_memory_used_bytes{" + ours + `, node="a"}`, "sojourn_redis_memory_max_bytes{" + ours + `, node="a"}`
+	refusedAsFull               = "sojourn_http_store_errors_total{" + ours + `, cause="memory_full"}`
+	unanswered                  = "sojourn_http_store_errors_total{" + ours + `, cause="no_answer"}`
+	usedRatio                   = "sojourn_operator_store_memory_used_ratio{" + store + "}"
+	memoryFull                  = "sojourn_operator_store_memory_full{" + store + "}"
+	lastWipe                    = "sojourn_operator_store_last_wipe_timestamp_seconds{" + store + "}"
+	mismatched                  = "sojourn_operator_store_mismatched{" + store + "}"
+	watched                     = "sojourn_operator_store_watched{" + store + "}"
 )
 
 // durations gives the histogram of 1,000 requests a minute, of which those in quick took at most 256 ms.
@@ -79,6 +80,10 @@ var alertCases = map[string]struct{ firing, quiet []series }{
 	"SojournSlow": {
 		firing: []series{durations("validateSession", "0+989x30"), durations("forwardAuth", "0x30"), durations("createSession", "0x30")},
 		quiet:  []series{durations("validateSession", "0+991x30"), durations("validateSession", "0+1000x22 22000x7"), durations("pullEvents", "0x30")},
+	},
+	"SojournConnectionsNearLimit": {
+		firing: []series{{connections: "0x19 91x10", maxConnections: "100x30"}},
+		quiet:  []series{{connections: "90x30", maxConnections: "100x30"}, {connections: "0x20 100x9", maxConnections: "100x30"}},
 	},
 	"SojournKeysFileBad": {
 		firing: []series{{keysFileBad: "0x29 1"}},

@@ -41,6 +41,18 @@ var service = board{"service", "What applications see of Sojourn.", []row{
 			{"janitor {{version}}", readyByVersion("sojourn_janitor_partitions")},
 		}},
 	}},
+	{"Connections", []panel{
+		{"Share of the connection limit", "percentunit", "Of the fullest pod. At 100%, idle connections and those without a key give way.", []query{
+			{"{{listener}}", "max by (listener) (sojourn_connections_open{" + scope + "} / sojourn_connections_limit{" + scope + "})"},
+		}},
+		{"Connections by pod", "short", "Connections are closed as they age, so that a new pod gets its share.", []query{
+			{"{{instance}}", "sum by (instance) (sojourn_connections_open{" + scope + `, listener!="ops"})`},
+		}},
+		{"Closed by the server", "ops", "For their age, or to make room under a limit.", append(
+			rateBy("limit", "sojourn_connections_evicted_total", scope),
+			query{"age", rate("", "sojourn_connections_aged_total", scope)},
+		)},
+	}},
 	{"Latency", []panel{
 		{"Validation", "s", "The hot path: validation, direct or through forward auth.",
 			quantiles(duration, scope+`, operation=~"validateSession|forwardAuth"`)},
