@@ -18,7 +18,7 @@ type connectionLimits struct{ ops, api int }
 func descriptorLimit() (int, error) {
 	var limit syscall.Rlimit
 	err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
-	return int(min(limit.Cur, math.MaxInt32)), err
+	return int(min(limit.Cur, math.MaxInt32)), err //nolint:gosec // min bounds it
 }
 
 // connectionLimits shares the descriptors out. A quarter of them, and more of a very low limit, stay free for Redis and files.
