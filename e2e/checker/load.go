@@ -48,10 +48,11 @@ type Load struct {
 	running  sync.WaitGroup
 	visiting sync.RWMutex // read-locked by each visit
 
-	mu        sync.Mutex
-	histories []*history
-	losses    []loss
-	broken    error // the first answer that was not even well formed
+	mu         sync.Mutex
+	histories  []*history
+	losses     []loss
+	lastSynced time.Time // of the latest Failover
+	broken     error     // the first answer that was not even well formed
 }
 
 // Start stores the load's two policies and starts its clients.

@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"time"
@@ -19,31 +20,37 @@ type loss struct {
 
 // Wiped tells the model that all data was deleted at one moment between from and to.
 func (l *Load) Wiped(from, to time.Time) {
-	l.addLosses(loss{kind: wipe, from: from, to: to, affects: func(string) bool { return true }})
+	l.addLoss(loss{kind: wipe, from: from, to: to, affects: func(string) bool { return true }})
 }
 
-// Failover describes the promotion of a replica.
+// Failover describes how an older copy of the data took over: a replica, or the file from which Redis restarted.
 type Failover struct {
-	Synced   time.Time                // the replica had every write that was made before this
+	Synced   time.Time                // the copy had every write that was made before this
+	Detached time.Time                // and none that was made after this, unless it is zero
 	Failed   time.Time                // the primary worked until this
-	Promoted time.Time                // the replica had taken over by this
+	Promoted time.Time                // the copy had taken over by this
 	Affects  func(userID string) bool // of Record.User
 }
 
-// FailedOver tells the model that each affected user went back, once, to a state
-// that it had after f.Synced. No other loss is allowed.
+// FailedOver tells the model that the affected users lost the logins and patches that the copy lacked.
+// No other loss is allowed. Two calls with one Synced mean that the same copy took over twice.
 func (l *Load) FailedOver(f Failover) {
-	l.addLosses(
-		loss{kind: detach, from: f.Synced, to: f.Promoted, affects: f.Affects},
-		loss{kind: promote, from: f.Failed, to: f.Promoted, affects: f.Affects},
-	)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if n := len(l.losses); n > 0 && l.lastSynced.Equal(f.Synced) {
+		l.losses[n-1].kind = restore
+	} else {
+		l.losses = append(l.losses, loss{kind: detach, from: f.Synced, to: cmp.Or(f.Detached, f.Promoted), affects: f.Affects})
+	}
+	l.losses = append(l.losses, loss{kind: promote, from: f.Failed, to: f.Promoted, affects: f.Affects})
+	l.lastSynced = f.Synced
 }
 
 // Scrambled tells the checker that nothing is promised to the affected users between from and to,
 // and that by then they had been revoked and unlocked. The load must be paused at both times.
 // Their tokens, those of the meantime included, must stay ended. Their events are not checked.
 func (l *Load) Scrambled(from, to time.Time, affects func(userID string) bool) {
-	l.addLosses(loss{kind: wipe, from: from, to: to, affects: affects, scrambles: true})
+	l.addLoss(loss{kind: wipe, from: from, to: to, affects: affects, scrambles: true})
 	for _, h := range l.users() {
 		if affects(h.name()) {
 			h.repeatables = nil // the model forgets their markers, but Redis may not have
@@ -61,10 +68,10 @@ func (l *Load) wasScrambled(in realm, userID string) bool {
 	return slices.ContainsFunc(l.losses, func(s loss) bool { return s.scrambles && (anonymous || s.affects(format.InRealm(in.name, userID))) })
 }
 
-func (l *Load) addLosses(losses ...loss) {
+func (l *Load) addLoss(s loss) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.losses = append(l.losses, losses...)
+	l.losses = append(l.losses, s)
 }
 
 func (s loss) record(userID string) Record {
@@ -91,7 +98,9 @@ func (l *Load) excuse(model Model, records []Record) []Record {
 		} else if r.Input.Kind == Login {
 			since = r.Input.sent
 		}
-		exposed := model.Evicting || slices.ContainsFunc(l.losses, func(s loss) bool { return since.Before(s.to) && r.Return.After(s.from) })
+		exposed := model.Evicting || slices.ContainsFunc(l.losses, func(s loss) bool {
+			return s.kind != detach && since.Before(s.to) && (r.Return.After(s.from) || r.Output.Unknown())
+		})
 		switch {
 		case !exposed || since.IsZero(): // it needs no other partition, or only for a stranger's token, which opens nothing
 		case r.Input.Kind == Create, r.Input.Kind == Login:

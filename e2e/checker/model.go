@@ -13,21 +13,19 @@ type Model struct {
 	Evicting bool
 	// EvictingAll, with Evicting, allows it of keys without a time to live too: locks, logs and schedules.
 	EvictingAll bool
-	// Replicated forbids a failover to undo an acknowledged revocation, lock or rotation.
-	Replicated bool
 	// Trimmed allows the log to have dropped events, so it need not replay.
 	Trimmed bool
 }
 
-// state is a user on the primary and, between detach and promote, on the replica.
+// state is a user on the primary and, once a replica has stopped following it, on that replica.
 type state struct {
-	primary, replica user
-	detached         bool
-	ended            bool // the history has reached its end
+	primary user
+	replica replica
+	ended   bool // the history has reached its end
 }
 
 func (s state) equal(other state) bool {
-	return s.detached == other.detached && s.ended == other.ended && s.primary.equal(other.primary) && s.replica.equal(other.replica)
+	return s.ended == other.ended && s.primary.equal(other.primary) && s.replica.equal(other.replica)
 }
 
 // successors returns each state that an operation can lead to.
@@ -36,52 +34,47 @@ func (m Model) successors(s state, in Input, out Output) (possible []any) {
 		return []any{state{ended: true}}
 	}
 	for _, variant := range in.variants() {
-		// An unanswered request without an effect waits for the end. Trying it at each place would multiply the search.
-		if next, ok := m.step(s, variant, out); ok && (!in.unanswered || !next.equal(s)) {
-			possible = append(possible, next)
+		for _, next := range m.step(s, variant, out) {
+			// An unanswered request without an effect waits for the end. Trying it at each place would multiply the search.
+			if !in.unanswered || !next.equal(s) {
+				possible = append(possible, next)
+			}
 		}
 	}
 	return possible
 }
 
-func (m Model) step(s state, in Input, out Output) (state, bool) {
-	switch in.Kind {
-	case wipe:
-		return state{}, true
-	case detach:
-		return state{primary: s.primary, replica: s.primary, detached: true}, true
-	case promote:
-		return state{primary: s.replica}, s.detached
+func (m Model) step(s state, in Input, out Output) (possible []state) {
+	switch {
+	case in.Kind == wipe:
+		return []state{{}}
+	case in.Kind == detach:
+		return []state{{primary: s.primary, replica: replica{user: s.primary, detached: true}}}
+	case (in.Kind == promote || in.Kind == restore) && !s.replica.detached:
+		return nil
+	case in.Kind == promote:
+		return []state{{primary: s.replica.user}}
+	case in.Kind == restore:
+		return []state{{primary: s.replica.user, replica: s.replica}}
 	}
 	if in.Key != "" && in.Kind != finish && out.Token != "" {
-		s.primary, s.replica = s.primary.learn(in.Label, out.Token), s.replica.learn(in.Label, out.Token)
-	}
-	if m.Replicated && s.detached && waitsForReplica(in, out) {
-		if next, _ := s.replica.apply(in, out.Token); !next.equal(s.replica) {
-			return s, false
-		}
+		s.primary, s.replica.user = s.primary.learn(in.Label, out.Token), s.replica.learn(in.Label, out.Token)
 	}
 	if m.EvictingAll && (in.Kind == Create || in.Kind == Import) && out.Status != http.StatusForbidden {
 		s.primary.locked = false
 	}
-	var ok bool
+	step := s.primary.step
 	if m.Evicting {
-		s.primary, ok = s.primary.stepEvicting(in, out)
-	} else {
-		s.primary, ok = s.primary.step(in, out)
+		step = s.primary.stepEvicting
 	}
-	return s, ok
-}
-
-func waitsForReplica(in Input, out Output) bool {
-	switch in.Kind {
-	case Logout, RevokeAll, Lock, Rotate, Renew, BrowserLogout:
-		return out.Status/100 == 2
-	case Create, Login:
-		return out.Status/100 == 2 && in.Token != "" && !in.Stranger
-	default:
-		return false
+	next, ok := step(in, out)
+	if !ok {
+		return nil
 	}
+	for _, replica := range s.replica.after(in, out, s.primary, next) {
+		possible = append(possible, state{primary: next, replica: replica})
+	}
+	return possible
 }
 
 func (m Model) porcupine() porcupine.Model {

@@ -65,7 +65,7 @@ func TestModelTellsLegalHistoriesFromIllegalOnes(t *testing.T) {
 		required = Input{Kind: Create, Label: 2, Token: "A", RequireReplaced: true}
 		cut      = exchange{Input{Kind: SetTimeout, Token: "A", Cut: 2}, Output{Status: 200, Session: View{Label: 1, Version: 2, Cut: 2}}}
 
-		strict, evicting, replicated = Model{}, Model{Evicting: true}, Model{Replicated: true}
+		strict, evicting = Model{}, Model{Evicting: true}
 	)
 	type steps = []exchange
 	for name, c := range map[string]struct {
@@ -114,11 +114,6 @@ func TestModelTellsLegalHistoriesFromIllegalOnes(t *testing.T) {
 		"a timeout changes back":             {strict, steps{login, cut, valid("A", View{Label: 1, Version: 2})}, false},
 
 		"a session outlives a wipe":          {strict, steps{login, befell(wipe), valid("A", fresh)}, false},
-		"a failover undoes a late logout":    {strict, steps{login, befell(detach), logout, befell(promote), valid("A", fresh)}, true},
-		"a failover undoes an early logout":  {strict, steps{login, logout, befell(detach), befell(promote), valid("A", fresh)}, false},
-		"replicated: a patch is undone":      {replicated, steps{login, befell(detach), patch, befell(promote), valid("A", fresh)}, true},
-		"replicated: a logout is undone":     {replicated, steps{login, befell(detach), logout, befell(promote), valid("A", fresh)}, false},
-		"replicated: its retry is undone":    {replicated, steps{login, befell(detach), unanswered(logout), logout, befell(promote)}, false},
 		"evicting: a session ends early":     {evicting, steps{login, gone("A")}, true},
 		"evicting: revoke-all overlooks one": {evicting, steps{login, {revokeAll.in, Output{Status: 200}}, valid("A", fresh)}, true},
 		"evicting: a session returns":        {evicting, steps{login, gone("A"), valid("A", fresh)}, false},

@@ -60,8 +60,9 @@ const abandon Kind = "abandon"
 // the model knows exactly what a fault may lose.
 const (
 	wipe    Kind = "wipe"    // FLUSHALL
-	detach  Kind = "detach"  // the last write reaches the replica
-	promote Kind = "promote" // that replica takes over
+	detach  Kind = "detach"  // the last write reaches the replica, or the file from which Redis will restart
+	promote Kind = "promote" // that copy takes over
+	restore Kind = "restore" // the same, and the copy is kept to take over again
 )
 
 // end closes a history. An unanswered request that never had an effect takes its turn after it.
@@ -177,7 +178,7 @@ func describe(in Input, out Output) string {
 		fmt.Fprintf(&b, " field%d=%d ifVersion=%d", in.Field, in.Value, in.IfVersion)
 	case Rotate:
 		fmt.Fprintf(&b, " grace=%t", in.Grace)
-	case wipe, detach, promote, end:
+	case wipe, detach, promote, restore, end:
 		return string(in.Kind)
 	}
 	fmt.Fprintf(&b, " -> %d %s", out.Status, short(out.Token))

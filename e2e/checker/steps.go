@@ -74,8 +74,10 @@ func endOfRenewed(r Record, records []Record) []Record {
 // time, so a further one adds nothing, unless Redis has lost what the first one did.
 func withoutIdleRepeats(records []Record) []Record {
 	needed := 1
-	if slices.ContainsFunc(records, func(r Record) bool { return r.Input.Kind == wipe || r.Input.Kind == promote }) {
-		needed = 2
+	for _, r := range records {
+		if r.Input.Kind == wipe || r.Input.Kind == promote || r.Input.Kind == restore {
+			needed++
+		}
 	}
 	attempts := map[int]int{} // by label
 	var kept []Record
