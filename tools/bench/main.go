@@ -46,6 +46,7 @@ var scenarios = []scenario{
 	{"express-app", true, application(stack.Express, 4)},
 	{"django-app", true, application(stack.Django, 1)},
 	{"topologies", false, (*bench).topologies},
+	{"failover", false, (*bench).failover},
 	{"expiry", false, (*bench).expiry},
 	{"feed", false, (*bench).feed},
 	{"limits", false, (*bench).limits},

@@ -9,6 +9,7 @@ type line struct {
 	figure, label string
 	decimals      int
 	compared      bool // its ratios follow it
+	ranged        bool // its spread follows it
 }
 
 // layout says how a scenario's samples become a table. The rows of the samples are its columns.
@@ -30,9 +31,11 @@ var systems = []row{
 	{"fixed", "Fixed bytes"},
 }
 
-func figure(name, label string, decimals int) line { return line{name, label, decimals, false} }
+func figure(name, label string, decimals int) line { return line{name, label, decimals, false, false} }
 
-func compared(name, label string, decimals int) line { return line{name, label, decimals, true} }
+func compared(name, label string, decimals int) line { return line{name, label, decimals, true, false} }
+
+func ranged(name, label string, decimals int) line { return line{name, label, decimals, false, true} }
 
 func besidePeers(lines ...line) layout {
 	return layout{rows: systems, lines: lines, subject: "sojourn"}
@@ -111,6 +114,15 @@ var layouts = map[string]layout{
 			{"redis-tls", "TLS to Redis"}, {"jwt", "TLS and a JWT to the API"},
 		},
 		lines: slices.Concat(operation("validate", "Validations"), operation("create", "Creates")),
+	},
+	"failover": {
+		rows: []row{{"1", "One connection"}, {"64", "64 connections"}},
+		lines: []line{
+			figure("create.p50", "Login, p50, ms", 2),
+			figure("logout.p50", "Logout, p50, ms", 2),
+			ranged("logout.ratio", "… to a login's", 2),
+			ranged("resumed", "From a promotion until a login succeeds, s", 2),
+		},
 	},
 	"expiry": besidePeers(
 		figure("reaped", "From the first deadline until all are reaped, s", 1),

@@ -34,6 +34,8 @@ func (r Results) Table(scenario string) string {
 	for _, n := range l.lines {
 		add(n.label, func(row string) string { return number(r.median(scenario, row, n.figure), n.decimals) })
 		switch {
+		case n.ranged:
+			add("… its spread", func(row string) string { return r.samples(scenario, row, n.figure).spread(n.decimals) })
 		case !n.compared:
 		case l.subject != "":
 			add("… Sojourn's to this", func(row string) string { return r.comparison(scenario, n.figure, l.subject, row) })
