@@ -33,6 +33,7 @@ type shard struct {
 	primary, replica *redistest.Node
 	partitions       []bool // those it holds
 	failover         checker.Failover
+	takeOver         func() // where Redis does not promote the replica by itself
 }
 
 // pickShard chooses the shard that holds the store's meta key, whose loss could trouble every user.
@@ -82,6 +83,7 @@ func (s *shard) detach() {
 	s.t.Helper()
 	require.NoError(s.t, s.primary.Client.ACLSetUser(s.t.Context(), "default", "-psync", "-sync").Err())
 	require.NoError(s.t, s.primary.Client.ClientKillByFilter(s.t.Context(), "type", "replica").Err())
+	s.failover.Detached = time.Now()
 }
 
 // fail kills or freezes the primary, and waits for the promotion.
@@ -89,6 +91,9 @@ func (s *shard) fail(how func(*redistest.Node)) {
 	s.t.Helper()
 	s.failover.Failed = time.Now()
 	how(s.primary)
+	if s.takeOver != nil {
+		s.takeOver()
+	}
 	harness.Await(s.t, "the promotion", func() bool { return s.replica.Info(s.t, "role") == "master" })
 	s.failover.Promoted = time.Now()
 	s.load.FailedOver(s.failover)
@@ -128,8 +133,7 @@ func (s *shard) rejoin(revive func()) {
 	s.load.Paused(func() {
 		revive()
 		if s.redis.Topology == redistest.Sentinel { // which would do the same, ten seconds later
-			port := s.replica.Info(s.t, "tcp_port")
-			require.NoError(s.t, s.primary.Client.Do(s.t.Context(), "replicaof", "127.0.0.1", port).Err())
+			s.primary.Follow(s.t, s.replica.Addr)
 		}
 		harness.Await(s.t, "the old primary to follow the new", func() bool { return s.primary.Info(s.t, "master_link_status") == "up" })
 	})

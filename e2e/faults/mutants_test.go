@@ -99,6 +99,31 @@ func TestMutantWithoutTheRoleCheck(t *testing.T) {
 	r.requireCaught(func() { r.advance(20) })
 }
 
+func TestMutantThatWaitsForNoReplica(t *testing.T) {
+	binary := buildWith(t, "../../internal/redis/redisconn/replicas.go", "return int(r.count.Load())", "return 0")
+	t.Parallel()
+	r := newRun(t, redistest.Options{Replicas: 1})
+	r.store.Binary = binary
+	s := r.startLinked()
+	r.requireCaught(func() {
+		s.failWithEveryProcess()
+		r.advance(1000)
+	})
+}
+
+func TestMutantThatAppliesNoEndingAgain(t *testing.T) {
+	binary := buildWith(t, "../../lua/reapply.lua", "replay.items(entry, items_at, number)", "local _ = items_at")
+	t.Parallel()
+	r := newRun(t, standalone)
+	r.store.Binary = binary
+	r.start().requireCaught(func() {
+		f := r.copyData(r.snapshot)
+		r.advance(300)
+		r.restartFrom(f, nil, func() {})
+		r.advance(500)
+	})
+}
+
 // One build serves for all the keys that make a login or an import safe to repeat. The variable
 // WITHOUT names the one that it does without.
 func TestMutantWithoutAKeyForRepeats(t *testing.T) {

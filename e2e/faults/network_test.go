@@ -4,6 +4,7 @@ package faults
 
 import (
 	"net"
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +13,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/e2e/checker"
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
+	"github.com/sojourn-sessions/sojourn/lua"
 )
 
 // interpose puts a proxy before each node. A Cluster node then announces its proxy's port.
@@ -67,6 +69,55 @@ func TestRepliesLost(t *testing.T) {
 
 			r.verify(checker.Model{})
 			assert.NotEmpty(t, r.unanswered(checker.Create, checker.Patch), "the fault hit no write")
+		})
+	}
+}
+
+func TestAWriteThatGot503NeverLandsLater(t *testing.T) {
+	t.Parallel()
+	const lock, policy = "/v1/users/mallory/lock", "/v1/policies/staff"
+	r := newRun(t, standalone)
+	api := r.store.API()
+	token := api.Login(harness.Object{"userId": "alice"}).Token
+	for name, c := range map[string]struct {
+		script      string
+		late, newer func(harness.Client) harness.Response
+		read        func(harness.Client) harness.Response
+	}{
+		"unlock": {
+			script: "unlock",
+			late:   func(c harness.Client) harness.Response { return c.Delete(lock) },
+			newer:  func(c harness.Client) harness.Response { return c.Put(lock, harness.Object{}) },
+			read:   func(c harness.Client) harness.Response { return c.Get(lock) },
+		},
+		"patch": {
+			script: "patch",
+			late:   func(c harness.Client) harness.Response { return c.Patch(token, harness.Object{"role": "admin"}) },
+			newer:  func(c harness.Client) harness.Response { return c.Patch(token, harness.Object{"role": "guest"}) },
+			read:   func(c harness.Client) harness.Response { return c.Peek(token) },
+		},
+		"policy": {
+			script: "swap_meta",
+			late:   func(c harness.Client) harness.Response { return c.Put(policy, harness.Object{"maxSessionsPerUser": 9}) },
+			newer:  func(c harness.Client) harness.Response { return c.Put(policy, harness.Object{"maxSessionsPerUser": 1}) },
+			read:   func(c harness.Client) harness.Response { return c.Get(policy) },
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := startProxy(t, r.redis.Nodes()[0].Addr)
+			store := harness.NewStore(t, r.redis)
+			store.Prefix = r.store.Prefix
+			direct, delayed := api.For(t), store.API("--redis-url", "redis://"+p.addr).Client
+			require.Less(t, c.late(delayed).Status, 300, "in time it lands, and Redis has its script")
+			c.newer(delayed).Want(http.StatusOK)
+
+			deliver := p.delayNext(t, lua.Load(c.script).SHA)
+			c.late(delayed).WantProblem(http.StatusServiceUnavailable, "store_unavailable")
+			c.newer(direct).Want(http.StatusOK)
+			want := c.read(direct).Want(http.StatusOK).Body
+			assert.NotContains(t, deliver(), "NOSCRIPT")
+			assert.JSONEq(t, string(want), string(c.read(store.API().Client).Want(http.StatusOK).Body)) // a new API has cached no policy
 		})
 	}
 }

@@ -118,6 +118,7 @@ func testEviction(t *testing.T, policy string, model checker.Model) {
 	r := newRun(t, redistest.Options{Config: []string{"maxmemory-policy " + policy}})
 	// A session that lost both its record and its index entry leaves the schedule at its deadline.
 	r.config.IdleTimeoutSeconds = 5
+	r.setenv("SOJOURN_ALLOW_EVICTION=true")
 	r.config.NoRepeats, r.config.Browsers = true, false // both rest on markers, which Redis may evict
 	node := r.start().redis.Nodes()[0]
 	r.repeat(func() {

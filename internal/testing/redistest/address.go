@@ -81,6 +81,21 @@ func (n *Node) Demote(t testing.TB, replica *Node) {
 	n.Strand(t)
 }
 
+// Follow makes the node a replica of the server at a loopback address, and waits until it has that server's data.
+func (n *Node) Follow(t testing.TB, addr string) {
+	t.Helper()
+	host, port, err := net.SplitHostPort(addr)
+	must(t, err)
+	n.do(t, "replicaof", host, port)
+	n.awaitSync(t)
+}
+
+// Promote makes a replica a primary, outside a Cluster.
+func (n *Node) Promote(t testing.TB) {
+	t.Helper()
+	n.do(t, "replicaof", "no", "one")
+}
+
 // Strand makes the node a replica of a port on which nothing listens.
 func (n *Node) Strand(t testing.TB) {
 	t.Helper()

@@ -115,6 +115,9 @@ func (n *Node) stop() {
 // PID returns the id of the node's present process.
 func (n *Node) PID() int { return n.process.PID() }
 
+// Dir returns the directory in which the node saves its data.
+func (n *Node) Dir() string { return n.dir }
+
 // Kill ends the node with SIGKILL. Its port stays reserved.
 func (n *Node) Kill() {
 	n.down.Store(true)
