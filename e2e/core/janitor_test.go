@@ -122,7 +122,7 @@ func TestEverythingWorksWithoutAdminCommandsOrPubSub(t *testing.T) {
 	t.Parallel()
 	redistest.EachTopology(t, func(t *testing.T, topology redistest.Topology) {
 		server := redistest.Start(t, redistest.Options{Topology: topology, Password: "root", Config: []string{
-			"user app on >secret ~* resetchannels +@all -@admin -@dangerous -@pubsub -config -keys",
+			"user app on >secret ~* resetchannels +@all -@admin -@dangerous -@pubsub -config -keys +info",
 		}})
 		store := harness.NewStore(t, server)
 		store.URL = server.URLAs("app", "secret")

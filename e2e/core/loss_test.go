@@ -4,7 +4,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -75,14 +74,14 @@ func TestARewindIsReported(t *testing.T) {
 			t.Parallel()
 			store, node := ownRedis(t)
 			api := store.API()
-			token := api.Login(alice).Token
+			api.Login(alice)
 			send(t, node, "save")
-			api.Logout(token).Want(204)
+			lost := api.Login(alice).Token
 			janitor := store.Janitor()
 
 			janitor.Signal(syscall.SIGSTOP) // so that it sees only the outcome
 			node.Restart(t)
-			harness.Await(t, "the revoked session to return", func() bool { return api.Peek(token).Status == 200 })
+			harness.Await(t, "the login to be lost", func() bool { return api.Peek(lost).Status == 404 })
 			for range loginsAfter {
 				harness.Await(t, "a login", func() bool { return api.Create(alice).Status == 201 })
 			}
@@ -127,7 +126,7 @@ func evictAll(t *testing.T, node *redistest.Node) {
 func TestAnEvictedLockIsReportedWithNotificationsOff(t *testing.T) {
 	t.Parallel()
 	store, node := ownRedis(t, "maxmemory 1gb", "maxmemory-policy volatile-lru")
-	api, janitor := store.API(), store.Janitor("--notifications=false")
+	api, janitor := store.API("--allow-eviction"), store.Janitor("--allow-eviction", "--notifications=false")
 	janitor.AwaitMetric(1, "sojourn_janitor_scans_total")
 	api.Put(alicesLock, object{"durationSeconds": 86400}).Want(200)
 
@@ -146,23 +145,15 @@ func TestAnEvictedLockIsReportedWithNotificationsOff(t *testing.T) {
 	assert.Zero(t, janitor.Metrics().Sum("sojourn_evicted_keys_total"), "it counts only what Redis announces")
 }
 
-func TestWithoutINFOAnEvictedSessionIsStillReported(t *testing.T) {
+func TestAnEvictedSessionIsReportedLost(t *testing.T) {
 	t.Parallel()
-	store, node := ownRedis(t, "maxmemory-policy volatile-lru", "user app on >secret ~* +@all -info")
-	store.URL = store.Redis.URLAs("app", "secret")
-	api := store.API()
-	api.Login(object{"idleTimeoutSeconds": 3})
+	store, node := ownRedis(t, "maxmemory-policy volatile-lru")
+	store.API("--allow-eviction").Login(object{"idleTimeoutSeconds": 3})
 
 	evictAll(t, node)
-	janitor := store.Janitor("--notifications=false")
+	janitor := store.Janitor("--allow-eviction", "--notifications=false")
 
 	janitor.AwaitWarning("keys were missing")
 	janitor.AwaitMetric(1, "sojourn_sessions_ended_total", `reason="lost"`)
 	janitor.AwaitMetric(2, "sojourn_janitor_scans_total")
-	store.AwaitTime(store.Now().Add(2500 * time.Millisecond)) // past the next reading of the primaries
-	for _, process := range []*harness.Process{api.Process, janitor} {
-		assert.Equal(t, 1, strings.Count(process.Log(), "refuses INFO"))
-		assert.Zero(t, process.Metrics().Sum("sojourn_redis_info_allowed", `node="`+node.Addr+`"`))
-	}
-	assert.Contains(t, node.Info(t, "cmdstat_info"), "rejected_calls=2,", "each process asks once")
 }

@@ -16,6 +16,7 @@ func TestStartUpAndDoctorNameTheCommandThatRedisRefuses(t *testing.T) {
 	const user = "user default on nopass &* +@all "
 	for name, c := range map[string]struct{ config, command string }{
 		"TIME forbidden":    {user + "~* -time", "TIME"},
+		"INFO forbidden":    {user + "~* -info", "INFO"},
 		"TIME removed":      {`rename-command TIME ""`, "TIME"},
 		"WAIT removed":      {`rename-command WAIT ""`, "WAIT"},
 		"WAIT forbidden":    {user + "~* -wait", "WAIT"},
@@ -47,11 +48,50 @@ func TestStartUpProvesEveryPrimaryOfACluster(t *testing.T) {
 	assert.Contains(t, harness.NewStore(t, server).Start("janitor").Refusal(), "Redis refuses ZRANDMEMBER")
 }
 
-func TestWaitIsNotNeededUnlessConfigured(t *testing.T) {
+func TestWaitIsNotNeededWithoutAReplica(t *testing.T) {
 	t.Parallel()
 	api := harness.NewStore(t, redistest.Start(t, redistest.Options{Config: []string{`rename-command WAIT ""`}})).API()
 
 	api.Logout(api.Login(alice).Token).Want(204)
+}
+
+func TestWaitIsNeededWithAReplica(t *testing.T) {
+	t.Parallel()
+	store := harness.NewStore(t, redistest.Start(t, redistest.Options{Replicas: 1, Config: []string{`rename-command WAIT ""`}}))
+
+	assert.Contains(t, store.Start("api").Refusal(), "allow WAIT for this user, or set --wait-replicas to 0")
+	store.API("--wait-replicas=0")
+}
+
+func TestAnEvictingRedisIsServedOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	for _, policy := range []string{"volatile-lru", "allkeys-lfu", "volatile-ttl"} {
+		store, _ := ownRedis(t, "maxmemory 1gb", "maxmemory-policy "+policy, `rename-command CONFIG ""`)
+
+		for _, service := range []string{"api", "janitor"} {
+			refusal := store.Start(service).Refusal()
+			assert.Contains(t, refusal, "maxmemory-policy "+policy)
+			assert.Contains(t, refusal, "--allow-eviction")
+		}
+		assert.Empty(t, store.Redis.Keys(t, "*"))
+
+		store.API("--allow-eviction").Login(alice)
+		assert.Zero(t, store.Start("revoke", "--user", "alice").Wait(), "a revocation is never refused for it")
+	}
+}
+
+func TestANodeThatBeginsToEvictIsNoLongerServed(t *testing.T) {
+	t.Parallel()
+	store, node := ownRedis(t, "maxmemory-policy volatile-lru") // which evicts nothing without a limit
+	api := store.API()
+	token := api.Login(alice).Token
+
+	send(t, node, "config", "set", "maxmemory", "1gb")
+	harness.Await(t, "a refusal", func() bool { return api.Peek(token).Status != 200 })
+	assert.Contains(t, api.Create(alice).WantProblem(503, "store_unavailable").Detail, "evict")
+
+	send(t, node, "config", "set", "maxmemory-policy", "noeviction")
+	harness.Await(t, "service to resume", func() bool { return api.Peek(token).Status == 200 })
 }
 
 func TestACommandRefusedAfterStartUpIsNamedAsSuch(t *testing.T) {

@@ -104,13 +104,14 @@ func TestAKeyCountsForEachUserApartAndARefusalDoesNotUseItUp(t *testing.T) {
 
 func TestG9ARepeatAfterTooFewReplicasFinishesTheLogin(t *testing.T) {
 	t.Parallel()
-	for name, partitions := range map[string]int{"one script": 1, "several steps": 4096} {
+	for name, partitions := range map[string]int{"one script": 1, "several steps": 64} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			store := harness.NewStore(t, redistest.Start(t, redistest.Options{Replicas: 1}))
 			store.Partitions = partitions
 			api, replica, key := store.API("--wait-replicas=1"), store.Redis.Nodes()[1], rand.Text()
-			body := object{"userId": "alice", "replaces": visitor(api).Token}
+			bobs := api.Login(bob).Token
+			body := object{"userId": "alice", "replaces": bobs}
 
 			replica.Freeze()
 			for range 2 {
@@ -120,7 +121,7 @@ func TestG9ARepeatAfterTooFewReplicasFinishesTheLogin(t *testing.T) {
 
 			var answer harness.Response
 			harness.Await(t, "the login", func() bool { answer = api.CreateOnce(key, body); return answer.Status != 503 })
-			assert.Equal(t, "[1]", answer.Granted().Session.Attributes["cart"])
+			requireEnded(t, api, bobs)
 			assert.Equal(t, []string{answer.Granted().Session.ID}, ids(api.Sessions("alice")))
 			assert.NotContains(t, types(api.Pages("/v1/users/alice/events?limit=100")[0].Events), "session.revoked")
 		})

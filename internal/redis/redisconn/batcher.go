@@ -217,6 +217,8 @@ func (q *batcher) exec(b *batch) bool {
 
 func (q *batcher) judgeWait(wait *redis.IntCmd, wanted int, optional bool) error {
 	switch {
+	case optional && IsRefusal(wait.Err()): // start-up needs WAIT only of a node that has replicas then
+		return nil
 	case wait.Err() != nil || wait.Val() >= int64(wanted):
 		return wait.Err()
 	case optional:

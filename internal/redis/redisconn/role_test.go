@@ -133,6 +133,8 @@ func TestAWriteThatAReplicaRanIsNotSentAgain(t *testing.T) {
 	require.NoError(t, err)
 	nodes[0].Demote(t, nodes[1])
 	address.PointAt(nodes[1])
+	e := conn.endpointOf(conn.link.Load().single)
+	e.approval.Load().began = time.Now() // otherwise a check would find the replica before the write does
 
 	_, err = add(ctx, conn, 10)
 	require.ErrorIs(t, err, ErrNotPrimary)

@@ -75,7 +75,7 @@ func proveNode(ctx context.Context, conn *redisconn.Conn, config Config, key str
 	} else if probed.Refused != "" {
 		return config.refusal(probed.Refused, probed.Why)
 	}
-	if config.WaitReplicas != 0 {
+	if conn.WaitsForReplicas(ctx, key, config.WaitReplicas) {
 		if _, err := conn.Write(ctx, redisconn.Write{Key: key, Args: []any{"wait", 0, 1}, Impatient: true}); err != nil {
 			return config.failure("WAIT", err)
 		}
