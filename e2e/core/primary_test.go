@@ -48,8 +48,8 @@ func TestTheJanitorListensToTheNodeThatTheAddressHasMovedTo(t *testing.T) {
 	address.PointAt(promoted)
 	old.Demote(t, promoted)
 	harness.Eventually(t, func(c *assert.CollectT) {
-		assert.Empty(c, old.Client.PubSubChannels(t.Context(), "*").Val())
-		assert.Len(c, promoted.Client.PubSubChannels(t.Context(), "*").Val(), 2)
+		assert.Empty(c, old.Client.PubSubChannels(t.Context(), "__keyevent*").Val())
+		assert.Len(c, promoted.Client.PubSubChannels(t.Context(), "*").Val(), 3, "expiries, evictions and endings")
 	})
 }
 

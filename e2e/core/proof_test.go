@@ -16,7 +16,6 @@ func TestStartUpAndDoctorNameTheCommandThatRedisRefuses(t *testing.T) {
 	const user = "user default on nopass &* +@all "
 	for name, c := range map[string]struct{ config, command string }{
 		"TIME forbidden":    {user + "~* -time", "TIME"},
-		"INFO forbidden":    {user + "~* -info", "INFO"},
 		"TIME removed":      {`rename-command TIME ""`, "TIME"},
 		"WAIT removed":      {`rename-command WAIT ""`, "WAIT"},
 		"WAIT forbidden":    {user + "~* -wait", "WAIT"},
@@ -46,6 +45,15 @@ func TestStartUpProvesEveryPrimaryOfACluster(t *testing.T) {
 	require.NoError(t, server.Nodes()[2].Client.ACLSetUser(t.Context(), "default", "-zrandmember").Err())
 
 	assert.Contains(t, harness.NewStore(t, server).Start("janitor").Refusal(), "Redis refuses ZRANDMEMBER")
+}
+
+func TestINFOIsNeeded(t *testing.T) {
+	t.Parallel()
+	store, _ := ownRedis(t, "user app on >secret ~* &* +@all -@dangerous")
+	store.URL = store.Redis.URLAs("app", "secret")
+
+	assert.Contains(t, store.Start("api").Refusal(), "add +info")
+	assert.Empty(t, store.Redis.Keys(t, "*"))
 }
 
 func TestWaitIsNotNeededWithoutAReplica(t *testing.T) {

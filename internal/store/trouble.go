@@ -30,7 +30,7 @@ func Cause(err error) string {
 		return "the Redis node is not a primary; a failover may be under way"
 	case redisconn.FailureKind(err) == "recovering":
 		return "Redis has restarted or failed over, and is being checked for lost endings"
-	case errors.Is(err, script.ErrEvicts):
+	case errors.Is(err, redisconn.ErrEvicts):
 		return "Redis has been set to evict keys, and is not served so; sojourn doctor names the node"
 	case errors.Is(err, redisconn.ErrLate):
 		return "the write reached Redis too late, and was not made"

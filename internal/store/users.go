@@ -22,7 +22,7 @@ func (s *Store) List(ctx context.Context, realm, userID, cursor string, limit in
 	if err != nil {
 		return nil, "", err
 	}
-	found, err := s.scripts.List(ctx, script.Call{Partition: s.UserPartition(user)},
+	found, err := s.scripts.List(ctx, script.Call{Partition: s.UserPartition(user), Caller: session.Caller{Realm: realm}},
 		script.ListInputs{User: user, Before: before, Count: limit, Bytes: session.MaxPageBytes})
 
 	var page []*session.Session

@@ -2,6 +2,7 @@ package redisconn
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 
@@ -37,6 +38,9 @@ func sameServer(history, other string) bool {
 	run, _, _ := strings.Cut(history, "/")
 	return strings.HasPrefix(other, run+"/")
 }
+
+// ErrEvicts is for an Inspector to return, if it refuses a node that Evicts.
+var ErrEvicts = errors.New("the Redis node evicts keys; set maxmemory-policy to noeviction, or pass --allow-eviction")
 
 // Evicts reports whether the node has a memory limit, and drops keys to stay under it.
 func (i Info) Evicts() bool {

@@ -54,6 +54,10 @@ func FailureKind(err error) string {
 		return "not_primary"
 	case errors.Is(err, errNotChecked), errors.Is(err, errOtherHistory), errors.Is(err, ErrNotReady):
 		return "recovering"
+	case errors.Is(err, ErrEvicts):
+		return "evicting"
+	case errors.Is(err, ErrLate):
+		return "late"
 	case redis.IsLoadingError(err):
 		return "loading"
 	case redis.IsClusterDownError(err), errors.Is(err, redis.ErrClusterTopologyUnhealthy):

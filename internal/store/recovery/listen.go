@@ -17,6 +17,8 @@ const (
 	maxSubscriptions = 3
 	// subscribeRetry is the pause after a node has refused a subscription.
 	subscribeRetry = 5 * time.Second
+	// overlap is how long a node that the address has left is still heard, since other processes may not have left it yet.
+	overlap = 15 * time.Second
 )
 
 // listeners holds the subscriptions by which a service hears the endings that other processes make.
@@ -57,8 +59,8 @@ func (r *Recovery) listen(primary redisconn.Primary, held *subscription) (isNew 
 	case !held.isOpen() && l.subscribed.Load() >= maxSubscriptions:
 		return false
 	}
-	if held.stop != nil { // the node that the address has left may still take endings, so it is heard for a while
-		time.AfterFunc(time.Minute, held.stop)
+	if held.stop != nil {
+		time.AfterFunc(overlap, held.stop)
 	}
 	ctx, stop := context.WithCancel(l.running) //nolint:gosec // called above, or ends with its parent
 	confirmed, ended := make(chan struct{}), make(chan struct{})

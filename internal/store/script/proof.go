@@ -55,6 +55,9 @@ func Prove(ctx context.Context, conn *redisconn.Conn, config Config) error {
 }
 
 func proveNode(ctx context.Context, conn *redisconn.Conn, config Config, key string) error {
+	if err := conn.Check(ctx, key); err != nil { // the one command that a check cannot do without
+		return config.failure("TIME", err)
+	}
 	cmd := redisconn.NewInfoCmd(ctx)
 	if _, err := conn.Read(ctx, key, cmd); err != nil {
 		return config.failure("INFO", err)
@@ -83,13 +86,10 @@ func proveNode(ctx context.Context, conn *redisconn.Conn, config Config, key str
 	return nil
 }
 
-// ErrEvicts means that a node has a memory limit, and a policy that drops keys to stay under it.
-var ErrEvicts = errors.New("the Redis node evicts keys; set maxmemory-policy to noeviction, or pass --allow-eviction")
-
-// CheckEviction returns ErrEvicts for a node that this process must not use for that reason.
+// CheckEviction returns redisconn.ErrEvicts for a node that this process must not use for that reason.
 func (c *Config) CheckEviction(info redisconn.Info) error {
 	if c.RefuseEviction && info.Evicts() {
-		return ErrEvicts
+		return redisconn.ErrEvicts
 	}
 	return nil
 }
@@ -107,8 +107,11 @@ var noise = regexp.MustCompile(`(?s)^.*script probe: |(, with args beginning wit
 
 func (c *Config) refusal(command, why string) *Refusal {
 	remedy := fmt.Sprintf("give this user the ACL of docs/security.md for the keys %s:*, or use a Redis that has the command", c.KeyPrefix)
-	if command == "WAIT" {
+	switch command {
+	case "WAIT":
 		remedy = "allow WAIT for this user, or set --wait-replicas to 0"
+	case "INFO":
+		remedy = "add +info to this user's ACL, since only INFO shows a failover, a restart or eviction"
 	}
 	return &Refusal{fmt.Sprintf("Redis refuses %s (%s)", command, noise.ReplaceAllString(why, "")), remedy}
 }

@@ -1,0 +1,144 @@
+package store
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
+)
+
+// The stores of this file do not subscribe, so each remembers only the endings that it made.
+
+// unconnected returns a Redis, and stores of one partition on it.
+func unconnected(t *testing.T, count int) (*redistest.Node, []*Store) {
+	t.Helper()
+	server, config := redistest.Start(t, redistest.Options{}), testConfig()
+	config.Partitions = 1
+	var stores []*Store
+	for range count {
+		stores = append(stores, open(t, server, config))
+	}
+	return server.Nodes()[0], stores
+}
+
+func save(t *testing.T, node *redistest.Node) {
+	t.Helper()
+	require.NoError(t, node.Client.Save(t.Context()).Err())
+}
+
+// reconnect has the stores find a restarted Redis together, as running services do.
+func reconnect(t *testing.T, stores ...*Store) {
+	t.Helper()
+	var all sync.WaitGroup
+	for _, s := range stores {
+		all.Go(func() {
+			assert.Eventually(t, func() bool {
+				_, err := s.GetLock(context.Background(), realm, "nobody")
+				return session.KeepUnavailable(err) == nil
+			}, time.Minute, 10*time.Millisecond)
+		})
+	}
+	all.Wait()
+}
+
+func isLive(t *testing.T, s *Store, token session.Token) bool {
+	t.Helper()
+	_, err := s.Validate(t.Context(), actor, token, false)
+	require.NoError(t, session.KeepUnavailable(err))
+	return err == nil
+}
+
+func isLocked(t *testing.T, s *Store, user string) bool {
+	t.Helper()
+	_, err := s.GetLock(t.Context(), realm, user)
+	require.NoError(t, session.KeepUnavailable(err))
+	return err == nil
+}
+
+func lock(t *testing.T, s *Store, user string) {
+	t.Helper()
+	_, err := s.Lock(t.Context(), actor, user, "", 0)
+	require.NoError(t, err)
+}
+
+func TestProcessesThatEachKnowAPartMendTheWhole(t *testing.T) {
+	t.Parallel()
+	node, stores := unconnected(t, 2)
+	bystander := login(t, stores[0], "bystander").Token
+	var ended []session.Token
+	for range 6 {
+		ended = append(ended, login(t, stores[0], "alice").Token)
+	}
+	save(t, node)
+	for i, token := range ended {
+		logout(t, stores[i%2], token)
+	}
+	lock(t, stores[0], "freed")
+	require.NoError(t, stores[1].Unlock(t.Context(), actor, "freed"))
+	require.NoError(t, stores[1].Unlock(t.Context(), actor, "mallory"))
+	lock(t, stores[0], "mallory")
+
+	node.Restart(t)
+	reconnect(t, stores...)
+
+	for _, token := range ended {
+		assert.False(t, isLive(t, stores[0], token))
+	}
+	assert.True(t, isLive(t, stores[0], bystander))
+	assert.False(t, isLocked(t, stores[0], "freed"))
+	assert.True(t, isLocked(t, stores[0], "mallory"))
+}
+
+func TestAProcessThatComesLateRespectsWhatHappenedMeanwhile(t *testing.T) {
+	t.Parallel()
+	node, stores := unconnected(t, 2)
+	late, prompt := stores[0], stores[1]
+	ended := login(t, late, "alice").Token
+	lock(t, late, "relocked")
+	save(t, node)
+	logout(t, late, ended)
+	lock(t, late, "freed")
+	lock(t, late, "mallory")
+	require.NoError(t, late.Unlock(t.Context(), actor, "relocked"))
+
+	node.Restart(t)
+	reconnect(t, prompt)
+	require.NoError(t, prompt.Unlock(t.Context(), actor, "freed"))
+	lock(t, prompt, "relocked")
+	newer := login(t, prompt, "freed").Token
+	reconnect(t, late)
+
+	assert.False(t, isLive(t, prompt, ended))
+	assert.True(t, isLive(t, prompt, newer))
+	assert.False(t, isLocked(t, prompt, "freed"))
+	assert.True(t, isLocked(t, prompt, "mallory"))
+	assert.True(t, isLocked(t, prompt, "relocked"))
+}
+
+func TestACutoffAndAShorterTimeoutSurviveARestart(t *testing.T) {
+	t.Parallel()
+	node, stores := unconnected(t, 1)
+	s, staff := stores[0], session.Caller{Name: "office", Realm: "staff"}
+	customer := login(t, s, "alice").Token
+	clerk, err := s.Create(t.Context(), staff, Login{UserID: "alice", Policy: session.DefaultPolicy("default")})
+	require.NoError(t, err)
+	save(t, node)
+	_, err = s.Patch(t.Context(), actor, customer, Change{IdleTimeoutSeconds: 600})
+	require.NoError(t, err)
+	revokeEveryone(t, s, staff)
+
+	node.Restart(t)
+	reconnect(t, s)
+
+	_, err = open(t, &redistest.Server{URL: "redis://" + node.Addr}, s.Config()).Validate(t.Context(), staff, clerk.Token, false)
+	require.ErrorIs(t, err, session.ErrSessionNotFound, "also for a process that has only Redis to go by")
+	found, err := s.Validate(t.Context(), actor, customer, false)
+	require.NoError(t, err)
+	assert.Equal(t, 600, found.IdleTimeoutSeconds)
+}
