@@ -27,8 +27,8 @@ type chunk struct {
 var rareMark = regexp.MustCompile(`(?m)^( +)-- Rare\b.*\n`)
 
 // epilogue follows a script that can add to the log or the journal, however that script returns.
-const epilogue = `if log.appended > 0 then
-  reply = { log.appended, reply }
+const epilogue = `if log.appended > 0 and reply[1] == "ok" then
+  reply[1] = log.appended
 end
 if #journal.items > 0 then
   -- Rare

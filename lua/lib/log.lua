@@ -10,7 +10,7 @@ local retention = require("retention")
 
 local log = {}
 
--- The bytes that this script has appended. The linker adds them to its reply.
+-- The bytes that this script has appended. The linker puts them in place of the "ok" of its reply.
 log.appended = 0
 
 -- The partition's bucket is filled in steps of this many bytes, which spares most appends a write.
@@ -39,7 +39,7 @@ end
 
 ---@param ... Event
 function log.append(...)
-  local events, now, before = { ... }, partition.now, head.bytes + 0
+  local events, now, before, bytes = { ... }, partition.now, head.bytes + 0, 0
   local true_time = head.at > now and partition.int(now) -- only where the id cannot give it
   head.at = true_time and head.at or now
   for i = 1, #events do
@@ -50,8 +50,8 @@ function log.append(...)
     head.id = string.format("%d-%d", head.at, head.sequence)
     layout.add_entry(partition.log, head.id,
       event.type, session, event.user, actor, partition.nonce, reason, detail, head.bytes, data, true_time)
-    head.bytes = string.format("%d", head.bytes
-      + memory_of(#event.type + #session + #event.user + #actor + #reason + #detail + #data))
+    bytes = bytes + memory_of(#event.type + #session + #event.user + #actor + #reason + #detail + #data)
+    head.bytes = string.format("%d", before + bytes)
     if string.find(event.user, layout.REALM_END, 1, true) then
       -- Rare: not the default realm.
       counts.add(layout.STATE_REALM_APPENDED, realms.of(event.user), 1)
@@ -59,7 +59,6 @@ function log.append(...)
   end
   redis.call("HSET", partition.state, layout.STATE_HEAD, head.id, layout.STATE_BYTES, head.bytes)
 
-  local bytes = head.bytes - before
   local into_step = before % CHARGE_STEP + bytes
   log.appended = log.appended + bytes
   if (into_step >= CHARGE_STEP or allowance.is_counting) and partition.allowance > 0 then

@@ -190,8 +190,8 @@ func send(ctx context.Context, conn *redisconn.Conn, script *lua.Script, write r
 		journal.Remember(format.JournalEntry(as[string](values.at(1))))
 		values = list[any](values.at(2))
 	}
-	if appended = as[int64](values.at(0)); appended > 0 {
-		values = list[any](values.at(1))
+	if appended = as[int64](values.at(0)); appended > 0 { // it stands for "ok"
+		values[0] = "ok"
 	}
 	values, err = interpret(script, values, err)
 	return values, appended, err
