@@ -89,8 +89,9 @@ func TestDoctorOnlyAdvisesAHealthyStoreAndFixesEveryNode(t *testing.T) {
 
 		doctor(t, store).only("problem").only("unknown").
 			says("notifications", "advice", "off on every node").says("scripts", "advice", "--fix").
-			says("failover", "advice", "--wait-replicas 1").says("restart", "advice", "sojourn revoke --everyone").
+			says("failover", "ok", "replicas that are connected").says("restart", "advice", "appendonly yes").says("recovery", "ok", "No ending").
 			says("store", "ok", "16 partitions").says("janitor", "ok", "1 janitor is running").says("drift", "ok", "agree")
+		doctor(t, store, "--wait-replicas", "0").only("problem").says("failover", "advice", "auto")
 		doctor(t, store, "--fix").only("fixed", "notifications", "scripts")
 		doctor(t, store, "--wait-replicas", "1").only("problem").
 			says("notifications", "ok", "on").says("scripts", "ok", "loaded").says("failover", "ok", "1 replica")
@@ -186,13 +187,16 @@ func TestDoctorSaysWhatAnACLHidesFromIt(t *testing.T) {
 	store := ownStore(t, redistest.Options{})
 	tended(t, store)
 
-	managed := restricted(t, store, "-@dangerous")
-	doctor(t, managed, "--fix").only("problem").only("unknown", "eviction", "memory", "failover", "restart").
-		says("eviction", "unknown", "noeviction").says("notifications", "advice", "CONFIG is refused").says("drift", "ok", "agree")
+	doctor(t, restricted(t, store, "-@dangerous")).only("problem", "commands").only("unknown", "eviction", "memory", "failover", "restart").
+		says("eviction", "unknown", "noeviction").says("commands", "problem", "add +info")
+
+	managed := restricted(t, store, "-@dangerous", "+info")
+	doctor(t, managed, "--fix").only("problem").only("unknown").
+		says("eviction", "ok", "noeviction").says("notifications", "advice", "CONFIG is refused").says("drift", "ok", "agree")
 	configure(t, store.Redis.Nodes()[0], "notify-keyspace-events", "Exe")
 	doctor(t, managed).says("notifications", "ok", "on")
 
-	doctor(t, restricted(t, store, "-@dangerous", "-@pubsub", "-script")).only("problem").
+	doctor(t, restricted(t, store, "-@dangerous", "+info", "-@pubsub", "-script")).only("problem", "recovery").says("recovery", "problem", "PUBLISH").
 		says("notifications", "unknown", "CONFIG is refused").says("scripts", "unknown", "SCRIPT is refused")
 	doctor(t, restricted(t, store, "-scan")).only("problem", "drift").says("drift", "problem", "NOPERM")
 }
@@ -219,7 +223,7 @@ func TestDoctorOnAClusterInTrouble(t *testing.T) {
 	tended(t, store)
 	doctor(t, store).only("problem").says("topology", "ok", "3 primaries").
 		says("slots", "ok", "failover while a slot moves").says("coverage", "advice", "yes on every node")
-	doctor(t, restricted(t, store, "-@dangerous")).only("problem").says("coverage", "unknown", "CONFIG is refused")
+	doctor(t, restricted(t, store, "-@dangerous", "+info")).only("problem").says("coverage", "unknown", "CONFIG is refused")
 
 	move := server.HoldSlot(t, server.Slot(t, store.Keys("u:alice")[0]), nil)
 	doctor(t, store).says("slots", "problem", fmt.Sprintf("slot %d.", move.Slot)).says("drift", "problem", "missed part")

@@ -38,7 +38,7 @@ type call struct {
 	// approval lets the commands run only on the history that was checked. Without one, they run on any.
 	approval      *approval
 	replicas      int
-	beforeSending func(deadline time.Time, waits bool) error
+	beforeSending func(deadline time.Time, waits bool)
 }
 
 func (c *call) fail(err error) {
@@ -60,7 +60,8 @@ func (c *call) prepare(history string, deadline time.Time, waits bool) error {
 	if own, ok := c.ctx.Deadline(); ok && own.Before(deadline) {
 		deadline = own
 	}
-	return c.beforeSending(c.approval.redisTime(deadline), waits)
+	c.beforeSending(c.approval.redisTime(deadline), waits)
+	return nil
 }
 
 type batch struct {

@@ -27,7 +27,7 @@ func (c *Conn) Read(ctx context.Context, key string, cmd redis.Cmder) (time.Time
 // ErrLate means that a script refused to run, because the time that Write.BeforeSending gave it had passed.
 var ErrLate = errors.New("the write reached Redis too late, and was not made")
 
-// ErrNotReady is for Write.BeforeSending to return, if the write may be tried again in a moment.
+// ErrNotReady means that the Inspector has yet to pass the data that was asked for.
 var ErrNotReady = errors.New("the partition is being checked for endings that Redis has lost")
 
 // Write is a command that may change data.
@@ -38,9 +38,9 @@ type Write struct {
 	Script string
 	// Replicas must hold the write before it counts as done. It may be ConnectedReplicas, and is one number for all writes that set it.
 	Replicas int
-	// BeforeSending may complete Args, or stop the write. It is called each time that the write is sent, with the time
+	// BeforeSending may complete Args. It is called each time that the write is sent, with the time
 	// on Redis's clock at which the wait for it ends, and with whether replicas will be waited for.
-	BeforeSending func(deadline time.Time, waits bool) error
+	BeforeSending func(deadline time.Time, waits bool)
 	// Impatient gives up on a moving slot or a failover rather than waiting it out.
 	Impatient bool
 }
@@ -63,7 +63,7 @@ type request struct {
 	cmd             redis.Cmder
 	read, impatient bool
 	replicas        int
-	beforeSending   func(time.Time, bool) error
+	beforeSending   func(time.Time, bool)
 }
 
 func (c *Conn) send(ctx context.Context, r request) (*batch, error) {
@@ -140,7 +140,7 @@ func isRedirect(err error) bool {
 func didNotRun(err error) bool {
 	return redis.IsTryAgainError(err) || redis.IsClusterDownError(err) || redis.IsLoadingError(err) ||
 		redis.IsReadOnlyError(err) || redis.IsMasterDownError(err) || errors.Is(err, errNotSent) ||
-		errors.Is(err, errNotChecked) || errors.Is(err, ErrLate) || errors.Is(err, ErrNotReady)
+		errors.Is(err, errNotChecked) || errors.Is(err, ErrLate)
 }
 
 func (c *Conn) attempt(ctx context.Context, client *redis.Client, r request, cmds ...redis.Cmder) (*batch, error) {

@@ -70,7 +70,7 @@ func (p *pass) beginHistories() time.Duration {
 		switch {
 		case known.seen.history == "":
 			settle = settleTimeAtStart
-		case known.seen.history == p.history && (s.history == "" || s.history == p.history && s.since != known.seen.since):
+		case known.seen.history == p.history && (s.history == "" || s.unsettledAt == 0 && s.since != known.seen.since):
 			// The node has neither restarted nor been promoted, so someone deleted the data on purpose.
 			p.bytes -= known.memory.bytes()
 			known.memory, known.seen = memory{}, seen{}

@@ -144,13 +144,14 @@ func (r *Runner) run(ctx context.Context, script *lua.Script, c Call, inputs ...
 	}
 	_, _ = rand.Read(settings.Nonce[:]) // never fails
 	packed := settings.Pack()
-	write.BeforeSending = func(deadline time.Time, waits bool) error {
-		cutoff, err := r.Journal.Cutoff(c.Partition, c.Caller.Realm, !script.ReadOnly)
-		format.CompleteSettings(packed, waits, session.TimeOf(deadline), cutoff)
-		if c.Recovery {
-			return nil
+	write.BeforeSending = func(deadline time.Time, waits bool) {
+		cutoff, notReady := r.Journal.Cutoff(c.Partition, c.Caller.Realm, !script.ReadOnly)
+		if notReady != nil && !c.Recovery {
+			// With its deadline past, the script cannot run. Sending it all the same finds the node that holds
+			// the partition, has that node checked, and repeats the script afterwards.
+			deadline = time.UnixMilli(0)
 		}
-		return err
+		format.CompleteSettings(packed, waits, session.TimeOf(deadline), cutoff)
 	}
 	write.Args = append(make([]any, 0, 6+len(inputs)), "evalsha", script.SHA, 2, write.Key, r.In(c.Partition, format.FenceKey), packed)
 	write.Args = append(write.Args, inputs...)

@@ -13,7 +13,7 @@ const comparisonsAtOnce = 16
 
 var lossWarnings = map[Loss]string{
 	Wipe:   "Redis lost data: partitions were wiped, so their sessions and locks may be gone",
-	Rewind: "Redis lost data: partitions went back in time, so logins may be gone and revoked sessions may be back",
+	Rewind: "Redis lost data: partitions went back in time, so logins, patches and events may be gone",
 }
 
 func (w *Watcher) checkPartitions(ctx context.Context) {
