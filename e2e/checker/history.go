@@ -114,7 +114,7 @@ func (v *Violation) Draw() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, info := porcupine.CheckOperationsVerbose(v.model.porcupine(), operations(v.records), searchLimit)
+	_, info := porcupine.CheckOperationsVerbose(v.model.porcupine(), operations(v.records, usefulAttempts(v.records)), searchLimit)
 	if err := porcupine.Visualize(v.model.porcupine(), info, file); err != nil {
 		_ = file.Close()
 		return "", err
@@ -124,7 +124,12 @@ func (v *Violation) Draw() (string, error) {
 
 // check returns a *Violation unless the model explains one user's records.
 func (m Model) check(userID string, records []Record, limit time.Duration) error {
-	switch porcupine.CheckOperationsTimeout(m.porcupine(), operations(records), limit) {
+	// Few histories need two unanswered attempts of one request to take effect, and the search is far shorter without them.
+	result := porcupine.CheckOperationsTimeout(m.porcupine(), operations(records, 1), limit)
+	if attempts := usefulAttempts(records); result == porcupine.Illegal && attempts > 1 {
+		result = porcupine.CheckOperationsTimeout(m.porcupine(), operations(records, attempts), limit)
+	}
+	switch result {
 	case porcupine.Ok:
 		return nil
 	case porcupine.Illegal:

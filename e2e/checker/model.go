@@ -2,6 +2,7 @@ package checker
 
 import (
 	"fmt"
+	"hash/maphash"
 	"net/http"
 
 	"github.com/anishathalye/porcupine"
@@ -27,6 +28,24 @@ type state struct {
 func (s state) equal(other state) bool {
 	return s.ended == other.ended && s.primary.equal(other.primary) && s.replica.equal(other.replica)
 }
+
+// hash keeps Porcupine from comparing each state with all others that the same operations led to.
+func (s state) hash() uint64 {
+	const prime = 1099511628211 // FNV's
+	var sum uint64
+	for _, u := range []user{s.primary, s.replica.user} {
+		for _, h := range u.sessions {
+			sum = (sum ^ maphash.Comparable(hashSeed, h.View) ^ uint64(h.standing)) * prime
+		}
+		for _, m := range u.markers {
+			sum = (sum ^ uint64(m.label)) * prime
+		}
+		sum = (sum + 1) * prime
+	}
+	return sum
+}
+
+var hashSeed = maphash.MakeSeed()
 
 // successors returns each state that an operation can lead to.
 func (m Model) successors(s state, in Input, out Output) (possible []any) {
@@ -82,6 +101,7 @@ func (m Model) porcupine() porcupine.Model {
 		Init:              func() []any { return []any{state{}} },
 		Step:              func(s, in, out any) []any { return m.successors(s.(state), in.(Input), out.(Output)) },
 		Equal:             func(a, b any) bool { return a.(state).equal(b.(state)) },
+		Hash:              func(s any) uint64 { return s.(state).hash() },
 		DescribeOperation: func(in, out any) string { return describe(in.(Input), out.(Output)) },
 		DescribeState: func(s any) string {
 			u := s.(state).primary

@@ -20,6 +20,7 @@ func TestAFailoverUndoesNoAcknowledgedEnding(t *testing.T) {
 		shortened     = View{Label: 1, Version: 2, Cut: 2}
 
 		login     = created(1, "A")
+		keyed     = exchange{Input{Kind: Create, Label: 1, Key: "K"}, login.out}
 		atLimit   = steps{login, created(2, "B"), created(3, "C")}
 		logout    = exchange{Input{Kind: Logout, Token: "A"}, Output{Status: 204}}
 		revokeAll = exchange{Input{Kind: RevokeAll}, Output{Status: 200, Revoked: 1}}
@@ -64,6 +65,7 @@ func TestAFailoverUndoesNoAcknowledgedEnding(t *testing.T) {
 		"a lock after a 503":        {nil, steps{unanswered(lock), refused, lock}, steps{refused}, steps{login}},
 		"a rotation after a 503":    {steps{login}, steps{unanswered(rotate), valid("A", second), rotate}, steps{valid("B", second)}, isBack},
 		"an eviction after a 503":   {atLimit, steps{unanswered(evict), gone("A"), evict}, isGone, isBack},
+		"a login that lands twice":  {nil, steps{unanswered(keyed), listed(fresh)}, steps{listed(), unanswered(keyed), listed(fresh)}, steps{listed(), listed(fresh)}},
 		"a copy that is used twice": {steps{login}, steps{befell(restore), logout, created(2, "B")}, steps{gone("A"), gone("B")}, isBack},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 
 // operations turns records into Porcupine's terms. A write of unknown outcome never
 // returns, so it may take effect at any later time, or after everything: not at all.
-func operations(records []Record) []porcupine.Operation {
+func operations(records []Record, attempts int) []porcupine.Operation {
 	var ops []porcupine.Operation
 	var last int64
-	for _, r := range withoutIdleRepeats(records) {
+	for _, r := range withoutIdleRepeats(records, attempts) {
 		r.Input.latest = r.Return
 		op := porcupine.Operation{
 			ClientId: r.Client, Input: r.Input, Output: r.Output,
@@ -70,15 +70,20 @@ func endOfRenewed(r Record, records []Record) []Record {
 	return []Record{{Input: r.Input, Output: Output{Status: r.Output.Status}}}
 }
 
-// withoutIdleRepeats shortens the search. An attempt without an answer may take effect at any later
-// time, so a further one adds nothing, unless Redis has lost what the first one did.
-func withoutIdleRepeats(records []Record) []Record {
-	needed := 1
+// usefulAttempts returns how many unanswered attempts of one request can have an effect. Such an attempt may
+// take effect at any later time, so a further one adds nothing, unless Redis has lost what the first one did.
+func usefulAttempts(records []Record) int {
+	useful := 1
 	for _, r := range records {
 		if r.Input.Kind == wipe || r.Input.Kind == promote || r.Input.Kind == restore {
-			needed++
+			useful++
 		}
 	}
+	return useful
+}
+
+// withoutIdleRepeats shortens the search, by keeping only the first few unanswered attempts of each request.
+func withoutIdleRepeats(records []Record, needed int) []Record {
 	attempts := map[int]int{} // by label
 	var kept []Record
 	for _, r := range slices.SortedStableFunc(slices.Values(records), func(a, b Record) int { return a.Call.Compare(b.Call) }) {
