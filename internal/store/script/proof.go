@@ -62,7 +62,11 @@ func proveNode(ctx context.Context, conn *redisconn.Conn, config Config, key str
 	if _, err := conn.Read(ctx, key, cmd); err != nil {
 		return config.failure("INFO", err)
 	}
-	if info := redisconn.ParseInfo(cmd.Val()); config.CheckEviction(info) != nil {
+	info := redisconn.ParseInfo(cmd.Val())
+	if info["run_id"]+info["master_replid"] == "" {
+		return &Refusal{"Redis's INFO has neither run_id nor master_replid, so a failover would go unseen", "connect to Redis itself, or through a proxy that passes INFO on"}
+	}
+	if config.CheckEviction(info) != nil {
 		return &Refusal{
 			"Redis evicts keys when it is full (maxmemory-policy " + info["maxmemory_policy"] + "), which drops locks and sessions",
 			"set maxmemory-policy to noeviction on every node, or accept that with --allow-eviction",
