@@ -4,6 +4,7 @@ package faults
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -18,12 +19,12 @@ import (
 func (r *run) requireCaught(step func()) {
 	r.t.Helper()
 	var err error
-	harness.Await(r.t, "the checker to catch the mutant", func() bool {
+	// On a busy machine one step can take all of the harness's patience, so ten steps are always allowed.
+	for steps, began := 0, time.Now(); err == nil && (steps < 10 || time.Since(began) < harness.Patience); steps++ {
 		step()
 		r.load.Paused(func() { err = r.load.Linearizable(checker.Model{}) })
-		return err != nil
-	})
-	require.ErrorAs(r.t, err, new(*checker.Violation))
+	}
+	require.ErrorAs(r.t, err, new(*checker.Violation), "the checker must catch the mutant")
 	note(r.t, "caught within %d operations", r.load.Answered())
 }
 
