@@ -106,7 +106,7 @@ if options.created and now >= record.deadline(raw) then
   return { "ended" }
 elseif allowance.is_counting then
   -- Rare: the partition is busy.
-  if allowance.is_spent(old and options.old_id or id, user) then
+  if allowance.is_spent(old and options.old_id or id, user, not options.require_old and "session.created" or nil) then
     return { "rate_limited" }
   end
 end

@@ -5,7 +5,8 @@
 --   min_age  duration  below which an event stays, even if it does not fit
 -- Reply:
 --   finished  bool
---   size      int   the bytes that are left
+--   size      int       the bytes that are left
+--   reach     duration  the age of the oldest event that is left
 local partition = require("partition")
 local head = require("head")
 local retention = require("retention")
@@ -13,4 +14,4 @@ local retention = require("retention")
 local size, min_age = partition.inputs()
 
 local finished = retention.trim(tonumber(size), tonumber(min_age))
-return { "ok", finished, head.bytes - head.first_offset }
+return { "ok", finished, head.bytes - head.first_offset, head.first_at > 0 and partition.now - head.first_at or 0 }

@@ -90,8 +90,8 @@ func (s *Store) Run(ctx context.Context, log *slog.Logger) error {
 }
 
 // OpenExisting opens a store for a one-off command. It returns ErrNotFound rather than create one,
-// and never trims the log, whose limits only the services know. A partition count of zero takes
-// the store's own.
+// and applies neither the log's retention nor its budget, which only the services know. A partition
+// count of zero takes the store's own.
 func OpenExisting(ctx context.Context, conn *redisconn.Conn, config Config) (*Store, error) {
 	meta, err := catalog.NewMeta(conn, config.KeyPrefix)
 	if err == nil {

@@ -13,6 +13,9 @@ local allowance = {}
 
 -- The milliseconds in the partition's bucket from which writers are counted.
 local BUSY_FROM = 8000
+-- The milliseconds above a full bucket that only a user's logins may use. No one write adds as much,
+-- so a session that floods cannot keep its user from logging in elsewhere and ending it.
+local LOGIN_RESERVE = 5000
 
 allowance.is_counting = head.busy_until > partition.now + BUSY_FROM
 
@@ -31,11 +34,13 @@ local function level(empty_at)
 end
 
 --- Adds bytes to a bucket. It overflows, so that a refusal never lasts longer than its Retry-After.
+--- It rounds at random, because a small event can be worth a fraction of a millisecond.
 ---@param empty_at integer
 ---@param bytes number
 ---@return string empty_at
 local function add(empty_at, bytes)
-  local held = level(empty_at) + math.ceil(bytes * capacity() / partition.allowance)
+  local random_fraction = string.byte(partition.nonce) / 256
+  local held = level(empty_at) + math.floor(bytes * capacity() / partition.allowance + random_fraction)
   return partition.int(partition.now + math.min(held, capacity() + layout.RETRY_AFTER))
 end
 
@@ -71,10 +76,12 @@ end
 --- Whether a session's user or visitor must wait. Ask only while `is_counting`.
 ---@param id string
 ---@param user string
----@param event_type string? of the event to come, if it is a refresh or a rotation
+---@param event_type string? of the event to come, if it is a login, a refresh or a rotation
 ---@return boolean
 function allowance.is_spent(id, user, event_type)
-  return partition.allowance > 0 and level(redis.call("PEXPIRETIME", key_of(id, user, event_type))) > capacity()
+  local reserve = event_type == "session.created" and not realms.is_anonymous(user) and LOGIN_RESERVE or 0
+  return partition.allowance > 0
+    and level(redis.call("PEXPIRETIME", key_of(id, user, event_type))) > capacity() + reserve
 end
 
 --- A visitor is known only by their session's id, so their bucket follows when that changes.

@@ -9,10 +9,9 @@ const heavyShare = allowanceShare / 2
 // shares returns how many bytes each log may keep, so that together they fit into room.
 //
 // The heaviest logs are cut first, down to room/heavyShare. If that is not enough, all the others give up the
-// same fraction, which ages them alike: a burst then costs its partition no more history than the rest.
-// A log with less than half an equal part keeps everything.
+// same fraction. A log with less than half an equal part keeps everything.
 func shares(sizes []int64, room int64) []int64 {
-	most, least := max(evenCap(sizes, room), room/heavyShare), room/int64(2*len(sizes))
+	most, least := heavyLimit(sizes, room), room/int64(2*len(sizes))
 	var spared, rest int64
 	for _, size := range sizes {
 		spared += min(size, least)
@@ -25,6 +24,9 @@ func shares(sizes []int64, room int64) []int64 {
 	}
 	return kept
 }
+
+// heavyLimit returns the size to which the heaviest logs are cut before any other gives way.
+func heavyLimit(sizes []int64, room int64) int64 { return max(evenCap(sizes, room), room/heavyShare) }
 
 // evenCap returns the largest size such that the logs fit into room if none is larger.
 func evenCap(sizes []int64, room int64) int64 {

@@ -13,7 +13,7 @@ func TestTheHeaviestLogsGiveWayFirst(t *testing.T) {
 	assert.Equal(t, []int64{10, 90, 450, 450}, shares([]int64{10, 90, 600, 5000}, 1000))
 }
 
-func TestABurstInAFullLogCostsItsPartitionNoMoreThanTheOthers(t *testing.T) {
+func TestLogsThatAreNotHeavyGiveUpTheSameFraction(t *testing.T) {
 	t.Parallel()
 	const room = 256 << 20
 	sizes := slices.Repeat([]int64{1 << 20}, 256)

@@ -22,7 +22,8 @@ const (
 )
 
 // Subscribe makes a subscription that starts from "now" or from the "oldest" event. One that
-// exists keeps its position and takes the new types. Only a webhook's realm may be empty, for all.
+// exists keeps its position and takes the new types, and a webhook the new realm.
+// Only a webhook's realm may be empty, for all.
 func (l *Log) Subscribe(ctx context.Context, realm, name string, types session.Types, from string) (sub *format.Subscription, err error) {
 	err = l.Catalog.UpdateSubscription(ctx, format.SubscriptionKey(realm, name), func(old *format.Subscription, now session.Time) (_ *format.Subscription, err error) {
 		if sub = old; sub == nil {
@@ -36,6 +37,11 @@ func (l *Log) Subscribe(ctx context.Context, realm, name string, types session.T
 			sub = &format.Subscription{Name: name, Realm: realm, CreatedAt: now, Field: field, Seal: format.Seal(rand.Text())}
 			// Positions come first, so that it misses nothing once anyone can see it.
 			err = script.Each(l.Scripts.Config.Partitions, func(p int) error { return l.place(ctx, sub, p, from) })
+		} else if sub.EventRealm() != (&format.Subscription{Name: name, Realm: realm}).EventRealm() {
+			sub.Realm = realm
+			err = script.Each(l.Scripts.Config.Partitions, func(p int) error {
+				return l.Scripts.Recount(ctx, callFor(sub, p), script.RecountInputs{Field: sub.Field})
+			})
 		}
 		sub.Realm, sub.Types = realm, slices.Compact(slices.Sorted(slices.Values(types)))
 		return sub, err
@@ -44,8 +50,12 @@ func (l *Log) Subscribe(ctx context.Context, realm, name string, types session.T
 }
 
 func (l *Log) place(ctx context.Context, sub *format.Subscription, partition int, from string) error {
-	call := script.Call{Partition: partition, Caller: session.Caller{Realm: sub.EventRealm()}}
-	return l.Scripts.Subscribe(ctx, call, script.SubscribeInputs{Field: sub.Field, From: from})
+	return l.Scripts.Subscribe(ctx, callFor(sub, partition), script.SubscribeInputs{Field: sub.Field, From: from})
+}
+
+// callFor runs a script in the realm whose events a subscription delivers.
+func callFor(sub *format.Subscription, partition int) script.Call {
+	return script.Call{Partition: partition, Caller: session.Caller{Realm: sub.EventRealm()}}
 }
 
 // Unsubscribe deletes one of a realm's subscriptions. An absent one is no error.

@@ -45,7 +45,7 @@ func (l *Log) Trim(ctx context.Context) error {
 	for _, state := range l.QueryStates(ctx, StateQuery{Quickly: true}) {
 		log := logOf(&state)
 		// A negative reach means that the clock was set back, which a trim has to note in the state.
-		if reach := state.Reach(); reach < 0 || reach > l.Scripts.LogRetention {
+		if log.reach < 0 || log.reach > l.Scripts.LogRetention {
 			failures = append(failures, l.trim(ctx, &log, math.MaxInt64, 0))
 		}
 		logs = append(logs, log)
@@ -57,10 +57,19 @@ func (l *Log) Trim(ctx context.Context) error {
 type partitionLog struct {
 	partition int
 	bytes     int64
+	reach     time.Duration // the age of its oldest event
 }
 
 func logOf(state *format.State) partitionLog {
-	return partitionLog{state.Partition, state.Bytes()}
+	return partitionLog{state.Partition, state.Bytes(), state.Reach()}
+}
+
+func sizesOf(logs []partitionLog) []int64 {
+	sizes := make([]int64, len(logs))
+	for i, log := range logs {
+		sizes[i] = log.bytes
+	}
+	return sizes
 }
 
 func totalBytes(logs []partitionLog) (total int64) {
@@ -72,16 +81,37 @@ func totalBytes(logs []partitionLog) (total int64) {
 
 // fit drops nothing while the logs are within room. Otherwise it trims them to a little less, so that they can
 // take some events before the next trim, and notes their new sizes. Events younger than minAge stay.
-func (l *Log) fit(ctx context.Context, logs []partitionLog, room int64, minAge time.Duration) (err error) {
+func (l *Log) fit(ctx context.Context, logs []partitionLog, room int64, minAge time.Duration) error {
 	if totalBytes(logs) <= room {
 		return nil
 	}
-	room -= room / 16
-	sizes := make([]int64, len(logs))
-	for i, log := range logs {
-		sizes[i] = log.bytes
+	target, enough := room-room/16, room-room/32
+	heavy := heavyLimit(sizesOf(logs), target)
+	err := l.trimEach(ctx, logs, slices.Repeat([]int64{heavy}, len(logs)), target, minAge)
+
+	// After a burst, a partition's share of the bytes can be less than the burst itself, and cutting to it would drop
+	// all that the neighbours wrote before. So old events go first: each round spares half the age that the last did.
+	var spared time.Duration
+	for _, log := range logs {
+		spared = max(spared, log.reach/2)
 	}
-	kept := shares(sizes, room)
+	for ; spared > max(minAge, time.Second) && totalBytes(logs) > enough; spared /= 2 {
+		kept := shares(sizesOf(logs), target)
+		for i, log := range logs {
+			if log.reach <= spared {
+				kept[i] = log.bytes // a trim would drop nothing
+			}
+		}
+		err = errors.Join(err, l.trimEach(ctx, logs, kept, target, spared))
+	}
+	if totalBytes(logs) <= enough {
+		return err
+	}
+	return errors.Join(err, l.trimEach(ctx, logs, shares(sizesOf(logs), target), target, minAge))
+}
+
+// trimEach trims each log to the bytes that it may keep, and stops early once all together are within target.
+func (l *Log) trimEach(ctx context.Context, logs []partitionLog, kept []int64, target int64, minAge time.Duration) (err error) {
 	var over []int
 	for i, log := range logs {
 		if log.bytes > kept[i] {
@@ -89,9 +119,9 @@ func (l *Log) fit(ctx context.Context, logs []partitionLog, room int64, minAge t
 		}
 	}
 	// A trim drops whole events, so the logs that are furthest over their share may free enough for all.
-	slices.SortFunc(over, func(a, b int) int { return cmp.Compare(sizes[b]-kept[b], sizes[a]-kept[a]) })
+	slices.SortFunc(over, func(a, b int) int { return cmp.Compare(logs[b].bytes-kept[b], logs[a].bytes-kept[a]) })
 	for batch := range slices.Chunk(over, trimsAtOnce) {
-		if totalBytes(logs) <= room {
+		if totalBytes(logs) <= target {
 			break
 		}
 		err = errors.Join(err, script.Each(len(batch), func(i int) error { return l.trim(ctx, &logs[batch[i]], kept[batch[i]], minAge) }))
@@ -102,11 +132,8 @@ func (l *Log) fit(ctx context.Context, logs []partitionLog, room int64, minAge t
 func (l *Log) trim(ctx context.Context, log *partitionLog, size int64, minAge time.Duration) error {
 	for {
 		reply, err := l.Scripts.Trim(ctx, script.Call{Partition: log.partition, Impatient: true}, script.TrimInputs{Size: int(size), MinAge: minAge})
-		if err != nil {
+		if log.bytes, log.reach = int64(reply.Size), reply.Reach; err != nil || reply.Finished {
 			return err
-		}
-		if log.bytes = int64(reply.Size); reply.Finished {
-			return nil
 		}
 	}
 }

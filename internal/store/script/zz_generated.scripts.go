@@ -585,6 +585,22 @@ func (r *Runner) Reapply(ctx context.Context, call Call, in ReapplyInputs) error
 	return err
 }
 
+var recountScript = lua.Load("recount")
+
+// RecountInputs are the inputs of lua/recount.lua.
+type RecountInputs struct {
+	Field string // of the state
+}
+
+// Recount runs lua/recount.lua.
+// Adapts a subscription's position to the caller's realm, after the subscription has changed to that realm.
+// Any unread event may be that realm's, so its backlog and loss can be too high until it has caught up.
+// A batch that is out will be delivered again.
+func (r *Runner) Recount(ctx context.Context, call Call, in RecountInputs) error {
+	_, err := r.run(ctx, recountScript, call, in.Field)
+	return err
+}
+
 var renewScript = lua.Load("renew")
 
 // RenewInputs are the inputs of lua/renew.lua.
@@ -904,7 +920,8 @@ type TrimInputs struct {
 // TrimReply is the reply of lua/trim.lua.
 type TrimReply struct {
 	Finished bool
-	Size     int // the bytes that are left
+	Size     int           // the bytes that are left
+	Reach    time.Duration // the age of the oldest event that is left
 }
 
 // Trim runs lua/trim.lua.
@@ -914,6 +931,7 @@ func (r *Runner) Trim(ctx context.Context, call Call, in TrimInputs) (TrimReply,
 	return TrimReply{
 		Finished: toInt(values.at(0)) == 1,
 		Size:     toInt(values.at(1)),
+		Reach:    toDuration(values.at(2)),
 	}, err
 }
 
