@@ -26,5 +26,5 @@ end
 
 local outcome, revoked = index.revoke_all(user, "locked")
 locks.write(user, outlasted and held or struct.pack(layout.TWO_TIMES, began, ends) .. reason, not outlasted)
-locks.claim_change(user)
+locks.note_change(user, true)
 return { outcome, revoked }

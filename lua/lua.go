@@ -21,7 +21,7 @@ var files embed.FS
 // Script is one file, with what it uses of the libraries written into it.
 type Script struct {
 	Name, Source, SHA string
-	ReadOnly bool
+	ReadOnly          bool
 }
 
 // All returns every script. Each call returns the same ones, linked once.

@@ -16,15 +16,16 @@ local covered, last = tonumber(state[1]), tonumber(state[2]) or 0
 local is_late = last > covered -- the node has made entries of its own meanwhile
 local unchained = partition.base .. layout.REAPPLIED_KEY -- entries' numbers, scored by the number before each
 
-local is_news = false
+local applied_any = false
 for _, entry in ipairs(entries) do
   local _, _, previous, number, items_at = struct.unpack(layout.JOURNAL_HEADER, entry)
-  if number > covered and redis.call("ZADD", unchained, partition.int(previous), partition.int(number)) == 1 then
-    is_news = true
+  if number > covered and not redis.call("ZSCORE", unchained, partition.int(number)) then
     replay.items(entry, items_at, number)
+    redis.call("ZADD", unchained, partition.int(previous), partition.int(number))
+    applied_any = true
   end
 end
-if not is_news then
+if not applied_any then
   return { "ok" }
 end
 

@@ -18,6 +18,8 @@ local realms = require("realms")
 local markers = require("markers")
 local tokens = require("tokens")
 local endings = require("endings")
+local layout = require("layout")
+local journal = require("journal")
 
 local id, reason = partition.inputs()
 local options = partition.options(2)
@@ -25,10 +27,16 @@ local options = partition.options(2)
 local raw = records.read(id)
 if not raw and options.hash then
   -- Rare
-  id, options.hash = markers.follow(id, options.hash), nil
-  raw = records.read(id)
+  local successor = markers.follow(id, options.hash)
+  if successor ~= id then
+    id, options.hash, raw = successor, nil, records.read(successor)
+  end
 end
 if not raw then
+  -- Rare
+  if not (options.owner or options.not_owner or options.cut_off) and journal.is_after_failover() then
+    journal.add(layout.ITEM_REVOKE_LOST, id .. partition.realm, options.hash or "")
+  end
   return { "not_found" }
 end
 local user, secrets = record.user_and_secrets(raw)

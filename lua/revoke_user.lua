@@ -9,7 +9,12 @@
 -- Events: session.revoked (admin), session.expired.
 local partition = require("partition")
 local index = require("index")
+local layout = require("layout")
+local journal = require("journal")
 
 local user, except = partition.inputs()
 
+if journal.is_after_failover() then
+  journal.add(layout.ITEM_REVOKE_USER, user, struct.pack(layout.TIME, partition.now) .. except)
+end
 return { index.revoke_all(user, "admin", function(id) return id == except end) }

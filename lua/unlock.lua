@@ -9,5 +9,5 @@ local locks = require("locks")
 local user = partition.inputs()
 
 locks.remove(user)
-locks.claim_change(user)
+locks.note_change(user, false)
 return { "ok" }

@@ -142,3 +142,65 @@ func TestACutoffAndAShorterTimeoutSurviveARestart(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 600, found.IdleTimeoutSeconds)
 }
+
+func TestAnAddressThatGoesToACopyAndBackLosesNoEndingAndNobodyElse(t *testing.T) {
+	t.Parallel()
+	nodes := redistest.Start(t, redistest.Options{}).Nodes()
+	nodes = append(nodes, redistest.Start(t, redistest.Options{}).Nodes()...)
+	address, config := redistest.NewAddress(t, nodes[0]), testConfig()
+	config.Partitions = 1
+	s := open(t, &redistest.Server{URL: address.URL()}, config)
+	bystander, onFirst, onCopy := login(t, s, "bystander").Token, login(t, s, "alice").Token, login(t, s, "alice").Token
+	moveTo := func(node *redistest.Node) {
+		address.PointAt(node)
+		for _, n := range nodes {
+			require.NoError(t, n.Client.ClientKillByFilter(t.Context(), "type", "normal").Err())
+		}
+		reconnect(t, s)
+	}
+	nodes[1].Follow(t, nodes[0].Addr)
+	require.NoError(t, nodes[1].Client.Do(t.Context(), "replicaof", "no", "one").Err())
+	logout(t, s, onFirst)
+
+	moveTo(nodes[1])
+	logout(t, s, onCopy)
+	moveTo(nodes[0])
+
+	assert.False(t, isLive(t, s, onFirst))
+	assert.False(t, isLive(t, s, onCopy))
+	assert.True(t, isLive(t, s, bystander))
+}
+
+func TestAnEndingThatFoundNothingHoldsWhenTheLostLoginsComeBack(t *testing.T) {
+	t.Parallel()
+	first, stale := redistest.Start(t, redistest.Options{}).Nodes()[0], redistest.Start(t, redistest.Options{}).Nodes()[0]
+	address, ctx := redistest.NewAddress(t, first), t.Context()
+	s := open(t, &redistest.Server{URL: address.URL()}, testConfig())
+	stale.Follow(t, first.Addr)
+	require.NoError(t, stale.Client.Do(ctx, "replicaof", "no", "one").Err())
+	tokens := map[string]session.Token{}
+	for _, user := range []string{"logout", "by id", "all", "wrong secret", "other realm"} {
+		tokens[user] = login(t, s, user).Token
+	}
+	kept := login(t, s, "all").Token
+	save(t, first)
+	address.PointAt(stale)
+	first.Kill()
+	reconnect(t, s)
+
+	logout(t, s, tokens["logout"])
+	logout(t, s, session.NewToken(tokens["wrong secret"].ID()))
+	require.NoError(t, s.Revoke(ctx, actor, tokens["by id"].ID()))
+	require.NoError(t, s.Revoke(ctx, session.Caller{Realm: "staff"}, tokens["other realm"].ID()))
+	_, err := s.RevokeUser(ctx, actor, "all", kept.ID())
+	require.NoError(t, err)
+	first.Restart(t)
+	address.PointAt(first)
+	stale.Kill()
+	reconnect(t, s)
+
+	for user, token := range tokens {
+		assert.Equal(t, user == "wrong secret" || user == "other realm", isLive(t, s, token), user)
+	}
+	assert.True(t, isLive(t, s, kept))
+}

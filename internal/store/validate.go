@@ -101,12 +101,19 @@ func (s *Store) find(ctx context.Context, caller session.Caller, id session.ID, 
 
 // getIn is get for a key whose value is a verdict. It also returns the cutoff of a realm's sessions in the key's partition.
 func (s *Store) getIn(ctx context.Context, realm string, partition int, key string) (string, session.Time, format.Cutoff, error) {
-	raw, now, err := s.get(ctx, key)
-	if errors.Is(err, session.ErrUnavailable) {
-		return "", 0, format.Cutoff{}, err
+	// A partition that is not ready is read again after a check of its node. That takes two if one was under way.
+	for checksLeft := 2; ; checksLeft-- {
+		_, wasNotReady := s.Recovery.Cutoff(partition, realm, false)
+		raw, now, err := s.get(ctx, key)
+		if errors.Is(err, session.ErrUnavailable) {
+			return "", 0, format.Cutoff{}, err
+		}
+		cutoff, notReady := s.Recovery.Cutoff(partition, realm, false)
+		if notReady = cmp.Or(wasNotReady, notReady); notReady == nil || checksLeft == 0 {
+			return raw, now, cutoff, cmp.Or(session.Unavailable(notReady), err)
+		}
+		s.scripts.Conn.Recheck(ctx, key)
 	}
-	cutoff, notReady := s.Recovery.Cutoff(partition, realm, false)
-	return raw, now, cutoff, cmp.Or(session.Unavailable(notReady), err)
 }
 
 // get reads a string and Redis's clock. It returns redis.Nil if the key is known to be missing.

@@ -15,6 +15,14 @@ function journal.add(kind, name, value)
   journal.items[#journal.items + 1] = struct.pack(layout.JOURNAL_ITEM, kind, #name, name, #value, value)
 end
 
+--- Whether the node's history began with a failover or a restart, not long ago. The earlier history may
+--- then still show itself: in a process that comes late, or in a node that returns with its data.
+---@return boolean
+function journal.is_after_failover()
+  local unsettled_at = tonumber(redis.call("HGET", partition.state, layout.STATE_UNSETTLED_AT)) or 0
+  return partition.now <= unsettled_at + layout.AFTER_FAILOVER_TIME
+end
+
 --- Makes one entry of the script's items. The linker calls this after a script that added any.
 ---@param reply table the script's own
 ---@return table reply with the entry before it

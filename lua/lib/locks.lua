@@ -16,10 +16,10 @@ end
 --- Stores a lock, with its event unless the user has that very lock.
 ---@param user string
 ---@param lock string
----@param is_news boolean
-function locks.write(user, lock, is_news)
+---@param is_change boolean
+function locks.write(user, lock, is_change)
   local key, _, ends = keys.of_user(layout.LOCK_KEY, user), struct.unpack(layout.TWO_TIMES, lock)
-  if is_news then
+  if is_change then
     local reason = string.sub(lock, layout.LOCK_REASON_AT)
     log.append({ type = "user.locked", user = user, reason = reason, detail = partition.int(ends) })
     redis.call("SET", key, lock)
@@ -43,20 +43,28 @@ end
 --- After a failover or a restart, processes send the locks and unlocks that they remember in any order, and
 --- some come late. A marker keeps the number of the newest change, so that no older one takes its place.
 ---@param user string
----@param number integer? of the journal's entry; nil for a change that is made now
+---@param number number of the change's entry in the journal, which is about its time in microseconds
 ---@return boolean is_newest
 function locks.claim_change(user, number)
-  local state = redis.call("HMGET", partition.state, layout.STATE_HISTORY_SINCE, layout.STATE_UNSETTLED_AT)
-  if not number and partition.now > (tonumber(state[2]) or 0) + layout.LOCK_ORDER_TIME then
-    return true
-  end
-  local key, since = keys.of_user(layout.LOCK_ORDER_KEY, user), tonumber(state[1]) or 0
+  local key = keys.of_user(layout.LOCK_ORDER_KEY, user)
+  local since = tonumber(redis.call("HGET", partition.state, layout.STATE_HISTORY_SINCE)) or 0
   local held_since, held_number = struct.unpack("<dd", redis.call("GET", key) or struct.pack("<dd", -1, 0))
-  if number and held_since == since and held_number >= number then
+  if held_since == since and held_number >= number then
     return false
   end
-  redis.call("SET", key, struct.pack("<dd", since, number or math.huge), "PX", layout.LOCK_ORDER_TIME)
+  redis.call("SET", key, struct.pack("<dd", since, number), "PX", layout.AFTER_FAILOVER_TIME)
   return true
+end
+
+--- Notes a lock or an unlock that is made now. Two nodes' clocks may differ, so when in doubt the user stays
+--- locked: no remembered unlock removes this lock, but a remembered lock that is later takes this unlock's place.
+---@param user string
+---@param is_lock boolean
+function locks.note_change(user, is_lock)
+  if journal.is_after_failover() then
+    redis.call("DEL", keys.of_user(layout.LOCK_ORDER_KEY, user))
+    locks.claim_change(user, is_lock and math.huge or partition.micros)
+  end
 end
 
 return locks

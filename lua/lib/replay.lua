@@ -13,6 +13,8 @@ local locks = require("locks")
 local cutoffs = require("cutoffs")
 local markers = require("markers")
 local schedule = require("schedule")
+local tokens = require("tokens")
+local realms = require("realms")
 
 local replay = {}
 
@@ -52,6 +54,24 @@ local function revoke(id, reason)
   else
     bar_lost_import(id)
   end
+end
+
+--- A logout, or a revocation by id, found no session because Redis had lost its login. That may be back now.
+local function revoke_lost(id_and_realm, hash)
+  local id = string.sub(id_and_realm, 1, layout.ID_BYTES)
+  local raw, user, secrets = read_live(id)
+  if raw and id .. realms.of(user) == id_and_realm and (hash == "" or tokens.match(secrets, hash)) then
+    endings.revoke(id, user, raw, hash == "" and "admin" or "logout")
+  end
+end
+
+--- The same for all of a user's sessions up to a time.
+local function revoke_user(user, time_and_except)
+  local time, except_at = struct.unpack(layout.TIME, time_and_except)
+  index.revoke_all(user, "admin", function(id, raw)
+    return id == string.sub(time_and_except, except_at)
+      or not raw or struct.unpack(layout.CREATED, raw, layout.CREATED_AT) >= time
+  end)
 end
 
 local function rotate(id, secrets)
@@ -104,6 +124,7 @@ function replay.items(entry, at, number)
   local by_kind = {
     [layout.ITEM_REVOKE] = revoke, [layout.ITEM_ROTATE] = rotate, [layout.ITEM_SHORTEN] = shorten,
     [layout.ITEM_LOCK] = lock, [layout.ITEM_CUTOFF] = cut_off, [layout.ITEM_IMPORT] = import,
+    [layout.ITEM_REVOKE_LOST] = revoke_lost, [layout.ITEM_REVOKE_USER] = revoke_user,
     [layout.ITEM_BAR_IMPORT] = bar_import, [layout.ITEM_ALIAS] = cancel_alias,
   }
   while at <= #entry do

@@ -39,7 +39,7 @@ func (e *examination) recovery(ctx context.Context, s *store.Store) Check {
 		return Check{
 			Status:  Advice,
 			Summary: "Redis lost acknowledged endings, and they were applied again in " + repaired + ".",
-			Action:  "No ended session came back, but logins and patches of the same moments are lost. Find out why Redis failed over or restarted.",
+			Action:  "Logins and patches of the same moments are lost. Find out why Redis failed over or restarted.",
 		}
 	}
 	return Check{Status: OK, Summary: "No ending has had to be applied again in the last week."}

@@ -180,3 +180,10 @@ func (c *Conn) Check(ctx context.Context, key string) error {
 	}
 	return err
 }
+
+// Recheck has the next command for a key wait for a check of its primary.
+func (c *Conn) Recheck(ctx context.Context, key string) {
+	if e, err := c.endpointFor(ctx, key); err == nil {
+		e.approval.Store(nil)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,10 +16,21 @@ import (
 type dataTarget struct {
 	target
 	generation atomic.Uint64 // connections dialled in an earlier one are retired
+	sockets    sync.Map      // those that are open; each is a *socket
 }
 
 // retireConnections ends the reuse of every open connection. Commands under way still get their replies.
 func (t *dataTarget) retireConnections() { t.generation.Add(1) }
+
+// closeRetired also fails the commands that are under way on retired connections.
+func (t *dataTarget) closeRetired() {
+	t.sockets.Range(func(key, _ any) bool {
+		if s := key.(*socket); s.retired() {
+			_ = s.Close()
+		}
+		return true
+	})
+}
 
 func (t *dataTarget) options(addrs ...string) *redis.UniversalOptions {
 	o := t.target.options(addrs...)
@@ -28,7 +40,9 @@ func (t *dataTarget) options(addrs ...string) *redis.UniversalOptions {
 		if err != nil {
 			return nil, err
 		}
-		return &socket{Conn: conn, retired: func() bool { return t.generation.Load() != generation }}, nil
+		s := &socket{Conn: conn, retired: func() bool { return t.generation.Load() != generation }, among: &t.sockets}
+		t.sockets.Store(s, nil)
+		return s, nil
 	}
 	return o
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// errOtherHistory means that the address has come to lead to another history than the one that was checked.
-// errNotChecked is the same, found before the command was sent.
 var (
-	errOtherHistory = errors.New("Redis has restarted or failed over meanwhile")                     //nolint:staticcheck // a proper noun
-	errNotChecked   = errors.New("Redis has restarted or failed over, and has not been checked yet") //nolint:staticcheck // a proper noun
+	// errNotChecked means that a command was not sent, because the address now leads to another history than the one that was checked.
+	errNotChecked = errors.New("the node has restarted or failed over, and has not been checked yet")
+	// errOtherHistory means that this was found out while a command was under way, so it may have run.
+	errOtherHistory = errors.New("the node has restarted or failed over meanwhile")
 )
 
 // endpoint is one address that may lead to a primary, or one master of the Sentinels.

@@ -27,10 +27,13 @@ func ParseInfo(text string) Info {
 }
 
 // History names the sequence of writes that a node holds. It changes when the node restarts or is
-// promoted, which are the times at which it can lack writes that were acknowledged. It also changes,
-// without a loss, when a primary gets its first replica.
+// promoted, which are the times at which it can lack writes that were acknowledged.
 func (i Info) History() string {
-	return i["run_id"][:min(16, len(i["run_id"]))] + "/" + i["master_replid"][:min(16, len(i["master_replid"]))]
+	run, promotion := i["run_id"], i["master_replid"]
+	if strings.Trim(i["master_replid2"], "0") == "" && i["master_replid2"] != "" {
+		promotion = "" // the node has not been promoted, and its replication id also changes with its first replica
+	}
+	return run[:min(16, len(run))] + "/" + promotion[:min(16, len(promotion))]
 }
 
 // sameServer reports whether two histories are those of one Redis process.

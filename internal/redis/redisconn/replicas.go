@@ -24,7 +24,8 @@ type replicaCount struct {
 
 	mu      sync.Mutex
 	lagging bool
-	offset  int64 // the primary's, at the last update
+	offset  int64     // the primary's, at the last update
+	fellAt  time.Time // when the count last fell
 }
 
 func (r *replicaCount) update(info Info) {
@@ -35,7 +36,7 @@ func (r *replicaCount) update(info Info) {
 		caughtUp := info.replicasFrom(r.offset)
 		r.lagging, count = caughtUp < count, caughtUp
 	}
-	r.count.Store(count)
+	r.set(count)
 	r.offset = info.number("master_repl_offset")
 }
 
@@ -43,7 +44,20 @@ func (r *replicaCount) missed(confirmed int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lagging = true
-	r.count.Store(confirmed)
+	r.set(confirmed)
+}
+
+func (r *replicaCount) set(count int64) {
+	if r.count.Swap(count) > count {
+		r.fellAt = time.Now()
+	}
+}
+
+// fellWithin reports whether a replica has lately left. It may have been promoted.
+func (r *replicaCount) fellWithin(period time.Duration) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !r.fellAt.IsZero() && time.Since(r.fellAt) < period
 }
 
 // toWaitFor turns Write.Replicas into a number.

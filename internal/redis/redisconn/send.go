@@ -76,7 +76,7 @@ func (c *Conn) send(ctx context.Context, r request) (*batch, error) {
 	if err == nil {
 		return b, nil
 	}
-	if _, isAsk := redis.IsAskError(err); inspectionOf(ctx) != nil && !(isAsk && r.read) {
+	if _, isAsk := redis.IsAskError(err); inspectionOf(ctx) != nil && (!isAsk || !r.read) {
 		return nil, err // the next check starts again
 	}
 	ctx, cancel := context.WithDeadline(ctx, began.Add(Timeout))
@@ -165,16 +165,22 @@ func (c *Conn) enqueue(ctx context.Context, client *redis.Client, r request, cmd
 	if e == nil {
 		return nil, redis.ErrClosed
 	}
+	if began := time.Now(); e.approvalFor(began) == nil { // the wait for a check counts towards the timeout
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, began.Add(Timeout))
+		defer cancel()
+	}
 	approval, err := e.approvalIn(ctx)
 	if err != nil {
 		return nil, err
 	}
 	queue := &e.writes
-	if r.read {
+	switch {
+	case r.read:
 		queue = &e.reads
-	} else if e.replicas.toWaitFor(r.replicas) > 0 {
+	case e.replicas.toWaitFor(r.replicas) > 0:
 		queue = &e.durable
-	} else {
+	default:
 		r.replicas = 0
 	}
 	return queue.send(ctx, call{cmds: cmds, approval: approval, replicas: r.replicas, beforeSending: r.beforeSending})

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+	"sync"
 	"syscall"
 )
 
@@ -15,6 +16,15 @@ var errRetired = errors.New("the connection is retired")
 type socket struct {
 	net.Conn
 	retired func() bool // nil if it is never retired
+	among   *sync.Map   // if set, it lists the socket until that is closed
+}
+
+// Close implements net.Conn.
+func (s *socket) Close() error {
+	if s.among != nil {
+		s.among.Delete(s)
+	}
+	return s.Conn.Close()
 }
 
 // SyscallConn implements syscall.Conn.

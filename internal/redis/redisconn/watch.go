@@ -13,8 +13,14 @@ import (
 const (
 	// watchInterval is how soon an idle process tries a node again, and so bounds how late it comes to a new primary.
 	watchInterval = 100 * time.Millisecond
-	// dialInterval is the time between two dials that look where the address leads.
-	dialInterval = 5 * time.Second
+	// dialInterval is the time between two dials that look where the address leads. While a failover is likely it is
+	// quickDialInterval, so that every process reaches the new primary before the first has finished waiting for the others.
+	dialInterval      = 5 * time.Second
+	quickDialInterval = 300 * time.Millisecond
+	// failoverLikelyFor is how long a failover is likely after a replica has left.
+	failoverLikelyFor = 10 * time.Minute
+	// maxWatchedKeys bounds the work of looking up the primaries. A node that holds none of those keys is checked when it is used.
+	maxWatchedKeys = 512
 	// openConnections is enough for the four batchers and the commands that go without one.
 	openConnections = 6
 )
@@ -24,29 +30,35 @@ const (
 func (c *Conn) Watch(ctx context.Context, keys []string) {
 	var dialing sync.WaitGroup
 	defer dialing.Wait()
-	dialAt := map[*endpoint]time.Time{}
+	dialledAt := map[*endpoint]time.Time{}
 	for pause.For(ctx, watchInterval) {
-		earlier := dialAt
-		dialAt = map[*endpoint]time.Time{}
-		for _, key := range keys {
-			e, err := c.endpointFor(ctx, key)
-			if _, seen := dialAt[e]; seen || err != nil {
+		earlier := dialledAt
+		dialledAt = map[*endpoint]time.Time{}
+		for i := 0; i < len(keys); i += 1 + (len(keys)-1)/maxWatchedKeys {
+			e, err := c.endpointFor(ctx, keys[i])
+			if _, seen := dialledAt[e]; seen || err != nil {
 				continue
 			}
-			a := e.approval.Load()
-			if a == nil {
-				c.reloadSlots(ctx)
-			}
+			a, interval := e.approval.Load(), dialInterval
 			if a == nil || time.Since(a.began) > checkInterval {
 				e.startCheck()
 			}
-			if dialAt[e] = earlier[e]; a != nil && time.Now().After(dialAt[e]) {
-				dialAt[e] = time.Now().Add(dialInterval)
+			inTrouble := a == nil || e.isSilent()
+			if inTrouble {
+				c.reloadSlots(ctx)
+			}
+			if inTrouble || e.replicas.fellWithin(failoverLikelyFor) {
+				interval = quickDialInterval
+			}
+			if dialledAt[e] = earlier[e]; time.Since(dialledAt[e]) > interval {
+				dialledAt[e] = time.Now()
 				dialing.Go(func() { e.dialAhead(ctx) })
 			}
 		}
 	}
 }
+
+func (e *endpoint) isSilent() bool { return e.polls.silence() > quickDialInterval }
 
 func (e *endpoint) dialAhead(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
@@ -54,7 +66,7 @@ func (e *endpoint) dialAhead(ctx context.Context) {
 	if e.conn.Topology() == Standalone { // Sentinels and a Cluster announce a new primary
 		e.followAddress(ctx)
 	}
-	if e.client.PoolStats().TotalConns >= openConnections {
+	if e.approval.Load() == nil || e.isSilent() || e.client.PoolStats().TotalConns >= openConnections {
 		return
 	}
 	for range openConnections {
@@ -75,7 +87,12 @@ func (e *endpoint) followAddress(ctx context.Context) {
 	if fresh.Process(ctx, cmd) != nil {
 		return
 	}
-	if info := ParseInfo(cmd.Val()); info["role"] == "master" && !sameServer(known, info.History()) {
-		e.conn.target.retireConnections()
+	if info := ParseInfo(cmd.Val()); known == "" || info["role"] != "master" || sameServer(known, info.History()) || known != *e.history.Load() {
+		return
+	}
+	e.conn.target.retireConnections()
+	e.approval.Store(nil)
+	if e.isSilent() { // the check that is waiting for the old node would hold up every command
+		e.conn.target.closeRetired()
 	}
 }

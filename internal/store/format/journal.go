@@ -46,6 +46,10 @@ const (
 	ItemImport    = "i" // an imported session's id; the end of its marker, then that marker's name
 	ItemBarImport = "b" // the same, of an import that must never be made again
 	ItemAlias     = "a" // a cancelled alias's key; its end, then its value
+
+	// These are made only for AfterFailoverTime, when a revocation may miss sessions that Redis has lost.
+	ItemRevokeLost = "m" // a session's id, then the caller's realm; the token's hash, if there was one
+	ItemRevokeUser = "u" // a user; the time, then the id of a session to keep
 )
 
 // JournalEntry is an entry as a script wrote it.
@@ -108,10 +112,11 @@ const (
 	// ReappliedKey alone holds the numbers of entries that were applied again while an earlier one is still missing.
 	// Followed by a session's id, it holds the marker of an import that Redis lost.
 	ReappliedKey = "r:"
-	// LockOrderKey goes on with a user. For LockOrderTime after a change of history, it holds the number of
+	// LockOrderKey goes on with a user. For AfterFailoverTime after a change of history, it holds the number of
 	// the newest change to that user's lock.
-	LockOrderKey  = "k:"
-	LockOrderTime = 24 * time.Hour
+	LockOrderKey = "k:"
+	// AfterFailoverTime is how long the history before a failover or a restart is expected to show itself again.
+	AfterFailoverTime = 24 * time.Hour
 )
 
 // RewindScope is the scope of the cutoff that follows a loss of endings that nobody could name.

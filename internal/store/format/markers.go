@@ -65,7 +65,7 @@ const WriterKey = "w:"
 var MarkerLifetimes = map[string]time.Duration{
 	LoginKey: RepeatTime, HandoverKey: RepeatTime, ReplacedKey: ReplacedTime, TallyKey: TallyTime,
 	PreviousKey: ReplacedTime, SuccessorKey: RepeatTime, ClickKey: RepeatTime, SavedKey: SavedTime,
-	ReappliedKey: RepeatTime, LockOrderKey: LockOrderTime,
+	ReappliedKey: RepeatTime, LockOrderKey: AfterFailoverTime,
 	WriterKey:   WriterWindow + session.RetryAfter,
 	UpstreamKey: session.MaxTimeoutSeconds * time.Second,
 	ImportKey:   session.MaxTimeoutSeconds * time.Second, AliasKey: session.MaxTimeoutSeconds * time.Second,

@@ -13,7 +13,7 @@ import (
 // node is what the last inspection of an address found. Inspections of one address do not overlap.
 type node struct {
 	history string
-	doubts  int64 // the Recovery's, before that inspection
+	rereads int64 // the Recovery's, before that inspection
 	// watched is one of its partitions. While that keeps its stamp and its history, nothing has changed in the others.
 	watched      *State
 	subscription subscription
@@ -22,15 +22,15 @@ type node struct {
 // inspect is the redisconn.Inspector. It usually reads one partition's state. It recovers all that the node
 // holds if its history is new, or if anything else may have changed unheard.
 func (r *Recovery) inspect(ctx context.Context, primary redisconn.Primary) error {
-	if err := r.scripts.Config.CheckEviction(primary.Info); err != nil {
+	if err := r.scripts.CheckEviction(primary.Info); err != nil {
 		return err
 	}
 	found, _ := r.nodes.LoadOrStore(primary.Client, &node{})
 	n := found.(*node)
-	history, doubts := primary.Info.History(), r.doubts.Load()
+	history, rereads := primary.Info.History(), r.rereads.Load()
 	// Subscribing comes first, so that no entry falls between what is read and what is heard.
 	resubscribed := r.listen(primary, &n.subscription)
-	if n.watched != nil && n.history == history && n.doubts == doubts && !resubscribed {
+	if n.watched != nil && n.history == history && n.rereads == rereads && !resubscribed {
 		now := ReadStates(ctx, r.scripts, []int{n.watched.Partition})[0]
 		if now.Err == nil && now.stamp == n.watched.stamp && now.since == n.watched.since {
 			return nil
@@ -48,7 +48,7 @@ func (r *Recovery) inspect(ctx context.Context, primary redisconn.Primary) error
 	if err := pass.run(ctx); err != nil {
 		return err
 	}
-	n.history, n.doubts = history, doubts
+	n.history, n.rereads = history, rereads
 	if len(watched) > 0 && pass.finished() {
 		n.watched = &watched[0]
 	}
@@ -56,6 +56,7 @@ func (r *Recovery) inspect(ctx context.Context, primary redisconn.Primary) error
 }
 
 // onThisNode drops the states that another node holds, and fails if any other cannot be read.
+// A partition that the Cluster calls down is closed until a later inspection finds it.
 func (r *Recovery) onThisNode(states []State) (held []State, err error) {
 	for _, s := range states {
 		switch _, moved := redis.IsMovedError(s.Err); {

@@ -3,6 +3,7 @@ package recovery
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -32,18 +33,22 @@ type pass struct {
 	node, history string
 	wasInUse      bool    // this process has passed the history before
 	states        []State // as last read
-	news          news
+	sent          []int64 // by partition, the number of the last entry that it was sent
+	repairs       repairs
 }
 
 // loss is what this process knows that a partition may lack.
 type loss struct {
 	entries []format.JournalEntry
-	newest  int64 // the highest number of an earlier history; its entry may not be among them
+	// missingUpTo is the highest number of an earlier history that the partition's chain has not reached, or 0.
+	// Its entry may not be among the entries.
+	missingUpTo int64
 }
 
 func (p *pass) run(ctx context.Context) error {
+	p.sent = make([]int64, len(p.partitions))
 	settle := p.beginHistories()
-	err := p.change(ctx, func(s *State) bool { return s.history != p.history && p.mayAdopt(s) }, func(s *State) error {
+	err := p.runWhere(ctx, func(s *State) bool { return s.history != p.history && p.mayAdopt(s) }, func(s *State) error {
 		return p.scripts.Adopt(ctx, asRecovery(s), script.AdoptInputs{History: p.history})
 	})
 	for began := time.Now(); err == nil; {
@@ -87,24 +92,32 @@ func asRecovery(s *State) script.Call {
 	return script.Call{Partition: s.Partition, Caller: session.Caller{Name: "recovery", Realm: session.AllRealms}, Recovery: true}
 }
 
-// change runs a script on the partitions that need it, and reads the states again. A partition that refuses the
+// runWhere runs a script on the partitions that need it, and reads the states again. A partition that refuses the
 // script, as one does while its slot moves, stays as it is and is left for the next inspection.
-func (p *pass) change(ctx context.Context, needed func(*State) bool, run func(*State) error) error {
+func (p *pass) runWhere(ctx context.Context, needed func(*State) bool, run func(*State) error) error {
 	chosen := slices.DeleteFunc(slices.Clone(p.states), func(s State) bool { return !needed(&s) })
 	if len(chosen) == 0 {
 		return nil
 	}
-	err := script.Each(len(chosen), func(i int) error {
-		err := run(&chosen[i])
-		if _, isReply := errors.AsType[redis.Error](err); isReply {
-			return nil
-		}
-		return err
-	})
+	// The first goes alone. It loads the script, and shows whether the node takes writes at all.
+	err := run(&chosen[0])
+	if redis.IsNoReplicasError(err) || redis.HasErrorPrefix(err, "MISCONF") {
+		return nil
+	}
+	if err = unlessRefusal(err); err == nil {
+		err = script.Each(len(chosen)-1, func(i int) error { return unlessRefusal(run(&chosen[i+1])) })
+	}
 	if err != nil {
 		return err
 	}
 	return p.reread(ctx)
+}
+
+func unlessRefusal(err error) error {
+	if _, isReply := errors.AsType[redis.Error](err); isReply {
+		return nil
+	}
+	return err
 }
 
 func (p *pass) reread(ctx context.Context) (err error) {
@@ -127,28 +140,32 @@ func (p *pass) lossOf(s *State) loss {
 	known := &p.partitions[s.Partition]
 	covered, since := s.covered, s.since
 	if s.history != p.history { // it could not be adopted, so all that it holds is of earlier histories
-		covered, since = s.last, -1
+		covered, since = s.last, math.MaxInt64
 	}
-	var found loss
+	var newest int64
 	if known.seen.since == since {
-		covered = max(covered, known.seen.sent)
-	} else {
-		found.newest = known.seen.last
+		covered = max(covered, known.seen.applied)
+	} else if known.seen.since < since {
+		newest = known.seen.last
 	}
-	if found.entries = known.memory.after(covered, since); len(found.entries) > 0 {
-		found.newest = max(found.newest, found.entries[len(found.entries)-1].Number())
+	found := loss{entries: known.memory.after(covered, since)}
+	for _, entry := range found.entries {
+		// A later history is that of a copy, which was promoted while this node went on. Its endings count, but are no part of this chain.
+		if entry.Since() < since {
+			newest = max(newest, entry.Number())
+		}
 	}
-	if found.newest <= covered {
-		return loss{}
+	if newest > covered {
+		found.missingUpTo = newest
 	}
 	return found
 }
 
-func (p *pass) lacksEntries(s *State) bool { return p.lossOf(s).newest > 0 }
+func (p *pass) lacksEntries(s *State) bool { return p.lossOf(s).missingUpTo > 0 }
 
 // reapply sends the entries that the partitions lack. Redis passes over those that it has been sent before.
 func (p *pass) reapply(ctx context.Context) error {
-	return p.change(ctx, func(s *State) bool { return s.history == p.history && len(p.lossOf(s).entries) > 0 }, func(s *State) error {
+	return p.runWhere(ctx, func(s *State) bool { return s.history == p.history && len(p.lossOf(s).entries) > 0 }, func(s *State) error {
 		for entries := p.lossOf(s).entries; len(entries) > 0; {
 			var batch []string
 			for bytes := 0; len(entries) > 0 && bytes < reapplyBytes; entries = entries[1:] {
@@ -157,6 +174,7 @@ func (p *pass) reapply(ctx context.Context) error {
 			if err := p.scripts.Reapply(ctx, asRecovery(s), script.ReapplyInputs{Entries: batch}); err != nil {
 				return err
 			}
+			p.sent[s.Partition] = format.JournalEntry(batch[len(batch)-1]).Number()
 		}
 		return nil
 	})
@@ -168,29 +186,32 @@ func (p *pass) unsettledFor(settle, waited time.Duration) (longest time.Duration
 		p.mu.Lock()
 		earlier := p.partitions[s.Partition].seen.history
 		p.mu.Unlock()
-		wasElsewhere := earlier != "" && earlier != p.history
-		if wasElsewhere {
+		historyChanged := earlier != "" && earlier != p.history
+		if historyChanged {
 			longest = max(longest, drainTime-waited)
 		}
 		switch {
 		case s.history == p.history && s.unsettledAt > 0 && s.unsettledAt <= s.Now:
 			longest = max(longest, settle-s.Now.Sub(s.unsettledAt))
-		case s.history != p.history && s.history != "", wasElsewhere: // the state cannot tell the time
+		case s.history != p.history && s.history != "", historyChanged: // the state cannot tell the time
 			longest = max(longest, settle-waited)
 		}
 	}
 	return longest
 }
 
-// finish gives up on what is still missing, and opens the partitions that are whole.
+// finish gives up on what is still missing, and opens the partitions that are complete.
 func (p *pass) finish(ctx context.Context) error {
 	losses := map[int]int64{}
 	for _, s := range p.states {
-		if newest := p.lossOf(&s).newest; newest > 0 && s.history == p.history {
-			losses[s.Partition] = newest
+		lost := p.lossOf(&s)
+		// An entry that has only just come, or that Redis has refused, is left for the next inspection.
+		allSent := len(lost.entries) == 0 || lost.entries[len(lost.entries)-1].Number() <= p.sent[s.Partition]
+		if lost.missingUpTo > 0 && s.history == p.history && allSent {
+			losses[s.Partition] = lost.missingUpTo
 		}
 	}
-	err := p.change(ctx, func(s *State) bool { return losses[s.Partition] > 0 }, func(s *State) error {
+	err := p.runWhere(ctx, func(s *State) bool { return losses[s.Partition] > 0 }, func(s *State) error {
 		return p.scripts.Abandon(ctx, asRecovery(s), script.AbandonInputs{Known: int(losses[s.Partition])})
 	})
 	if err != nil {
@@ -202,35 +223,35 @@ func (p *pass) finish(ctx context.Context) error {
 
 	for _, s := range p.states {
 		abandoned := losses[s.Partition] > 0 && format.ParseCutoffs(s.cutoffs)[format.RewindScope] >= session.Time(s.since)
-		p.open(&s, abandoned || !p.lacksEntries(&s), losses[s.Partition])
+		p.open(&s, abandoned || !p.lacksEntries(&s), max(losses[s.Partition], p.sent[s.Partition]))
 	}
-	p.report(p.node, p.news)
+	p.report(p.node, p.repairs)
 	return nil
 }
 
-// open notes a state, and lets the partition be used if it is whole.
-func (p *pass) open(s *State, whole bool, sent int64) {
+// open notes a state, and lets the partition be used if it is complete.
+func (p *pass) open(s *State, complete bool, sent int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	known := &p.partitions[s.Partition]
 	known.raiseCutoffs(format.ParseCutoffs(s.cutoffs))
-	known.readable.Store(whole)
+	known.readable.Store(complete)
 	// An ending that came before the adoption would hide from the other processes how far the journal had come.
-	known.writable.Store(whole && (s.history == p.history || s.history == ""))
-	if !whole || s.history != p.history {
+	known.writable.Store(complete && (s.history == p.history || s.history == ""))
+	if !complete || s.history != p.history {
 		return
 	}
 	earlier := known.seen
 	if earlier.since != s.since {
 		known.seen = seen{history: s.history, since: s.since}
 	}
-	known.seen.last, known.seen.sent = max(known.seen.last, s.last), max(known.seen.sent, sent)
+	known.seen.last, known.seen.applied = max(known.seen.last, s.last), max(known.seen.applied, s.covered, sent)
 	known.seen.repairedAt, known.seen.abandonedAt = s.RepairedAt, s.AbandonedAt
 	if earlier.history != "" && s.RepairedAt > earlier.repairedAt {
-		p.news.repaired = append(p.news.repaired, s.Partition)
+		p.repairs.repaired = append(p.repairs.repaired, s.Partition)
 	}
 	if earlier.history != "" && s.AbandonedAt > earlier.abandonedAt {
-		p.news.abandoned = append(p.news.abandoned, s.Partition)
+		p.repairs.abandoned = append(p.repairs.abandoned, s.Partition)
 	}
 }
 

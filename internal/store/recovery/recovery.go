@@ -29,12 +29,12 @@ type Recovery struct {
 	partitions []partition
 	listeners  listeners
 	nodes      sync.Map     // *redis.Client → *node
-	doubts     atomic.Int64 // rises whenever every node's partitions should be read again
+	rereads    atomic.Int64 // rises whenever every node's partitions should be read again
 
 	mu    sync.Mutex // guards bytes, and each partition's memory and seen
 	bytes int
 
-	repairs, unnamedLosses *prometheus.CounterVec
+	repaired, unnamedLosses *prometheus.CounterVec
 }
 
 // partition is what this process knows of one.
@@ -46,12 +46,12 @@ type partition struct {
 	seen   seen
 }
 
-// seen is the history in which a partition was last found whole.
+// seen is the history in which a partition was last found complete.
 type seen struct {
 	history string
 	since   int64 // its format.StateHistorySince
 	last    int64 // the highest number that its journal is known to have reached
-	sent    int64 // this process has applied its entries of earlier histories up to this number
+	applied int64 // the entries of earlier histories that this process had are applied up to this number
 
 	repairedAt, abandonedAt session.Time // as far as they have been reported
 }
@@ -63,7 +63,7 @@ func New(scripts *script.Runner) *Recovery {
 		r.partitions[p].cutoffs.Store(&format.Cutoffs{})
 	}
 	metrics := promauto.With(scripts.Metrics)
-	r.repairs = metrics.NewCounterVec(prometheus.CounterOpts{
+	r.repaired = metrics.NewCounterVec(prometheus.CounterOpts{
 		Name: "sojourn_recovery_repairs_total", Help: "Times that Redis lost a partition's endings, and they were applied again.",
 	}, []string{"partition"})
 	r.unnamedLosses = metrics.NewCounterVec(prometheus.CounterOpts{
@@ -127,7 +127,10 @@ func (r *Recovery) Remember(entry format.JournalEntry) {
 	if entry.Since() == p.seen.since {
 		p.seen.last = max(p.seen.last, entry.Number())
 	} else {
-		r.doubts.Add(1) // either the entry is from a node that has been replaced, or this process has not caught up
+		if entry.Since() < p.seen.since && entry.Number() > p.seen.applied {
+			p.readable.Store(false) // a primary that has been replaced, and does not know it yet, has taken this ending
+		}
+		r.rereads.Add(1)
 	}
 	for item := range entry.Items() {
 		if string(item.Kind) == format.ItemCutoff {
@@ -150,18 +153,18 @@ func (r *Recovery) Cutoff(index int, realm string, toWrite bool) (format.Cutoff,
 	p := &r.partitions[index]
 	cutoff := p.cutoffs.Load().For(realm)
 	if r.scripts.Recovers && (!p.readable.Load() || toWrite && !p.writable.Load()) {
-		r.doubts.Add(1)
+		r.rereads.Add(1)
 		return cutoff, redisconn.ErrNotReady
 	}
 	return cutoff, nil
 }
 
-// news lists the partitions that have been repaired, and those that have been given up on, since this process last looked.
-type news struct{ repaired, abandoned []int }
+// repairs lists the partitions that have been repaired, and those that have been given up on, since this process last looked.
+type repairs struct{ repaired, abandoned []int }
 
-func (r *Recovery) report(node string, found news) {
+func (r *Recovery) report(node string, found repairs) {
 	for _, partition := range found.repaired {
-		r.repairs.WithLabelValues(strconv.Itoa(partition)).Inc()
+		r.repaired.WithLabelValues(strconv.Itoa(partition)).Inc()
 	}
 	for _, partition := range found.abandoned {
 		r.unnamedLosses.WithLabelValues(strconv.Itoa(partition)).Inc()

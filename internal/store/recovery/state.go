@@ -35,13 +35,15 @@ func ReadStates(ctx context.Context, scripts *script.Runner, partitions []int) [
 	for i, p := range partitions {
 		keys[i] = scripts.In(p, format.StateKey)
 	}
-	for i, hash := range scripts.Conn.ReadHashes(ctx, keys, stateFields, redisconn.Timeout) {
+	hashes := scripts.Conn.ReadHashes(ctx, keys, stateFields, redisconn.Timeout)
+	for i, partition := range partitions {
+		hash := hashes[i]
 		number := func(field string) int64 {
 			n, _ := strconv.ParseInt(hash.Fields[field], 10, 64) // an absent field is 0
 			return n
 		}
 		states[i] = State{
-			Partition: partitions[i], Now: session.TimeOf(hash.Now), unsettledAt: session.Time(number(format.StateUnsettledAt)),
+			Partition: partition, Now: session.TimeOf(hash.Now), unsettledAt: session.Time(number(format.StateUnsettledAt)),
 			RepairedAt: session.Time(number(format.StateRepairedAt)), AbandonedAt: session.Time(number(format.StateAbandonedAt)),
 			history: hash.Fields[format.StateHistory], since: number(format.StateHistorySince),
 			last: number(format.StateJournalLast), covered: number(format.StateJournalCovered),
