@@ -88,25 +88,26 @@ func (s *Sender) knownTooLarge(entry *format.Entry, err error) bool {
 // It posts the events behind waiting[0], which has just failed with err, until one is accepted. If
 // none is, it returns the last failure.
 func (s *Sender) lookAhead(ctx context.Context, p *partition, delivery *format.Delivery, waiting []format.Entry, until time.Time, err error) error {
-	// Other users' events come first, because they may overtake. One of the same user may do so only just
-	// after the receiver's own refusal: during the wait for a timeout, an outage may have ended.
-	var others, sameUser []*format.Entry
+	// Each other user's first event comes first, because it overtakes none of that user. Any other may follow only
+	// just after the receiver's own refusal: during the wait for a timeout, an outage may have ended.
+	var firsts, overtaking []*format.Entry
+	hasEarlier := map[string]bool{waiting[0].Event.UserID: true}
 	for i := 1; i < len(waiting); i++ {
 		switch event := &waiting[i].Event; {
 		case slices.Contains(delivery.Skip, event.ID):
-		case event.UserID != waiting[0].Event.UserID:
-			others = append(others, &waiting[i])
+		case !hasEarlier[event.UserID]:
+			firsts, hasEarlier[event.UserID] = append(firsts, &waiting[i]), true
 		case refusedByReceiver(err):
-			sameUser = append(sameUser, &waiting[i])
+			overtaking = append(overtaking, &waiting[i])
 		}
 	}
-	candidates := slices.Concat(others, sameUser)
+	candidates := slices.Concat(firsts, overtaking)
 
 	ctx, cancel := context.WithDeadline(ctx, until.Add(postTimeout)) // within the partition's lease
 	defer cancel()
 	for _, entry := range candidates[:min(len(candidates), maxLookAhead)] {
 		if err = s.post(ctx, entry, false); err == nil {
-			p.postedEarly = entry.Event.ID
+			p.postedEarly.id, p.postedEarly.user = entry.Event.ID, entry.Event.UserID
 		}
 		if !refusedByReceiver(err) {
 			break

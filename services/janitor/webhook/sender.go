@@ -50,7 +50,7 @@ type partition struct {
 
 	// Only the worker that has taken the partition may touch these.
 	failing     failingEvent
-	postedEarly string // the id of the event that lookAhead has delivered
+	postedEarly struct{ id, user string } // the event that lookAhead has delivered
 }
 
 // place is a position of one subscription, which its field names.

@@ -62,7 +62,7 @@ func (s *Sender) postBatch(ctx context.Context, sub *format.Subscription, number
 			p.failing = failingEvent{id: id}
 			p.failures.Store(0)
 		}
-		if id == p.postedEarly || indexSetAside(&delivery, id) >= 0 {
+		if id == p.postedEarly.id || indexSetAside(&delivery, id) >= 0 {
 			continue
 		}
 		if slices.Contains(delivery.Skip, id) {
@@ -75,8 +75,9 @@ func (s *Sender) postBatch(ctx context.Context, sub *format.Subscription, number
 		}
 		err := s.post(ctx, entry, false)
 		if err == nil {
-			if p.failures.Swap(0) > 0 {
-				p.postedEarly = "" // it overtook this event, so the receiver gets it again in its place
+			p.failures.Store(0)
+			if entry.Event.UserID == p.postedEarly.user {
+				p.postedEarly.id = "" // it overtook this event, so the receiver gets it again in its place
 			}
 			s.backoff.succeeded(ctx, sub, probe)
 			continue
