@@ -16,7 +16,7 @@ var (
 	pemBoundary  = regexp.MustCompile(`-----(BEGIN|END) [A-Z0-9 ]+-----`)
 	pemLineBreak = regexp.MustCompile(`\s*\n\s*`)
 	// anyPEMBoundary also finds one that is cut short, or whose dashes an editor has replaced.
-	anyPEMBoundary = regexp.MustCompile(`-(BEGIN|END)\b|(BEGIN|END) CERTIFICATE`)
+	anyPEMBoundary = regexp.MustCompile(`\B-(BEGIN|END)\b|(BEGIN|END) CERTIFICATE`)
 )
 
 // readPEM returns a file's text and its certificates. encoding/pem silently skips a block that is

@@ -88,7 +88,7 @@ func TestJoinedFilesAreReadWholeOrRefused(t *testing.T) {
 		"UTF-16 and UTF-8": utf16 + b.Cert,
 		"CRLF and CR":      strings.ReplaceAll(a.Cert, "\n", "\r\n") + strings.ReplaceAll(b.Cert, "\n", "\r"),
 		"indented":         a.Cert + strings.ReplaceAll("\n"+b.Cert, "\n", " \n    "),
-		"text and a key":   "Főtanúsítvány\n-------\n" + a.Cert + a.Key + "subject=CN = b\n" + b.Cert,
+		"text and a key":   "Főtanúsítvány\n-------\n" + a.Cert + a.Key + "subject=CN = BACK-END\n" + b.Cert,
 		"one commented":    a.Cert + b.Cert + strings.ReplaceAll("\n"+redistest.SelfSigned(t, redistest.Naming("c")).Cert, "\n", "\n# "),
 	} {
 		pool, err := ParseAuthorities([]byte(text))

@@ -17,7 +17,7 @@ var (
 	boundary    = regexp.MustCompile(`-----(BEGIN|END) [A-Z0-9 ]+-----`)
 	lineBreak   = regexp.MustCompile(`\s*\n\s*`)
 	// anyBoundary also finds one that is cut short, or whose dashes an editor has replaced.
-	anyBoundary = regexp.MustCompile(`-(BEGIN|END)\b|(BEGIN|END) CERTIFICATE`)
+	anyBoundary = regexp.MustCompile(`\B-(BEGIN|END)\b|(BEGIN|END) CERTIFICATE`)
 )
 
 // cleanPEM returns text in a form of which encoding/pem reads every block. That package silently

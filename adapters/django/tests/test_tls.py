@@ -43,7 +43,7 @@ class TLSFilesTests(SimpleTestCase):
 
     def test_joined_authorities_all_count_and_a_damaged_one_is_an_error(self):
         (a, _), (b, _) = self.self_signed("a"), self.self_signed("b")
-        for text in (f"\ufeff{a}\ufeff{b}", f"\ufeff{a}\r\n\ufeff{b}", a.strip() + b):
+        for text in (f"\ufeff{a}\ufeff{b}", f"\ufeff{a}\r\n\ufeff{b}", a.strip() + b, f"{a}subject=CN = BACK-END\n{b}"):
             self.assertEqual(TLSFiles(self.write(text), "", "").context().cert_store_stats()["x509"], 2)
         lines = b.splitlines(keepends=True)
         for damaged in (lines[:3], lines[1:], lines[:1] + lines[2:], lines[:2] + lines[3:]):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 BLOCK = re.compile(rb"-----BEGIN ([A-Z0-9 ]+)-----((?:(?!-----).)*)-----END \1-----", re.DOTALL)
 # It also finds a boundary that is cut short, or whose dashes an editor has replaced.
-ANY_BOUNDARY = re.compile(rb"-(?:BEGIN|END)\b|(?:BEGIN|END) CERTIFICATE")
+ANY_BOUNDARY = re.compile(rb"\B-(?:BEGIN|END)\b|(?:BEGIN|END) CERTIFICATE")
 # A certificate's notBefore and notAfter in DER. The standard library has no parser for them.
 VALIDITY = re.compile(rb"(?:\x17\x0d|\x18\x0f)(\d{12,14})Z(?:\x17\x0d|\x18\x0f)(\d{12,14})Z")
 
