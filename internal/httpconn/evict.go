@@ -14,14 +14,18 @@ const (
 	floodGrace    = 10 * time.Millisecond
 	floodGraceTLS = 100 * time.Millisecond // a handshake takes round trips
 
+	// floodSigns is how many signs of a flood make one. Health checks and slow callers give a few during a burst of real callers.
+	floodSigns = 64
+
 	// longestRequest is more than any request takes, but for a pull or a stream.
 	longestRequest = 3 * time.Second
 )
 
-// grace returns short during a flood, and Config.Grace otherwise. The sign of a flood is a connection
+// grace returns short during a flood, and Config.Grace otherwise. A sign of a flood is a connection
 // that took room which others were waiting for, and closed without having become trusted.
+// The signs are forgotten after a second without one.
 func (l *Listener) grace(short time.Duration) time.Duration {
-	if seen := l.floodSeen.Load(); seen != 0 && since(seen) < time.Second {
+	if l.signs.Load() >= floodSigns && since(l.lastSign.Load()) < time.Second {
 		return short
 	}
 	return l.config.Grace
@@ -39,7 +43,10 @@ func (l *Listener) startGrace() time.Duration {
 func (l *Listener) release(c *conn) {
 	isFull := l.open.isFull() || l.started.isFull() || l.largeHeads.isFull()
 	if untrustedFor := l.untrusted.remove(c); isFull && untrustedFor > l.startGrace() {
-		l.floodSeen.Store(clock())
+		if since(l.lastSign.Swap(clock())) >= time.Second {
+			l.signs.Store(0)
+		}
+		l.signs.Add(1)
 	}
 	l.largeHeads.remove(c)
 	l.started.remove(c)

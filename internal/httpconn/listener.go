@@ -59,7 +59,8 @@ type Listener struct {
 	started    group // those of untrusted that have sent something
 	largeHeads group // those with a large request head, by its bytes
 
-	floodSeen    atomic.Int64 // a clock value; see grace
+	signs        atomic.Int64 // of a flood; see grace
+	lastSign     atomic.Int64 // a clock value
 	draining     atomic.Bool
 	handshakeLog rate.Sometimes
 

@@ -198,6 +198,30 @@ func TestAtTheLimitABusyConnectionIsAskedToClose(t *testing.T) {
 	})
 }
 
+func TestAFewKeylessConnectionsDoNotMakeABurstAFlood(t *testing.T) {
+	t.Parallel()
+	r := variant{}.start(t, func(config *httpconn.Config) { config.Grace = time.Minute })
+	healthChecks := []*caller{r.connect(), r.connect(), r.connect()}
+	for _, c := range healthChecks {
+		c.ask(keyless)
+	}
+	distant := make([]*caller, 540) // more than may be untrusted at a time
+	for i := range distant {
+		distant[i] = r.connect()
+		distant[i].send(keyed)
+	}
+	for _, c := range healthChecks {
+		time.Sleep(50 * time.Millisecond) // the callers' round trips, which outlast a flood's grace
+		require.NoError(t, c.Close())
+	}
+	for _, c := range distant {
+		c.send("\r\n")
+	}
+	for _, c := range distant {
+		assert.Equal(t, http.StatusOK, c.answer().Status)
+	}
+}
+
 func TestLargeHeadsAreServedAndThoseOfTooManyLinesRefused(t *testing.T) {
 	t.Parallel()
 	eachVariant(t, func(t *testing.T, v variant) {
