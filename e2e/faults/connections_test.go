@@ -25,9 +25,6 @@ import (
 
 // Like the other floods, these are not parallel.
 
-// journalMiB is what the remembered endings may take beside a flood.
-const journalMiB = 24
-
 const keylessHead = "GET /metrics HTTP/1.1\r\nHost: sojourn\r\n"
 
 // keylessFlood is what each connection of a flood sends. It reads nothing, and stays until the flood ends.
@@ -155,7 +152,7 @@ func TestKeylessFloodsTakeBoundedMemoryAndShutNobodyOut(t *testing.T) {
 				api := store.API(flags...)
 				defer api.Kill()
 				withNewCallers(t, api, f.tls, token, func() { f.send(t, api, run.n, run.listeners...) })
-				require.Less(t, peakMemoryMiB(t, api.Process), maxMemoryMiB-journalMiB)
+				requireBoundedMemory(t, api.Process)
 			})
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -27,11 +28,15 @@ import (
 
 // The tests of this file are not parallel, because each opens thousands of connections.
 
-const maxMemoryMiB = 256
+const (
+	maxMemoryMiB = 256
+	// journalMiB is what the remembered endings may take beside a flood, with the garbage that the collector allows for them.
+	journalMiB = 26
+)
 
 func requireBoundedMemory(t *testing.T, p *harness.Process) {
 	t.Helper()
-	require.Less(t, peakMemoryMiB(t, p), maxMemoryMiB, "MiB")
+	require.Less(t, peakMemoryMiB(t, p), maxMemoryMiB-journalMiB, "MiB")
 }
 
 // peakMemoryMiB is the most memory that a process has ever had resident.
@@ -162,8 +167,37 @@ func listsOfLargeSessions(users int) (requests [][]byte) {
 	return requests
 }
 
+// waitUntilShed repeats a pull or a stream whenever it ends, and reports whether it was shed before ctx ended.
+func waitUntilShed(ctx context.Context, t *testing.T, api harness.API, request []byte) bool {
+	for ctx.Err() == nil {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(api.Base, "http://"))
+		if !assert.NoError(t, err) {
+			break
+		}
+		_ = conn.(*net.TCPConn).SetLinger(0) // see connectAll
+		forget := context.AfterFunc(ctx, func() { _ = conn.Close() })
+		_, _ = conn.Write(request) // after a failure the read fails too
+		var text []byte
+		answer, err := http.ReadResponse(bufio.NewReaderSize(conn, 256), nil)
+		if err == nil {
+			text, err = io.ReadAll(answer.Body)
+			_ = answer.Body.Close()
+		}
+		_ = conn.Close()
+		if !forget() || !assert.NoError(t, err) {
+			break
+		}
+		if answer.StatusCode != http.StatusOK {
+			return assert.Equal(t, http.StatusServiceUnavailable, answer.StatusCode) &&
+				assert.Contains(t, string(text), "overloaded") && assert.NotEmpty(t, answer.Header.Get("Retry-After"))
+		}
+	}
+	return false
+}
+
 func TestEveryPlaceForWaitingCanBeUsedInBoundedMemory(t *testing.T) {
-	const places = 4096
+	// Ten times as many clients as places come in waves, to stay within the test's own descriptors.
+	const places, wave = 4096, 1024
 	for name, request := range map[string][]byte{
 		"pulls":   rawRequest("POST /v1/subscriptions/idle/pull", `{"waitSeconds": 30}`),
 		"streams": rawRequest("GET /v1/events/stream?userId=nobody", ""),
@@ -171,19 +205,26 @@ func TestEveryPlaceForWaitingCanBeUsedInBoundedMemory(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			api := newRun(t, standalone).store.API()
 			api.Put("/v1/subscriptions/idle", harness.Object{"types": []string{"user.locked"}}).Want(http.StatusOK)
+			ctx, stop := context.WithCancel(t.Context())
+			var clients sync.WaitGroup
+			defer clients.Wait()
+			defer stop()
+			var shed atomic.Int64
 			withBystander(t, api, func() {
-				for _, conn := range connectAll(t, api, places) {
-					_, err := conn.Write(request)
-					require.NoError(t, err)
-				}
-				api.AwaitMetric(places, "sojourn_http_in_flight", `class="wait"`)
-				// Ten times the load in all. It comes in waves, to stay within the test's own descriptors.
-				const wave = 1024
-				for range 9 * places / wave {
-					assert.Equal(t, map[int]int{http.StatusServiceUnavailable: wave}, flood(t, api, wave, func(int) []byte { return request }))
+				for started := int64(wave); started <= 10*places; started += wave {
+					for range wave {
+						clients.Go(func() {
+							if waitUntilShed(ctx, t, api, request) {
+								shed.Add(1)
+							}
+						})
+					}
+					harness.Await(t, "the clients without a place to be shed", func() bool { return shed.Load() >= started-places || t.Failed() })
+					require.False(t, t.Failed())
+					api.AwaitMetric(float64(min(started, places)), "sojourn_http_in_flight", `class="wait"`)
 				}
 			})
-			assert.EqualValues(t, places, api.Metrics().Sum("sojourn_http_in_flight", `class="wait"`))
+			assert.EqualValues(t, 9*places, shed.Load())
 			requireBoundedMemory(t, api.Process)
 		})
 	}

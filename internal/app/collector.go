@@ -7,10 +7,10 @@ import (
 	"runtime/metrics"
 )
 
-// Between two collections, garbage may grow to this many bytes plus this share of the memory in use.
+// Between two collections, garbage may grow to this many bytes, or to this share of the memory in use if that is more.
 const (
 	garbageBytes   = 16 << 20
-	garbagePercent = 15
+	garbagePercent = 8
 )
 
 // paceCollector sets the collector's pace, unless GOGC does. Go's default lets garbage grow to all
@@ -31,5 +31,5 @@ func adjustPace(struct{}) {
 
 // gcPercent takes a heap to be at least 4 MiB, as the collector does.
 func gcPercent(inUse uint64) int {
-	return garbagePercent + int(100*garbageBytes/max(inUse, 4<<20)) //nolint:gosec // at most 400
+	return max(garbagePercent, int(100*garbageBytes/max(inUse, 4<<20))) //nolint:gosec // at most 400
 }

@@ -22,7 +22,7 @@ func TestTheCollectorsPaceFollowsTheHeapUpAndDown(t *testing.T) {
 	paceCollector()
 
 	large := make([]byte, 160<<20)
-	awaitPercent(24, 25)
+	awaitPercent(9, 10)
 	runtime.KeepAlive(large)
-	awaitPercent(200, 415)
+	awaitPercent(200, 400)
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
 	"github.com/sojourn-sessions/sojourn/internal/session"
@@ -77,21 +76,25 @@ func (s *Server) streamEvents(ctx context.Context, in *struct {
 	if err := session.Types(in.Types).Validate(); err != nil {
 		return nil, err
 	}
-	stream, err := s.feed.Open(ctx, callerOf(ctx).Realm, in.UserID, in.Types)
-	if err != nil {
-		return nil, err
-	}
-	return &huma.StreamResponse{Body: func(c huma.Context) {
-		defer stream.Close()
+	waitAfterReturn(ctx, func(w http.ResponseWriter) reply {
+		stream, err := s.feed.Open(ctx, callerOf(ctx).Realm, in.UserID, in.Types)
+		if err == nil {
+			defer stream.Close()
+		}
+		if refusal := s.problemOfWait(ctx, "streamEvents", err); refusal != nil {
+			return reply{status: refusal.write(w)}
+		}
 		s.metrics.streams.Inc()
 		defer s.metrics.streams.Dec()
-		c.SetHeader("Content-Type", "text/event-stream")
-		c.SetHeader("X-Accel-Buffering", "no") // for nginx
-		c.SetStatus(http.StatusOK)
-		if request, w := humago.Unwrap(c); request.Method != http.MethodHead {
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("X-Accel-Buffering", "no") // for nginx
+		w.WriteHeader(http.StatusOK)
+		if callOf(ctx).method != http.MethodHead {
 			relay(ctx, w, stream)
 		}
-	}}, nil
+		return reply{status: http.StatusOK}
+	})
+	return nil, nil
 }
 
 func relay(ctx context.Context, w http.ResponseWriter, stream *feed.Stream) {
@@ -113,7 +116,9 @@ func relay(ctx context.Context, w http.ResponseWriter, stream *feed.Stream) {
 	}
 	heartbeat := time.NewTicker(heartbeatInterval)
 	defer heartbeat.Stop()
-	for open := send(&feed.Message{Type: "ready", JSON: []byte("{}")}); open; {
+	var open bool
+	inNewGoroutine(func() { open = send(&feed.Message{Type: "ready", JSON: []byte("{}")}) }) // writing the headers needs a large stack too
+	for open {
 		select {
 		case <-stream.Queued():
 			open = send(stream.Take()...)

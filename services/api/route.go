@@ -47,7 +47,7 @@ func (r *route) answer(ctx context.Context, c call, w http.ResponseWriter, reque
 	if !hasBody {
 		c.body = emptyObject
 	}
-	routed := &routedCall{ResponseWriter: w, call: c, hasBody: hasBody}
+	routed := &routedCall{ResponseWriter: w, call: c, method: request.Method, hasBody: hasBody}
 	var source io.ReadCloser = http.NoBody
 	if r.decoder != nil {
 		// huma gets only a body that the decoder does not accept. It decodes that, or says what is wrong.
@@ -67,10 +67,10 @@ func (r *route) answer(ctx context.Context, c call, w http.ResponseWriter, reque
 	}
 	request = request.WithContext(context.WithValue(ctx, callKey{}, routed))
 	request.Body = source
-	if r.op.OperationID != "streamEvents" { // a stream is written as it goes
-		w = routed
+	humaContext := humago.NewContext(r.op, request, routed)
+	if r.waits {
+		return r.answerWaiting(humaContext, routed)
 	}
-	humaContext := humago.NewContext(r.op, request, w)
 	r.handler(humaContext)
 	return reply{humaContext.Status(), routed.answer}
 }
@@ -80,9 +80,17 @@ func (r *route) answer(ctx context.Context, c call, w http.ResponseWriter, reque
 type routedCall struct {
 	http.ResponseWriter
 	call
+	method  string
 	hasBody bool          // if not, the operation gets emptyObject
 	decoded reflect.Value // the input's Body, if the route has decoded it
 	answer  *buffer
+	wait    waitFunc // if set, it answers instead of huma
+}
+
+func (c *routedCall) WriteHeader(status int) {
+	if c.wait == nil {
+		c.ResponseWriter.WriteHeader(status)
+	}
 }
 
 func (c *routedCall) Write(p []byte) (int, error) {

@@ -94,9 +94,7 @@ func register[I, O any](r *router, o operation, handler func(context.Context, *I
 			reflect.ValueOf(input).Elem().FieldByIndex(bodyField.Index).Set(body)
 		}
 		output, err := handler(ctx, input)
-		if o.waits && isWithdrawn(ctx) {
-			return nil, withdrawn
-		} else if err != nil {
+		if err != nil {
 			return nil, r.problemOf(o.id, err)
 		}
 		return output, nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -169,8 +170,18 @@ func (s *Server) pullEvents(ctx context.Context, in *struct {
 	if err := in.check(); err != nil {
 		return nil, err
 	}
-	pulled, err := s.feed.Pull(ctx, format.SubscriptionKey(callerOf(ctx).Realm, in.Name), cmp.Or(int(in.Body.Max), 100), seconds(in.Body.WaitSeconds))
-	return result(batch{wire.EventsOf(pulled.Events), pulled.AckToken, pulled.Lost}, err)
+	waitAfterReturn(ctx, func(w http.ResponseWriter) reply {
+		pulled, err := s.feed.Pull(ctx, format.SubscriptionKey(callerOf(ctx).Realm, in.Name), cmp.Or(int(in.Body.Max), 100), seconds(in.Body.WaitSeconds))
+		if refusal := s.problemOfWait(ctx, "pullEvents", err); refusal != nil {
+			return reply{status: refusal.write(w)}
+		}
+		if err := marshal(callOf(ctx), batch{wire.EventsOf(pulled.Events), pulled.AckToken, pulled.Lost}); err != nil {
+			return reply{status: s.problemOf("pullEvents", err).write(w)}
+		}
+		w.Header()["Content-Type"] = jsonType
+		return reply{http.StatusOK, callOf(ctx).answer}
+	})
+	return nil, nil
 }
 
 type ackRequest struct {
