@@ -191,7 +191,7 @@ func TestStoppingFailsNoRequestOnAKeptConnection(t *testing.T) {
 		for i, conn := range connectAll(t, api, 32) {
 			warm.Add(1)
 			clients.Go(func() {
-				defer conn.Close()
+				defer func() { _ = conn.Close() }()
 				isWarm, answers := sync.OnceFunc(warm.Done), bufio.NewReader(conn)
 				defer isWarm()
 				for n := 0; ; n++ {
