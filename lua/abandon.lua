@@ -10,11 +10,13 @@ local cutoffs = require("cutoffs")
 local known = partition.inputs()
 known = tonumber(known)
 
-local state = redis.call("HMGET", partition.state,
-  layout.STATE_HISTORY_SINCE, layout.STATE_JOURNAL_COVERED, layout.STATE_JOURNAL_LAST)
-if tonumber(state[2]) < known then
-  redis.call("HSET", partition.state, layout.STATE_ABANDONED_AT, partition.int(partition.now),
-    layout.STATE_JOURNAL_LAST, partition.int(math.max(known, tonumber(state[3]) or 0)))
-  cutoffs.raise(layout.REWIND_SCOPE, tonumber(state[1]))
+local since, covered, last, abandoned_at = unpack(redis.call("HMGET", partition.state,
+  layout.STATE_HISTORY_SINCE, layout.STATE_JOURNAL_COVERED, layout.STATE_JOURNAL_LAST, layout.STATE_ABANDONED_AT))
+if tonumber(covered) < known then
+  local is_first = (tonumber(abandoned_at) or 0) < tonumber(since) -- each process that knows of the loss comes here
+  redis.call("HSET", partition.state,
+    layout.STATE_ABANDONED_AT, is_first and partition.int(partition.now) or abandoned_at,
+    layout.STATE_JOURNAL_LAST, partition.int(math.max(known, tonumber(last) or 0)))
+  cutoffs.raise(layout.REWIND_SCOPE, tonumber(since))
 end
 return { "ok" }

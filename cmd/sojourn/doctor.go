@@ -22,6 +22,7 @@ func doctorCommand() *cli.Command {
 		Description: "The exit code is 1 if there is a problem. Advice, and checks that Redis does not allow, leave it 0.",
 		Flags: slices.Concat([]cli.Flag{
 			boolFlag("fix", false, "turn notifications on, load the scripts, and mend indexes and the schedule"),
+			boolFlag("allow-eviction", false, "the services have this flag, so a node that evicts is no problem"),
 			jsonFlag(),
 		}, existingStoreFlags()),
 		Action: runDoctor,
@@ -44,7 +45,7 @@ func (s *settings) existingStore() store.Config {
 
 func runDoctor(ctx context.Context, cmd *cli.Command) error {
 	s := &settings{cmd: cmd}
-	options := doctor.Options{Store: s.existingStore(), Scan: s.scan(), Fix: cmd.Bool("fix")}
+	options := doctor.Options{Store: s.existingStore(), Scan: s.scan(), Fix: cmd.Bool("fix"), AllowEviction: cmd.Bool("allow-eviction")}
 	options.Store.Recovers = options.Fix // a recovery writes
 	conn, err := s.newConn()
 	_, badPrefix := catalog.NewMeta(conn, options.Store.KeyPrefix)

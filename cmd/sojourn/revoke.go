@@ -14,13 +14,12 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/sojourn-sessions/sojourn/internal/configfile"
+	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/internal/store"
+	"github.com/sojourn-sessions/sojourn/internal/store/recovery"
 	"github.com/sojourn-sessions/sojourn/internal/store/upkeep"
 )
-
-// revokeActor stands in events where an API key's name would.
-const revokeActor = "sojourn revoke"
 
 func revokeCommand() *cli.Command {
 	return &cli.Command{
@@ -106,7 +105,7 @@ func revokeUsers(ctx context.Context, sessions *store.Store, caller session.Call
 		}
 		count, err := sessions.RevokeUser(ctx, caller, user, "")
 		if count == 0 && err == nil && slices.Index(users, user) == i {
-			fmt.Fprintf(os.Stderr, "No session for %s. It looked in the realm %s alone; --realm names another.\n", userFlagName(users, i), caller.Realm)
+			fmt.Fprintf(os.Stderr, "No session has the id of %s in the realm %s. Use the id that the application stores, not a login name; --realm names another realm.\n", userFlagName(users, i), caller.Realm)
 		}
 		revoked, failure = revoked+count, cmp.Or(failure, err)
 	}
@@ -131,9 +130,15 @@ func runRevoke(ctx context.Context, cmd *cli.Command) error {
 	if cmd.Bool("everyone") {
 		realm = session.AllRealms
 	}
-	caller := session.Caller{Name: revokeActor, Realm: cmp.Or(cmd.String("realm"), realm)}
+	caller := session.Caller{Name: session.RevokeActor, Realm: cmp.Or(cmd.String("realm"), realm)}
 	if err := checkKnown(ctx, sessions, caller.Realm, users, s.scan()); err != nil {
 		return err
+	}
+
+	// This process is about to end, so only the services can remember what it does.
+	if channel := recovery.Channel(config.KeyPrefix, conn.DB()); redisconn.IsRefusal(conn.Client().Publish(ctx, channel, "").Err()) {
+		fmt.Fprintf(os.Stderr, "sojourn: Redis refuses PUBLISH to %s, so no service hears of this revocation, and a restart of Redis "+
+			"could undo it; give this user the ACL of docs/security.md\n", channel)
 	}
 
 	var revoked int

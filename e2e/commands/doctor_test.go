@@ -124,6 +124,7 @@ func TestDoctorNamesWhatIsWrongWithRedis(t *testing.T) {
 	doctor(t, store).only("problem").says("eviction", "advice", "once maxmemory is set")
 	configure(t, replica, "maxmemory", "1gb")
 	doctor(t, store, "--fix").only("problem", "eviction").says("eviction", "problem", "volatile-lru on "+replica.Addr)
+	doctor(t, store, "--allow-eviction").only("problem").says("eviction", "advice", "volatile-lru on "+replica.Addr)
 	configure(t, primary, "maxmemory", "1")
 	doctor(t, store).says("memory", "problem", "full on "+primary.Addr)
 
@@ -241,4 +242,25 @@ func TestDoctorOnAClusterInTrouble(t *testing.T) {
 	}
 	victim.Kill()
 	doctor(t, store).says("topology", "problem", "No answer from the primary "+victim.Addr).says("store", "problem", "of 16 partitions cannot be read")
+}
+
+func TestDoctorSeesAReplicaThatIsCutOff(t *testing.T) {
+	t.Parallel()
+	store := ownStore(t, redistest.Options{Topology: redistest.Sentinel, Replicas: 1})
+	primary, replica := store.Redis.Nodes()[0], store.Redis.Nodes()[1]
+	require.NoError(t, primary.Client.ACLSetUser(t.Context(), "default", "-psync", "-sync").Err())
+	require.NoError(t, primary.Client.ClientKillByFilter(t.Context(), "type", "replica").Err())
+	harness.Await(t, "the link to go down", func() bool { return replica.Info(t, "master_link_status") == "down" })
+
+	doctor(t, store).says("failover", "advice", "down on "+replica.Addr)
+}
+
+func TestRevokeWarnsIfNoServiceCanHearIt(t *testing.T) {
+	t.Parallel()
+	store := ownStore(t, redistest.Options{})
+	api := store.API()
+	token := api.Login(alice).Token
+
+	assert.Contains(t, run(t, restricted(t, store, "-publish"), 0, "revoke", "--user", "alice").Log(), "refuses PUBLISH")
+	api.Validate(token).Want(404)
 }

@@ -124,7 +124,7 @@ func TestRevokeEndsEachUserThatItIsGiven(t *testing.T) {
 
 	revoke := run(t, store, 0, args...)
 	assert.Equal(t, "Revoked 4 sessions.\n", revoke.Output())
-	assert.Equal(t, []string{"No session for the 1st"}, regexp.MustCompile(`No session for the \w+`).FindAllString(revoke.Log(), -1))
+	assert.Equal(t, []string{"No session has the id of the 1st"}, regexp.MustCompile(`No session has the id of the \w+`).FindAllString(revoke.Log(), -1))
 	for _, token := range tokens {
 		api.Validate(token).Want(404)
 	}

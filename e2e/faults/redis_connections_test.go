@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 	"time"
@@ -104,14 +105,44 @@ func TestNewVisitorsAvoidAShardThatIsDown(t *testing.T) {
 	r := newRun(t, redistest.Options{Topology: redistest.Cluster, Config: []string{"cluster-require-full-coverage no"}})
 	api := r.store.API()
 	down := r.redis.Owner(t, r.redis.Slot(t, "{meta}"))
-	user := "a"
-	for r.redis.Owner(t, r.redis.Slot(t, r.logKey(r.partitionOf(user)))) != down {
-		user += "a"
-	}
 	down.Kill()
-	api.Create(harness.Object{"userId": user}).WantProblem(http.StatusServiceUnavailable, "store_unavailable") // now the API knows
 	harness.Parallel(t, 8, 40, func(i int) {
 		api.Validate(api.Login(harness.Object{}).Token).Want(http.StatusOK)
 		api.Validate(commit(t, api, harness.Object{"intent": "save", "set": harness.Object{"cart": i}})).Want(http.StatusOK)
 	})
+}
+
+// The address moves while the old primary stays up, or is silent. Each API must leave that before another serves from the new one.
+func TestEveryAPIFollowsAnAddressThatLeavesAPrimary(t *testing.T) {
+	t.Parallel()
+	for _, silent := range []bool{false, true} {
+		t.Run(fmt.Sprint("silent=", silent), func(t *testing.T) {
+			t.Parallel()
+			r := newRun(t, redistest.Options{Replicas: 1})
+			old, promoted := r.redis.Nodes()[0], r.redis.Nodes()[1]
+			address := redistest.NewAddress(t, old)
+			r.store.URL = address.URL()
+			apis := []harness.API{r.store.API(), r.store.API()}
+			var tokens []string
+			for i := range 40 {
+				tokens = append(tokens, apis[0].Login(harness.Object{"userId": fmt.Sprint("user-", i)}).Token)
+			}
+			apis[0].Logout(tokens[0]).Want(http.StatusNoContent) // which waits until the replica has the logins
+
+			require.NoError(t, promoted.Client.Do(t.Context(), "replicaof", "no", "one").Err())
+			if silent {
+				old.Freeze()
+			}
+			address.PointAt(promoted)
+			harness.Await(t, "an API to reach the new primary", func() bool { return promoted.Info(t, "cmdstat_evalsha") != "" })
+			for i, token := range tokens[2:] {
+				harness.Await(t, "a logout", func() bool { return apis[i%2].Logout(token).Status == http.StatusNoContent })
+				require.NotEqual(t, http.StatusOK, apis[1-i%2].Peek(token).Status)
+			}
+
+			for _, api := range apis {
+				harness.Await(t, "a verdict", func() bool { return api.Peek(tokens[1]).Status == http.StatusOK })
+			}
+		})
+	}
 }

@@ -205,13 +205,15 @@ func TestEndingsThatNobodyCanNameEndTheirPartitionsOlderSessions(t *testing.T) {
 	first.Logout(e.tokens["user-0"]).Want(http.StatusNoContent)
 	first.Kill()
 
-	second := r.store.API()
+	second, janitor := r.store.API(), r.store.Janitor()
+	janitor.AwaitMetric(1, "sojourn_janitor_scans_total")
 	finish := r.poll(probes[:1], second)
 	r.redis.Nodes()[0].Restart(t)
 	finish()
 	r.poll(probes, second)()
 	second.Validate(second.Login(harness.Object{"userId": "user-0"}).Token).Want(http.StatusOK)
 
+	janitor.AwaitMetric(1, "sojourn_sessions_ended_total", `reason="rewind"`)
 	const losses = "sojourn_recovery_unnamed_losses_total"
 	second.AwaitMetric(1, losses, fmt.Sprintf(`partition="%d"`, affected))
 	assert.EqualValues(t, 1, second.Metrics().Sum(losses))

@@ -53,7 +53,21 @@ func (s *Store) Create(ctx context.Context, caller session.Caller, login Login) 
 	if err := s.inheritOrigin(ctx, caller, &login, old); err != nil {
 		return Created{}, err
 	}
-	id := session.NewID(s.partitionFor(ctx, caller.Realm, login, old), s.Partitions())
+	partition := s.partitionFor(ctx, caller.Realm, login, old)
+	created, err := s.createIn(ctx, partition, caller, login, old)
+	isNewVisitor := login.UserID == "" && old.ID() == ""
+	if isNewVisitor && errors.Is(err, session.ErrUnavailable) && ctx.Err() == nil {
+		// This may have been the first sign that the shard is down. A check tells.
+		_ = s.scripts.Conn.Check(ctx, s.In(partition, format.LogKey))
+		if other := s.partitionFor(ctx, caller.Realm, login, old); !s.isUp(ctx, partition) && s.isUp(ctx, other) {
+			return s.createIn(ctx, other, caller, login, old)
+		}
+	}
+	return created, err
+}
+
+func (s *Store) createIn(ctx context.Context, partition int, caller session.Caller, login Login, old session.Token) (Created, error) {
+	id := session.NewID(partition, s.Partitions())
 	token, salt := session.NewToken(id), ""
 	if login.IdempotencyKey != "" {
 		salt = script.Random(format.SaltBytes)
@@ -102,11 +116,15 @@ func (s *Store) partitionFor(ctx context.Context, realm string, login Login, old
 func (s *Store) partitionForVisitor(ctx context.Context, seed string) int {
 	const tries = 32
 	for candidate := seed; len(candidate) < len(seed)+tries; candidate += "+" {
-		if partition := s.UserPartition(candidate); s.scripts.Conn.IsUp(ctx, s.In(partition, format.LogKey)) {
+		if partition := s.UserPartition(candidate); s.isUp(ctx, partition) {
 			return partition
 		}
 	}
 	return s.UserPartition(seed)
+}
+
+func (s *Store) isUp(ctx context.Context, partition int) bool {
+	return s.scripts.Conn.IsUp(ctx, s.In(partition, format.LogKey))
 }
 
 // planned returns as much of the session as its links need.

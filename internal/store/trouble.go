@@ -31,7 +31,7 @@ func Cause(err error) string {
 	case redisconn.FailureKind(err) == "recovering":
 		return "Redis has restarted or failed over, and is being checked for lost endings"
 	case errors.Is(err, redisconn.ErrEvicts):
-		return "Redis has been set to evict keys, and is not served so; sojourn doctor names the node"
+		return "Sojourn does not use a Redis that evicts keys; set its maxmemory-policy to noeviction"
 	case errors.Is(err, redisconn.ErrLate):
 		return "the write reached Redis too late, and was not made"
 	case redis.IsAuthError(err):

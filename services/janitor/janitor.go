@@ -47,6 +47,7 @@ func New(config Config, s *store.Store, evictions <-chan struct{}, logger *slog.
 	}
 	backlogs := &backlogWatcher{store: s, members: members, log: log, metrics: metrics}
 	registry.MustRegister(backlogs)
+	s.Recovery.OnUnnamedLoss = scanner.suspect
 	jobs := []func(context.Context){members.run, sweeper.run, backlogs.run, scanner.runRegularly, scanner.runOnSuspects, scanner.runOnGaps, scanner.followEvictions, s.Log.TrimRegularly}
 	if config.Notifications {
 		listener := &listener{

@@ -46,6 +46,8 @@ type Options struct {
 	Scan upkeep.Scan
 	// Fix adds notification flags, loads scripts and mends drift.
 	Fix bool
+	// AllowEviction says that the services accept a node that evicts.
+	AllowEviction bool
 }
 
 type examination struct {

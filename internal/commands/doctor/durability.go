@@ -18,7 +18,11 @@ func (e *examination) eviction() Check {
 		return n.MemoryPolicy
 	}))
 	if at := e.nodesWhere(func(n node) bool { return n.Evicts }); at != "" {
-		return Check{Status: Problem, Summary: fmt.Sprintf("maxmemory-policy is %s on %s. When memory is full, sessions end early and %s.", policies, at, locksAtRisk(policies)), Action: how}
+		status := Problem
+		if e.AllowEviction {
+			status = Advice
+		}
+		return Check{Status: status, Summary: fmt.Sprintf("maxmemory-policy is %s on %s. When memory is full, sessions end early and %s.", policies, at, locksAtRisk(policies)), Action: how}
 	}
 	if policies != "" {
 		return Check{Status: Advice, Summary: fmt.Sprintf("maxmemory-policy is %s, so once maxmemory is set, sessions end early and %s.", policies, locksAtRisk(policies)), Action: how}
@@ -74,11 +78,18 @@ func (e *examination) failover() Check {
 			Action:  "Restore or add a replica, or lower --wait-replicas.",
 		}
 	}
+	if at := e.nodesWhere(func(n node) bool { return n.info.Item("Replication", "master_link_status") == "down" }); at != "" {
+		return Check{
+			Status:  Advice,
+			Summary: "The link to the primary is down on " + at + ". A failover to it would lose the logins and patches of the meantime.",
+			Action:  "Restore the link.",
+		}
+	}
 	switch {
 	case wanted > 0:
 		return Check{Status: OK, Summary: fmt.Sprintf("Endings wait for %s.", plural(wanted, "replica", "replicas"))}
 	case e.nodesWhere(func(n node) bool { return replicas(n) > 0 }) == "":
-		return Check{Status: OK, Summary: "There is no replica, so no failover can lose a write."}
+		return Check{Status: OK, Summary: "No replica is connected, so endings wait for none."}
 	case wanted == 0:
 		return Check{
 			Status:  Advice,

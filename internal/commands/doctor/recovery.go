@@ -57,5 +57,9 @@ func recently(states []recovery.State, when func(recovery.State) session.Time) s
 	if len(partitions) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s (%s), last %s ago", plural(len(partitions), "partition", "partitions"), strings.Join(partitions, ", "), latest.Round(time.Second))
+	which := strings.Join(partitions, ", ")
+	if len(partitions) == len(states) && len(states) > 1 {
+		which = "all"
+	}
+	return fmt.Sprintf("%s (%s), last %s ago", plural(len(partitions), "partition", "partitions"), which, latest.Round(time.Second))
 }

@@ -116,6 +116,7 @@ func (e *endpoint) startCheck() *check {
 			var approved *approval
 			approved, running.err = e.check()
 			e.approval.Store(approved)
+			e.failedCheck.Store(approved == nil)
 			e.mu.Lock()
 			e.checking = nil
 			e.mu.Unlock()
@@ -166,10 +167,10 @@ func (e *endpoint) readInfo(ctx context.Context, a *approval) (Info, error) {
 	return info, nil
 }
 
-// IsUp reports whether the primary of a key has passed its latest check, and not failed a command since.
+// IsUp is false if the primary of a key has failed its latest check, or has long left one unanswered.
 func (c *Conn) IsUp(ctx context.Context, key string) bool {
 	e, err := c.endpointFor(ctx, key)
-	return err == nil && e.approvalFor(time.Now()) != nil
+	return err == nil && !e.failedCheck.Load() && e.polls.silence() < Lease/2
 }
 
 // Check waits until the primary of a key has been checked, and returns the reason if it cannot be used.

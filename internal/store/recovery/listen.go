@@ -64,12 +64,13 @@ func (r *Recovery) listen(primary redisconn.Primary, held *subscription) (isNew 
 	}
 	ctx, stop := context.WithCancel(l.running) //nolint:gosec // called above, or ends with its parent
 	confirmed, ended := make(chan struct{}), make(chan struct{})
+	channel := Channel(r.scripts.KeyPrefix, r.scripts.Conn.DB())
 	var err error // set before ended is closed
 	*held = subscription{history: history, stop: stop, ended: ended}
 	go func() {
 		defer close(ended)
 		var counted int64
-		err = primary.Subscribe(ctx, []string{Channel(r.scripts.KeyPrefix, r.scripts.Conn.DB())}, func() {
+		err = primary.Subscribe(ctx, []string{channel}, func() {
 			counted = 1
 			l.subscribed.Add(1)
 			close(confirmed)
@@ -83,7 +84,8 @@ func (r *Recovery) listen(primary redisconn.Primary, held *subscription) (isNew 
 		if redisconn.IsRefusal(err) {
 			held.retryAt = time.Now().Add(subscribeRetry)
 			l.warn.Do(func() {
-				slog.Warn("this process cannot hear the endings that others make; give the Redis user the ACL of docs/security.md", "error", err)
+				slog.Warn("this process cannot hear the endings that others make; give the Redis user the ACL of docs/security.md",
+					"channel", channel, "error", err)
 			})
 		}
 	case <-time.After(redisconn.Timeout / 5):

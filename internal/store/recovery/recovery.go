@@ -25,6 +25,9 @@ import (
 
 // Recovery is one process's part in this. It is safe for concurrent use.
 type Recovery struct {
+	// OnUnnamedLoss, if it is set before Begin, hears of each partition whose older sessions have been ended, and are left to be reaped.
+	OnUnnamedLoss func(partition int)
+
 	scripts    *script.Runner
 	partitions []partition
 	listeners  listeners
@@ -168,6 +171,9 @@ func (r *Recovery) report(node string, found repairs) {
 	}
 	for _, partition := range found.abandoned {
 		r.unnamedLosses.WithLabelValues(strconv.Itoa(partition)).Inc()
+		if r.OnUnnamedLoss != nil {
+			r.OnUnnamedLoss(partition)
+		}
 	}
 	if len(found.repaired) > 0 {
 		slog.Warn("Redis lost acknowledged endings; they have been applied again", "node", node, "partitions", found.repaired)
