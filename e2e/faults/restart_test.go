@@ -92,6 +92,7 @@ func TestRestartWithoutData(t *testing.T) {
 	r.start().once(func() {
 		e := r.logIn(r.apis[0], anyUser)
 		e.end(r.apis[0])
+		r.apis[1].Get("/v1/policies/single").Want(http.StatusOK) // so that it has the policy to write back
 		r.restartFrom(f, e.restrictions(), func() {})
 		r.apis[1].Validate(e.tokens["bystander"]).Want(http.StatusNotFound)
 		e.dismiss()

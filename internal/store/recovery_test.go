@@ -204,3 +204,16 @@ func TestAnEndingThatFoundNothingHoldsWhenTheLostLoginsComeBack(t *testing.T) {
 	}
 	assert.True(t, isLive(t, s, kept))
 }
+
+func TestEveryProcessWritesBackThePoliciesThatItKnows(t *testing.T) {
+	t.Parallel()
+	node, stores := unconnected(t, 2)
+	require.NoError(t, stores[0].Catalog.PutPolicy(t.Context(), session.DefaultPolicy("staff")))
+	require.NoError(t, node.Client.FlushAll(t.Context()).Err())
+
+	require.NoError(t, stores[1].Catalog.Refresh(t.Context()))
+	require.NoError(t, stores[0].Catalog.Refresh(t.Context()))
+
+	_, err := stores[1].Catalog.Policy(t.Context(), "staff")
+	assert.NoError(t, err)
+}

@@ -58,8 +58,8 @@ func recently(states []recovery.State, when func(recovery.State) session.Time) s
 		return ""
 	}
 	which := strings.Join(partitions, ", ")
-	if len(partitions) == len(states) && len(states) > 1 {
-		which = "all"
+	if len(partitions) == len(states) && len(states) > 32 {
+		which = "0 to " + partitions[len(partitions)-1]
 	}
 	return fmt.Sprintf("%s (%s), last %s ago", plural(len(partitions), "partition", "partitions"), which, latest.Round(time.Second))
 }

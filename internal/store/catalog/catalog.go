@@ -78,11 +78,12 @@ func (c *Catalog) Refresh(ctx context.Context) (err error) {
 }
 
 func (c *Catalog) restore(ctx context.Context, known map[string]string, partitions string) (map[string]string, error) {
-	var pairs []string
+	// The first value of a field counts. The epoch must be new, so that the other processes add what only they know.
+	pairs := []string{format.MetaEpoch, rand.Text()}
 	for field, value := range known {
 		pairs = append(pairs, field, value)
 	}
-	pairs = append(pairs, format.MetaFormat, strconv.Itoa(format.Version), format.MetaPartitions, partitions, format.MetaEpoch, rand.Text())
+	pairs = append(pairs, format.MetaFormat, strconv.Itoa(format.Version), format.MetaPartitions, partitions)
 	if err := script.FillMeta(ctx, c.meta.conn, format.MetaKey(c.meta.prefix), script.FillMetaInputs{Fields: pairs}); err != nil {
 		return nil, err
 	}
