@@ -107,7 +107,7 @@ func TestRevokeKeepsToItsRealm(t *testing.T) {
 		assert.Len(t, slices.DeleteFunc(tokens, func(token string) bool { return api.Validate(token).Status != 200 }), c.left, c.args)
 		run(t, store, 0, "revoke", "--everyone", "--yes")
 	}
-	assert.Contains(t, run(t, store, 0, "revoke", "--user", "alice").Log(), "in the realm default alone")
+	assert.Contains(t, run(t, store, 0, "revoke", "--user", "alice").Log(), "in the realm default.")
 	assert.Contains(t, store.Start("revoke", "--everyone", "--yes", "--realm", "").Refusal(), "--realm: a realm is")
 }
 

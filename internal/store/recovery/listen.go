@@ -81,7 +81,7 @@ func (r *Recovery) listen(primary redisconn.Primary, held *subscription) (isNew 
 	case <-confirmed:
 		return true
 	case <-ended:
-		if redisconn.IsRefusal(err) {
+		if redisconn.IsRefusal(err) && r.scripts.Opened.Load() { // until then, start-up may fail for a graver reason
 			held.retryAt = time.Now().Add(subscribeRetry)
 			l.warn.Do(func() {
 				slog.Warn("this process cannot hear the endings that others make; give the Redis user the ACL of docs/security.md",
