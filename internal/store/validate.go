@@ -103,7 +103,7 @@ func (s *Store) find(ctx context.Context, caller session.Caller, id session.ID, 
 func (s *Store) getIn(ctx context.Context, realm string, partition int, key string) (string, session.Time, format.Cutoff, error) {
 	// A partition that is not ready is read again after a check of its node. That takes two if one was under way.
 	for checksLeft := 2; ; checksLeft-- {
-		_, wasNotReady := s.Recovery.Cutoff(partition, realm, false)
+		wasNotReady := s.Recovery.Ready(partition, false)
 		raw, now, err := s.get(ctx, key)
 		if errors.Is(err, session.ErrUnavailable) {
 			return "", 0, format.Cutoff{}, err

@@ -51,7 +51,10 @@ func (a *approval) redisTime(local time.Time) time.Time { return a.clock.Add(loc
 // inspecting is the key under which an Inspector's context holds the approval that it is deciding on.
 type inspecting struct{}
 
-func inspectionOf(ctx context.Context) *approval {
+func (c *Conn) inspectionOf(ctx context.Context) *approval {
+	if c.checks.Load() == 0 { // which spares nearly every validation a walk through its context
+		return nil
+	}
 	pending, _ := ctx.Value(inspecting{}).(*approval)
 	return pending
 }
@@ -63,7 +66,7 @@ type check struct {
 
 // approvalIn is approved, unless ctx is an Inspector's. That waits for no check, not even another node's.
 func (e *endpoint) approvalIn(ctx context.Context) (*approval, error) {
-	switch pending := inspectionOf(ctx); {
+	switch pending := e.conn.inspectionOf(ctx); {
 	case pending == nil:
 		return e.approved(ctx)
 	case pending.endpoint == e:
@@ -128,6 +131,8 @@ func (e *endpoint) startCheck() *check {
 
 // check reads the node's history, clock and replicas, and asks the Inspector. Its error is that of a command that was not sent.
 func (e *endpoint) check() (*approval, error) {
+	e.conn.checks.Add(1)
+	defer e.conn.checks.Add(-1)
 	a := &approval{endpoint: e, began: time.Now(), inspector: e.conn.inspector.Load()}
 	ctx := context.WithValue(context.Background(), inspecting{}, a)
 	info, err := e.readInfo(ctx, a)

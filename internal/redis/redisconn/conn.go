@@ -41,6 +41,7 @@ type Conn struct {
 	link      atomic.Pointer[link]
 	endpoints sync.Map // *redis.Client → *endpoint
 	inspector atomic.Pointer[Inspector]
+	checks    atomic.Int32 // that are running
 
 	mu     sync.Mutex
 	direct map[string]*redis.Client // by address

@@ -73,7 +73,7 @@ func (e *endpoint) poll(ctx context.Context, cmds []redis.Cmder) (*batch, error)
 // followRedirect returns cmd's result, after reading the hash again if its slot has moved.
 func (c *Conn) followRedirect(ctx context.Context, key string, fields []string, cmd *redis.SliceCmd, now time.Time) Hash {
 	err := cmd.Err()
-	if _, moved := redis.IsMovedError(err); isRedirect(err) && (!moved || inspectionOf(ctx) == nil) {
+	if _, moved := redis.IsMovedError(err); isRedirect(err) && (!moved || c.inspectionOf(ctx) == nil) {
 		cmd.SetErr(nil)
 		now, err = c.Read(ctx, key, cmd)
 	}

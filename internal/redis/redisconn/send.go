@@ -76,7 +76,7 @@ func (c *Conn) send(ctx context.Context, r request) (*batch, error) {
 	if err == nil {
 		return b, nil
 	}
-	if _, isAsk := redis.IsAskError(err); inspectionOf(ctx) != nil && (!isAsk || !r.read) {
+	if _, isAsk := redis.IsAskError(err); c.inspectionOf(ctx) != nil && (!isAsk || !r.read) {
 		return nil, err // the next check starts again
 	}
 	ctx, cancel := context.WithDeadline(ctx, began.Add(Timeout))
@@ -165,14 +165,16 @@ func (c *Conn) enqueue(ctx context.Context, client *redis.Client, r request, cmd
 	if e == nil {
 		return nil, redis.ErrClosed
 	}
-	if began := time.Now(); e.approvalFor(began) == nil { // the wait for a check counts towards the timeout
+	began := time.Now()
+	approval := e.approvalFor(began)
+	if approval == nil || began.Sub(approval.began) > checkInterval || c.inspectionOf(ctx) != nil {
+		var err error
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, began.Add(Timeout))
+		ctx, cancel = context.WithDeadline(ctx, began.Add(Timeout)) // a wait for a check counts towards the timeout
 		defer cancel()
-	}
-	approval, err := e.approvalIn(ctx)
-	if err != nil {
-		return nil, err
+		if approval, err = e.approvalIn(ctx); err != nil {
+			return nil, err
+		}
 	}
 	queue := &e.writes
 	switch {
@@ -195,7 +197,7 @@ func failure(cmd redis.Cmder) error {
 
 // primaryFor returns the primary that is believed to hold key.
 func (c *Conn) primaryFor(ctx context.Context, key string) (*redis.Client, error) {
-	if pending := inspectionOf(ctx); pending != nil {
+	if pending := c.inspectionOf(ctx); pending != nil {
 		return pending.endpoint.client, nil
 	}
 	switch l := c.link.Load(); {

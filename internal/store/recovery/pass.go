@@ -79,7 +79,7 @@ func (p *pass) beginHistories() time.Duration {
 			// The node has neither restarted nor been promoted, so someone deleted the data on purpose.
 			p.bytes -= known.memory.bytes()
 			known.memory, known.seen = memory{}, seen{}
-			known.cutoffs.Store(&format.Cutoffs{})
+			known.cutoffs.Store(noCutoffs)
 		}
 	}
 	return settle

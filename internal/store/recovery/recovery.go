@@ -63,7 +63,7 @@ type seen struct {
 func New(scripts *script.Runner) *Recovery {
 	r := &Recovery{scripts: scripts, partitions: make([]partition, scripts.Config.Partitions)}
 	for p := range r.partitions {
-		r.partitions[p].cutoffs.Store(&format.Cutoffs{})
+		r.partitions[p].cutoffs.Store(noCutoffs)
 	}
 	metrics := promauto.With(scripts.Metrics)
 	r.repaired = metrics.NewCounterVec(prometheus.CounterOpts{
@@ -142,8 +142,14 @@ func (r *Recovery) Remember(entry format.JournalEntry) {
 	}
 }
 
+// noCutoffs is shared by all partitions that have none, so that a validation finds it in the processor's cache.
+var noCutoffs = &format.Cutoffs{}
+
 // raiseCutoffs needs the Recovery's lock.
 func (p *partition) raiseCutoffs(found format.Cutoffs) {
+	if len(found) == 0 {
+		return
+	}
 	raised := maps.Clone(*p.cutoffs.Load())
 	for scope, at := range found {
 		raised[scope] = max(raised[scope], at)
@@ -153,13 +159,18 @@ func (p *partition) raiseCutoffs(found format.Cutoffs) {
 
 // Cutoff implements script.Journal. Its answer is current once a command has gone to the partition's node.
 func (r *Recovery) Cutoff(index int, realm string, toWrite bool) (format.Cutoff, error) {
+	notReady := r.Ready(index, toWrite) // first, since a partition gets its cutoffs before it is opened
+	return r.partitions[index].cutoffs.Load().For(realm), notReady
+}
+
+// Ready returns an error while a partition may lack endings, and has the next check read it again.
+func (r *Recovery) Ready(index int, toWrite bool) error {
 	p := &r.partitions[index]
-	cutoff := p.cutoffs.Load().For(realm)
 	if r.scripts.Recovers && (!p.readable.Load() || toWrite && !p.writable.Load()) {
 		r.rereads.Add(1)
-		return cutoff, redisconn.ErrNotReady
+		return redisconn.ErrNotReady
 	}
-	return cutoff, nil
+	return nil
 }
 
 // repairs lists the partitions that have been repaired, and those that have been given up on, since this process last looked.
