@@ -33,6 +33,10 @@ type head struct {
 
 // countLines counts up to the empty line that ends the head, and reports whether there are few enough.
 func (h *head) countLines(data []byte) bool {
+	if lines := h.lines + bytes.Count(data, []byte{'\n'}); lines <= maxHeadLines && bytes.HasSuffix(data, []byte("\r\n\r\n")) {
+		h.lines, h.inLine = lines, false // the usual case: the head has ended
+		return true
+	}
 	for line := range bytes.Lines(data) {
 		hasText := h.inLine || len(bytes.TrimRight(line, "\r\n")) > 0
 		if line[len(line)-1] != '\n' {

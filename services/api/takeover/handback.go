@@ -1,6 +1,7 @@
 package takeover
 
 import (
+	"context"
 	"crypto/tls"
 	"net"
 )
@@ -8,6 +9,7 @@ import (
 // conn is a connection, and what must be remembered as it moves between net/http and the loop.
 type conn struct {
 	net.Conn
+	values context.Context      //nolint:containedctx // of the loop's requests; it has only what the server's ConnContext adds, so lookups are short
 	streak int                  // eligible requests in a row
 	tls    *tls.ConnectionState // set at the first takeover; nil without TLS
 	unread []byte               // bytes that were read from Conn but belong to requests not yet served

@@ -53,7 +53,7 @@ func New(server *http.Server, eligible func(*http.Request) bool) *Server {
 	server.ConnContext = func(ctx context.Context, socket net.Conn) context.Context {
 		c, handedBack := socket.(*conn)
 		if !handedBack {
-			c = &conn{Conn: socket}
+			c = &conn{Conn: socket, values: connContext(context.Background(), socket)}
 		}
 		return context.WithValue(connContext(ctx, c.Conn), connKey{}, c)
 	}
@@ -128,7 +128,7 @@ func (s *Server) watch(w http.ResponseWriter, r *http.Request) {
 // go back to net/http, and false if it should be closed.
 func (s *Server) serve(c *conn, first *http.Request) bool {
 	defer context.AfterFunc(s.stopping, func() { _ = c.SetReadDeadline(time.Now()) })()
-	buffer, remoteAddr, ctx := make([]byte, maxHead), first.RemoteAddr, context.WithoutCancel(first.Context())
+	buffer, remoteAddr, ctx := make([]byte, maxHead), first.RemoteAddr, c.values
 	var extended time.Time
 	for {
 		// Setting deadlines costs CPU, so do it at most once a second. They are far longer than that.
