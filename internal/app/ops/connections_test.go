@@ -264,9 +264,8 @@ func TestANewReplicaGetsItsShareAndNoRequestFails(t *testing.T) {
 		callers := make([]*caller, 8)
 		for i := range callers {
 			callers[i] = replicas[0].connect()
-			callers[i].ask(keyed)
 		}
-		for dials, deadline := 0, time.Now().Add(time.Minute); dials < 2*len(callers); time.Sleep(5 * time.Millisecond) {
+		for dials, deadline := 0, time.Now().Add(time.Minute); dials < 3*len(callers); time.Sleep(5 * time.Millisecond) {
 			require.True(t, time.Now().Before(deadline), "the connections never aged")
 			for i, c := range callers {
 				if c.ask(keyed).Close {
@@ -274,7 +273,6 @@ func TestANewReplicaGetsItsShareAndNoRequestFails(t *testing.T) {
 					require.NoError(t, c.Close())
 					dials++
 					callers[i] = replicas[dials%2].connect() // as a load balancer would
-					callers[i].ask(keyed)
 				}
 			}
 		}
