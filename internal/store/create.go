@@ -56,8 +56,8 @@ func (s *Store) Create(ctx context.Context, caller session.Caller, login Login) 
 	partition := s.partitionFor(ctx, caller.Realm, login, old)
 	created, err := s.createIn(ctx, partition, caller, login, old)
 	isNewVisitor := login.UserID == "" && old.ID() == ""
-	if isNewVisitor && errors.Is(err, session.ErrUnavailable) && ctx.Err() == nil {
-		// This may have been the first sign that the shard is down. A check tells.
+	if isNewVisitor && redisconn.IsDialError(err) && ctx.Err() == nil {
+		// Nothing was sent, and this may have been the first sign that the shard is down. A check tells.
 		_ = s.scripts.Conn.Check(ctx, s.In(partition, format.LogKey))
 		if other := s.partitionFor(ctx, caller.Realm, login, old); !s.isUp(ctx, partition) && s.isUp(ctx, other) {
 			return s.createIn(ctx, other, caller, login, old)

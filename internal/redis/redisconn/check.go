@@ -3,6 +3,7 @@ package redisconn
 import (
 	"context"
 	"errors"
+	"net"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -119,7 +120,7 @@ func (e *endpoint) startCheck() *check {
 			var approved *approval
 			approved, running.err = e.check()
 			e.approval.Store(approved)
-			e.failedCheck.Store(approved == nil)
+			e.down.Store(IsDialError(running.err) || isTimeout(running.err) || isReply(running.err))
 			e.mu.Lock()
 			e.checking = nil
 			e.mu.Unlock()
@@ -172,10 +173,17 @@ func (e *endpoint) readInfo(ctx context.Context, a *approval) (Info, error) {
 	return info, nil
 }
 
-// IsUp is false if the primary of a key has failed its latest check, or has long left one unanswered.
+// IsUp is false if the latest check of a key's primary could not connect, got no answer in time, or was refused.
+// A connection that merely broke is no sign that its node is down.
 func (c *Conn) IsUp(ctx context.Context, key string) bool {
 	e, err := c.endpointFor(ctx, key)
-	return err == nil && !e.failedCheck.Load() && e.polls.silence() < Lease/2
+	return err == nil && !e.down.Load()
+}
+
+// IsDialError reports whether a command failed because no connection could be made, and so did not run.
+func IsDialError(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "dial"
 }
 
 // Check waits until the primary of a key has been checked, and returns the reason if it cannot be used.

@@ -25,10 +25,10 @@ type endpoint struct {
 	// for replicas, or behind a poll of every partition.
 	reads, polls, writes, durable batcher
 
-	history     atomic.Pointer[string]   // the one that a connection has shown last
-	approval    atomic.Pointer[approval] // nil until a check has passed, and after a sign that it is out of date
-	failedCheck atomic.Bool
-	replicas    replicaCount
+	history  atomic.Pointer[string]   // the one that a connection has shown last
+	approval atomic.Pointer[approval] // nil until a check has passed, and after a sign that it is out of date
+	down     atomic.Bool              // see Conn.IsUp
+	replicas replicaCount
 
 	mu       sync.Mutex
 	checking *check // the one that is running
