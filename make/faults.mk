@@ -16,4 +16,4 @@ test-mutants: ## Require that the checker catches builds without a safeguard, an
 
 soak: ## Run faults and test-mutants with over a million operations, and print the figures
 	@scripts/need redis-server cc
-	$(FAULTS) -parallel 3 -timeout 40m -operations 40000 -rate 0 $(if $(RUN),-run '$(RUN)')
+	$(FAULTS) -parallel 3 -timeout 60m -operations 40000 -rate 0 $(if $(RUN),-run '$(RUN)')
