@@ -29,7 +29,8 @@ func unconnected(t *testing.T, count int) (*redistest.Node, []*Store) {
 
 func save(t *testing.T, node *redistest.Node) {
 	t.Helper()
-	require.NoError(t, node.Client.Save(t.Context()).Err())
+	// Redis refuses until it has reaped the child process that served a replica.
+	require.Eventually(t, func() bool { return node.Client.Save(t.Context()).Err() == nil }, time.Minute, 10*time.Millisecond)
 }
 
 // reconnect has the stores find a restarted Redis together, as running services do.
