@@ -71,7 +71,7 @@ public final class SojournAutoConfiguration {
                 users.getIfAvailable(() -> new UserMapper() { }), security.getIfAvailable(() -> new SecurityBridge() { }), transport);
         SessionStore store = switch (properties.moveOver()) {
             case NONE -> remote;
-            case STANDBY -> new StandbyStore(oldStore(), remote, settings);
+            case DRY_RUN, STANDBY -> new StandbyStore(oldStore(), remote, settings);
             case IMPORT -> new MovingStore(oldStore(), remote, settings);
         };
         return new SojournSessionRepository(store, settings);
