@@ -21,7 +21,7 @@ app-django: .tools/django/installed
 
 package-django: .tools/django/installed ## Write the Django adapter's wheel of VERSION
 	stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; \
-	cp -R LICENSE $(DJANGO_ADAPTER)/{README.md,sojourn_django} "$$stage"; \
+	cp -RL LICENSE $(DJANGO_ADAPTER)/{README.md,sojourn_django} "$$stage"; \
 	sed 's/^version = .*/version = "$(VERSION)"\nlicense-files = ["LICENSE"]/' $(DJANGO_ADAPTER)/pyproject.toml >"$$stage/pyproject.toml"; \
 	$(DJANGO_PIP) wheel --no-deps --no-build-isolation --wheel-dir '$(DIST)' "$$stage"
 
