@@ -1,6 +1,7 @@
 """Calls to Sojourn's API, and their errors. No message holds a token, a key or a value."""
 
 import json
+import logging
 import time
 from typing import Any
 
@@ -10,6 +11,8 @@ from .transport import Transport
 Json = dict[str, Any]
 
 RETRY_SECONDS = 0.05
+
+logger = logging.getLogger(__name__.partition(".")[0])  # named after the adapter that holds this package
 
 
 class SojournError(Exception):
@@ -45,32 +48,50 @@ class Api:
         content = b"" if body is None else json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
         for _ in range(tries - 1):
             try:
-                return self._send(method, path, content, deadline)
+                return _only_result(*self._send(method, path, content, deadline))
             except Unavailable as outage:
                 if outage.retry_after is None or time.monotonic() + outage.retry_after >= deadline:
                     raise
                 time.sleep(outage.retry_after)
-        return self._send(method, path, content, deadline)
+        return _only_result(*self._send(method, path, content, deadline))
 
-    def _send(self, method: str, path: str, content: bytes, deadline: float) -> Json:
+    def call_list(self, path: str, items: list[Json]) -> list[Json]:
+        """Return a result for each item. That of an item that has failed has only "error"."""
+        deadline = time.monotonic() + self.options.timeout
+        body, _ = self._send("POST", path, json.dumps({"items": items}).encode(), deadline)
+        if len(results := body.get("results", [])) != len(items):
+            raise Unavailable("Something other than Sojourn answered")
+        return list(results)
+
+    def _send(self, method: str, path: str, content: bytes, deadline: float) -> tuple[Json, float]:
+        """Return a successful answer's body, and the seconds to wait before an item in it is repeated."""
         try:
             answer = self._transport.send(method, path, content, deadline)
         except OSError as error:
             raise Unavailable(f"Sojourn did not answer: {error}", RETRY_SECONDS) from None
-        status, body = answer.status, {} if answer.status == 204 else _object(answer.body)
-        if body and "results" in body:  # The browser's operations take a list. Ours has one item.
-            body = body["results"][0]
-            status, body = (body["error"]["status"], body["error"]) if "error" in body else (status, body)
-        retry_after = (answer.retry_after or RETRY_SECONDS) if status >= 500 else None
-        if body is None or (status >= 300 and "code" not in body):
-            raise Unavailable(f"Something other than Sojourn answered, with status {status}", retry_after)
-        if status < 300:
-            return body
-        if body["code"] == "not_found":
-            raise Unavailable("Sojourn lacks this operation. Check the URL, and upgrade Sojourn to 0.2.0 or later.")
-        if status >= 500 or status in (401, 403, 429):  # A refused key says nothing about the session either.
-            raise Unavailable(str(Problem(body)), retry_after)
-        raise Problem(body)
+        body, wait = {} if answer.status == 204 else _object(answer.body), answer.retry_after or RETRY_SECONDS
+        if body is None or answer.status >= 300:
+            raise _error(answer.status, body or {}, wait)
+        return body, wait
+
+
+def _only_result(body: Json, wait: float) -> Json:
+    """The browser's operations take a list and answer with one. Return the result of its only item."""
+    result: Json = body["results"][0] if "results" in body else body
+    if "results" in body and "error" in result:
+        raise _error(result["error"]["status"], result["error"], wait)
+    return result
+
+
+def _error(status: int, body: Json, wait: float) -> SojournError:
+    retry_after = wait if status >= 500 else None
+    if "code" not in body:
+        return Unavailable(f"Something other than Sojourn answered, with status {status}", retry_after)
+    if body["code"] == "not_found":
+        return Unavailable("Sojourn lacks this operation. Check the URL, and upgrade Sojourn to 0.2.0 or later.")
+    if status >= 500 or status in (401, 403, 429):  # A refused key says nothing about the session either.
+        return Unavailable(str(Problem(body)), retry_after)
+    return Problem(body)
 
 
 def _object(text: bytes) -> Json | None:

@@ -4,15 +4,16 @@ import secrets
 from collections.abc import Iterable
 from typing import Any
 
-from .api import Api, Json, Unavailable
+from .api import Api, Json, Unavailable, logger
 
 COMMIT_TRIES = 3
 
 
 class Browser:
-    """What one request knows of its browser's session."""
+    """What one request knows of its browser's session. A passive request does not extend the session."""
 
-    def __init__(self, api: Api, cookies: Iterable[str | None]) -> None:
+    def __init__(self, api: Api, cookies: Iterable[str | None], *, passive: bool = False) -> None:
+        self.passive = passive
         self.cookies = [cookie for cookie in cookies if cookie and cookie.isascii()]
         self.state = "none"  # or "user", "visitor" or "late"
         self.session: Json | None = None
@@ -24,7 +25,8 @@ class Browser:
         self._visit: str | None = None
 
     def read(self, *, touch: bool = True) -> None:
-        result = self._call("read", {"cookies": self.cookies, "touch": touch}, 1) if self.cookies else {}
+        item = {"cookies": self.cookies, "touch": touch and not self.passive}
+        result = self._call("read", item, 1) if self.cookies else {}
         self.state, self.session, self.token = result.get("state", "none"), result.get("session"), result.get("cookie")
         self.shared, self._visit = result.get("shared", False), result.get("visit")
 
@@ -32,9 +34,14 @@ class Browser:
         """Send an intent, and return the result. Unless it is saved, the request goes on seeing what it has read."""
         if intent == "logout" and not self.cookies:
             return {"outcome": "dropped"}
+        if intent == "save" and self.passive and self.session:
+            fields.pop("lifetimeSeconds", None)
+            fields["touch"] = False
         item = {"visit": self._visit} if self._visit else {"cookies": self.cookies}
         result = self._call("commit", item | fields | {"intent": intent, "nonce": secrets.token_hex()}, COMMIT_TRIES)
         self._visit = result.get("visit")
+        if omitted := result.get("omitted"):
+            logger.warning("The session attributes %r were too large to carry over, and are lost.", omitted)
         if result["outcome"] == "saved":
             self.state, self.session, self.shared = result["state"], result.get("session"), result.get("shared", False)
         if result["cookie"]["action"] != "keep":

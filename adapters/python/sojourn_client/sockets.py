@@ -1,0 +1,91 @@
+"""Closes ASGI WebSockets whose sessions have ended."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from .api import Api, SojournError, logger
+
+POLL_SECONDS = 2
+MAX_ITEMS = 64
+CLOSE = {"code": 1008, "reason": "The session has ended."}
+
+Receive = Callable[[], Awaitable[Any]]
+Send = Callable[[Any], Awaitable[None]]
+
+
+class WatchedSocket:
+    """Passes a socket's messages on until its session ends, and none afterwards."""
+
+    def __init__(self, session_id: str, receive: Receive, send: Send) -> None:
+        self.session_id = session_id
+        self.ended = asyncio.Event()
+        self._receive, self._send = receive, send
+
+    async def receive(self) -> Any:
+        message = None if self.ended.is_set() else await self._receive()
+        return {"type": "websocket.disconnect"} | CLOSE if self.ended.is_set() else message
+
+    async def send(self, message: Any) -> None:
+        if not self.ended.is_set():
+            await self._send(message)
+        elif message["type"] != "websocket.close":
+            raise ConnectionError(CLOSE["reason"])  # ASGI reports a closed connection as an OSError.
+
+    async def close_when_ended(self) -> None:
+        await self.ended.wait()
+        with suppress(OSError, RuntimeError):  # The browser or the application has closed it already.
+            await self._send({"type": "websocket.close"} | CLOSE)
+
+
+class SocketWatcher:
+    """Asks Sojourn about the sessions of all open sockets together. An outage closes nothing."""
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._polls: dict[asyncio.AbstractEventLoop, tuple[asyncio.Task[None], set[WatchedSocket]]] = {}
+
+    async def serve(
+        self, session_id: str, app: Callable[..., Awaitable[Any]], scope: Any, receive: Receive, send: Send
+    ) -> None:
+        """Run an ASGI application on a socket, and close the socket with code 1008 if the session ends."""
+        loop, socket = asyncio.get_running_loop(), WatchedSocket(session_id, receive, send)
+        if loop not in self._polls:
+            sockets: set[WatchedSocket] = set()
+            self._polls[loop] = loop.create_task(self._poll(sockets)), sockets
+        poll, sockets = self._polls[loop]
+        sockets.add(socket)
+        closer = loop.create_task(socket.close_when_ended())
+        try:
+            await app(scope, socket.receive, socket.send)
+        finally:
+            sockets.remove(socket)
+            if not sockets:
+                poll.cancel()
+                del self._polls[loop]
+            if socket.ended.is_set():
+                await closer
+            closer.cancel()
+
+    async def _poll(self, sockets: set[WatchedSocket]) -> None:
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            by_id: dict[str, list[WatchedSocket]] = {}
+            for socket in sockets:
+                by_id.setdefault(socket.session_id, []).append(socket)
+            ids = list(by_id)
+            try:
+                for start in range(0, len(ids), MAX_ITEMS):
+                    await self._check({id_: by_id[id_] for id_ in ids[start : start + MAX_ITEMS]})
+            except SojournError as error:
+                logger.warning("The sessions of open WebSockets could not be checked: %s", error)
+
+    async def _check(self, by_id: dict[str, list[WatchedSocket]]) -> None:
+        items = [{"sessionId": id_} for id_ in by_id]
+        results = await asyncio.to_thread(self._api.call_list, "/v1/browser/watch", items)
+        for sockets, result in zip(by_id.values(), results, strict=True):
+            for socket in sockets:
+                socket.session_id = result.get("sessionId") or socket.session_id
+                if result.get("live") is False and "error" not in result:
+                    socket.ended.set()
