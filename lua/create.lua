@@ -20,6 +20,8 @@
 --   salt         string  for the marker: from it a repeat derives the same token
 --   unfinished   string  for the marker: what is left to do in another partition
 --   created      time    when an imported session began
+--   seen         time    when an imported session was last used
+--   rests_on     time    of an earlier authentication; a later revocation of the user refuses the login
 --   proven       time    when the user authenticated, if the caller said so
 --   click        string  for a browser's login: the name of the marker that both clicks of a double click name
 --   renewal      bool    the login is a browser's change of privilege, which a logout must follow
@@ -31,7 +33,7 @@
 --   salt        string  only for a repeat: the first call's
 --   unfinished  string  only for a repeat: the first call's, unless finish.lua has run
 -- Refusals: user_locked, session_limit, too_many_keys, too_many_bytes, id_taken, not_found, ended, rate_limited,
---   proven_in_future.
+--   proven_in_future, revoked.
 -- Events: session.revoked (replaced, limit), session.expired, session.created.
 local layout = require("layout")
 local partition = require("partition")
@@ -50,6 +52,7 @@ local limit = require("limit")
 local clicks = require("clicks")
 local keys = require("keys")
 local journal = require("journal")
+local not_before = require("not_before")
 
 local id, user, middle, public, own, flags, max_sessions = partition.inputs()
 local options, now = partition.options(7), partition.now
@@ -69,6 +72,11 @@ if redis.call("EXISTS", lock, partition.base .. layout.RECORD_KEY .. id) > 0 the
   return { redis.call("EXISTS", lock) == 1 and "user_locked" or "id_taken" }
 elseif options.proven and tonumber(options.proven) > now + layout.CLOCK_SKEW then
   return { "proven_in_future" }
+elseif options.rests_on then
+  -- Rare
+  if tonumber(options.rests_on) < math.max(not_before.read(user), partition.cutoff) then
+    return { "revoked" }
+  end
 end
 
 local old, old_user, carried, refusal = nil, nil, false, nil
@@ -100,7 +108,7 @@ end
 
 -- The clock can be behind a cutoff, which is not meant for a later login.
 local created = options.created or now > partition.cutoff and now or partition.cutoff + 1
-local front = flags .. struct.pack(layout.CREATED_AND_SEEN, created, now)
+local front = flags .. struct.pack(layout.CREATED_AND_SEEN, created, options.seen and math.min(options.seen, now) or now)
 local raw = front .. middle .. own
 if options.created and now >= record.deadline(raw) then
   return { "ended" }

@@ -4,6 +4,7 @@
 --   user      string
 --   reason    string
 --   duration  duration  0 for a lock that lasts until it is removed
+--   kept      duration  for which earlier authentications are refused
 -- Reply:
 --   revoked  int  live sessions
 -- Refusals: unreadable, after it has locked the user and ended all the sessions that it can read.
@@ -12,8 +13,9 @@ local layout = require("layout")
 local partition = require("partition")
 local index = require("index")
 local locks = require("locks")
+local not_before = require("not_before")
 
-local user, reason, duration = partition.inputs()
+local user, reason, duration, kept = partition.inputs()
 
 local began, ends = partition.now, duration == "0" and 0 or partition.now + tonumber(duration)
 local held, outlasted = locks.read(user), false
@@ -27,4 +29,5 @@ end
 local outcome, revoked = index.revoke_all(user, "locked")
 locks.write(user, outlasted and held or struct.pack(layout.TWO_TIMES, began, ends) .. reason, not outlasted)
 locks.note_change(user, true)
+not_before.raise(user, partition.now, partition.now + kept)
 return { outcome, revoked }

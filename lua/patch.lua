@@ -1,5 +1,5 @@
 #!lua
--- Merges a patch into a session's attributes, and may change its idle timeout.
+-- Merges a patch into a session's attributes, and may change its timeouts.
 -- Inputs:
 --   id        id
 --   hash      string  of its token, which also slides it; empty to open it by id alone
@@ -7,6 +7,9 @@
 -- Options:
 --   versions      string  the acceptable versions, as ",1,2,"
 --   idle          int     a new idle timeout, in seconds
+--   max_age       int     a new absolute timeout, in seconds
+--   max_left      int     with max_age: the most seconds that it may have left
+--   passive       bool    do not slide it
 --   marker        string  the name of a marker by which a repeat changes nothing
 --   private       bool    keep its values out of events from now on
 --   final_prefix  string  the attributes that its end event shows all the same
@@ -21,6 +24,7 @@ local privacy = require("privacy")
 local allowance = require("allowance")
 local sessions = require("sessions")
 local schedule = require("schedule")
+local index = require("index")
 
 local id, hash, patch = partition.inputs()
 local options = partition.options(3)
@@ -44,15 +48,25 @@ if allowance.is_counting then
 end
 
 raw = options.private and privacy.impose(raw, options.final_prefix) or raw
-local numbers = record.numbers_after(raw, hash ~= "" and partition.now or nil, 1, options.idle)
-local patched, refusal = sessions.patch(id, user, raw, numbers, patch, shortened and "shortened" or nil)
+local slides, moved = hash ~= "" and not options.passive, 0
+local numbers = record.numbers_after(raw, slides and partition.now or nil, 1, options.idle)
+if options.max_age then
+  -- Rare
+  numbers, moved = record.with_deadline(numbers, options.max_age, options.max_left)
+end
+local ends_sooner = shortened or moved < 0
+local patched, refusal = sessions.patch(id, user, raw, numbers, patch, ends_sooner and "shortened" or nil)
 if not patched then
   return { refusal }
 elseif options.marker then
   redis.call("SET", partition.base .. options.marker, "1", "PX", layout.SAVED_TIME)
 end
-if shortened then
+if moved > 0 then
   -- Rare
-  schedule.shorten(id, user, patched, options.idle)
+  index.keep_for(user, patched)
+end
+if ends_sooner then
+  -- Rare
+  schedule.shorten(id, user, patched, shortened and options.idle or nil)
 end
 return { "ok", patched }

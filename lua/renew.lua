@@ -12,9 +12,10 @@
 -- Options:
 --   drop          bool    leave the old attributes behind
 --   idle          int     a new idle timeout, in seconds
+--   max_age       int     a new absolute timeout, in seconds
 --   max_left      int     the most seconds that it may have left
 --   fields        string  in place of its own
---   linked        bool    it has an upstream
+--   linked        bool    it has an upstream or an impersonator
 --   private       bool    keep its values out of events from now on
 --   final_prefix  string  the attributes that its end event shows all the same
 -- Reply:
@@ -61,7 +62,7 @@ end
 
 old = options.private and privacy.impose(old, options.final_prefix) or old
 local numbers = record.numbers_after(old, partition.now, 0, options.idle)
-numbers = options.max_left and record.with_end_by(numbers, partition.now + options.max_left * 1000) or numbers
+numbers = record.with_deadline(numbers, options.max_age, options.max_left)
 local raw = numbers .. string.sub(old, #numbers + 1, fields.last_byte(old)) .. merged
 raw = record.with_secrets(options.fields and fields.replace(raw, options.fields) or raw, new_hash)
 raw = options.linked and record.with_flags(raw, layout.LINKED, 0) or raw

@@ -34,6 +34,7 @@ type Result struct {
 	Outcome Outcome
 	Reason  string // unless it was saved
 	Cookie  CookieAction
+	Omitted []string // the attributes that did not carry over, for lack of room
 	View
 }
 
@@ -54,6 +55,9 @@ func (p Protocol) Commit(ctx context.Context, app Application, visit Visit, requ
 	}
 	c.Attributes = seal(c.Attributes, visit.Cookies, visit.Cookie())
 	result, err := c.run(ctx, plan(visit, &request))
+	if errors.Is(err, session.ErrTooLarge) && c.Intent != Save && visit.Cookie() != "" {
+		result, err = c.runWithoutExcess(ctx, err)
+	}
 	switch {
 	case errors.Is(err, session.ErrReplaced):
 		c.visit.State = Late
@@ -67,6 +71,19 @@ func (p Protocol) Commit(ctx context.Context, app Application, visit Visit, requ
 	case errors.Is(err, session.ErrSessionEnded):
 		return c.unchanged(ctx, Refused, "ended")
 	}
+	return result, err
+}
+
+// runWithoutExcess repeats a login or a renewal without the largest stored values, which must not keep a user out.
+func (c *commit) runWithoutExcess(ctx context.Context, tooLarge error) (Result, error) {
+	old, err := c.Store.Validate(ctx, c.app.Caller, tokenOf(c.visit.Cookie()), false)
+	if err != nil {
+		return Result{}, cmp.Or(session.KeepUnavailable(err), tooLarge)
+	}
+	omitted := old.Attributes.Excess(c.Attributes)
+	c.Attributes += session.Removing(omitted)
+	result, err := c.run(ctx, plan(c.visit, &c.Request))
+	result.Omitted = omitted
 	return result, err
 }
 
@@ -117,8 +134,8 @@ func (c *commit) unchanged(ctx context.Context, outcome Outcome, reason string) 
 
 func (c *commit) change() store.Change {
 	return store.Change{
-		Attributes: c.Attributes, IdleTimeoutSeconds: c.IdleTimeoutSeconds, CutIdleTimeout: true, Privacy: c.Privacy, IdempotencyKey: c.Nonce,
-		SameRequest: true,
+		Attributes: c.Attributes, IdleTimeoutSeconds: cmp.Or(c.IdleTimeoutSeconds, c.LifetimeSeconds), LifetimeSeconds: c.LifetimeSeconds,
+		Browser: true, Passive: c.Passive, Privacy: c.Privacy, IdempotencyKey: c.Nonce, SameRequest: true,
 	}
 }
 
@@ -166,12 +183,10 @@ func (c *commit) create(ctx context.Context, step step) (Result, error) {
 		}
 	}
 	policy, err := c.Store.Catalog.Policy(ctx, policyName)
-	if err == nil {
-		login.Policy, err = policy.Shorten(min(c.IdleTimeoutSeconds, policy.IdleTimeoutSeconds), min(c.AbsoluteTimeoutSeconds, policy.AbsoluteTimeoutSeconds))
-	}
 	if err = cmp.Or(err, login.Origin.Validate()); err != nil {
 		return Result{}, err
 	}
+	login.Policy = policy.WithTimeouts(cmp.Or(c.IdleTimeoutSeconds, c.LifetimeSeconds), cmp.Or(c.AbsoluteTimeoutSeconds, c.LifetimeSeconds))
 
 	created, err := c.Store.Create(ctx, c.app.Caller, login)
 	if err == nil && step == logIn && login.Replaces != nil {

@@ -24,11 +24,14 @@ type Request struct {
 	// DropAttributes leaves the old session's attributes behind, at a login or a renewal.
 	DropAttributes bool
 	UserID, Policy string
-	// The timeouts are cut to the policy's. Zero leaves one as it is.
+	// The timeouts are cut to the longest that the policy allows. Zero leaves one as it is.
 	IdleTimeoutSeconds, AbsoluteTimeoutSeconds int
-	Authentication                             session.Authentication
-	Client                                     session.Client
-	Privacy                                    session.Privacy
+	// LifetimeSeconds, unless zero, stands for both timeouts, and counts from this commit.
+	LifetimeSeconds int
+	Passive         bool // a save does not slide the session
+	Authentication  session.Authentication
+	Client          session.Client
+	Privacy         session.Privacy
 	// IfVersion, unless zero, makes a save fail with ErrVersionMismatch on any other version.
 	IfVersion int64
 	// ResendCookie asks a save to set the cookie although its token stays, because its lifetime has changed.

@@ -6,6 +6,7 @@ package browser
 import (
 	"encoding/base64"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -95,12 +96,20 @@ func (v Visit) Cookie() string {
 	return v.Cookies[0]
 }
 
+// signedToken matches a token in express-session's envelope. An application that is moving over sets such cookies,
+// so that its instances without Sojourn can read them. The token is the secret, so the signature adds nothing.
+var signedToken = regexp.MustCompile(`^s(?::|%3A)(sjn_[^.]+)\.`)
+
 // possibleTokens returns those of the first few different values that have the form of a token. A browser
 // sends several cookies of one name if they were set for different paths or domains.
 func possibleTokens(values []string) []string {
 	var different []string
 	for _, value := range values {
-		if value = strings.Trim(value, "\" \t"); value != "" && len(different) < maxCookies && !slices.Contains(different, value) {
+		value = strings.Trim(value, "\" \t")
+		if signed := signedToken.FindStringSubmatch(value); signed != nil {
+			value = signed[1]
+		}
+		if value != "" && len(different) < maxCookies && !slices.Contains(different, value) {
 			different = append(different, value)
 		}
 	}

@@ -2,6 +2,8 @@ package session
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -137,6 +139,23 @@ func (a Attributes) Without(other Attributes) Attributes {
 		named[key] = true
 	}
 	return a.filter(func(key, _ string) bool { return !named[key] })
+}
+
+// Excess returns the names of the members that must go, largest first, for the rest to fit beside a valid patch.
+func (a Attributes) Excess(patch Attributes) (names []string) {
+	for a = a.Without(patch); a != "" && errors.Is((a+patch).Validate(), ErrTooLarge); {
+		largest, size := "", 0
+		for key, value := range a.members {
+			if len(key)+len(value) > size {
+				largest, size = key, len(key)+len(value)
+			}
+		}
+		a = a.filter(func(key, _ string) bool { return key != largest })
+		var name string
+		_ = json.Unmarshal([]byte(largest), &name) // a key is a JSON string
+		names = append(names, name)
+	}
+	return names
 }
 
 // Removals returns the members of a patch that remove their keys.

@@ -24,11 +24,16 @@ type Origin struct {
 	// Namespace is that caller's prefix for attributes, if it is an adapter.
 	Namespace string
 	Authentication
+	// Impersonator is the user who authenticated, if they act as the session's user.
+	Impersonator string
 	// FinalPrefixes holds the Privacy.FinalPrefix of each application that has asked for the final state.
 	FinalPrefixes []string
 	// UnknownFields holds what a later release has stored, so that it can be written back.
 	UnknownFields string
 }
+
+// IsLinked reports whether the session can be ended by another name than its user's.
+func (o Origin) IsLinked() bool { return o.Upstream.Issuer != "" || o.Impersonator != "" }
 
 // Validate returns an ErrInvalid unless a record can hold the origin.
 func (o Origin) Validate() error {

@@ -33,6 +33,8 @@ type Policy struct {
 	OnLimit                                                        string
 	RevokeOnTokenReuse, LogActivity                                bool
 	ManagedBy                                                      string // the SessionPolicy resource that owns it, if any
+	// LongestTimeoutSeconds bounds the lifetime that an application may ask for. If it is zero, the two timeouts do.
+	LongestTimeoutSeconds int
 }
 
 // DefaultPolicy returns a policy whose every rule has its default.
@@ -46,6 +48,13 @@ func DefaultPolicy(name string) Policy {
 	}
 }
 
+// BuiltInPolicy is the default policy while none is stored. It leaves the lifetime to an application that states one.
+func BuiltInPolicy() Policy {
+	p := DefaultPolicy(DefaultPolicyName)
+	p.LongestTimeoutSeconds = MaxTimeoutSeconds
+	return p
+}
+
 // Validate returns an ErrInvalid that names the first rule out of range.
 func (p Policy) Validate() error {
 	switch {
@@ -53,6 +62,8 @@ func (p Policy) Validate() error {
 		return Errorf(ErrInvalid, "idleTimeoutSeconds must be between 1 second and 400 days")
 	case p.AbsoluteTimeoutSeconds < 1 || p.AbsoluteTimeoutSeconds > MaxTimeoutSeconds:
 		return Errorf(ErrInvalid, "absoluteTimeoutSeconds must be between 1 second and 400 days")
+	case p.LongestTimeoutSeconds < 0 || p.LongestTimeoutSeconds > MaxTimeoutSeconds:
+		return Errorf(ErrInvalid, "longestTimeoutSeconds must be between 1 second and 400 days")
 	case p.MaxSessionsPerUser < 1 || p.MaxSessionsPerUser > MaxSessionsPerUser:
 		return Errorf(ErrInvalid, "maxSessionsPerUser must be between 1 and %d", MaxSessionsPerUser)
 	case p.OnLimit != EvictOldest && p.OnLimit != Reject:
@@ -74,40 +85,6 @@ func (p Policy) Warning() string {
 // AbsoluteTimeout is the longest that a session of this policy lasts.
 func (p Policy) AbsoluteTimeout() time.Duration {
 	return time.Duration(p.AbsoluteTimeoutSeconds) * time.Second
-}
-
-// Shorten returns the policy with the timeouts that one create asked for; zero keeps a timeout.
-func (p Policy) Shorten(idleSeconds, absoluteSeconds int) (Policy, error) {
-	if err := p.CheckIdleTimeout(idleSeconds); err != nil {
-		return p, err
-	}
-	if absoluteSeconds > p.AbsoluteTimeoutSeconds {
-		return p, Errorf(ErrInvalid, "absoluteTimeoutSeconds is longer than the policy's %d", p.AbsoluteTimeoutSeconds)
-	}
-	if idleSeconds != 0 {
-		p.IdleTimeoutSeconds = idleSeconds
-	}
-	if absoluteSeconds != 0 {
-		p.AbsoluteTimeoutSeconds = absoluteSeconds
-	}
-	return p, p.Validate()
-}
-
-// IdleTimeoutError is an ErrInvalid that tells the longest idle timeout that a policy allows.
-type IdleTimeoutError struct{ MaxSeconds int }
-
-func (e IdleTimeoutError) Error() string {
-	return fmt.Sprintf("idleTimeoutSeconds is longer than the policy's %d", e.MaxSeconds)
-}
-
-func (e IdleTimeoutError) Unwrap() error { return ErrInvalid }
-
-// CheckIdleTimeout returns an IdleTimeoutError if a session may not have that timeout.
-func (p Policy) CheckIdleTimeout(seconds int) error {
-	if seconds > p.IdleTimeoutSeconds {
-		return IdleTimeoutError{p.IdleTimeoutSeconds}
-	}
-	return nil
 }
 
 // TouchInterval is how often validation writes the sliding of a session with this idle timeout.

@@ -77,6 +77,9 @@ func ParseToken(text string) (Token, bool) {
 	return t, true
 }
 
+// LooksLikeToken reports whether a text may hold one of Sojourn's tokens, and so must not be repeated.
+func LooksLikeToken(text string) bool { return strings.Contains(text, tokenPrefix) }
+
 // ID names the token's session.
 func (t Token) ID() ID { return t.id }
 

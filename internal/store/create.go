@@ -29,6 +29,9 @@ type Login struct {
 	// Browser marks a login by the browser's protocol. lua/lib/clicks.lua explains its double clicks, which
 	// Replaces identifies even if it is dead. With RequireReplaced it is a renewal, which a logout follows.
 	Browser bool
+
+	// restsOn, unless zero, is the time of an earlier authentication. A revocation of the user since then refuses the login.
+	restsOn session.Time
 }
 
 // Created is a new session and the only copy of its token.
@@ -50,6 +53,7 @@ func (s *Store) Create(ctx context.Context, caller session.Caller, login Login) 
 			return Created{}, err
 		}
 	}
+	login.restsOn = login.Origin.AuthenticatedAt
 	if err := s.inheritOrigin(ctx, caller, &login, old); err != nil {
 		return Created{}, err
 	}
@@ -84,17 +88,29 @@ func (s *Store) createIn(ctx context.Context, partition int, caller session.Call
 
 // inheritOrigin gives a change of privilege the origin of the session that it replaces. It is no new
 // authentication, and must not take the session out of reach of the provider's logout.
+// A browser's change from one user to another begins or ends an impersonation.
 func (s *Store) inheritOrigin(ctx context.Context, caller session.Caller, login *Login, old session.Token) error {
 	if !login.RequireReplaced || old.ID() == "" {
 		return nil
 	}
 	found, err := s.find(ctx, caller, old.ID(), format.HashOf(old), false)
-	if err == nil && found.UserID == login.UserID {
-		given := login.Origin.Authentication
-		login.Origin = found.Origin
-		login.Origin.Authentication = found.Updated(given, 0)
+	if err != nil {
+		return session.KeepUnavailable(err) // the script tells an ended session from a repeat
 	}
-	return session.KeepUnavailable(err) // the script tells an ended session from a repeat
+	authentication := found.Updated(login.Origin.Authentication, 0)
+	isImpersonation := login.Browser && found.UserID != ""
+	switch {
+	case login.UserID == found.UserID:
+		login.Origin, login.restsOn = found.Origin, 0
+	case !isImpersonation:
+		return nil
+	case login.UserID == found.Impersonator:
+		login.restsOn = found.CreatedAt // the impersonator was last known to be logged in then
+	default:
+		login.Origin.Impersonator, login.restsOn = cmp.Or(found.Impersonator, found.UserID), 0
+	}
+	login.Origin.Authentication = authentication
+	return nil
 }
 
 // partitionFor places an anonymous session where a repeat will look for it, or else beside the
@@ -148,7 +164,7 @@ func (l *Login) inputs(realm string, token session.Token) script.CreateInputs {
 		ID: token.ID(), User: user,
 		Flags: template.Flags, Middle: template.Middle, Public: template.Public, Own: string(l.Attributes.Settings()),
 		MaxSessions: l.Policy.MaxSessionsPerUser, Rejects: l.Policy.OnLimit == session.Reject,
-		Proven: origin.AuthenticatedAt, Renewal: l.Browser && l.RequireReplaced,
+		Proven: origin.AuthenticatedAt, RestsOn: l.restsOn, Renewal: l.Browser && l.RequireReplaced,
 	}
 	if l.Browser && !l.RequireReplaced && l.Replaces != nil {
 		inputs.Click = format.ClickKey + format.Digest(user+"\x00"+l.Policy.Name+"\x00"+format.HashOf(*l.Replaces))

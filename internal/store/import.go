@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -13,13 +14,13 @@ import (
 )
 
 // Import makes a session that another system's token opens, and reports whether this call made it.
-// A repeat changes nothing. createdAt may be zero, for now. It replaces nothing, so it ignores
+// A repeat changes nothing. createdAt and lastSeenAt may be zero, for now. It replaces nothing, so it ignores
 // what the login says about that.
 //
 // The token's alias is claimed first, which fixes the session's id, user and absolute deadline.
 // From the alias alone a repeat cannot tell "not made yet" from "made and ended", so the script that
 // makes the session also leaves a marker beside it.
-func (s *Store) Import(ctx context.Context, caller session.Caller, token session.Token, login Login, createdAt session.Time) (*session.Session, bool, error) {
+func (s *Store) Import(ctx context.Context, caller session.Caller, token session.Token, login Login, createdAt, lastSeenAt session.Time) (*session.Session, bool, error) {
 	aliasPartition, digest := s.placeAlias(caller.Realm, token)
 	partition := aliasPartition
 	if login.UserID != "" {
@@ -49,7 +50,8 @@ func (s *Store) Import(ctx context.Context, caller session.Caller, token session
 		return nil, false, err
 	}
 	inputs := login.inputs(caller.Realm, token.WithID(alias.ID))
-	inputs.Marker, inputs.Created = format.ImportKey+digest, alias.CreatedAt
+	inputs.Marker, inputs.Created, inputs.Seen = format.ImportKey+digest, alias.CreatedAt, lastSeenAt
+	inputs.RestsOn = min(alias.CreatedAt, cmp.Or(login.Origin.AuthenticatedAt, alias.CreatedAt), cmp.Or(lastSeenAt, alias.CreatedAt))
 	reply, err := s.runCreate(ctx, caller, inputs)
 	if err == nil && reply.FirstID != "" && reply.FirstID != alias.ID {
 		err = session.ErrSessionEnded // Redis lost the first alias, so the token no longer leads to its session
@@ -88,6 +90,12 @@ func (s *Store) CancelImport(ctx context.Context, caller session.Caller, token s
 		return err
 	}
 	return session.KeepUnavailable(s.revoke(ctx, caller, script.RevokeInputs{ID: alias.ID, Reason: "logout"}))
+}
+
+// extendAlias keeps an imported token's alias for a session that is about to get a later deadline.
+func (s *Store) extendAlias(ctx context.Context, realm string, token session.Token, lifetime time.Duration) error {
+	partition, digest := s.placeAlias(realm, token)
+	return s.scripts.ExtendAlias(ctx, script.Call{Partition: partition}, script.ExtendAliasInputs{Name: format.AliasKey + digest, Lifetime: lifetime + linkSlack})
 }
 
 // placeAlias returns the partition of a foreign token's alias, and the digest that names it.

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/internal/store/format"
@@ -28,17 +30,17 @@ func (s *Store) Renew(ctx context.Context, caller session.Caller, token session.
 	inputs := script.RenewInputs{
 		ID: token.ID(), Hash: format.HashOf(token), NewID: next.ID(), NewHash: format.HashOf(next),
 		Marker: format.LoginKey + format.Digest(format.InRealm(caller.Realm, format.HashOf(token)+renewal.IdempotencyKey)), Salt: salt,
-		Patch: string(renewal.Attributes), Drop: renewal.DropAttributes, MaxLeft: renewal.MaxSecondsLeft,
+		Patch: string(renewal.Attributes), Drop: renewal.DropAttributes,
 		Private: renewal.Privacy.Private, FinalPrefix: renewal.Privacy.FinalPrefix,
 	}
-	planned, err := s.planRenewal(ctx, caller, renewal, &inputs)
+	planned, lifetime, err := s.planRenewal(ctx, caller, renewal, &inputs)
 	isVisitor := err == nil && planned.UserID == ""
 	if errors.Is(err, session.ErrSessionNotFound) {
 		planned = &session.Session{} // the script still runs, since this may be a repeat
 	} else if err != nil {
 		return Created{}, err
 	}
-	return s.whileLinked(ctx, planned, planned.AbsoluteExpiresAt.Sub(planned.LastSeenAt), func() (Created, error) {
+	return s.whileLinked(ctx, planned, lifetime, func() (Created, error) {
 		reply, err := s.scripts.Renew(ctx, script.Call{Partition: partition, Caller: caller, Durable: !isVisitor}, inputs)
 		if err != nil {
 			return Created{}, s.explainMiss(ctx, caller.Realm, token, err)
@@ -50,23 +52,26 @@ func (s *Store) Renew(ctx context.Context, caller session.Caller, token session.
 	})
 }
 
-// planRenewal fills in the inputs that depend on the session as it is, and returns it with its new id and origin.
-func (s *Store) planRenewal(ctx context.Context, caller session.Caller, renewal Renewal, inputs *script.RenewInputs) (*session.Session, error) {
+// planRenewal fills in the inputs that depend on the session as it is. It returns the session with its new id
+// and origin, and how long that can last.
+func (s *Store) planRenewal(ctx context.Context, caller session.Caller, renewal Renewal, inputs *script.RenewInputs) (*session.Session, time.Duration, error) {
 	found, err := s.find(ctx, caller, inputs.ID, inputs.Hash, false)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	found.ID = inputs.NewID
-	if inputs.Idle, err = s.idleTimeoutFor(ctx, found, renewal.Change); err != nil || renewal.Authentication.IsZero() {
-		return found, err
+	granted, err := s.timeoutsFor(ctx, found, renewal.Change)
+	inputs.Idle, inputs.MaxAge, inputs.MaxLeft = granted.idle, granted.maxAge, cmp.Or(renewal.MaxSecondsLeft, granted.maxLeft)
+	if err != nil || renewal.Authentication.IsZero() {
+		return found, granted.longestLeft(found), err
 	}
 	clock, err := s.scripts.Clock(ctx, script.Call{Session: found.ID})
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	} else if renewal.Authentication.AuthenticatedAt > clock.Now.Add(format.ClockSkew) {
-		return nil, session.ErrAuthenticatedInFuture
+		return nil, 0, session.ErrAuthenticatedInFuture
 	}
 	found.Authentication = found.Updated(renewal.Authentication, clock.Now)
-	inputs.Fields, inputs.Linked = format.EncodeFields(found.Origin), found.Upstream.Issuer != ""
-	return found, nil
+	inputs.Fields, inputs.Linked = format.EncodeFields(found.Origin), found.IsLinked()
+	return found, granted.longestLeft(found), nil
 }

@@ -43,9 +43,12 @@ type Change struct {
 	Attributes         session.Attributes
 	IdleTimeoutSeconds int     // zero leaves it
 	Versions           []int64 // unless nil, the session's version must be among them
-	// CutIdleTimeout cuts an idle timeout to the policy's, where a longer one would be an error.
-	CutIdleTimeout bool
-	Privacy        session.Privacy
+	// Browser cuts an idle timeout that is too long, which would else be an error, and lets the absolute deadline move.
+	Browser bool
+	// LifetimeSeconds, unless zero, moves the absolute deadline of a browser's session to this long from now.
+	LifetimeSeconds int
+	Passive         bool // it does not slide the session
+	Privacy         session.Privacy
 	// IdempotencyKey, if set, makes a repeat within format.SavedTime change nothing.
 	IdempotencyKey string
 	// SameRequest says that the token comes from an earlier step of the request, so no browser is presenting it.
@@ -54,8 +57,9 @@ type Change struct {
 
 // Patch changes a session and slides it.
 func (s *Store) Patch(ctx context.Context, caller session.Caller, token session.Token, change Change) (*session.Session, error) {
+	presented := token
 	return s.byToken(ctx, caller, token, func(token session.Token) (*session.Session, error) {
-		patched, err := s.patch(ctx, caller, token.ID(), format.HashOf(token), change)
+		patched, err := s.patch(ctx, caller, token.ID(), &presented, change)
 		if err != nil || change.SameRequest {
 			return patched, err
 		}
@@ -65,22 +69,23 @@ func (s *Store) Patch(ctx context.Context, caller session.Caller, token session.
 
 // PatchByID is Patch without a token, and does not slide.
 func (s *Store) PatchByID(ctx context.Context, caller session.Caller, id session.ID, change Change) (*session.Session, error) {
-	return s.patch(ctx, caller, id, "", change)
+	return s.patch(ctx, caller, id, nil, change)
 }
 
-func (s *Store) patch(ctx context.Context, caller session.Caller, id session.ID, hash string, change Change) (*session.Session, error) {
+// patch takes the token as it was presented, if there is one.
+func (s *Store) patch(ctx context.Context, caller session.Caller, id session.ID, token *session.Token, change Change) (*session.Session, error) {
+	inputs := script.PatchInputs{
+		ID: id, Patch: string(change.Attributes), Passive: change.Passive, Private: change.Privacy.Private, FinalPrefix: change.Privacy.FinalPrefix,
+	}
+	if token != nil {
+		inputs.Hash = format.HashOf(*token)
+	}
 	if change.IdleTimeoutSeconds != 0 {
-		found, err := s.find(ctx, caller, id, hash, false)
+		granted, err := s.prepareTimeouts(ctx, caller, id, token, change)
 		if err != nil {
 			return nil, err
 		}
-		if change.IdleTimeoutSeconds, err = s.idleTimeoutFor(ctx, found, change); err != nil {
-			return nil, err
-		}
-	}
-	inputs := script.PatchInputs{
-		ID: id, Hash: hash, Patch: string(change.Attributes), Idle: change.IdleTimeoutSeconds,
-		Private: change.Privacy.Private, FinalPrefix: change.Privacy.FinalPrefix,
+		inputs.Idle, inputs.MaxAge, inputs.MaxLeft = granted.idle, granted.maxAge, granted.maxLeft
 	}
 	if change.IdempotencyKey != "" {
 		inputs.Marker = format.SavedKey + format.Digest(string(id)+change.IdempotencyKey)
@@ -93,29 +98,6 @@ func (s *Store) patch(ctx context.Context, caller session.Caller, id session.ID,
 	}
 	reply, err := s.scripts.Patch(ctx, script.Call{Session: id, Caller: caller}, inputs)
 	return decode(id, reply.Record, err)
-}
-
-// idleTimeoutFor holds the idle timeout of a change against the session's policy.
-func (s *Store) idleTimeoutFor(ctx context.Context, found *session.Session, change Change) (int, error) {
-	policy, err := s.policyOf(ctx, found)
-	if err != nil {
-		return 0, err
-	} else if change.CutIdleTimeout {
-		return min(change.IdleTimeoutSeconds, policy.IdleTimeoutSeconds), nil
-	}
-	return change.IdleTimeoutSeconds, policy.CheckIdleTimeout(change.IdleTimeoutSeconds)
-}
-
-// policyOf returns a session's policy as that is now. A session whose policy has been deleted can
-// keep or shorten its own idle timeout, and has the default limit.
-func (s *Store) policyOf(ctx context.Context, found *session.Session) (*session.Policy, error) {
-	policy, err := s.Catalog.Policy(ctx, found.Policy)
-	if errors.Is(err, session.ErrUnknownPolicy) {
-		deleted := session.DefaultPolicy(found.Policy)
-		deleted.IdleTimeoutSeconds = found.IdleTimeoutSeconds
-		return &deleted, nil
-	}
-	return policy, err
 }
 
 // Rotate gives a session a new token. For the grace time the old one still works, and rotating

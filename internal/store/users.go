@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -40,21 +41,29 @@ func (s *Store) List(ctx context.Context, realm, userID, cursor string, limit in
 	return page, "", err
 }
 
-// RevokeUser ends, in one step, all of a user's sessions but except, and counts them.
+// RevokeUser ends, in one step, all of a user's sessions but except, and then their impersonations. It counts both.
 func (s *Store) RevokeUser(ctx context.Context, caller session.Caller, userID string, except session.ID) (int, error) {
 	user := format.InRealm(caller.Realm, userID)
 	reply, err := s.scripts.RevokeUser(ctx, script.Call{Partition: s.UserPartition(user), Caller: caller, Durable: true},
-		script.RevokeUserInputs{User: user, Except: except})
-	return reply.Revoked, err
+		script.RevokeUserInputs{User: user, Except: except, Kept: s.Catalog.NotBeforeTime()})
+	if err != nil && !errors.Is(err, format.ErrUnreadable) {
+		return 0, err
+	}
+	impersonations, failure := s.revokeImpersonations(ctx, caller, userID, "admin", except)
+	return reply.Revoked + impersonations, cmp.Or(err, failure)
 }
 
-// Lock ends a user's sessions, counts them, and refuses new ones for the duration, or until
+// Lock ends a user's sessions and impersonations, counts them, and refuses new ones for the duration, or until
 // Unlock if that is zero. It never shortens a lock.
 func (s *Store) Lock(ctx context.Context, caller session.Caller, userID, reason string, duration time.Duration) (int, error) {
 	user := format.InRealm(caller.Realm, userID)
 	reply, err := s.scripts.Lock(ctx, script.Call{Partition: s.UserPartition(user), Caller: caller, Durable: true},
-		script.LockInputs{User: user, Reason: reason, Duration: duration})
-	return reply.Revoked, err
+		script.LockInputs{User: user, Reason: reason, Duration: duration, Kept: s.Catalog.NotBeforeTime()})
+	if err != nil && !errors.Is(err, format.ErrUnreadable) {
+		return 0, err
+	}
+	impersonations, failure := s.revokeImpersonations(ctx, caller, userID, "locked", "")
+	return reply.Revoked + impersonations, cmp.Or(err, failure)
 }
 
 // Unlock removes a user's lock, if there is one.

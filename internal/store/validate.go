@@ -58,6 +58,22 @@ func (s *Store) Get(ctx context.Context, caller session.Caller, id session.ID) (
 	return s.find(ctx, caller, id, "", false)
 }
 
+// Follow returns the live session that has an id, or that had it until a renewal within format.RepeatTime.
+func (s *Store) Follow(ctx context.Context, caller session.Caller, id session.ID, slide bool) (*session.Session, error) {
+	for {
+		found, err := s.find(ctx, caller, id, "", slide)
+		if !errors.Is(err, session.ErrSessionNotFound) {
+			return found, err
+		}
+		marker, _, failure := s.get(ctx, s.In(s.SessionPartition(id), format.SuccessorKey+string(id)))
+		successor, renewed := session.ParseID(marker[:min(len(marker), session.IDLength)])
+		if !renewed {
+			return nil, cmp.Or(session.KeepUnavailable(failure), err)
+		}
+		id = successor
+	}
+}
+
 // find finds a session of the caller's realm by its token's hash, or by id alone if hash is empty.
 func (s *Store) find(ctx context.Context, caller session.Caller, id session.ID, hash string, slide bool) (*session.Session, error) {
 	began := time.Now()

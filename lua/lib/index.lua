@@ -19,6 +19,13 @@ function index.needed_until(raw)
   return absolute_deadline + partition.linger
 end
 
+--- Keeps a user's index for a session whose absolute deadline has moved out.
+---@param user string
+---@param raw string
+function index.keep_for(user, raw)
+  redis.call("PEXPIREAT", keys.of_user(layout.INDEX_KEY, user), partition.int(index.needed_until(raw)), "GT")
+end
+
 --- Scores only rise and never repeat, so they order a list and serve as its cursor.
 ---@param key string
 ---@param id string

@@ -16,7 +16,7 @@ layout.REPLACED_KEY = "x:"
 layout.HANDOVER_KEY = "h:"
 layout.REPEAT_TIME = 300000
 layout.REPLACED_TIME = "10000"
-layout.MARKER_LIFETIMES = { ["a:"] = "34560000000", ["c:"] = "30000", ["d:"] = "300000", ["f:"] = "300000", ["h:"] = "300000", ["i:"] = "300000", ["k:"] = "86400000", ["m:"] = "34560000000", ["n:"] = "30000", ["o:"] = "34560000000", ["p:"] = "10000", ["r:"] = "300000", ["w:"] = "410000", ["x:"] = "10000" }
+layout.MARKER_LIFETIMES = { ["a:"] = "34560000000", ["b:"] = "34560000000", ["c:"] = "30000", ["d:"] = "300000", ["f:"] = "300000", ["h:"] = "300000", ["i:"] = "300000", ["k:"] = "86400000", ["m:"] = "34560000000", ["n:"] = "30000", ["o:"] = "34560000000", ["p:"] = "10000", ["r:"] = "300000", ["w:"] = "410000", ["x:"] = "10000" }
 layout.PREVIOUS_KEY = "p:"
 layout.SUCCESSOR_KEY = "f:"
 layout.CLICK_KEY = "d:"
@@ -93,6 +93,7 @@ layout.NO_FIELDS = "\0\0"
 layout.TAG_ISSUER = 5
 layout.TAG_SUBJECT = 6
 layout.TAG_SID = 7
+layout.TAG_IMPERSONATOR = 9
 layout.TAG_FINAL_PREFIX = 8
 
 -- Realms, as they begin a user's name.
@@ -146,6 +147,8 @@ layout.ITEM_ALIAS = "a"
 layout.REAPPLIED_KEY = "r:"
 layout.LOCK_ORDER_KEY = "k:"
 layout.AFTER_FAILOVER_TIME = 86400000
+layout.ITEM_NOT_BEFORE = "n"
+layout.NOT_BEFORE_KEY = "b:"
 layout.ITEM_REVOKE_LOST = "m"
 layout.ITEM_REVOKE_USER = "u"
 layout.REWIND_SCOPE = "!"

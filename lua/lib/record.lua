@@ -75,14 +75,17 @@ function record.with_flags(raw, set, cleared)
   return string.sub(raw, 1, layout.FLAGS_AT - 1) .. string.char(flags) .. string.sub(raw, layout.FLAGS_AT + 1)
 end
 
---- Brings the absolute deadline forward to a time, or to less than a second after it.
+--- Moves the absolute deadline, either way.
 ---@param numbers string from record.numbers_after
----@param time integer
+---@param max_age string? the most seconds from the creation; without it, the deadline comes no later than it was
+---@param left string? the most seconds from now, give or take one
 ---@return string numbers
-function record.with_end_by(numbers, time)
+---@return integer moved by how many seconds
+function record.with_deadline(numbers, max_age, left)
   local front, seen, idle, absolute, version = struct.unpack(layout.NUMBERS, numbers)
-  local seconds = math.ceil((time - struct.unpack(layout.CREATED, numbers, layout.CREATED_AT)) / 1000)
-  return struct.pack(layout.NUMBERS, front, seen, idle, math.max(1, math.min(absolute, seconds)), version)
+  local age = math.ceil((partition.now - struct.unpack(layout.CREATED, numbers, layout.CREATED_AT)) / 1000)
+  local seconds = math.max(1, math.min(max_age or absolute, left and age + left or math.huge))
+  return struct.pack(layout.NUMBERS, front, seen, idle, seconds, version), seconds - absolute
 end
 
 --- What the event of a change carries: a record that has only its numbers and a patch.

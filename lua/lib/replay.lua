@@ -15,6 +15,7 @@ local markers = require("markers")
 local schedule = require("schedule")
 local tokens = require("tokens")
 local realms = require("realms")
+local not_before = require("not_before")
 
 local replay = {}
 
@@ -113,6 +114,10 @@ local function cancel_alias(name, value)
   journal.add(layout.ITEM_ALIAS, name, value)
 end
 
+local function raise_not_before(user, times)
+  not_before.raise(user, struct.unpack(layout.TWO_TIMES, times))
+end
+
 local function cut_off(scope, time)
   cutoffs.raise(scope, tonumber(time))
 end
@@ -126,6 +131,7 @@ function replay.items(entry, at, number)
     [layout.ITEM_LOCK] = lock, [layout.ITEM_CUTOFF] = cut_off, [layout.ITEM_IMPORT] = import,
     [layout.ITEM_REVOKE_LOST] = revoke_lost, [layout.ITEM_REVOKE_USER] = revoke_user,
     [layout.ITEM_BAR_IMPORT] = bar_import, [layout.ITEM_ALIAS] = cancel_alias,
+    [layout.ITEM_NOT_BEFORE] = raise_not_before,
   }
   while at <= #entry do
     local kind, name, value

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -140,7 +141,9 @@ func toPolicy(resource *v1alpha1.SessionPolicy) (session.Policy, error) {
 	spec := resource.Spec
 	idle, idleErr := time.ParseDuration(string(spec.IdleTimeout))
 	absolute, absoluteErr := time.ParseDuration(string(spec.AbsoluteTimeout))
+	longest, longestErr := time.ParseDuration(cmp.Or(string(spec.LongestTimeout), "0"))
 	policy := session.Policy{
+		LongestTimeoutSeconds:  int(longest.Seconds()),
 		Name:                   resource.PolicyName(),
 		IdleTimeoutSeconds:     int(idle.Seconds()),
 		AbsoluteTimeoutSeconds: int(absolute.Seconds()),
@@ -150,7 +153,7 @@ func toPolicy(resource *v1alpha1.SessionPolicy) (session.Policy, error) {
 		LogActivity:            spec.LogActivity,
 		ManagedBy:              owner(resource),
 	}
-	return policy, errors.Join(idleErr, absoluteErr, policy.Validate())
+	return policy, errors.Join(idleErr, absoluteErr, longestErr, policy.Validate())
 }
 
 func owner(policy *v1alpha1.SessionPolicy) string {

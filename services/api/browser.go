@@ -45,6 +45,8 @@ func (s *Server) addBrowserOperations(r *router) {
 		results, err := commits.answer(ctx)
 		return result(commitList{results}, err)
 	})
+	s.addWatchOperation(r)
+	s.addLifetimeOperation(r)
 }
 
 func (in *BrowserCookies) application(ctx context.Context) browser.Application {
@@ -90,6 +92,7 @@ func (item *commitItemRequest) request() browser.Request {
 		Intent: browser.Intent(item.Intent), Nonce: item.Nonce, UserID: item.UserID, Policy: item.Policy,
 		Attributes: item.Set + session.Removing(item.Remove).Without(item.Set), DropAttributes: !or(item.Carry, true),
 		IdleTimeoutSeconds: int(item.IdleTimeoutSeconds), AbsoluteTimeoutSeconds: int(item.AbsoluteTimeoutSeconds),
+		LifetimeSeconds: int(item.LifetimeSeconds), Passive: !or(item.Touch, true),
 		Authentication: item.authentication(), ResendCookie: item.ResendCookie, IfVersion: int64(item.IfVersion),
 		Client:  session.Client{IP: cutText(item.Client.IP, maxIPBytes), UserAgent: cutText(item.Client.UserAgent, maxAgentBytes)},
 		Privacy: session.NewPrivacy(cmp.Or(item.EventAttributes, "none"), item.Namespace),
@@ -109,6 +112,9 @@ func (s *Server) commitBrowser(ctx context.Context, item *commitItemRequest) (co
 	if err := request.Validate(); err != nil {
 		return commitResult{}, err
 	}
+	if err := s.store.Catalog.Remember(ctx, int(item.RememberSeconds)); err != nil {
+		return commitResult{}, err
+	}
 	visit, err := s.visitOf(ctx, item)
 	if err != nil {
 		return commitResult{}, err
@@ -119,5 +125,5 @@ func (s *Server) commitBrowser(ctx context.Context, item *commitItemRequest) (co
 		left := done.Session.AbsoluteExpiresAt.Sub(done.Session.LastSeenAt)
 		cookie.Value, cookie.MaxAge = done.Visit.Cookie(), int(math.Ceil(left.Seconds()))
 	}
-	return commitResult{Outcome: done.Outcome, Reason: done.Reason, Cookie: cookie, BrowserView: showView(done.View)}, err
+	return commitResult{Outcome: done.Outcome, Reason: done.Reason, Cookie: cookie, Omitted: done.Omitted, BrowserView: showView(done.View)}, err
 }

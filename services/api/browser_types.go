@@ -6,7 +6,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/services/api/wire"
 )
 
-// The JSON of the browser's two operations. huma reads only exported embedded types.
+// The JSON of a browser's read and commit. huma reads only exported embedded types.
 
 type readListRequest struct {
 	Items []readItemRequest `json:"items" minItems:"1" maxItems:"64"`
@@ -37,11 +37,14 @@ type commitItemRequest struct {
 	Remove []string           `json:"remove,omitempty" doc:"The attributes to remove, unless set names them too."`
 	Carry  *bool              `json:"carry,omitempty" doc:"With login or renew: false leaves all of the old session's attributes behind."`
 	UserID string             `json:"userId,omitempty" doc:"Required with login."`
-	Policy string             `json:"policy,omitempty" doc:"Of a new session; default if absent. With renew, another policy or user gives a new session with new deadlines."`
+	Policy string             `json:"policy,omitempty" doc:"Of a new session; default if absent. With renew, another policy or user gives a new session with new deadlines; another user is an impersonation."`
 
-	IdleTimeoutSeconds     whole `json:"idleTimeoutSeconds,omitempty" minimum:"0" maximum:"9007199254740991" doc:"The session's idle timeout, which is cut to the policy's."`
+	IdleTimeoutSeconds     whole `json:"idleTimeoutSeconds,omitempty" minimum:"0" maximum:"9007199254740991" doc:"The session's idle timeout, cut to what the policy allows. One that is longer than the policy's own also moves the absolute deadline out, to longestTimeoutSeconds."`
 	AbsoluteTimeoutSeconds whole `json:"absoluteTimeoutSeconds,omitempty" minimum:"0" maximum:"9007199254740991" doc:"Of a new session, and cut likewise. With renew it can only bring the deadline forward."`
+	LifetimeSeconds        whole `json:"lifetimeSeconds,omitempty" minimum:"0" maximum:"9007199254740991" doc:"In place of both timeouts: the session ends this long after this commit, however often it is read, and within the policy."`
+	Touch                  *bool `json:"touch,omitempty" doc:"With save: false leaves the idle deadline where it is."`
 	Proof
+	Remembered
 	Client          browserClientRequest `json:"client,omitempty"`
 	EventAttributes string               `json:"eventAttributes,omitempty" enum:"none,final,all" doc:"Which values of attributes reach events: none (the default), this namespace's in the end event, or all."`
 	IfVersion       whole                `json:"ifVersion,omitempty" minimum:"1" maximum:"4294967295" doc:"With save: the item fails with version_mismatch unless the session has this version."`
@@ -71,6 +74,7 @@ type commitResult struct {
 	Outcome browser.Outcome `json:"outcome,omitempty" enum:"saved,dropped,refused" doc:"dropped is no error: the request came too late to change anything."`
 	Reason  string          `json:"reason,omitempty" doc:"With dropped: ended or replaced. With refused: user_locked, session_limit or ended. More may be added."`
 	Cookie  *cookieChange   `json:"cookie,omitempty"`
+	Omitted []string        `json:"omitted,omitempty" doc:"The stored attributes that a login or a renewal left behind, because the session had no room for them."`
 	BrowserView
 	Error *Problem `json:"error,omitempty"`
 }

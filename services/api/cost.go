@@ -21,7 +21,8 @@ const (
 // classOf gives the class of each operation that is not a write.
 var classOf = map[string]class{
 	"validateSession": validation, "refreshSession": validation, "forwardAuth": validation, "readBrowsers": validation,
-	"logout": ending, "revokeSession": ending, "revokeUserSession": ending, "revokeUserSessions": ending, "lockUser": ending,
+	"watchBrowsers": validation,
+	"logout":        ending, "revokeSession": ending, "revokeUserSession": ending, "revokeUserSessions": ending, "lockUser": ending,
 	"revokeUpstreamSessions": ending, "cancelImport": ending,
 	"commitBrowsers": ending, // since it may hold a logout; each of its other items also takes the place of a write
 	"listSessions":   scan, "listUserEvents": scan, "listSubscriptions": scan, "getSubscription": scan,

@@ -1,7 +1,9 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -17,7 +19,8 @@ func (s *Server) addImportOperations(r *router) {
 		summary: "Import a session",
 		about: "Makes a session that another system's token opens, so that a browser's cookie need not change. A repeat " +
 			"changes nothing and answers 200, or 409 once the session has ended. Remove the session from the other " +
-			"system before its absolute deadline here, after which the token could be imported again.",
+			"system before its absolute deadline here, after which the token could be imported again. Timeouts are cut to the policy. " +
+			"A session from before the user's latest lock or revoke-all is refused with 409.",
 		example: `{"token": "YjNmMGM1ZTItOWQ0MS00YTdiLThjMTYtMmU3ZjVhOTBkM2M4", "userId": "alice", "attributes": {"cart": [1, 2]}}`,
 		codes:   map[int][]string{403: {"user_locked"}, 409: {"session_ended", "token_in_use", "session_limit"}, 422: {"unknown_policy"}, 429: {"rate_limited"}},
 	}, s.importSession)
@@ -42,7 +45,31 @@ type ForeignToken struct {
 type importRequest struct {
 	ForeignToken
 	NewSession
-	CreatedAt *time.Time `json:"createdAt,omitempty" doc:"When the user authenticated, from which the absolute timeout counts; now if absent."`
+	CreatedAt       *time.Time `json:"createdAt,omitempty" doc:"When the user authenticated, from which the absolute timeout counts; now if absent."`
+	LastSeenAt      *time.Time `json:"lastSeenAt,omitempty" doc:"When the session was last used, from which the idle timeout counts; now if absent."`
+	LifetimeSeconds whole      `json:"lifetimeSeconds,omitempty" minimum:"1" maximum:"9007199254740991" doc:"The session ends this long from now, however often it is read, and within the policy."`
+	Namespace       string     `json:"namespace,omitempty" maxLength:"255" doc:"That of the adapter whose session it is."`
+	Remembered
+}
+
+func (r *importRequest) idleSeconds() int {
+	return int(cmp.Or(r.IdleTimeoutSeconds, r.LifetimeSeconds))
+}
+
+// absoluteSeconds counts from the session's creation. It is zero if the request leaves that timeout to the policy.
+func (r *importRequest) absoluteSeconds() int {
+	if r.LifetimeSeconds == 0 || r.CreatedAt == nil {
+		return int(r.LifetimeSeconds)
+	}
+	return int(r.LifetimeSeconds) + int(math.Ceil(max(0, time.Since(*r.CreatedAt).Seconds())))
+}
+
+// lastSeen is zero, for now, if the policy has cut the idle timeout: the session would else end for idling that its store allowed.
+func (r *importRequest) lastSeen(granted session.Policy) session.Time {
+	if granted.IdleTimeoutSeconds < r.idleSeconds() {
+		return 0
+	}
+	return timeOf(r.LastSeenAt)
 }
 
 type cancelImportRequest struct {
@@ -64,14 +91,19 @@ func (s *Server) importSession(ctx context.Context, in *struct{ Body importReque
 	if err != nil {
 		return nil, err
 	}
-	login, err := s.loginOf(ctx, &in.Body.NewSession, 0)
+	login, err := s.loginOf(ctx, &in.Body.NewSession)
+	if err == nil {
+		err = s.store.Catalog.Remember(ctx, int(in.Body.RememberSeconds))
+	}
 	if err != nil {
 		return nil, err
 	}
+	login.Origin.Namespace = in.Body.Namespace
+	login.Policy = login.Policy.WithTimeouts(in.Body.idleSeconds(), in.Body.absoluteSeconds())
 	if !slices.Contains(callOf(ctx).caller.Scopes, auth.Validate) {
 		login.Origin.Application = "" // the caller is a tool, which moves sessions for an application that it does not name
 	}
-	found, made, err := s.store.Import(ctx, callerOf(ctx), token, login, timeOf(in.Body.CreatedAt))
+	found, made, err := s.store.Import(ctx, callerOf(ctx), token, login, timeOf(in.Body.CreatedAt), in.Body.lastSeen(login.Policy))
 	if err != nil {
 		return nil, err
 	}

@@ -46,6 +46,7 @@ type policy struct {
 	Name                   string `json:"name" example:"admin"`
 	IdleTimeoutSeconds     int    `json:"idleTimeoutSeconds" example:"900" doc:"A session expires when it has not been used for this long."`
 	AbsoluteTimeoutSeconds int    `json:"absoluteTimeoutSeconds" example:"28800" doc:"A session expires this long after it was created."`
+	LongestTimeoutSeconds  int    `json:"longestTimeoutSeconds,omitempty" example:"2592000" doc:"The longest lifetime that an application may ask for. If it is absent, the two timeouts are."`
 	MaxSessionsPerUser     int    `json:"maxSessionsPerUser" example:"3" doc:"Counted among the user's live sessions of this policy."`
 	OnLimit                string `json:"onLimit" enum:"evictOldest,reject" doc:"What a create does at the limit."`
 	RevokeOnTokenReuse     bool   `json:"revokeOnTokenReuse" doc:"The previous token, shown after its grace time, ends the session."`
@@ -55,7 +56,7 @@ type policy struct {
 }
 
 func showPolicy(p session.Policy) policy {
-	return policy{p.Name, p.IdleTimeoutSeconds, p.AbsoluteTimeoutSeconds, p.MaxSessionsPerUser, p.OnLimit, p.RevokeOnTokenReuse, p.LogActivity, p.ManagedBy, p.Warning()}
+	return policy{p.Name, p.IdleTimeoutSeconds, p.AbsoluteTimeoutSeconds, p.LongestTimeoutSeconds, p.MaxSessionsPerUser, p.OnLimit, p.RevokeOnTokenReuse, p.LogActivity, p.ManagedBy, p.Warning()}
 }
 
 type policyList struct {
@@ -83,6 +84,7 @@ func (s *Server) getPolicy(ctx context.Context, in *ByPolicy) (*output[policy], 
 type policyRequest struct {
 	IdleTimeoutSeconds     whole  `json:"idleTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"1,800 if absent."`
 	AbsoluteTimeoutSeconds whole  `json:"absoluteTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"43,200 if absent."`
+	LongestTimeoutSeconds  whole  `json:"longestTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"The longest lifetime that an application may ask for. If it is absent, the two timeouts are."`
 	MaxSessionsPerUser     whole  `json:"maxSessionsPerUser,omitempty" minimum:"1" maximum:"1000" doc:"Counted among the user's live sessions of this policy; 1,000 if absent."`
 	OnLimit                string `json:"onLimit,omitempty" enum:"evictOldest,reject" doc:"evictOldest if absent."`
 	RevokeOnTokenReuse     bool   `json:"revokeOnTokenReuse,omitempty" doc:"The previous token, shown after its grace time, ends the session."`
@@ -103,6 +105,7 @@ func (s *Server) putPolicy(ctx context.Context, in *struct {
 	wanted.IdleTimeoutSeconds = cmp.Or(int(request.IdleTimeoutSeconds), wanted.IdleTimeoutSeconds)
 	wanted.AbsoluteTimeoutSeconds = cmp.Or(int(request.AbsoluteTimeoutSeconds), wanted.AbsoluteTimeoutSeconds)
 	wanted.MaxSessionsPerUser = cmp.Or(int(request.MaxSessionsPerUser), wanted.MaxSessionsPerUser)
+	wanted.LongestTimeoutSeconds = int(request.LongestTimeoutSeconds)
 	wanted.OnLimit = cmp.Or(request.OnLimit, wanted.OnLimit)
 	wanted.RevokeOnTokenReuse, wanted.LogActivity = request.RevokeOnTokenReuse, request.LogActivity
 	if err := wanted.Validate(); err != nil {

@@ -27,6 +27,7 @@ func (s *Server) addSessionOperations(r *router) {
 		summary: "Log in",
 		about: "Creates a session and returns the only copy of its token. Pass the token that the user already holds as " +
 			"`replaces`, at login and at any change of privilege. A refused create leaves that session alive. " +
+			"An `authenticatedAt` from before the user's latest lock or revoke-all is refused with 409. " +
 			"Send an `Idempotency-Key` if you may repeat the request.",
 		example: `{"userId": "alice", "client": {"ip": "203.0.113.7"}, "attributes": {"cart": [1, 2]}}`,
 		codes:   map[int][]string{403: {"user_locked"}, 404: {"session_not_found"}, 409: {"session_limit", "session_ended"}, 422: {"unknown_policy"}, 429: {"rate_limited"}},
@@ -96,14 +97,14 @@ type NewSession struct {
 	Policy             string             `json:"policy,omitempty" minLength:"1" doc:"If absent, the policy named default."`
 	Attributes         session.Attributes `json:"attributes,omitempty" doc:"At most 64 KiB, 256 keys and 32 levels. They win over those that carry over."`
 	Client             wire.Client        `json:"client,omitempty"`
-	IdleTimeoutSeconds whole              `json:"idleTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"May shorten the policy's."`
+	IdleTimeoutSeconds whole              `json:"idleTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"In place of the policy's, up to its longestTimeoutSeconds. A longer one than the policy's own also lifts the absolute timeout to that."`
 	Proof
 	EventAttributes string `json:"eventAttributes,omitempty" enum:"all,final,none" doc:"Which events show the values of its attributes: all (the default), only its end event, or none."`
 }
 
 type createRequest struct {
 	NewSession
-	AbsoluteTimeoutSeconds whole  `json:"absoluteTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"May shorten the policy's."`
+	AbsoluteTimeoutSeconds whole  `json:"absoluteTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"In place of the policy's, up to its longestTimeoutSeconds."`
 	Replaces               string `json:"replaces,omitempty" doc:"A token whose session ends. Its attributes carry over if it is anonymous or the same user's. A dead token is no error."`
 	RequireReplaced        bool   `json:"requireReplaced,omitempty" doc:"For a change of privilege: unless replaces is live, the answer is 404 and nothing is made."`
 	Carry                  *bool  `json:"carry,omitempty" doc:"False carries no attributes over."`
@@ -127,7 +128,7 @@ type granted[T any] struct {
 }
 
 // loginOf checks a request, and finds its policy.
-func (s *Server) loginOf(ctx context.Context, request *NewSession, absoluteSeconds whole) (store.Login, error) {
+func (s *Server) loginOf(ctx context.Context, request *NewSession) (store.Login, error) {
 	login := store.Login{UserID: or(request.UserID, ""), Client: session.Client(request.Client), Attributes: request.Attributes}
 	login.Origin.Application = callerOf(ctx).Name
 	login.Origin.Authentication, login.Privacy = request.authentication(), session.NewPrivacy(request.EventAttributes, "")
@@ -143,7 +144,7 @@ func (s *Server) loginOf(ctx context.Context, request *NewSession, absoluteSecon
 	}
 	policy, err := s.store.Catalog.Policy(ctx, cmp.Or(request.Policy, session.DefaultPolicyName))
 	if err == nil {
-		login.Policy, err = policy.Shorten(int(request.IdleTimeoutSeconds), int(absoluteSeconds))
+		login.Policy = *policy
 	}
 	return login, err
 }
@@ -153,10 +154,12 @@ func (s *Server) createSession(ctx context.Context, in *struct {
 	Body           *createRequest
 }) (*granted[grant], error) {
 	request := in.Body
-	login, err := s.loginOf(ctx, &request.NewSession, request.AbsoluteTimeoutSeconds)
-	if err != nil {
+	login, err := s.loginOf(ctx, &request.NewSession)
+	idle, absolute := int(request.IdleTimeoutSeconds), int(request.AbsoluteTimeoutSeconds)
+	if err = cmp.Or(err, login.Policy.CheckTimeouts(idle, absolute)); err != nil {
 		return nil, err
 	}
+	login.Policy = login.Policy.WithTimeouts(idle, absolute)
 	login.IdempotencyKey, login.RequireReplaced, login.DropAttributes = in.IdempotencyKey, request.RequireReplaced, !or(request.Carry, true)
 	if old, ok := session.ParseToken(request.Replaces); ok {
 		login.Replaces = &old

@@ -10,9 +10,14 @@ import (
 
 // Proof says how a user authenticated. huma reads only exported embedded types.
 type Proof struct {
-	AuthenticatedAt *time.Time      `json:"authenticatedAt,omitempty" doc:"When the user authenticated, if that was earlier than now."`
+	AuthenticatedAt *time.Time      `json:"authenticatedAt,omitempty" doc:"When the user authenticated, if that was earlier than now. The login is refused if the user has been locked, or had all sessions revoked, since then."`
 	AuthMethods     []string        `json:"authMethods,omitempty" maxItems:"16" doc:"How, such as pwd and otp. Each is 1 to 63 letters, digits, dots, dashes or underscores."`
 	Upstream        upstreamRequest `json:"upstream,omitempty" doc:"The identity provider's session, by which this one can be ended."`
+}
+
+// Remembered says how long an application can log a user in without asking them. huma reads only exported embedded types.
+type Remembered struct {
+	RememberSeconds whole `json:"rememberSeconds,omitempty" minimum:"0" maximum:"9007199254740991" doc:"How long the application's remember-me cookies or other store's sessions last. Revocations are then kept that long, and not just 30 days."`
 }
 
 type upstreamRequest struct {

@@ -59,7 +59,7 @@ local layout = {}
 	length := format.Number{Bytes: format.FieldLengthBytes}
 	c.add("FIELD", encoding(format.Number{Bytes: 1}, length)+"c0", "FIELDS_LENGTH", encoding(length),
 		"FIELDS_LENGTH_BYTES", format.FieldLengthBytes, "NO_FIELDS", luaCode(`"`+strings.Repeat(`\0`, format.FieldLengthBytes)+`"`),
-		"TAG_ISSUER", format.TagIssuer, "TAG_SUBJECT", format.TagSubject, "TAG_SID", format.TagSID, "TAG_FINAL_PREFIX", format.TagFinalPrefix)
+		"TAG_ISSUER", format.TagIssuer, "TAG_SUBJECT", format.TagSubject, "TAG_SID", format.TagSID, "TAG_IMPERSONATOR", format.TagImpersonator, "TAG_FINAL_PREFIX", format.TagFinalPrefix)
 	c.section("Realms, as they begin a user's name.")
 	c.add("REALM_END", luaCode(fmt.Sprintf(`"\%d"`, format.RealmEnd[0])),
 		"ALL_REALMS", luaCode(fmt.Sprintf(`"%s\%d"`, session.AllRealms, format.RealmEnd[0])))
@@ -127,6 +127,7 @@ func (c *constants) journal() {
 		"ITEM_REVOKE", format.ItemRevoke, "ITEM_ROTATE", format.ItemRotate, "ITEM_SHORTEN", format.ItemShorten, "ITEM_LOCK", format.ItemLock,
 		"ITEM_CUTOFF", format.ItemCutoff, "ITEM_IMPORT", format.ItemImport, "ITEM_BAR_IMPORT", format.ItemBarImport, "ITEM_ALIAS", format.ItemAlias,
 		"REAPPLIED_KEY", format.ReappliedKey, "LOCK_ORDER_KEY", format.LockOrderKey, "AFTER_FAILOVER_TIME", format.AfterFailoverTime.Milliseconds(),
+		"ITEM_NOT_BEFORE", format.ItemNotBefore, "NOT_BEFORE_KEY", format.NotBeforeKey,
 		"ITEM_REVOKE_LOST", format.ItemRevokeLost, "ITEM_REVOKE_USER", format.ItemRevokeUser,
 		"REWIND_SCOPE", format.RewindScope, "REVOKE_ACTOR", session.RevokeActor,
 		"STATE_HISTORY", format.StateHistory, "STATE_HISTORY_SINCE", format.StateHistorySince,

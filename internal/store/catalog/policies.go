@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -45,6 +46,9 @@ func (m *Meta) setPolicy(ctx context.Context, name, managedBy string, policy *fo
 // Policy returns a policy as it was at most a second ago, or ErrUnknownPolicy. Do not change it.
 func (c *Catalog) Policy(ctx context.Context, name string) (*session.Policy, error) {
 	policy, err := lookUp(ctx, c, func(s *snapshot) *format.Policy { return s.policies[name] }, session.ErrUnknownPolicy)
+	if errors.Is(err, session.ErrUnknownPolicy) && session.ValidateName(name) == nil && !session.LooksLikeToken(name) {
+		err = session.Errorf(err, "no policy has the name %q", name)
+	}
 	return (*session.Policy)(policy), err
 }
 
@@ -70,7 +74,7 @@ func (c *Catalog) DeletePolicy(ctx context.Context, name string) error {
 func decodePolicies(fields map[string]string) (map[string]*format.Policy, error) {
 	policies, err := decodeFields[format.Policy](fields, format.MetaPolicy)
 	if err == nil && policies[session.DefaultPolicyName] == nil {
-		policies[session.DefaultPolicyName] = new(format.Policy(session.DefaultPolicy(session.DefaultPolicyName)))
+		policies[session.DefaultPolicyName] = new(format.Policy(session.BuiltInPolicy()))
 	}
 	return policies, err
 }

@@ -18,6 +18,7 @@ const (
 	TagSubject
 	TagSID
 	TagFinalPrefix // once for each
+	TagImpersonator
 )
 
 // FieldLengthBytes is the width of a field's length, and of the total length.
@@ -43,6 +44,7 @@ func EncodeFields(origin session.Origin) string {
 	add(TagSubject, origin.Upstream.Subject)
 	add(TagSID, origin.Upstream.SID)
 	add(TagFinalPrefix, origin.FinalPrefixes...)
+	add(TagImpersonator, origin.Impersonator)
 	return string(fields) + origin.UnknownFields
 }
 
@@ -83,6 +85,8 @@ func (r *reader) fields() (origin session.Origin, ok bool) {
 			origin.Upstream.SID = string(value)
 		case TagFinalPrefix:
 			origin.FinalPrefixes = append(origin.FinalPrefixes, string(value))
+		case TagImpersonator:
+			origin.Impersonator = string(value)
 		default:
 			origin.UnknownFields += strings.TrimSuffix(string(start), string(rest))
 		}

@@ -42,6 +42,7 @@ const (
 	ItemRotate    = "t" // a session's id; its new secrets
 	ItemShorten   = "s" // a session's id; its new idle timeout
 	ItemLock      = "l" // a user; the lock as it is stored, or nothing for an unlock
+	ItemNotBefore = "n" // a user; the time, then the end of its key
 	ItemCutoff    = "c" // a scope; the time
 	ItemImport    = "i" // an imported session's id; the end of its marker, then that marker's name
 	ItemBarImport = "b" // the same, of an import that must never be made again

@@ -3,20 +3,25 @@ package format
 import "github.com/sojourn-sessions/sojourn/internal/session"
 
 // A Link is the place of an UpstreamKey. A provider's logout names its own subject or sid, and not the
-// user, whose partition holds the sessions. So each session is first listed under both. A link only says
-// where to look: the session's own fields decide whether it ends.
+// user, whose partition holds the sessions. So each session is first listed under both, and an impersonation
+// under its impersonator. A link only says where to look: the session's own fields decide whether it ends.
 type Link struct {
 	Partition int
 	Name      string
 }
 
-// Links returns the link of an upstream's sid, and then that of its subject, as far as it has those.
-func (k *Keys) Links(realm string, upstream session.Upstream) (links []Link) {
+// Links returns the link of an upstream's sid, then that of its subject, and then that of an impersonator, as far as the origin has those.
+func (k *Keys) Links(realm string, origin session.Origin) (links []Link) {
+	upstream := origin.Upstream
 	for _, part := range []struct{ kind, value string }{{"sid", upstream.SID}, {"subject", upstream.Subject}} {
 		if part.value != "" {
 			digest := Digest(InRealm(realm, upstream.Issuer+"\x00"+part.kind+"\x00"+part.value))
 			links = append(links, Link{k.UserPartition(digest), UpstreamKey + digest})
 		}
+	}
+	if origin.Impersonator != "" { // in that user's partition, so that their revocation needs no other shard
+		user := InRealm(realm, origin.Impersonator)
+		links = append(links, Link{k.UserPartition(user), UpstreamKey + Digest(user)})
 	}
 	return links
 }

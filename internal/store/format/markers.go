@@ -33,6 +33,7 @@ const (
 	SavedKey = "n:"
 	// UpstreamKey goes on with a digest of a realm, an issuer and a subject or a sid, which also chooses its
 	// partition. It is a sorted set of the sessions that rest on that, as id and user, scored by how long they can last.
+	// A user's impersonations are listed in the same way.
 	UpstreamKey = "o:"
 	// HandoverKey goes on with the ids of a replaced session and of its successor in another partition.
 	// It holds the former's record, so that a repeat of the login can still carry its attributes over.
@@ -61,14 +62,21 @@ const (
 // its expiry tells lua/lib/allowance.lua how much they have written lately.
 const WriterKey = "w:"
 
+// NotBeforeKey goes on with a user. It holds the time of their latest revoke-all or lock, for MinNotBeforeTime
+// or as long as an application remembers an authentication.
+const (
+	NotBeforeKey     = "b:"
+	MinNotBeforeTime = 30 * 24 * time.Hour
+)
+
 // MarkerLifetimes gives each of these kinds of key the longest time for which it is needed.
 var MarkerLifetimes = map[string]time.Duration{
 	LoginKey: RepeatTime, HandoverKey: RepeatTime, ReplacedKey: ReplacedTime, TallyKey: TallyTime,
 	PreviousKey: ReplacedTime, SuccessorKey: RepeatTime, ClickKey: RepeatTime, SavedKey: SavedTime,
 	ReappliedKey: RepeatTime, LockOrderKey: AfterFailoverTime,
 	WriterKey:   WriterWindow + session.RetryAfter,
-	UpstreamKey: session.MaxTimeoutSeconds * time.Second,
-	ImportKey:   session.MaxTimeoutSeconds * time.Second, AliasKey: session.MaxTimeoutSeconds * time.Second,
+	UpstreamKey: session.MaxTimeoutSeconds * time.Second, NotBeforeKey: session.MaxTimeoutSeconds * time.Second,
+	ImportKey: session.MaxTimeoutSeconds * time.Second, AliasKey: session.MaxTimeoutSeconds * time.Second,
 }
 
 // digestLength is that of 128 bits in Base64.

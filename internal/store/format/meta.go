@@ -12,9 +12,10 @@ const (
 	MetaFormat       = "format"
 	MetaRaisedAt     = "formatRaisedAt" // when the format last rose; absent if it never has
 	MetaPartitions   = "partitions"
-	MetaEpoch        = "epoch"         // random; a change shows that the hash was wiped
-	MetaPolicy       = "policy:"       // and a name; it holds a Policy as JSON
-	MetaSubscription = "subscription:" // and a SubscriptionKey; it holds a Subscription as JSON
+	MetaEpoch        = "epoch"           // random; a change shows that the hash was wiped
+	MetaRemember     = "rememberSeconds" // the longest that any application remembers an authentication
+	MetaPolicy       = "policy:"         // and a name; it holds a Policy as JSON
+	MetaSubscription = "subscription:"   // and a SubscriptionKey; it holds a Subscription as JSON
 )
 
 // Policy is a session.Policy as the meta holds it.
@@ -27,6 +28,7 @@ type Policy struct {
 	RevokeOnTokenReuse     bool   `json:"revokeOnTokenReuse"`
 	LogActivity            bool   `json:"logActivity"`
 	ManagedBy              string `json:"managedBy,omitempty"`
+	LongestTimeoutSeconds  int    `json:"longestTimeoutSeconds,omitempty"`
 }
 
 // Subscription is what the meta holds about one. Its positions are in each partition's state.

@@ -121,7 +121,7 @@ type Template struct {
 // NewTemplate takes the user as InRealm returns, and the hash of the session's token.
 func NewTemplate(policy session.Policy, user, hash string, client session.Client, origin session.Origin, private bool) Template {
 	flags := flagIf(policy.RevokeOnTokenReuse, RevokeOnReuse) | flagIf(policy.LogActivity, LogActivity) | flagIf(private, Private) |
-		flagIf(origin.Upstream.Issuer != "", Linked)
+		flagIf(origin.IsLinked(), Linked)
 	fields := EncodeFields(origin)
 	fields = string(appendNumber(nil, int64(len(fields)), FieldLengthBytes)) + fields
 	encode := func(secrets string) string {

@@ -37,6 +37,7 @@ var refusals = map[string]error{
 	"too_many_bytes":   session.ErrAttributeBytes,
 	"too_many_keys":    session.ErrAttributeKeys,
 	"ended":            session.ErrSessionEnded,
+	"revoked":          session.Errorf(session.ErrSessionEnded, "the user's sessions were revoked after the authentication on which this one rests"),
 	"too_old":          session.Errorf(session.ErrSessionEnded, "createdAt is longer ago than the policy's absolute timeout, so the session has ended"),
 	"in_future":        session.Errorf(session.ErrInvalid, "createdAt is in the future"),
 	"proven_in_future": session.ErrAuthenticatedInFuture,

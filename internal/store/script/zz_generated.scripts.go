@@ -206,6 +206,8 @@ type CreateInputs struct {
 	Salt       string       // for the marker: from it a repeat derives the same token
 	Unfinished string       // for the marker: what is left to do in another partition
 	Created    session.Time // when an imported session began
+	Seen       session.Time // when an imported session was last used
+	RestsOn    session.Time // of an earlier authentication; a later revocation of the user refuses the login
 	Proven     session.Time // when the user authenticated, if the caller said so
 	Click      string       // for a browser's login: the name of the marker that both clicks of a double click name
 	Renewal    bool         // the login is a browser's change of privilege, which a logout must follow
@@ -236,6 +238,8 @@ func (r *Runner) Create(ctx context.Context, call Call, in CreateInputs) (Create
 		with("salt", isSet(in.Salt), in.Salt).
 		with("unfinished", isSet(in.Unfinished), in.Unfinished).
 		with("created", isSet(in.Created), int64(in.Created)).
+		with("seen", isSet(in.Seen), int64(in.Seen)).
+		with("rests_on", isSet(in.RestsOn), int64(in.RestsOn)).
 		with("proven", isSet(in.Proven), int64(in.Proven)).
 		with("click", isSet(in.Click), in.Click).
 		with("renewal", isSet(in.Renewal), in.Renewal)...)
@@ -260,6 +264,21 @@ type CutOffInputs struct {
 // Ends every session that the partition holds now, in one realm or in all. Their records stay until they are reaped.
 func (r *Runner) CutOff(ctx context.Context, call Call, in CutOffInputs) error {
 	_, err := r.run(ctx, cutOffScript, call, in.Scope)
+	return err
+}
+
+var extendAliasScript = lua.Load("extend_alias")
+
+// ExtendAliasInputs are the inputs of lua/extend_alias.lua.
+type ExtendAliasInputs struct {
+	Name     string        // of the alias
+	Lifetime time.Duration // the least that it lasts from now
+}
+
+// ExtendAlias runs lua/extend_alias.lua.
+// Keeps the alias of a foreign token for longer, if it exists.
+func (r *Runner) ExtendAlias(ctx context.Context, call Call, in ExtendAliasInputs) error {
+	_, err := r.run(ctx, extendAliasScript, call, in.Name, in.Lifetime.Milliseconds())
 	return err
 }
 
@@ -380,6 +399,7 @@ type LockInputs struct {
 	User     string
 	Reason   string
 	Duration time.Duration // 0 for a lock that lasts until it is removed
+	Kept     time.Duration // for which earlier authentications are refused
 }
 
 // LockReply is the reply of lua/lock.lua.
@@ -390,7 +410,7 @@ type LockReply struct {
 // Lock runs lua/lock.lua.
 // Ends all of a user's sessions and refuses new ones. A lock that would last longer stays as it is.
 func (r *Runner) Lock(ctx context.Context, call Call, in LockInputs) (LockReply, error) {
-	values, err := r.run(ctx, lockScript, call, in.User, in.Reason, in.Duration.Milliseconds())
+	values, err := r.run(ctx, lockScript, call, in.User, in.Reason, in.Duration.Milliseconds(), in.Kept.Milliseconds())
 	return LockReply{
 		Revoked: toInt(values.at(0)),
 	}, err
@@ -407,6 +427,9 @@ type PatchInputs struct {
 	// The options, which cost nothing while they are zero.
 	Versions    string // the acceptable versions, as ",1,2,"
 	Idle        int    // a new idle timeout, in seconds
+	MaxAge      int    // a new absolute timeout, in seconds
+	MaxLeft     int    // with max_age: the most seconds that it may have left
+	Passive     bool   // do not slide it
 	Marker      string // the name of a marker by which a repeat changes nothing
 	Private     bool   // keep its values out of events from now on
 	FinalPrefix string // the attributes that its end event shows all the same
@@ -418,11 +441,14 @@ type PatchReply struct {
 }
 
 // Patch runs lua/patch.lua.
-// Merges a patch into a session's attributes, and may change its idle timeout.
+// Merges a patch into a session's attributes, and may change its timeouts.
 func (r *Runner) Patch(ctx context.Context, call Call, in PatchInputs) (PatchReply, error) {
 	values, err := r.run(ctx, patchScript, call, options{string(in.ID), in.Hash, in.Patch}.
 		with("versions", isSet(in.Versions), in.Versions).
 		with("idle", isSet(in.Idle), in.Idle).
+		with("max_age", isSet(in.MaxAge), in.MaxAge).
+		with("max_left", isSet(in.MaxLeft), in.MaxLeft).
+		with("passive", isSet(in.Passive), in.Passive).
 		with("marker", isSet(in.Marker), in.Marker).
 		with("private", isSet(in.Private), in.Private).
 		with("final_prefix", isSet(in.FinalPrefix), in.FinalPrefix)...)
@@ -616,9 +642,10 @@ type RenewInputs struct {
 	// The options, which cost nothing while they are zero.
 	Drop        bool   // leave the old attributes behind
 	Idle        int    // a new idle timeout, in seconds
+	MaxAge      int    // a new absolute timeout, in seconds
 	MaxLeft     int    // the most seconds that it may have left
 	Fields      string // in place of its own
-	Linked      bool   // it has an upstream
+	Linked      bool   // it has an upstream or an impersonator
 	Private     bool   // keep its values out of events from now on
 	FinalPrefix string // the attributes that its end event shows all the same
 }
@@ -637,6 +664,7 @@ func (r *Runner) Renew(ctx context.Context, call Call, in RenewInputs) (RenewRep
 	values, err := r.run(ctx, renewScript, call, options{string(in.ID), in.Hash, string(in.NewID), in.NewHash, in.Patch, in.Marker, in.Salt}.
 		with("drop", isSet(in.Drop), in.Drop).
 		with("idle", isSet(in.Idle), in.Idle).
+		with("max_age", isSet(in.MaxAge), in.MaxAge).
 		with("max_left", isSet(in.MaxLeft), in.MaxLeft).
 		with("fields", isSet(in.Fields), in.Fields).
 		with("linked", isSet(in.Linked), in.Linked).
@@ -722,26 +750,29 @@ func (r *Runner) Revoke(ctx context.Context, call Call, in RevokeInputs) error {
 	return err
 }
 
-var revokeUpstreamScript = lua.Load("revoke_upstream")
+var revokeLinkedScript = lua.Load("revoke_linked")
 
-// RevokeUpstreamInputs are the inputs of lua/revoke_upstream.lua.
-type RevokeUpstreamInputs struct {
-	User    string
-	Issuer  string
-	Subject string // empty for any
-	Sid     string // empty for any
+// RevokeLinkedInputs are the inputs of lua/revoke_linked.lua.
+type RevokeLinkedInputs struct {
+	User         string
+	Reason       string
+	Issuer       string     // empty for any
+	Subject      string     // empty for any
+	Sid          string     // empty for any
+	Impersonator string     // empty for any
+	Except       session.ID // a session to keep
 }
 
-// RevokeUpstreamReply is the reply of lua/revoke_upstream.lua.
-type RevokeUpstreamReply struct {
+// RevokeLinkedReply is the reply of lua/revoke_linked.lua.
+type RevokeLinkedReply struct {
 	Revoked int // live sessions
 }
 
-// RevokeUpstream runs lua/revoke_upstream.lua.
-// Ends those of a user's sessions that rest on a provider's session.
-func (r *Runner) RevokeUpstream(ctx context.Context, call Call, in RevokeUpstreamInputs) (RevokeUpstreamReply, error) {
-	values, err := r.run(ctx, revokeUpstreamScript, call, in.User, in.Issuer, in.Subject, in.Sid)
-	return RevokeUpstreamReply{
+// RevokeLinked runs lua/revoke_linked.lua.
+// Ends those of a user's sessions that rest on a provider's session, or that an impersonator holds.
+func (r *Runner) RevokeLinked(ctx context.Context, call Call, in RevokeLinkedInputs) (RevokeLinkedReply, error) {
+	values, err := r.run(ctx, revokeLinkedScript, call, in.User, in.Reason, in.Issuer, in.Subject, in.Sid, in.Impersonator, string(in.Except))
+	return RevokeLinkedReply{
 		Revoked: toInt(values.at(0)),
 	}, err
 }
@@ -751,7 +782,8 @@ var revokeUserScript = lua.Load("revoke_user")
 // RevokeUserInputs are the inputs of lua/revoke_user.lua.
 type RevokeUserInputs struct {
 	User   string
-	Except session.ID // a session to keep
+	Except session.ID    // a session to keep
+	Kept   time.Duration // for which earlier authentications are refused
 }
 
 // RevokeUserReply is the reply of lua/revoke_user.lua.
@@ -762,7 +794,7 @@ type RevokeUserReply struct {
 // RevokeUser runs lua/revoke_user.lua.
 // Ends all of a user's sessions.
 func (r *Runner) RevokeUser(ctx context.Context, call Call, in RevokeUserInputs) (RevokeUserReply, error) {
-	values, err := r.run(ctx, revokeUserScript, call, in.User, string(in.Except))
+	values, err := r.run(ctx, revokeUserScript, call, in.User, string(in.Except), in.Kept.Milliseconds())
 	return RevokeUserReply{
 		Revoked: toInt(values.at(0)),
 	}, err

@@ -8,10 +8,10 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/store/script"
 )
 
-// Unlink takes a session that has ended, or was never made, off the links of its upstream. It reports no
+// Unlink takes a session that has ended, or was never made, off its links. It reports no
 // error, since a link that cannot be reached now expires after the session's absolute deadline.
 func (u *Upkeep) Unlink(ctx context.Context, s *session.Session) {
-	for _, link := range u.Scripts.Links(s.Realm, s.Upstream) {
+	for _, link := range u.Scripts.Links(s.Realm, s.Origin) {
 		_ = u.Scripts.UnlinkUpstream(ctx, asJanitor(link.Partition),
 			script.UnlinkUpstreamInputs{Name: link.Name, Member: format.LinkMember(s)})
 	}

@@ -58,6 +58,10 @@ type SessionPolicySpec struct {
 	// +optional
 	AbsoluteTimeout Timeout `json:"absoluteTimeout,omitempty"`
 
+	// LongestTimeout is the longest lifetime that an application may ask for. If it is absent, the two timeouts are.
+	// +optional
+	LongestTimeout Timeout `json:"longestTimeout,omitempty"`
+
 	// MaxSessionsPerUser limits a user's live sessions of this policy.
 	// +kubebuilder:default=1000
 	// +kubebuilder:validation:Minimum=1

@@ -24,6 +24,7 @@ type Session struct {
 	AuthenticatedAt    session.Time       `json:"authenticatedAt,omitempty" doc:"When the user last authenticated. Absent if the session is anonymous."`
 	AuthMethods        []string           `json:"authMethods,omitempty" example:"pwd" doc:"The methods by which the user has authenticated, if any were recorded."`
 	Upstream           *Upstream          `json:"upstream,omitempty"`
+	Impersonator       string             `json:"impersonator,omitempty" example:"support-ann" doc:"The user who authenticated, if they act as userId. Revoking or locking either ends the session."`
 	Spare              bool               `json:"spare,omitempty" doc:"The extra session of a double click, whose token no browser has presented. Its end is no logout: the user goes on in the other session."`
 	Client             Client             `json:"client"`
 	Attributes         session.Attributes `json:"attributes" doc:"The application's own data."`
@@ -38,7 +39,7 @@ func SessionOf(s *session.Session) *Session {
 		ID: s.ID, Realm: s.Realm, Application: s.Application, UserID: s.UserID, Policy: s.Policy, Version: s.Version,
 		CreatedAt: s.CreatedAt, LastSeenAt: s.LastSeenAt, ExpiresAt: s.ExpiresAt, AbsoluteExpiresAt: s.AbsoluteExpiresAt,
 		IdleTimeoutSeconds: s.IdleTimeoutSeconds, AuthenticatedAt: s.AuthenticatedAt, AuthMethods: s.AuthMethods,
-		Spare: s.Spare, Client: Client(s.Client), Attributes: s.Attributes,
+		Impersonator: s.Impersonator, Spare: s.Spare, Client: Client(s.Client), Attributes: s.Attributes,
 	}
 	if s.Upstream.Issuer != "" {
 		shown.Upstream = new(Upstream(s.Upstream))
@@ -81,6 +82,7 @@ func (s *Session) AppendJSON(b []byte) []byte {
 	b = s.ExpiresAt.AppendJSON(append(b, `,"expiresAt":`...))
 	b = s.AbsoluteExpiresAt.AppendJSON(append(b, `,"absoluteExpiresAt":`...))
 	b = strconv.AppendInt(append(b, `,"idleTimeoutSeconds":`...), int64(s.IdleTimeoutSeconds), 10)
+	b = appendUnlessEmpty(b, `,"impersonator":`, s.Impersonator)
 	if s.Spare {
 		b = append(b, `,"spare":true`...)
 	}

@@ -1,0 +1,87 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/store/format"
+	"github.com/sojourn-sessions/sojourn/internal/store/script"
+)
+
+// linkSlack is how much longer than its session a link can last, since it is written first.
+const linkSlack = time.Minute
+
+// link lists a session that is about to be made under its upstream and its impersonator, if it has those.
+func (s *Store) link(ctx context.Context, planned *session.Session, lifetime time.Duration) error {
+	member := format.LinkMember(planned)
+	for _, link := range s.Links(planned.Realm, planned.Origin) {
+		inputs := script.LinkUpstreamInputs{Name: link.Name, Member: member, Lifetime: lifetime + linkSlack}
+		if err := s.scripts.LinkUpstream(ctx, script.Call{Partition: link.Partition}, inputs); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// whileLinked links a planned session, makes it, and unlinks it again if that was refused or was a repeat.
+func (s *Store) whileLinked(ctx context.Context, planned *session.Session, lifetime time.Duration, create func() (Created, error)) (Created, error) {
+	if err := s.link(ctx, planned, lifetime); err != nil {
+		return Created{}, err
+	}
+	created, err := create()
+	if created.Token.ID() != planned.ID && !errors.Is(err, session.ErrUnavailable) {
+		s.Upkeep.Unlink(ctx, planned)
+	}
+	return created, err
+}
+
+// RevokeUpstream ends the sessions that have each part of a valid upstream that is set, and counts them.
+func (s *Store) RevokeUpstream(ctx context.Context, caller session.Caller, upstream session.Upstream) (int, error) {
+	if !s.Opened() {
+		return 0, script.ErrNotOpen
+	}
+	link := s.Links(caller.Realm, session.Origin{Authentication: session.Authentication{Upstream: upstream}})[0]
+	return s.revokeLinked(ctx, caller, link, script.RevokeLinkedInputs{Reason: "upstream", Issuer: upstream.Issuer, Subject: upstream.Subject, Sid: upstream.SID})
+}
+
+// revokeImpersonations ends the sessions in which a user acts as another, and counts them.
+func (s *Store) revokeImpersonations(ctx context.Context, caller session.Caller, userID, reason string, except session.ID) (int, error) {
+	link := s.Links(caller.Realm, session.Origin{Impersonator: userID})[0]
+	return s.revokeLinked(ctx, caller, link, script.RevokeLinkedInputs{Reason: reason, Impersonator: userID, Except: except})
+}
+
+// revokeLinked runs the script for each user on a link. A session can pass to another user meanwhile,
+// so the link is read again until it names no new session.
+func (s *Store) revokeLinked(ctx context.Context, caller session.Caller, link format.Link, inputs script.RevokeLinkedInputs) (int, error) {
+	key, seen := s.In(link.Partition, link.Name), map[string]bool{}
+	var revoked atomic.Int64
+	for {
+		linked := redis.NewStringSliceCmd(ctx, "zrange", key, 0, -1)
+		if _, err := s.scripts.Conn.Read(ctx, key, linked); err != nil {
+			return int(revoked.Load()), session.Unavailable(err)
+		}
+		var users []string
+		for _, member := range linked.Val() {
+			if !seen[member] {
+				seen[member], users = true, append(users, format.LinkedUser(member))
+			}
+		}
+		users = slices.Compact(slices.Sorted(slices.Values(users)))
+		err := script.Each(len(users), func(i int) error {
+			ofUser := inputs
+			ofUser.User = users[i]
+			reply, err := s.scripts.RevokeLinked(ctx, script.Call{Partition: s.UserPartition(users[i]), Caller: caller, Durable: true}, ofUser)
+			revoked.Add(int64(reply.Revoked))
+			return err
+		})
+		if err != nil || len(users) == 0 {
+			return int(revoked.Load()), err
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/store/format"
+)
+
+// timeouts is what the policy grants a change of a live session, in seconds. Zero changes nothing.
+type timeouts struct{ idle, maxAge, maxLeft int }
+
+// timeoutsFor holds a change against the session's policy.
+func (s *Store) timeoutsFor(ctx context.Context, found *session.Session, change Change) (timeouts, error) {
+	policy, err := s.policyOf(ctx, found)
+	if err != nil || change.IdleTimeoutSeconds == 0 {
+		return timeouts{}, err
+	}
+	if !change.Browser {
+		return timeouts{idle: change.IdleTimeoutSeconds}, policy.CheckTimeouts(change.IdleTimeoutSeconds, 0)
+	}
+	granted := policy.WithTimeouts(change.IdleTimeoutSeconds, 0)
+	result, age := timeouts{idle: granted.IdleTimeoutSeconds}, absoluteSeconds(found)
+	switch {
+	case change.LifetimeSeconds != 0:
+		result.maxAge, result.maxLeft = max(age, policy.LongestAbsolute()), min(change.LifetimeSeconds, session.MaxTimeoutSeconds)
+	case granted.AbsoluteTimeoutSeconds > max(age, policy.AbsoluteTimeoutSeconds):
+		result.maxAge = granted.AbsoluteTimeoutSeconds
+	}
+	return result, nil
+}
+
+func absoluteSeconds(s *session.Session) int {
+	return int(s.AbsoluteExpiresAt.Sub(s.CreatedAt) / time.Second)
+}
+
+// longestLeft is at least as long as the session can last from now, once it has these timeouts.
+func (t timeouts) longestLeft(found *session.Session) time.Duration {
+	if t.maxAge == 0 {
+		return found.AbsoluteExpiresAt.Sub(found.LastSeenAt)
+	}
+	return time.Duration(min(t.maxAge, cmp.Or(t.maxLeft, t.maxAge))) * time.Second
+}
+
+// prepareTimeouts returns the timeouts of a patch. If they can move the absolute deadline out, it first extends what
+// leads to the session from other partitions: its links, and the alias of an imported token.
+func (s *Store) prepareTimeouts(ctx context.Context, caller session.Caller, id session.ID, token *session.Token, change Change) (timeouts, error) {
+	hash := ""
+	if token != nil {
+		hash = format.HashOf(*token)
+	}
+	found, err := s.find(ctx, caller, id, hash, false)
+	if err != nil {
+		return timeouts{}, err
+	}
+	granted, err := s.timeoutsFor(ctx, found, change)
+	if err != nil || granted.maxAge == 0 {
+		return granted, err
+	}
+	if err = s.link(ctx, found, granted.longestLeft(found)); err == nil && token != nil && token.ID() == "" {
+		err = s.extendAlias(ctx, caller.Realm, *token, granted.longestLeft(found))
+	}
+	return granted, err
+}
+
+// policyOf returns a session's policy as that is now. A session whose policy has been deleted can
+// keep or shorten its own idle timeout, and has the default limit.
+func (s *Store) policyOf(ctx context.Context, found *session.Session) (*session.Policy, error) {
+	policy, err := s.Catalog.Policy(ctx, found.Policy)
+	if errors.Is(err, session.ErrUnknownPolicy) {
+		deleted := session.DefaultPolicy(found.Policy)
+		deleted.IdleTimeoutSeconds = found.IdleTimeoutSeconds
+		return &deleted, nil
+	}
+	return policy, err
+}

@@ -1,0 +1,11 @@
+#!lua
+-- Keeps the alias of a foreign token for longer, if it exists.
+-- Inputs:
+--   name      string    of the alias
+--   lifetime  duration  the least that it lasts from now
+local partition = require("partition")
+
+local name, lifetime = partition.inputs()
+
+redis.call("PEXPIREAT", partition.base .. name, partition.int(partition.now + lifetime), "GT")
+return { "ok" }
