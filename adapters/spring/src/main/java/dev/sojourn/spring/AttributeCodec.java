@@ -58,7 +58,7 @@ record AttributeCodec(String namespace, AttributeSerializer serializer) {
         try {
             mask.stripSavedRequest(value);
             return Map.of(TYPE, "serialized", VALUE, Base64.getEncoder().encodeToString(edit(serializer.serialize(value), mask::hide)));
-        } catch (IOException | RuntimeException failure) {
+        } catch (IOException | RuntimeException | StackOverflowError failure) {
             throw new SessionAttributeException(name, "cannot be serialised: " + failure, failure);
         }
     }
@@ -77,7 +77,7 @@ record AttributeCodec(String namespace, AttributeSerializer serializer) {
                 return serializer.deserialize(edit(Base64.getDecoder().decode(text), mask::restore));
             }
             return NUMBERS.containsKey(type) ? NumberUtils.parseNumber(text, NUMBERS.get(type)) : json;
-        } catch (IOException | RuntimeException | LinkageError failure) {
+        } catch (IOException | RuntimeException | LinkageError | StackOverflowError failure) {
             LogFactory.getLog(AttributeCodec.class)
                     .warn(new SessionAttributeException(name, "cannot be read, and counts as absent: " + failure, null).getMessage());
             return null;
@@ -88,11 +88,13 @@ record AttributeCodec(String namespace, AttributeSerializer serializer) {
         return edit.apply(new String(bytes, StandardCharsets.ISO_8859_1)).getBytes(StandardCharsets.ISO_8859_1);
     }
 
+    static int sizeOf(@Nullable Object json) {
+        return ApiClient.toJson(Collections.singletonList(json)).length - "[]".length();
+    }
+
     /** Blames the largest of the attributes that were being written. */
     static SessionAttributeException tooLarge(Map<String, ?> attributes) {
-        String key = attributes.keySet().stream()
-                .max(Comparator.comparingInt(each -> ApiClient.toJson(Collections.singletonList(attributes.get(each))).length))
-                .orElse("");
+        String key = attributes.keySet().stream().max(Comparator.comparingInt(each -> sizeOf(attributes.get(each)))).orElse("");
         return new SessionAttributeException(key.substring(key.indexOf(':') + 1),
                 "does not fit: a session holds 64 KiB in 256 attributes.", null);
     }

@@ -1,7 +1,6 @@
 package dev.sojourn.spring;
 
 import jakarta.servlet.DispatcherType;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import javax.net.ssl.SSLContext;
@@ -85,9 +84,7 @@ public final class SojournAutoConfiguration {
     }
 
     private AttributeSerializer defaultSerializer() {
-        List<String> patterns = new ArrayList<>(properties.allowedClasses());
-        applicationPackages().forEach(name -> patterns.add(name + ".**"));
-        return new FilteredJavaSerializer(patterns, context.getClassLoader());
+        return new FilteredJavaSerializer(properties.allowedClasses(), context.getClassLoader());
     }
 
     private List<String> applicationPackages() {

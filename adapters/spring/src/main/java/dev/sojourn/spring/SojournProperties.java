@@ -24,7 +24,7 @@ import org.springframework.util.StringUtils;
  * @param policy the policy of new sessions
  * @param namespace the prefix of this application's attributes
  * @param sharedLogin whether to accept a login that another application in the realm has made
- * @param allowedClasses further classes that the default serializer accepts, as patterns of an ObjectInputFilter
+ * @param allowedClasses patterns of an ObjectInputFilter, which come before the default serializer's list of unsafe classes
  * @param saveMode which attributes are checked for a change: those that were set, or also those that were read
  * @param events Spring's session events
  * @param moveOver the step of a move from Spring Session on Redis
