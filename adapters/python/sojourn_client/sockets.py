@@ -18,13 +18,21 @@ Send = Callable[[Any], Awaitable[None]]
 class WatchedSocket:
     """Passes a socket's messages on until its session ends, and none afterwards."""
 
-    def __init__(self, session_id: str, receive: Receive, send: Send) -> None:
-        self.session_id = session_id
+    def __init__(self, own_id: Callable[[], str | None], receive: Receive, send: Send, passive: bool) -> None:
+        self.own_id = own_id
+        self.renamed: dict[str | None, str | None] = {}  # from the application's id to the one that Sojourn has now
+        self.active = False  # whether the browser has sent a message since the last poll
         self.ended = asyncio.Event()
-        self._receive, self._send = receive, send
+        self._receive, self._send, self._passive = receive, send, passive
+
+    def session_id(self) -> str | None:
+        own_id = self.own_id()
+        return self.renamed.get(own_id, own_id)
 
     async def receive(self) -> Any:
         message = None if self.ended.is_set() else await self._receive()
+        if message and message["type"] == "websocket.receive" and not self._passive:
+            self.active = True
         return {"type": "websocket.disconnect"} | CLOSE if self.ended.is_set() else message
 
     async def send(self, message: Any) -> None:
@@ -47,10 +55,20 @@ class SocketWatcher:
         self._polls: dict[asyncio.AbstractEventLoop, tuple[asyncio.Task[None], set[WatchedSocket]]] = {}
 
     async def serve(
-        self, session_id: str, app: Callable[..., Awaitable[Any]], scope: Any, receive: Receive, send: Send
+        self,
+        session_id: Callable[[], str | None],
+        app: Callable[..., Awaitable[Any]],
+        scope: Any,
+        receive: Receive,
+        send: Send,
+        *,
+        passive: bool = False,
     ) -> None:
-        """Run an ASGI application on a socket, and close the socket with code 1008 if the session ends."""
-        loop, socket = asyncio.get_running_loop(), WatchedSocket(session_id, receive, send)
+        """Run an ASGI application on a socket, and close the socket with code 1008 if its session ends.
+
+        Each poll asks session_id, since a socket may log in or out. Unless passive, a message counts as activity.
+        """
+        loop, socket = asyncio.get_running_loop(), WatchedSocket(session_id, receive, send, passive)
         if loop not in self._polls:
             sockets: set[WatchedSocket] = set()
             self._polls[loop] = loop.create_task(self._poll(sockets)), sockets
@@ -73,7 +91,8 @@ class SocketWatcher:
             await asyncio.sleep(POLL_SECONDS)
             by_id: dict[str, list[WatchedSocket]] = {}
             for socket in sockets:
-                by_id.setdefault(socket.session_id, []).append(socket)
+                if session_id := socket.session_id():
+                    by_id.setdefault(session_id, []).append(socket)
             ids = list(by_id)
             try:
                 for start in range(0, len(ids), MAX_ITEMS):
@@ -82,10 +101,12 @@ class SocketWatcher:
                 logger.warning("The sessions of open WebSockets could not be checked: %s", error)
 
     async def _check(self, by_id: dict[str, list[WatchedSocket]]) -> None:
-        items = [{"sessionId": id_} for id_ in by_id]
+        items = [{"sessionId": id_, "touch": any(s.active for s in sockets)} for id_, sockets in by_id.items()]
         results = await asyncio.to_thread(self._api.call_list, "/v1/browser/watch", items)
-        for sockets, result in zip(by_id.values(), results, strict=True):
+        for (asked, sockets), result in zip(by_id.items(), results, strict=True):
             for socket in sockets:
-                socket.session_id = result.get("sessionId") or socket.session_id
-                if result.get("live") is False and "error" not in result:
+                if "error" in result or socket.session_id() != asked:
+                    continue
+                socket.renamed, socket.active = {socket.own_id(): result.get("sessionId") or asked}, False
+                if not result.get("live"):
                     socket.ended.set()
