@@ -5,19 +5,23 @@ would remove the attribute, as {"$django": null}, and the rest as {"$django": "<
 """
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from django.conf import settings
 from django.contrib.sessions.serializers import JSONSerializer
 from django.core.signing import BadSignature, Signer
 
 from .client.api import Json, SojournError
-from .config import logger
 
 WRAPPER = "$django"
 SALT = "sojourn_django.attributes"
 MAX_BYTES = 64 * 1024
+MAX_DEPTH = 30  # Sojourn allows 32 levels, including its own.
+OTHER_KEY = "$key:"  # begins the name of an attribute that holds a key and its value
+SURROGATE = re.compile("[\ud800-\udfff]")
 
 _to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
@@ -26,27 +30,50 @@ class AttributeRejected(SojournError):
     """A value cannot be stored. The session stays as it was."""
 
 
+class Unreadable(SojournError):
+    """A stored value has a bad signature, or the serializer can no longer read it."""
+
+
 def decode(attributes: Json, prefix: str, serializer: type) -> Json:
     """Return the values of the attributes whose names begin with prefix."""
     values = {}
     for name, value in attributes.items():
         if name.startswith(prefix):
             try:
-                values[name.removeprefix(prefix)] = _unwrap(value, serializer)
-            except BadSignature:
-                logger.warning("The session attribute %r is ignored, because SECRET_KEY did not sign it.", name)
+                key, value = name.removeprefix(prefix), _unwrap(value, serializer)
+                if key.startswith(OTHER_KEY):
+                    key, value = value
+            except Exception as error:  # An application's own serializer may raise anything.
+                raise Unreadable(f"The session attribute {name!r} cannot be read: {type(error).__name__}.") from None
+            values[key] = value
     return values
 
 
 def encode(values: Mapping[Any, Any], serializer: type) -> dict[str, bytes]:
     """Return each value's JSON. Comparing two results finds changes, also inside a list or a dict."""
     encoded = {}
-    for name, value in values.items():
+    for key, value in values.items():
         try:
-            encoded[str(name)] = _encode(value, serializer)
+            if _is_plain(key):
+                encoded[key] = _encode(value, serializer)
+            else:
+                name, pair = _with_other_key(key, value, serializer)
+                encoded[name] = _encode(pair, serializer)
         except Exception as error:  # An application's own serializer may raise anything.
-            raise AttributeRejected(f"The session attribute {name!r} cannot be serialised.") from error
+            raise AttributeRejected(f"The session attribute {key!r} cannot be serialised.") from error
     return encoded
+
+
+def signed_with_old_key(attributes: Json, prefix: str) -> list[str]:
+    """Name the values that one of SECRET_KEY_FALLBACKS has signed. Django's engines sign again at each write."""
+    names = []
+    for name, value in attributes.items() if settings.SECRET_KEY_FALLBACKS else ():
+        if name.startswith(prefix) and _is_wrapped(value) and value[WRAPPER] is not None:
+            try:
+                Signer(salt=SALT, fallback_keys=[]).unsign(str(value[WRAPPER]))
+            except BadSignature:
+                names.append(name.removeprefix(prefix))
+    return names
 
 
 def changes(before: dict[str, bytes], after: dict[str, bytes], prefix: str) -> tuple[Json, list[str]]:
@@ -64,12 +91,22 @@ def rejected(changed: Json, reason: object) -> AttributeRejected:
     return AttributeRejected(f"The session attribute {' or '.join(map(repr, names[:5]))} cannot be stored: {reason}")
 
 
+def _with_other_key(key: Any, value: Any, serializer: Any) -> tuple[str, Any]:
+    """Return the name and the value for a key that is not plain text. JSON turns the key 17 into "17"."""
+    (key,) = serializer().loads(serializer().dumps({key: None}))
+    if _is_plain(key):
+        return key, value
+    return OTHER_KEY + ascii(key), [key, value]
+
+
 def _encode(value: Any, serializer: type) -> bytes:
     if value is None:
         return _to_json({WRAPPER: None}).encode()
     if (serializer is JSONSerializer or type(value) in (str, int, float, bool)) and not _is_wrapped(value):
         with suppress(ValueError):  # NaN and half a surrogate pair are not JSON, but Django stores them.
-            return _to_json(value).encode()
+            text = _to_json(value).encode()
+            if text.count(b"[") + text.count(b"{") <= MAX_DEPTH or _depth(value) <= MAX_DEPTH:
+                return text
     # Signed, because a serializer such as pickle must not read what another application could write.
     return _to_json({WRAPPER: Signer(salt=SALT).sign_object({"value": value}, serializer)}).encode()
 
@@ -84,3 +121,13 @@ def _unwrap(value: Any, serializer: type) -> Any:
 
 def _is_wrapped(value: Any) -> bool:
     return isinstance(value, dict) and WRAPPER in value
+
+
+def _is_plain(key: Any) -> bool:
+    return isinstance(key, str) and not key.startswith(OTHER_KEY) and not SURROGATE.search(key)
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list | tuple):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)

@@ -1,8 +1,11 @@
 """The SOJOURN setting."""
 
 import logging
+import re
 from collections.abc import Callable, Mapping
+from fnmatch import fnmatchcase
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from django.conf import settings
@@ -19,7 +22,9 @@ DEFAULTS = options.DEFAULTS | {
     "NAMESPACE": "django",
     "USER_MAPPER": "sojourn_django.users.ByPrimaryKey",
     "CLIENT_IP": "sojourn_django.config.remote_addr",
+    "MOVE_FROM": "",
 }
+LISTS = ("PASSIVE_PATHS", "IMPERSONATION_MODULES")
 
 logger = logging.getLogger("sojourn_django")
 warn_once = cache(logger.warning)
@@ -37,8 +42,8 @@ class Config:
         given = getattr(settings, "SOJOURN", None)
         if not isinstance(given, Mapping):
             raise ImproperlyConfigured('Set SOJOURN = {"URL": ..., "API_KEY": ...} in the settings.')
-        for name in given.keys() - DEFAULTS.keys():
-            raise _invalid(name, f"is unknown; the settings are {', '.join(DEFAULTS)}")
+        for name in given.keys() - {*DEFAULTS, *LISTS}:
+            raise _invalid(name, f"is unknown; the settings are {', '.join([*DEFAULTS, *LISTS])}")
         # A variable that is unset or empty gives None or "", and means the default.
         texts = {name: str(value).strip() for name, value in given.items() if value is not None}
         texts = DEFAULTS | {name: text for name, text in texts.items() if text}
@@ -49,9 +54,25 @@ class Config:
         self.prefix = self.api.options.namespace + ":"
         self.users = _imported("USER_MAPPER", texts)()
         self.client_ip: Callable[[HttpRequest], str] = _imported("CLIENT_IP", texts)
+        self.move_from = texts["MOVE_FROM"]
+        self.passive_paths = _listed("PASSIVE_PATHS", given, "/.*", 'paths such as "/poll" or "/status/*"')
+        self.impersonation_modules = _listed("IMPERSONATION_MODULES", given, r"\w+(\.\w+)*", "dotted paths")
+
+    def is_passive(self, request: HttpRequest) -> bool:
+        return any(fnmatchcase(request.path_info, pattern) for pattern in self.passive_paths)
 
 
 get_config = cache(Config)
+
+
+def is_engine() -> bool:
+    """Say whether SESSION_ENGINE is this package, or a module with a subclass of its store."""
+    from .store import SessionStore  # That module imports this one.
+
+    try:
+        return issubclass(import_module(settings.SESSION_ENGINE).SessionStore, SessionStore)
+    except (ImportError, AttributeError):  # Django reports that when it starts.
+        return False
 
 
 @receiver(setting_changed)
@@ -62,6 +83,17 @@ def _forget_config(setting: str, **_: Any) -> None:
 
 def _invalid(name: str, complaint: str) -> ImproperlyConfigured:
     return ImproperlyConfigured(f'SOJOURN["{name}"] {complaint}.')
+
+
+def _listed(name: str, given: Mapping[str, Any], pattern: str, meaning: str) -> list[str]:
+    """Take a list, or text with commas as an environment variable gives it."""
+    items = given.get(name) or []
+    if isinstance(items, str):
+        items = items.replace(",", " ").split()
+    is_list = isinstance(items, list | tuple | set)
+    if not is_list or not all(isinstance(item, str) and re.fullmatch(pattern, item) for item in items):
+        raise _invalid(name, f"must be a list of {meaning}")
+    return list(items)
 
 
 def _imported(name: str, texts: dict[str, str]) -> Any:

@@ -1,121 +1,235 @@
-"""The middleware that takes the place of Django's SessionMiddleware."""
+"""Extends Django's own SessionMiddleware, so that MIDDLEWARE and the applications' subclasses need no change.
 
+An engine cannot reach the response. But Sojourn decides about the cookie, and an outage must be a 503. So this module
+wraps the methods of Django's class. Under any other engine, each wrapper only calls Django's method.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.contrib.sessions import middleware
-from django.core.exceptions import ImproperlyConfigured
+from django.contrib.sessions.backends.base import UpdateError
 from django.core.handlers.exception import response_for_exception
 from django.http import HttpRequest, HttpResponse
 from django.utils.cache import patch_vary_headers
+from django.utils.http import http_date
 
-from .client.api import Unavailable
+from . import checks, revocation
+from .base_store import EXPIRY
+from .client.api import Json, Unavailable
 from .config import get_config, logger
-from .request_session import RequestSession
-from .store import EXPIRY
+from .scope import RequestScope, current_scope, running_scope
+from .store import SessionStore
 
-WRONG_ENGINE = 'Set SESSION_ENGINE = "sojourn_django".'
+Djangos: Any = middleware.SessionMiddleware
+_djangos_init, _djangos_call, _djangos_acall = Djangos.__init__, Djangos.__call__, Djangos.__acall__
+_djangos_process_request, _djangos_process_response = Djangos.process_request, Djangos.process_response
+_connect_receivers = cache(revocation.connect)
 
 
 class SessionMiddleware(middleware.SessionMiddleware):
-    """Saves before the answer begins, answers an outage with 503, and does to the cookie what Sojourn says."""
+    """The same as Django's. A subclass of either may override unavailable()."""
 
-    get_response: Any
-    async_mode: bool
 
-    def __init__(self, get_response: Any) -> None:
-        if settings.SESSION_ENGINE != "sojourn_django":
-            raise ImproperlyConfigured(WRONG_ENGINE)
-        get_config()  # A bad setting stops the start-up, also where no system check runs.
-        super().__init__(get_response)
+def _replaces(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def replace(method: Callable[..., Any]) -> Callable[..., Any]:
+        setattr(Djangos, name, method)
+        return method
 
-    def __call__(self, request: HttpRequest) -> Any:
-        if self.async_mode:
-            return self.__acall__(request)
-        self.process_request(request)
+    return replace
+
+
+@_replaces("__init__")
+def _init(self: Any, get_response: Any) -> None:
+    _djangos_init(self, get_response)
+    if _uses_sojourn(self):
+        _start()
+
+
+@_replaces("__call__")
+def _call(self: Any, request: HttpRequest) -> Any:
+    if self.async_mode or not _opens_scope(self, request):
+        return _djangos_call(self, request)
+    with _scope_of(self, request) as scope:
+        failed = True
         try:
-            response = self.get_response(request)
-        except Unavailable:  # Django's error page has read the session too, as it does with CSRF_USE_SESSIONS.
-            response = HttpResponse(status=503)
-        return self.process_response(request, response)
+            response = self.process_request(request)
+            try:
+                response = response or self.get_response(request)
+            except Unavailable as outage:  # Django's error page has read the session too, as with CSRF_USE_SESSIONS.
+                scope.outage, response = outage, self.unavailable(request)
+            response = self.process_response(request, response)
+            failed = response.status_code >= 500
+            return response
+        finally:
+            _close(scope, failed)
 
-    async def __acall__(self, request: Any) -> HttpResponse:
-        """Do as __call__ does, and use a thread only to call Sojourn."""
-        session = request.session = request._sojourn_session = RequestSession(request=request)
+
+@_replaces("__acall__")
+async def _acall(self: Any, request: HttpRequest) -> Any:
+    """Do as _call does. Use a thread only to call Sojourn, or a subclass's method."""
+    if not _opens_scope(self, request):
+        return await _djangos_acall(self, request)
+    is_plain = type(self).process_request is _process_request and type(self).process_response is _process_response
+    with _scope_of(self, request) as scope:
+        failed = True
         try:
-            response = await self.get_response(request)
-        except Unavailable:
-            response = HttpResponse(status=503)
-        except BaseException:
-            # Django cancels the view when the browser leaves. A logout counts all the same.
-            await sync_to_async(session.finish_flush)()
-            raise
-        if request.session is session and not _has_work(session):
-            return self.process_response(request, response)
-        return await sync_to_async(self.process_response)(request, response)
-
-    def process_request(self, request: Any) -> None:
-        request.session = request._sojourn_session = RequestSession(request=request)
-
-    def process_exception(self, request: Any, exception: Exception) -> HttpResponse | None:
-        if not isinstance(exception, Unavailable):
-            return None
-        request._sojourn_session.browser.outage = exception
-        return HttpResponse(status=503)  # process_response makes the page.
-
-    def process_response(self, request: Any, response: HttpResponse) -> HttpResponse:
-        session = getattr(request, "_sojourn_session", None)
-        if session is not None:
-            response = self._finish(request, session, response)
-        if session is None or getattr(request, "session", None) is not session:
-            response = super().process_response(request, response)  # The application has put its own there.
-        if settings.SESSION_COOKIE_NAME in response.cookies:
-            response.headers.setdefault("Cache-Control", "no-store")
-        return response
-
-    def unavailable(self, request: HttpRequest) -> HttpResponse:
-        """Return the answer to an outage. A subclass may render its own, without the session or the user."""
-        headers = {"Content-Type": "text/plain", "Retry-After": "1", "Cache-Control": "no-store"}
-        return HttpResponse("Sessions are unavailable. Please try again.\n", status=503, headers=headers)
-
-    def _finish(self, request: HttpRequest, session: RequestSession, response: HttpResponse) -> HttpResponse:
-        session.flushing |= _is_missed_admin_logout(session)
-        try:
-            if _has_work(session) and not session.browser.outage:
-                session.finish_flush()
-                # As in Django, a request that fails saves nothing, and an empty session is not made.
-                keeps = response.status_code < 500 and getattr(request, "session", None) is session
-                if keeps and (session.keys() or not session.is_empty()):
-                    session.save()
-        except Unavailable as outage:
-            session.browser.outage = outage
-        except Exception as error:
-            # The error page is made here, because it must carry the cookie of a login that succeeded.
-            response = _instead(response, response_for_exception(request, error))
-        session.request, session.cycling = None, False
-        if session.browser.outage:
-            # Without a session, a page would show a user as logged out, even if it caught the error.
-            logger.error("%s", session.browser.outage)
-            response = _instead(response, self.unavailable(request))
-        _apply_cookie_action(session, response)
-        if session.accessed:
-            patch_vary_headers(response, ("Cookie",))
-        return response
+            response = self.process_request(request) if is_plain else await sync_to_async(self.process_request)(request)
+            try:
+                response = response or await self.get_response(request)
+            except Unavailable as outage:
+                scope.outage, response = outage, HttpResponse(status=503)
+            if is_plain and not _may_call_sojourn(scope):
+                response = self.process_response(request, response)
+            else:
+                response = await sync_to_async(self.process_response)(request, response)
+            failed = response.status_code >= 500
+            return response
+        finally:  # Django cancels the view when the browser leaves. A logout counts all the same.
+            if scope.revoked_users or any(s.flushing or (failed and s.has_new_login) for s in scope.stores):
+                await sync_to_async(_close)(scope, failed)
 
 
-def _has_work(session: RequestSession) -> bool:
-    must_save = session.modified or session.cycling or settings.SESSION_SAVE_EVERY_REQUEST
-    return bool(must_save or session.flushing or _is_missed_admin_logout(session))
+@_replaces("process_request")
+def _process_request(self: Any, request: Any) -> None:
+    _djangos_process_request(self, request)
+    if isinstance(request.session, SessionStore):
+        request.session.use_cookies_of(request)
+        if scope := running_scope():
+            scope.own_session = request.session
 
 
-def _is_missed_admin_logout(session: RequestSession) -> bool:
+@_replaces("process_exception")
+def _process_exception(self: Any, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+    if not isinstance(exception, Unavailable):
+        return None
+    if scope := running_scope():
+        scope.outage = exception
+    return self.unavailable(request)  # type: ignore[no-any-return]
+
+
+@_replaces("process_response")
+def _process_response(self: Any, request: HttpRequest, response: HttpResponse) -> Any:
+    scope, session = running_scope(), getattr(request, "session", None)
+    if scope is None or scope.request is not request:  # A test has called this method directly.
+        scope = RequestScope(request, passive=False)
+    if isinstance(session, SessionStore):
+        response = _finish(self, scope, session, response)
+    else:  # The application has put another engine's session there, or none.
+        if scope.own_session:
+            response = _finish(self, scope, scope.own_session, response)
+        response = _djangos_process_response(self, request, response)
+    if _uses_sojourn(self) and settings.SESSION_COOKIE_NAME in response.cookies:
+        response.headers.setdefault("Cache-Control", "no-store")
+    return response
+
+
+@_replaces("unavailable")
+def _unavailable(self: Any, request: HttpRequest) -> HttpResponse:
+    """Return the answer to an outage. A subclass may render its own, without the session or the user."""
+    headers = {"Content-Type": "text/plain", "Retry-After": "1", "Cache-Control": "no-store"}
+    return HttpResponse("Sessions are unavailable. Please try again.\n", status=503, headers=headers)
+
+
+def _uses_sojourn(self: Any) -> bool:
+    store = getattr(self, "SessionStore", None)
+    return isinstance(store, type) and issubclass(store, SessionStore)
+
+
+def _opens_scope(self: Any, request: HttpRequest) -> bool:
+    """An application may have a second subclass in MIDDLEWARE, for a cookie of its own."""
+    scope = running_scope()
+    return _uses_sojourn(self) and not (scope and scope.request is request)
+
+
+def _start() -> None:
+    checks.log_once(get_config())  # A bad setting raises here, and stops the start-up.
+    _connect_receivers()
+
+
+@contextmanager
+def _scope_of(self: Any, request: HttpRequest) -> Iterator[RequestScope]:
+    _start()  # Without the entry in INSTALLED_APPS, Django's __init__ has imported this module, so _init has not run.
+    scope = RequestScope(
+        request, get_config().is_passive(request), type(self).process_response is not _process_response
+    )
+    token = current_scope.set(scope)
+    try:
+        yield scope
+    finally:
+        scope.request, scope.own_session, scope.stores = None, None, []
+        current_scope.reset(token)
+
+
+def _may_call_sojourn(scope: RequestScope) -> bool:
+    session = scope.own_session
+    if session is None or session.request is None or scope.outage or session.browser.outage:
+        return True
+    return session.needs_save() or _is_missed_admin_logout(session) or any(s.flushing for s in scope.stores)
+
+
+def _finish(self: Any, scope: RequestScope, session: SessionStore, response: HttpResponse) -> HttpResponse:
+    """Save before the answer begins, answer an outage with 503, and do to the cookie what Sojourn says."""
+    request, own = scope.request, scope.own_session or session
+    session.flushing |= _is_missed_admin_logout(session)
+    outage = scope.outage or session.browser.outage or own.browser.outage
+    try:
+        if not outage:
+            for store in (*scope.stores, session):
+                store.finish_flush()
+            # As in Django, a request that fails saves nothing.
+            if response.status_code < 500 and getattr(request, "session", None) is session and session.needs_save():
+                with suppress(UpdateError):
+                    session.save_for_response()
+    except Unavailable as error:
+        outage = error
+    except Exception as error:
+        # The error page is made here, because it must carry the cookie of a logout or a change of key.
+        response = _instead(response, response_for_exception(request, error))
+    if outage:
+        # Without a session, a page would show a user as logged out, even if it caught the error.
+        logger.error("%s", outage)
+        scope.outage, response = outage, _instead(response, self.unavailable(request))
+    if response.status_code >= 500:
+        _undo_logins(scope)
+    cookie_source = own if session.browser.cookie_action["action"] == "keep" else session
+    _apply_cookie_action(cookie_source, response)
+    if session.accessed or own.accessed:
+        patch_vary_headers(response, ("Cookie",))
+    return response
+
+
+def _close(scope: RequestScope, failed: bool) -> None:
+    """Do what must happen also if process_response has not run, or a subclass has replaced it."""
+    try:
+        for store in () if scope.outage else scope.stores:
+            store.finish_flush()
+    finally:
+        if failed:
+            _undo_logins(scope)
+        revocation.finish(scope)
+
+
+def _undo_logins(scope: RequestScope) -> None:
+    """The view may have failed before it stored what restricts the login, such as a pending second factor."""
+    for store in scope.stores:
+        if store.has_new_login:
+            with suppress(Unavailable):  # Nobody gets its token, so the session can be left to expire.
+                store.undo_login()
+
+
+def _is_missed_admin_logout(session: SessionStore) -> bool:
     """The admin skips logout() if it sees no user, as with the cookie from before a change of key."""
     request = session.request
     if not request or request.method != "POST" or session.browser.session or not (match := request.resolver_match):
         return False
     passed_csrf_check = getattr(request, "csrf_processing_done", False)
-    return passed_csrf_check and match.url_name == "logout" and match.app_names[-1:] == ["admin"]
+    return bool(passed_csrf_check and match.url_name == "logout" and match.app_names[-1:] == ["admin"])
 
 
 def _instead(response: HttpResponse, other: HttpResponse) -> HttpResponse:
@@ -124,20 +238,22 @@ def _instead(response: HttpResponse, other: HttpResponse) -> HttpResponse:
     return other
 
 
-def _apply_cookie_action(session: RequestSession, response: HttpResponse) -> None:
+def _apply_cookie_action(session: SessionStore, response: HttpResponse) -> None:
     cookie, name = session.browser.cookie_action, settings.SESSION_COOKIE_NAME
-    scope: dict[str, Any] = {
+    options: Json = {
         "path": settings.SESSION_COOKIE_PATH,
         "domain": settings.SESSION_COOKIE_DOMAIN,
         "samesite": settings.SESSION_COOKIE_SAMESITE,
     }
     if cookie["action"] == "clear":
-        response.delete_cookie(name, **scope)
+        response.delete_cookie(name, **options)
     elif cookie["action"] == "set":
-        max_age = None if session.get_expire_at_browser_close() else cookie["maxAge"]
-        if isinstance(session.get(EXPIRY), str):
-            max_age = min(cookie["maxAge"], session.get_expiry_age())
+        if not session.get_expire_at_browser_close():
+            # The cookie of another application's login keeps that application's lifetime.
+            is_foreign = session.browser.shared and EXPIRY not in session
+            max_age = cookie["maxAge"] if is_foreign else min(cookie["maxAge"], session.lifetime())
+            options |= {"max_age": max_age, "expires": http_date(time.time() + max_age)}
         secure, httponly = settings.SESSION_COOKIE_SECURE, settings.SESSION_COOKIE_HTTPONLY
-        response.set_cookie(name, max_age=max_age, secure=secure, httponly=httponly, **scope)
+        response.set_cookie(name, secure=secure, httponly=httponly, **options)
         # Python would quote an imported token that has "=" or "/".
         response.cookies[name].set(name, cookie["value"], cookie["value"])

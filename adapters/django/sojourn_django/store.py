@@ -1,200 +1,195 @@
-"""The session engine. Its async methods are Django's, which run these in a thread."""
+"""The session engine's store, and how it hears of a login."""
 
+from contextvars import ContextVar
+from hashlib import sha256
 from typing import Any
+from weakref import ref
 
 from asgiref.sync import sync_to_async
-from django.contrib.auth import SESSION_KEY, get_user
+from django.conf import settings
+from django.contrib.auth import HASH_SESSION_KEY, SESSION_KEY, get_user
 from django.contrib.auth.signals import user_logged_in
-from django.contrib.sessions.backends.base import CreateError, SessionBase, UpdateError
 from django.core.exceptions import PermissionDenied
 from django.dispatch import receiver
-from django.http import HttpRequest
+from django.http import HttpRequest, parse_cookie
 from django.utils.functional import SimpleLazyObject
 from django.views.decorators.debug import sensitive_variables
 
-from .attributes import AttributeRejected, changes, decode, encode, rejected
-from .client.api import Json, Problem, SojournError
-from .client.browser import Browser
-from .config import get_config, warn_once
-from .users import LOGIN_NAMES, LOGIN_OWNER, login_to_show
+from .attributes import encode
+from .base_store import BaseStore
+from .browsers import new_browser
+from .client.api import Json
+from .impersonation import is_impersonation
+from .scope import running_scope
+from .users import loaded_user
 
-EXPIRY = "_session_expiry"
-MAX_IDLE_SECONDS = 400 * 86400
-CUT_TO_POLICY = (
-    "Django asks for longer sessions than the idle timeout of Sojourn's policy %r, and gets %d s. "
-    "Lengthen the policy's, or shorten SESSION_COOKIE_AGE or set_expiry()."
-)
-FOREIGN_LOGIN = (
-    'A login that Django did not make is ignored. To accept such logins, set SOJOURN["SHARED_LOGIN"] = True.'
-)
-REFUSALS = {"user_locked": "This account is locked.", "session_limit": "This account has too many sessions."}
+# django_otp.login() stores this and keeps the key, which would verify whoever else holds the cookie.
+OTP_DEVICE = "otp_device_id"
+OTP_METHOD = "otp"
+
+# The store that was last given a user. The signal of channels.auth.login() has no request to find it by.
+_last_login_store: "ContextVar[ref[SessionStore]]" = ContextVar("sojourn_last_login_store")
 
 
-class LoginRefused(SojournError, PermissionDenied):
-    """login() failed, which Django shows as a 403. code is "user_locked", "session_limit" or "ended"."""
+class SessionStore(BaseStore):
+    """A session that behaves as BaseStore does, except while it is request.session under the session middleware.
 
-    def __init__(self, code: str) -> None:
-        super().__init__(REFUSALS.get(code, "This login has been ended."))
-        self.code = code
-
-
-class SessionStore(SessionBase):
-    """A session whose key is Sojourn's token. Only log_in makes one for a user."""
-
-    serializer: Any
-    _session: Json
-    _session_cache: Json
-    _session_key: str | None
+    login() calls cycle_key() or flush() before it says who logs in. So in a request both wait, to see whether a
+    login takes their place. The middleware carries out what is still waiting when the view has returned.
+    """
 
     def __init__(self, session_key: str | None = None) -> None:
         super().__init__(session_key)
-        self.config = get_config()
-        self.browser = Browser(self.config.api, [self._session_key])
-        self._login_begun = False
-        self._stored: dict[str, bytes] | None = None  # the values as Sojourn has them, or None before the read
+        self.flushing = self._otp_pending = self._login_begun = False
+        self.has_new_login = False  # whether this store has logged in a user who was not logged in before
+        self._key_changes = 0  # the calls of cycle_key() that are waiting
+        self._flushed_record: Json | None = None
+        self._scope = running_scope()
+        if self._scope:
+            self._scope.stores.append(self)
+            self.browser.passive = self._scope.passive
+
+    @property
+    def request(self) -> Any:
+        """The running request whose session this is, or None."""
+        request = self._scope.request if self._scope else None
+        return request if getattr(request, "session", None) is self else None
+
+    def use_cookies_of(self, request: HttpRequest) -> None:
+        """Make this the request's own session. A browser sends a cookie for each domain and path that set one."""
+        name, header = settings.SESSION_COOKIE_NAME, request.META.get("HTTP_COOKIE", "")
+        received = [request.COOKIES.get(name)]
+        if header.count(name) > 1:
+            received = [parse_cookie(pair).get(name) for pair in header.split(";")]
+        self._session_key = next(filter(self._validate_session_key, received), None)  # type: ignore[attr-defined]
+        self.browser = new_browser(received, self._client, passive=self.browser.passive)
 
     def __setitem__(self, key: str, value: Any) -> None:
+        if key == OTP_DEVICE and self.request:
+            is_recorded = self.get(key) == value and OTP_METHOD in (self.browser.session or {}).get("authMethods", [])
+            if self._login_begun or not is_recorded:  # A login starts the methods afresh.
+                self._otp_pending = True
+                self.cycle_key()
         super().__setitem__(key, value)
-        self._login_begun |= key == SESSION_KEY
+        self._note_login(key)
 
     async def aset(self, key: str, value: Any) -> None:
         await super().aset(key, value)
-        self._login_begun |= key == SESSION_KEY
+        self._note_login(key)
 
-    @sensitive_variables()
-    def exists(self, session_key: str | None) -> bool:
-        browser = Browser(self.config.api, [session_key])
-        browser.read(touch=False)
-        return browser.state in ("user", "visitor")
+    @property
+    def session_key(self) -> str | None:
+        if self._must_change_key():
+            self.create()
+        return self._session_key
 
-    @sensitive_variables()
     def load(self) -> Json:
-        self.browser.read()
-        values = self._accept()
-        expiry = values.get(EXPIRY)
-        # Sojourn's idle timeout slides, so a fixed date is checked here.
-        if isinstance(expiry, str) and self.get_expiry_age(expiry=expiry) < 0:
-            self.flush()
-            return {}
-        return values
-
-    def create(self) -> None:
-        self._write("renew")
-        self.modified = True
-
-    def save(self, must_create: bool = False) -> None:
-        self._loaded()
-        if must_create and self.browser.session:
-            raise CreateError
-        self._write("save")
-
-    @sensitive_variables()
-    def delete(self, session_key: str | None = None) -> None:
-        # A logout follows a change of key. Deleting a key that has been replaced must not end its successor.
-        keys = self.browser.cookies if session_key is None else [session_key]
-        Browser(self.config.api, filter(self.exists, keys)).commit("logout")
-
-    @sensitive_variables()
-    def flush(self) -> None:
-        self.browser.commit("logout")
-        self.browser = Browser(self.config.api, [])
-        self._forget()
-
-    async def aflush(self) -> None:
-        await sync_to_async(self.flush)()
+        if self.browser.outage and self.request:
+            raise self.browser.outage  # An error page that asks for the user must not wait for a second timeout.
+        self.finish_flush()
+        return super().load()
 
     def cycle_key(self) -> None:
-        self.create()
+        self._loaded()
+        self._key_changes += 1
+        self.modified = True
+        if not self.request:
+            self.create()
 
-    async def acycle_key(self) -> None:
-        await sync_to_async(self.cycle_key)()
-
-    @classmethod
-    def clear_expired(cls) -> None:
-        """Do nothing: Sojourn's janitor removes expired sessions."""
-
-    def log_in(self, user: Any, *, carry: bool = True) -> None:
-        """Replace the session by a new one of the user whom django.contrib.auth.login() has just stored."""
-        self._login_begun = False
-        stored = {name: text for name, text in self._loaded().items() if name not in LOGIN_NAMES}
-        try:
-            user_id = self._session[LOGIN_OWNER] = self.config.users.user_id(user)
-            result = self._commit("login", stored, userId=user_id, carry=carry)
-            if result["outcome"] != "saved":
-                raise LoginRefused(result["reason"])
-        except Exception:
-            self._session_cache = self._accept()
-            raise
-        # Sojourn says which values carry over. The view may hold on to a list or a dict, so each stays the same object.
-        self._session_cache = {name: self._session.get(name, value) for name, value in self._accept().items()}
-        self._stored = encode(self._session, self.serializer)
-
-    def _loaded(self) -> dict[str, bytes]:
-        """Return the stored values, after reading them if need be. Django's clear() fills the cache without a read."""
-        if self._stored is None:
-            cache = getattr(self, "_session_cache", None)
-            values = self.load()
-            self._session_cache = values if cache is None else cache
-        return self._stored or {}
-
-    def _accept(self) -> Json:
-        """Take Sojourn's last answer as the stored state, and return the values that Django is to see."""
-        prefix, raw = self.config.prefix, self.browser.session["attributes"] if self.browser.session else {}
-        values = decode(raw, prefix, self.serializer)
-        login = {name: values.pop(name, None) for name in (*LOGIN_NAMES, LOGIN_OWNER) if prefix + name in raw}
-        if self.browser.state == "user" and self.browser.session:
-            values |= login_to_show(login, self.browser.session["userId"], self.browser.shared, self.config.users)
-            if not login and not self.config.api.options.shared_login:
-                warn_once(FOREIGN_LOGIN)
-        self._session_key, self._stored = self.browser.token, encode(values, self.serializer)
-        return values
-
-    def _forget(self) -> None:
-        self.clear()
-        self.browser.session = self.browser.token = self._session_key = None
-        self._stored = {}
-
-    def _write(self, intent: str) -> None:
-        if SESSION_KEY in self._loaded() and SESSION_KEY not in self._session:
-            # In Django, clear() logs the user out. A Sojourn session never loses its user, so it must end.
-            values = self._session
-            self.flush()
-            self.update(values)
-        if self._commit(intent if self.browser.session else "save", self._loaded())["outcome"] != "saved":
-            self._dropped()
-
-    def _dropped(self) -> None:
-        raise UpdateError
-
-    def _client(self) -> Json:
-        return {}
+    def flush(self) -> None:
+        if not (self.request or self.flushing):
+            self._key_changes = 0
+            super().flush()
+            return
+        self._flushed_record = self.browser.session or self._flushed_record
+        self._key_changes, self.flushing = 0, True
+        self._forget()
+        if not self.request:
+            self.finish_flush()
 
     @sensitive_variables()
+    def finish_flush(self) -> None:
+        if self.flushing:
+            self.browser.commit("logout")
+            self.flushing, self._flushed_record = False, None
+
+    def needs_save(self) -> bool:
+        saves_always = settings.SESSION_SAVE_EVERY_REQUEST and not self.browser.passive
+        return bool(self.modified or self._key_changes or saves_always)
+
+    def save_for_response(self) -> None:
+        """Save as Django's middleware does. As there, an empty session is not made."""
+        if not self.keys() and self.is_empty():
+            return
+        has_cookie = self.browser.cookie_action["action"] == "set"
+        if self._must_change_key() or not has_cookie or encode(self._session, self.serializer) != self._loaded():
+            self._write("save", resendCookie=True)
+
+    @sensitive_variables()
+    def undo_login(self) -> None:
+        """End the login of a request that has failed, and give the browser no cookie for it."""
+        self.has_new_login = False
+        token, self.browser.cookie_action = self.browser.token, {"action": "keep"}
+        self._forget()
+        new_browser([token]).commit("logout")
+
+    def log_in(self, user: Any, intent: str = "login", *, carry: bool = True) -> None:
+        request, is_new_user = self.request, self._has_new_user()
+        self._login_begun, self._key_changes = False, 0
+        if request and not self.browser.cookies and (csrf := request.COOKIES.get(settings.CSRF_COOKIE_NAME)):
+            # Sojourn knows a double click by a cookie value that both clicks send, even one that opens nothing.
+            self.browser.cookies = ["django-csrf-" + sha256(csrf.encode()).hexdigest()]
+        if request and is_impersonation(request, self.browser.session or self._flushed_record, user):
+            intent = "renew"
+        super().log_in(user, intent, carry=carry and not self.flushing)
+        self.flushing, self._flushed_record = False, None
+        self.has_new_login |= is_new_user and request is not None
+
+    def _note_login(self, key: str) -> None:
+        if key == SESSION_KEY:
+            self._login_begun = True
+            _last_login_store.set(ref(self))
+
+    def _must_change_key(self) -> bool:
+        """Django calls cycle_key() when it signs a login again with a new SECRET_KEY. That call alone is skipped.
+
+        It happens in whichever request comes first, so a new key would log the page's other requests out.
+        """
+        if self._key_changes != 1 or not settings.SECRET_KEY_FALLBACKS:
+            return self._key_changes > 0
+        user = loaded_user(self.request)
+        old_hashes: list[str] = getattr(user, "get_session_auth_fallback_hash", list)()
+        was_old = any(self.has_stored(HASH_SESSION_KEY, old) for old in old_hashes)
+        return not was_old or self.has_stored(HASH_SESSION_KEY, self.get(HASH_SESSION_KEY))
+
+    def _write(self, intent: str, **fields: Any) -> None:
+        super()._write("renew" if self._must_change_key() else intent, **fields)
+
     def _commit(self, intent: str, stored: dict[str, bytes], **fields: Any) -> Json:
-        """Send an intent with the values that differ from stored."""
-        encoded = encode(self._session, self.serializer)
-        if intent != "login" and encoded.get(SESSION_KEY) not in (None, stored.get(SESSION_KEY)):
-            raise AttributeRejected(f"Only django.contrib.auth.login() may set the session attribute {SESSION_KEY!r}.")
-        is_new = intent == "login" or not self.browser.session
-        if intent == "save" and not is_new and encoded == stored:
-            return {"outcome": "saved"}
-        if is_new:
-            fields |= {"policy": self.config.api.options.policy, "client": self._client()}
-        if is_new or encoded.get(EXPIRY) != stored.get(EXPIRY):
-            idle = max(1, min(int(self.get_expiry_age()), MAX_IDLE_SECONDS))
-            fields |= {"idleTimeoutSeconds": idle, "resendCookie": intent == "save"}
-        changed, removed = changes(stored, encoded, self.config.prefix)
-        try:
-            result = self.browser.commit(intent, set=changed, remove=removed, **fields)
-        except Problem as problem:
-            if problem.code == "too_large" or (problem.code == "invalid_request" and "attribute" in str(problem)):
-                raise rejected(changed, problem) from None
-            raise
-        if result["outcome"] == "saved":
-            self._session_key, self._stored = self.browser.token, encoded
-            if (allowed := result["session"]["idleTimeoutSeconds"]) < fields.get("idleTimeoutSeconds", 0):
-                warn_once(CUT_TO_POLICY, result["session"]["policy"], allowed)
+        if "userId" not in fields:
+            self.finish_flush()
+        if self._otp_pending and intent != "save" and self._has_otp_device():
+            fields["authMethods"] = sorted({OTP_METHOD, *fields.get("authMethods", [])})
+        result = super()._commit(intent, stored, **fields)
+        self._key_changes, self._otp_pending = 0, False
         return result
+
+    def _has_otp_device(self) -> bool:
+        """Say whether django-otp will count the session's user as verified. request.user may be someone else."""
+        device = getattr(getattr(self.request, "user", None), "otp_device", None)
+        stored = self.get(OTP_DEVICE), self.get(SESSION_KEY)
+        return bool(device and device.confirmed and stored == (device.persistent_id, str(device.user_id)))
+
+    def _dropped(self) -> None:
+        """Let a view answer. Another request has ended or replaced the session, which is no fault of this one."""
+        if not (self.request and self._scope) or self._scope.is_subclassed:
+            super()._dropped()
+
+    def _client(self) -> Json:
+        if not self.request:
+            return {}
+        ip, agent = self.config.client_ip(self.request) or "", self.request.META.get("HTTP_USER_AGENT", "")
+        return {"ip": ip[:255], "userAgent": agent[:512]}
 
 
 def record_second_factor(request: HttpRequest, method: str) -> None:
@@ -213,7 +208,7 @@ arecord_second_factor = sync_to_async(record_second_factor)
 # This connects before any application is ready, so other receivers see the new key, and never a refused login.
 @receiver(user_logged_in)
 def _on_login(user: Any, request: Any = None, **_: Any) -> None:
-    session = getattr(request, "session", None)
+    session = _store_without_request(user) if request is None else getattr(request, "session", None)
     # Libraries for token authentication send the signal without calling login().
     if isinstance(session, SessionStore) and session._login_begun:
         try:
@@ -222,3 +217,10 @@ def _on_login(user: Any, request: Any = None, **_: Any) -> None:
             if hasattr(request, "user"):
                 request.user = SimpleLazyObject(lambda: get_user(request))
             raise
+
+
+def _store_without_request(user: Any) -> SessionStore | None:
+    """A socket cannot set a cookie, so a second login of the same user keeps the key."""
+    store = _last_login_store.get(lambda: None)()
+    is_new_login = store is not None and store._login_begun and store._has_new_user()
+    return store if store and is_new_login and store[SESSION_KEY] == user._meta.pk.value_to_string(user) else None

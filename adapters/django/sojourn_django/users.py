@@ -4,8 +4,10 @@ from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
-from django.contrib.auth import BACKEND_SESSION_KEY, HASH_SESSION_KEY, SESSION_KEY, get_user_model
+from django.contrib.auth import BACKEND_SESSION_KEY, HASH_SESSION_KEY, SESSION_KEY, get_user, get_user_model
+from django.contrib.sessions.backends import signed_cookies
 from django.core.exceptions import ValidationError
+from django.http import HttpRequest
 from django.utils.module_loading import import_string
 
 # The names under which login() keeps the user in a session.
@@ -39,7 +41,7 @@ class ByUsername:
 
 
 def login_to_show(stored: dict[str, Any], user_id: str, shared: bool, mapper: Any) -> dict[str, Any]:
-    """Return the login that Django is to see in a user's session. In stored, an unreadable value is None."""
+    """Return the login that Django is to see in a user's session."""
     if not _is_readable(stored):
         return {}
     owner = stored.pop(LOGIN_OWNER, None)
@@ -51,13 +53,28 @@ def login_to_show(stored: dict[str, Any], user_id: str, shared: bool, mapper: An
     return looked_up if shared else {}
 
 
+def verified_user(values: dict[str, Any]) -> Any:
+    """Return the user whom Django would accept in a session with these values, or None."""
+    request = HttpRequest()
+    request.session = signed_cookies.SessionStore()  # It stores nothing, so get_user() may flush it.
+    request.session.update({name: values[name] for name in LOGIN_NAMES if name in values})
+    with suppress(ValidationError):
+        user = get_user(request)
+        return user if user.is_authenticated else None
+
+
+def loaded_user(request: HttpRequest | None) -> Any:
+    """Return the user whom AuthenticationMiddleware has found in the session, if the request has asked for them."""
+    return getattr(request, "_cached_user", None) or getattr(request, "_acached_user", None)
+
+
 def _is_readable(stored: dict[str, Any]) -> bool:
     try:
         if SESSION_KEY in stored:
             get_user_model()._meta.pk.to_python(stored[SESSION_KEY])
     except ValidationError:  # The primary key has another type than at the login.
         return False
-    return all(isinstance(value, str | bytes) for value in stored.values())
+    return all(isinstance(value, str | bytes) for name, value in stored.items() if name != SESSION_KEY)
 
 
 def _login_values(mapper: Any, user_id: str) -> dict[str, str]:

@@ -61,7 +61,7 @@ def recorded_calls():
     calls, send = [], Transport.send
 
     def record(self, method, path, body, deadline):
-        calls.extend(json.loads(body)["items"])
+        calls.extend(json.loads(body)["items"] if body else [])
         return send(self, method, path, body, deadline)
 
     with mock.patch.object(Transport, "send", record):

@@ -13,6 +13,7 @@ INSTALLED_APPS = [
     "django.contrib.contenttypes",
     "django.contrib.messages",
     "sojourn_django",
+    "hijack",
     "django_otp",
     "django_otp.plugins.otp_static",
     # The module that holds Django's SessionTestsMixin imports the models of these two.
@@ -20,7 +21,7 @@ INSTALLED_APPS = [
     "sessions_tests",
 ]
 MIDDLEWARE = [
-    "sojourn_django.middleware.SessionMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",

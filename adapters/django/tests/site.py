@@ -4,7 +4,7 @@ from contextvars import ContextVar
 
 from django.contrib import admin
 from django.http import HttpResponse
-from django.urls import path
+from django.urls import include, path
 from django.views.decorators.csrf import csrf_exempt
 from django_otp.admin import OTPAdminSite
 from django_otp.views import LoginView
@@ -27,4 +27,4 @@ async def arun(request):
 
 
 urlpatterns = [path("run", run), path("arun", arun), path("otp", LoginView.as_view()), path("admin/", admin.site.urls)]
-urlpatterns += [path("otp-admin/", OTPAdminSite(OTPAdminSite.name).urls)]
+urlpatterns += [path("otp-admin/", OTPAdminSite(OTPAdminSite.name).urls), path("hijack/", include("hijack.urls"))]

@@ -1,15 +1,18 @@
 import json
 import math
-from datetime import timedelta
+import pickle
+from datetime import date
 from decimal import Decimal
+from unittest import mock
 
+from django.conf import settings
 from django.contrib import auth
 from django.test import override_settings
 
-from sojourn_django import AttributeRejected, SessionStore, record_second_factor
-from sojourn_django.config import warn_once
+from sojourn_django import record_second_factor
+from sojourn_django.client.transport import Transport
 
-from .case import Browser, Case, call, configured, new_session, record_of, recorded_calls
+from .case import Browser, Case, call, configured, new_session, patch, record_of, recorded_calls
 
 
 class DecimalSerializer:
@@ -18,6 +21,10 @@ class DecimalSerializer:
 
     def loads(self, data):
         return {"value": Decimal(data.decode())}
+
+
+class PickleSerializer:
+    dumps, loads = staticmethod(pickle.dumps), staticmethod(pickle.loads)
 
 
 class AttributeTests(Case):
@@ -38,21 +45,14 @@ class AttributeTests(Case):
             del request.session["gone"]
 
         with recorded_calls() as calls:
-            self.assertAnswer(self.client.run(view), 200)
+            self.assertAnswer(self.client.run(view), 200, sets_cookie=True)
         self.assertEqual([item.get("intent") for item in calls], [None, "save"])
         self.assertEqual(calls[1]["set"], {"django:cart": [1, 2], "django:flag": True})
         self.assertEqual(calls[1]["remove"], ["django:gone"])
 
-    @override_settings(SESSION_SAVE_EVERY_REQUEST=True)
-    def test_saving_every_request_only_slides(self):
-        self.client.store(cart=1)
-        with recorded_calls() as calls:
-            self.assertAnswer(self.client.run(lambda request: None), 200)
-        self.assertEqual([item.get("touch") for item in calls], [True])
-
     def test_values_come_back_as_with_djangos_engines(self):
         values = [None, "", 2**70, 1.0, math.inf, "x\ud83dy", "é\0", [], {"a": None}, {"$django": None}, (1,), {1: 2}]
-        for value in values:
+        for value in [*values, json.loads("[" * 40 + "]" * 40)]:
             with self.subTest(value=ascii(value)):
                 self.client.store(value=value)
                 self.assertEqual(ascii(self.client.read("value")), ascii(json.loads(json.dumps(value))))
@@ -68,7 +68,7 @@ class AttributeTests(Case):
     def test_a_bad_value_fails_with_its_name_and_changes_nothing(self):
         self.client.store(ballast="x" * 40_000)
         before = record_of(self.client.token)["attributes"]
-        for value in [object(), "x" * 40_000, "x" * 500_000, json.loads("[" * 40 + "]" * 40)]:
+        for value in [object(), "x" * 40_000, "x" * 500_000]:
             with self.subTest(value=str(value)[:20]):
                 response = self.client.store(good=1, culprit=value)
                 self.assertAnswer(response, 500)
@@ -110,47 +110,57 @@ class AttributeTests(Case):
         self.assertNotIn(self.user.get_session_auth_hash(), events)
         self.assertNotIn("private note", events)
 
-    def test_only_login_stores_a_user(self):
-        session = SessionStore()
-        session[auth.SESSION_KEY] = str(self.user.pk)
-        with self.assertRaisesMessage(AttributeRejected, "login()"):
-            session.save()
+    def test_keys_come_back_as_with_djangos_engines(self):
+        values = {17: 1, None: 2, 1.5: 3, "": 4, "$key:17": 5, "x\ud83d": 6}
+        self.client.run(lambda request: request.session.update(values))
+        self.assertEqual(self.client.run(lambda request: dict(request.session)).result, json.loads(json.dumps(values)))
 
+    @override_settings(SESSION_SERIALIZER="tests.test_attributes.PickleSerializer")
+    def test_a_serializer_that_pickles_keeps_every_type(self):
+        values = {17: {17: 2}, "17": Decimal("1.10"), (1, 2): date(2020, 1, 2), "raw": b"\xff"}
+        self.client.run(lambda request: request.session.update(values))
+        self.assertEqual(self.client.run(lambda request: dict(request.session)).result, values)
+        self.client.run(lambda request: request.session.pop(17))
+        self.assertEqual((self.client.read(17), self.client.read("17")), ("absent", Decimal("1.10")))
 
-class ExpiryTests(Case):
-    def set_expiry(self, value):
-        return self.client.run(lambda request: request.session.set_expiry(value))
+    @override_settings(SESSION_SERIALIZER="tests.test_attributes.PickleSerializer")
+    def test_a_write_signs_every_value_with_the_new_secret_key(self):
+        self.client.store(price=Decimal(1))
+        with override_settings(SECRET_KEY="the new key", SECRET_KEY_FALLBACKS=[settings.SECRET_KEY]):
+            self.client.store(other=1)
+        with override_settings(SECRET_KEY="the new key"):
+            self.assertEqual(self.client.read("price"), Decimal(1))
 
-    def test_set_expiry_changes_only_the_idle_timeout(self):
-        self.client.log_in(self.user)
-        token, before = self.client.token, record_of(self.client.token)
-        for value, seconds in [(60, 60), (10**30, 1800), (90, 90), (None, 1800)]:
-            self.set_expiry(value)
-            after = record_of(token)
-            self.assertEqual(after["idleTimeoutSeconds"], seconds)
-            self.assertEqual(after["absoluteExpiresAt"], before["absoluteExpiresAt"])
+    def test_an_unreadable_value_empties_the_session_and_keeps_nobody_from_logging_in(self):
+        for damage in ({"limits": {"$django": "not signed"}}, {"_session_expiry": "soon"}, {"_session_expiry": [1]}):
+            for next_step in (lambda: None, lambda: self.client.store(a=1), lambda: self.client.run(auth.logout)):
+                self.client.log_in(self.user)
+                patch(self.client.token, **damage)
+                self.assertIsNone(self.client.user())
+                next_step()
+                self.assertIsNone(self.client.user())
+                self.assertAnswer(self.client.log_in(self.user), 200, sets_cookie=True)
+                self.assertEqual(self.client.user(), self.user.pk)
 
-    def test_the_cookie_lasts_until_the_deadline_or_the_browser_closes(self):
-        self.assertAlmostEqual(self.client.store(a=1).cookies["sessionid"]["max-age"], 43200, delta=120)
-        self.assertEqual(self.set_expiry(0).cookies["sessionid"]["max-age"], "")
-        self.assertAlmostEqual(self.set_expiry(timedelta(hours=1)).cookies["sessionid"]["max-age"], 3600, delta=120)
+    def test_a_full_session_keeps_nobody_from_logging_in(self):
+        for values in ({"ballast": "x" * 65_450}, {f"seen{i}": 1 for i in range(255)}):
+            browser = Browser()
+            self.assertAnswer(browser.store(a=1, **values), 200, sets_cookie=True)
+            self.assertAnswer(browser.log_in(self.user), 200, sets_cookie=True)
+            self.assertEqual(browser.user(), self.user.pk)
 
-    def test_a_date_does_not_slide(self):
-        token = new_session(attributes={"django:a": 1, "django:_session_expiry": "2020-01-01T00:00:00+00:00"})
-        self.assertEqual(Browser(token).read("a"), "absent")
-        self.assertIsNone(record_of(token))
+    def test_a_save_whose_answer_is_lost_does_not_overwrite_a_newer_one(self):
+        self.client.store(step=1)
+        send, lost = Transport.send, []
 
-    def test_two_weeks_are_cut_with_one_warning(self):
-        warn_once.cache_clear()
-        with self.assertLogs("sojourn_django", "WARNING") as log:
-            Browser().store(a=1)
-            self.client.store(a=1)
-        self.assertEqual(len(log.output), 1)
-        self.assertIn("policy 'default', and gets 1800 s", log.output[0])
-        self.assertEqual(record_of(self.client.token)["idleTimeoutSeconds"], 1800)
+        def lose_the_first_answer(transport, method, path, body, deadline):
+            answer = send(transport, method, path, body, deadline)
+            if path.endswith("commit") and not lost:
+                lost.append(answer)
+                patch(self.client.token, step=3)
+                raise ConnectionResetError
+            return answer
 
-    def test_an_imported_cookie_is_sent_back_as_it_came(self):
-        token = f"abc/def+{self.user.username}=="
-        call("POST", "/v1/sessions/import", {"token": token})
-        self.client.cookies["sessionid"] = token
-        self.assertEqual(self.set_expiry(0).cookies["sessionid"].coded_value, token)
+        with mock.patch.object(Transport, "send", lose_the_first_answer):
+            self.assertEqual(self.client.store(step=2).status_code, 200)
+        self.assertEqual(self.client.read("step"), 3)

@@ -1,3 +1,5 @@
+from asgiref.sync import async_to_sync
+from channels.auth import login as channels_login
 from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.signals import user_logged_in
@@ -84,11 +86,64 @@ class LoginTests(Case):
         response = self.client.run(lambda request: user_logged_in.send(None, request=request, user=self.user))
         self.assertAnswer(response, 200)
 
-    def test_a_view_that_fails_after_the_login_still_sets_its_cookie(self):
+    def test_a_view_that_fails_after_the_login_logs_nobody_in(self):
         for failure in (lambda request: 1 / 0, lambda request: request.session.update({"a": object()})):
-            response = self.client.run(lambda request, fail=failure: (auth.login(request, self.user), fail(request)))
-            self.assertAnswer(response, 500, sets_cookie=True)
-            self.assertEqual(self.client.user(), self.user.pk)
+            for before in (lambda b: None, lambda b: b.store(cart=1), lambda b: b.log_in(new_user())):
+                before(browser := Browser())
+                self.assertAnswer(browser.run(lambda r, fail=failure: (auth.login(r, self.user), fail(r))), 500)
+                self.assertEqual((browser.user(), devices.log_out_user(self.user)), (None, 0))
+
+    def test_a_view_that_fails_after_a_second_login_leaves_the_user_logged_in(self):
+        self.client.log_in(self.user)
+        self.assertAnswer(self.client.run(lambda r: (auth.login(r, self.user), 1 / 0)), 500, sets_cookie=True)
+        self.assertEqual(self.client.user(), self.user.pk)
+
+    def test_a_login_that_is_put_into_a_store_counts_if_django_would_accept_it(self):
+        login = {auth.SESSION_KEY: self.user.pk, auth.BACKEND_SESSION_KEY: settings.AUTHENTICATION_BACKENDS[0]}
+        login[auth.HASH_SESSION_KEY] = self.user.get_session_auth_hash()
+        damages = [{name: "wrong"} for name in login]
+        for damage, user in [({}, self.user.pk), *((damage, None) for damage in damages)]:
+            for before in (lambda b: None, lambda b: b.store(a=1), lambda b: b.log_in(new_user())):
+                before(browser := Browser())
+                session = browser.session
+                session["cart"] = 1
+                session.save()
+                session.update(login | damage)
+                session.save()
+                browser = Browser(session.session_key)
+                self.assertEqual((browser.user(), browser.read("cart")), (user, 1))
+                self.assertEqual(record_of(browser.token).get("userId"), user and str(user))
+
+    def test_the_login_of_channels(self):
+        scope = {"session": SessionStore()}
+        async_to_sync(channels_login)(scope, self.user)
+        scope["session"].save()
+        browser = Browser(scope["session"].session_key)
+        self.assertEqual(len(browser.run(devices.list_devices).result), 1)
+
+        scope = {"session": SessionStore(browser.token)}  # A socket cannot give the browser a new cookie.
+        async_to_sync(channels_login)(scope, self.user)
+        scope["session"].save()
+        self.assertEqual(browser.user(), self.user.pk)
+
+        call("PUT", f"/v1/users/{self.user.pk}/lock")
+        with self.assertRaises(LoginRefused):
+            async_to_sync(channels_login)({"session": SessionStore()}, self.user)
+
+    def test_a_view_may_save_and_then_replace_the_session_as_allauth_does(self):
+        def reload(request):
+            request.session["states"] = [*request.session.get("states", []), 1]
+            request.session.save()
+            request.session = type(request.session)(request.session.session_key)
+            request.session.modified = True
+
+        self.assertAnswer(self.client.run(reload), 200, sets_cookie=True)
+        visitor = self.client.token
+        self.assertAnswer(self.client.run(lambda r: (reload(r), auth.login(r, self.user))), 200, sets_cookie=True)
+        self.assertEqual((self.client.user(), self.client.read("states")), (self.user.pk, [1, 1]))
+        self.assertEqual(record_of(self.client.token)["client"]["ip"], "127.0.0.1")
+        self.assertAnswer(Browser(visitor).run(reload), 200)
+        self.assertLessEqual(len(self.client.token), 40)  # the width of a session_key column
 
     def test_logout_flush_and_clear_end_the_session(self):
         for view in (auth.logout, lambda request: request.session.flush(), lambda request: request.session.clear()):
@@ -123,15 +178,6 @@ class ChangeOfKeyTests(Case):
         self.assertEqual((self.client.user(), other.user(), late_tab.user()), (self.user.pk, None, None))
         self.assertAnswer(late_tab.store(a=1), 200)
 
-    def test_a_new_password_ends_a_session_at_its_next_request_and_deactivation_ends_none(self):
-        for change, ends in (({"password": "another hash"}, True), ({"is_active": False}, False)):
-            user, browser = new_user(), Browser()
-            browser.log_in(user)
-            token = browser.token
-            type(user).objects.filter(pk=user.pk).update(**change)
-            self.assertIsNotNone(record_of(token))
-            self.assertEqual((browser.user(), record_of(token) is None), (None, ends))
-
     def test_a_change_of_key_changes_nothing_else(self):
         policy = str(self.user.pk)
         call("PUT", f"/v1/policies/{policy}", {"idleTimeoutSeconds": 300, "absoluteTimeoutSeconds": 600})
@@ -156,9 +202,20 @@ class ChangeOfKeyTests(Case):
         with override_settings(SECRET_KEY="the new key", SECRET_KEY_FALLBACKS=[settings.SECRET_KEY]):
             open_tabs(*tabs)
         self.assertEqual([(answer.status_code, answer.result) for answer in answers], [(200, self.user.pk)] * 4)
-        (cookie,) = (answer.cookies["sessionid"].value for answer in answers if "sessionid" in answer.cookies)
-        with override_settings(SECRET_KEY="the new key"):
-            self.assertEqual(Browser(cookie).user(), self.user.pk)
+        self.assertEqual({answer.cookies["sessionid"].value for answer in answers}, {self.client.token})
+        with override_settings(SECRET_KEY="the new key"):  # This request is a late one, with the cookie from before.
+            self.assertEqual(self.client.user(), self.user.pk)
+
+    def test_a_view_changes_the_key_also_while_the_secret_key_rotates(self):
+        def change(request):
+            request.session.cycle_key()
+
+        for view in (change, lambda r: (r.user.pk, change(r)), lambda r: (change(r), r.user.pk)):
+            self.client.log_in(self.user)
+            old = self.client.token
+            with override_settings(SECRET_KEY="the new key", SECRET_KEY_FALLBACKS=[settings.SECRET_KEY]):
+                self.client.run(view)
+                self.assertEqual((record_of(old), self.client.user()), (None, self.user.pk))
 
     def test_deleting_the_old_key_leaves_the_new_one(self):
         old = self.client.token

@@ -85,7 +85,9 @@ class DjangoOtpTests(Case):
                 browser.log_in(self.user)
                 verify(browser)
                 self.assertEqual((self.methods(browser), self.is_verified(browser)), (["otp"], True))
-                self.assertAnswer(browser.run(lambda request: django_otp.login(request, self.device)), 200)
+                token = browser.token
+                browser.run(lambda request: django_otp.login(request, self.device))
+                self.assertEqual(browser.token, token)
 
     def test_a_form_with_password_and_token_records_the_method(self):
         form = {"username": self.user.username, "password": "secret", "otp_token": "123456"}

@@ -19,7 +19,7 @@ from sojourn_django import Unavailable
 from sojourn_django.config import get_config
 from sojourn_django.middleware import SessionMiddleware
 
-from .case import configured, new_session, record_of
+from .case import call, configured, new_session, outage, record_of
 
 OURS = "sojourn_django.middleware.SessionMiddleware"
 DJANGOS = "django.contrib.sessions.middleware.SessionMiddleware"
@@ -50,6 +50,8 @@ class SettingsTests(SimpleTestCase):
             "SHARED_LOGIN": ["no", 2],
             "USER_MAPPER": ["no.Such"],
             "CA_FILE": ["/without/https"],
+            "PASSIVE_PATHS": [["poll"], [1], True, "poll"],
+            "IMPERSONATION_MODULES": [["a/b"]],
             "APIKEY": ["hunter2"],
         }
         for name, values in bad.items():
@@ -66,13 +68,28 @@ class SettingsTests(SimpleTestCase):
 
     def test_checks(self):
         self.assertEqual(failed_checks(), [])
-        with override_settings(SOJOURN=None, SESSION_ENGINE="django.contrib.sessions.backends.db"):
-            self.assertEqual(failed_checks(), ["sojourn.E001", "sojourn.E002"])
-        for change in ({"remove": OURS}, {"append": DJANGOS}, {"remove": OURS, "append": DJANGOS}):
-            with modify_settings(MIDDLEWARE=change):
-                self.assertEqual(failed_checks(), ["sojourn.E003"])
-        with modify_settings(INSTALLED_APPS={"remove": ["django.contrib.sessions", "sessions_tests"]}):
+        with override_settings(SOJOURN=None):
+            self.assertEqual(failed_checks(), ["sojourn.E001"])
+        with override_settings(SESSION_ENGINE="django.contrib.sessions.backends.db"):
+            self.assertEqual(failed_checks(), ["sojourn.W003"])
+        with modify_settings(MIDDLEWARE={"remove": DJANGOS}):
+            self.assertEqual(failed_checks(), ["sojourn.W005"])
+        with override_settings(SESSION_FILE_PATH="/sessions"):
+            self.assertEqual(failed_checks(), ["sojourn.W007"])
+        with outage():
+            self.assertEqual(failed_checks(), [])
+        without_djangos = {"INSTALLED_APPS": {"remove": ["django.contrib.sessions", "sessions_tests"]}}
+        with modify_settings(MIDDLEWARE={"remove": DJANGOS, "prepend": OURS}, **without_djangos):
             self.assertEqual(failed_checks(include_deployment_checks=True), ["sojourn.W001"])
+
+    def test_a_policy_that_cuts_the_lifetime_or_is_mistyped_is_reported_once_at_the_start(self):
+        call("PUT", "/v1/policies/half-an-hour", {"idleTimeoutSeconds": 1800, "absoluteTimeoutSeconds": 3600})
+        for policy, code in (("half-an-hour", "sojourn.W004"), ("mistyped", "sojourn.E004")):
+            with configured(POLICY=policy), self.assertLogs("sojourn_django", "WARNING") as log:
+                for _ in range(2):
+                    SessionMiddleware(print)
+                self.assertEqual(failed_checks(), [code])
+            self.assertEqual([policy in line for line in log.output], [True])
 
     def test_the_key_file_is_read_again(self):
         file = Path(self.enterContext(tempfile.TemporaryDirectory()), "key")

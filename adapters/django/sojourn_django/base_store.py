@@ -1,0 +1,257 @@
+"""Django's session calls as reads and commits. The async methods are Django's, which run these in a thread."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from django.contrib.auth import HASH_SESSION_KEY, SESSION_KEY
+from django.contrib.sessions.backends.base import CreateError, SessionBase, UpdateError
+from django.core.exceptions import PermissionDenied
+from django.utils import timezone
+from django.views.decorators.debug import sensitive_variables
+
+from .attributes import Unreadable, changes, decode, encode, rejected, signed_with_old_key
+from .browsers import new_browser
+from .client.api import Json, Problem, SojournError
+from .client.lifetime import whole_seconds
+from .config import get_config, logger, warn_once
+from .users import LOGIN_NAMES, LOGIN_OWNER, login_to_show, verified_user
+
+EXPIRY = "_session_expiry"
+OUTDATED = b""  # stands for a stored value that the next write must replace or remove
+CUT_TO_POLICY = (
+    "set_expiry() asks for a longer session than Sojourn's policy %r allows, and gets %d s. "
+    "Raise the policy's longestTimeoutSeconds."
+)
+FOREIGN_LOGIN = (
+    'A login that Django did not make is ignored. To accept such logins, set SOJOURN["SHARED_LOGIN"] = True.'
+)
+REFUSALS = {"user_locked": "This account is locked.", "session_limit": "This account has too many sessions."}
+
+
+class LoginRefused(SojournError, PermissionDenied):
+    """login() failed, which Django shows as a 403. code is "user_locked", "session_limit" or "ended"."""
+
+    def __init__(self, code: str) -> None:
+        super().__init__(REFUSALS.get(code, "This login has been ended."))
+        self.code = code if code in REFUSALS else "ended"
+
+
+class BaseStore(SessionBase):
+    """A session whose key is Sojourn's token, and whose calls take effect at once."""
+
+    serializer: Any
+    _session: Json
+    _session_cache: Json
+    _session_key: str | None
+
+    def __init__(self, session_key: str | None = None) -> None:
+        super().__init__(session_key)
+        self.config = get_config()
+        self.browser = new_browser([self._session_key])
+        self._stored: dict[str, bytes] | None = None  # the values as Sojourn has them, or None before the read
+
+    @sensitive_variables()
+    def exists(self, session_key: str | None) -> bool:
+        browser = new_browser([session_key])
+        browser.read(touch=False)
+        return browser.state in ("user", "visitor")
+
+    @sensitive_variables()
+    def load(self) -> Json:
+        self.browser.read()
+        values = self._accept()
+        if self._has_expired(values.get(EXPIRY)):
+            self.flush()
+            return {}
+        return values
+
+    def create(self) -> None:
+        self._write("renew")
+        self.modified = True
+
+    def save(self, must_create: bool = False) -> None:
+        self._loaded()
+        if must_create and self.browser.session:
+            raise CreateError
+        self._write("save")
+
+    @sensitive_variables()
+    def delete(self, session_key: str | None = None) -> None:
+        # A logout follows a change of key. Deleting a key that has been replaced must not end its successor.
+        keys = self.browser.cookies if session_key is None else [session_key]
+        new_browser(filter(self.exists, keys)).commit("logout")
+
+    @sensitive_variables()
+    def flush(self) -> None:
+        self.browser.commit("logout")
+        self.browser = new_browser([])
+        self._forget()
+
+    async def aflush(self) -> None:
+        await sync_to_async(self.flush)()
+
+    def cycle_key(self) -> None:
+        self.create()
+
+    async def acycle_key(self) -> None:
+        await sync_to_async(self.cycle_key)()
+
+    @classmethod
+    def clear_expired(cls) -> None:
+        """Do nothing: Sojourn's janitor removes expired sessions."""
+
+    def get_expiry_age(self, **kwargs: Any) -> int:
+        age = super().get_expiry_age(**kwargs)
+        end = None if kwargs else self._earlier_end(age)
+        return age if end is None else max(0, round((end - datetime.now(UTC)).total_seconds()))
+
+    def get_expiry_date(self, **kwargs: Any) -> datetime:
+        date = super().get_expiry_date(**kwargs)
+        end = None if kwargs else self._earlier_end(super().get_expiry_age())
+        if end is None:
+            return date
+        return end if timezone.is_aware(date) else timezone.make_naive(end)
+
+    async def aget_expiry_age(self, **kwargs: Any) -> int:
+        return await sync_to_async(self.get_expiry_age)(**kwargs)
+
+    async def aget_expiry_date(self, **kwargs: Any) -> datetime:
+        return await sync_to_async(self.get_expiry_date)(**kwargs)
+
+    def lifetime(self) -> int:
+        """Return the seconds that the session is to last from a write."""
+        return self.get_expiry_age(modification=timezone.now())
+
+    def has_stored(self, name: str, value: Any) -> bool:
+        """Say whether Sojourn holds this value, as of this store's last call."""
+        return (self._stored or {}).get(name) == encode({name: value}, self.serializer)[name]
+
+    def has_login(self, user_id: str, auth_hash: str) -> bool:
+        is_users = (self.browser.session or {}).get("userId") == user_id
+        return is_users and self.has_stored(HASH_SESSION_KEY, auth_hash)
+
+    def log_in(self, user: Any, intent: str = "login", *, carry: bool = True) -> None:
+        """Replace the session by a new one of the user whose login has just been put into it."""
+        stored = {name: text for name, text in self._loaded().items() if name not in LOGIN_NAMES}
+        if SESSION_KEY in self._loaded() and self._has_new_user():
+            stored = dict.fromkeys(stored, OUTDATED)  # Sojourn carries nothing over to another user.
+        try:
+            user_id = self._session[LOGIN_OWNER] = self.config.users.user_id(user)
+            result = self._commit(intent, stored, userId=user_id, carry=carry)
+            if result["outcome"] != "saved":
+                raise LoginRefused(result["reason"])
+        except Exception:
+            self._session_cache, self.modified = self._accept(), False
+            raise
+        # Sojourn says which values carry over. The view may hold on to a list or a dict, so each stays the same object.
+        self._session_cache = {name: self._session.get(name, value) for name, value in self._accept().items()}
+        self._stored = encode(self._session, self.serializer)
+
+    def _earlier_end(self, age: int) -> datetime | None:
+        """Django answers as if this request wrote the session. Return the true end where no write could reach that."""
+        record = self.browser.session
+        if not record or self._has_new_expiry():
+            return None
+        is_cut = record["idleTimeoutSeconds"] < whole_seconds(age) and not self.modified
+        return datetime.fromisoformat(record["expiresAt"]) if is_cut or self.browser.passive else None
+
+    def _has_expired(self, expiry: Any) -> bool:
+        """Sojourn counts in whole seconds, and another application may have extended the session."""
+        try:
+            return bool(expiry) and self.get_expiry_age(expiry=expiry) < 0
+        except (TypeError, ValueError):
+            return True
+
+    def _has_new_expiry(self) -> bool:
+        if EXPIRY in self._session:
+            return not self.has_stored(EXPIRY, self._session[EXPIRY])
+        return EXPIRY in self._loaded()
+
+    def _has_new_user(self) -> bool:
+        return SESSION_KEY in self._session and not self.has_stored(SESSION_KEY, self._session[SESSION_KEY])
+
+    def _loaded(self) -> dict[str, bytes]:
+        """Return the stored values, after reading them if need be. Django's clear() fills the cache without a read."""
+        if self._stored is None:
+            cache = getattr(self, "_session_cache", None)
+            values = self.load()
+            self._session_cache = values if cache is None else cache
+        return self._stored or {}
+
+    def _accept(self) -> Json:
+        """Take Sojourn's last answer as the stored state, and return the values that Django is to see."""
+        prefix, raw = self.config.prefix, self.browser.session["attributes"] if self.browser.session else {}
+        self._session_key = self.browser.token
+        try:
+            values = decode(raw, prefix, self.serializer)
+        except Unreadable as error:
+            # The missing value may be the one that restricts the user. Django's engines show an empty session too.
+            logger.warning("%s The session is treated as empty.", error)
+            self._stored = {name.removeprefix(prefix): OUTDATED for name in raw if name.startswith(prefix)}
+            return {}
+        login = {name: values.pop(name) for name in (*LOGIN_NAMES, LOGIN_OWNER) if name in values}
+        if self.browser.state == "user" and self.browser.session:
+            values |= login_to_show(login, self.browser.session["userId"], self.browser.shared, self.config.users)
+            if not login and not self.config.api.options.shared_login:
+                warn_once(FOREIGN_LOGIN)
+        self._stored = encode(values, self.serializer) | dict.fromkeys(signed_with_old_key(raw, prefix), OUTDATED)
+        return values
+
+    def _forget(self) -> None:
+        self.clear()
+        self.browser.session = self.browser.token = self._session_key = None
+        self._stored = {}
+
+    def _write(self, intent: str, **fields: Any) -> None:
+        had_user, has_new_user = SESSION_KEY in self._loaded(), self._has_new_user()
+        # Tests, among others, put a login into the session without calling login().
+        if has_new_user and (user := verified_user(self._session)):
+            self.log_in(user)
+            return
+        if had_user and (has_new_user or SESSION_KEY not in self._session):
+            # In Django, clear() logs the user out. A Sojourn session never loses its user, so it must end.
+            values = self._session
+            self.flush()
+            self.update(values)
+        if self._commit(intent if self.browser.session else "save", self._loaded(), **fields)["outcome"] != "saved":
+            self._dropped()
+
+    def _dropped(self) -> None:
+        raise UpdateError
+
+    def _client(self) -> Json:
+        return {}
+
+    @sensitive_variables()
+    def _commit(self, intent: str, stored: dict[str, bytes], **fields: Any) -> Json:
+        """Send an intent with the values that differ from stored."""
+        values = self._session
+        if "userId" not in fields and self._has_new_user():
+            # Django would refuse this login, so the session stays a visitor's, which holds none.
+            values = {name: value for name, value in values.items() if name not in LOGIN_NAMES}
+        encoded = encode(values, self.serializer)
+        is_new = intent == "login" or (not self.browser.session and "userId" not in fields)
+        if is_new:
+            fields |= {"policy": self.config.api.options.policy, "client": self._client()}
+        if is_new or "userId" in fields or self._has_new_expiry():
+            self.browser.passive = False
+        if is_new or self._has_new_expiry() or not (self.browser.passive or self.browser.shared):
+            fields["lifetimeSeconds"] = whole_seconds(self.lifetime())
+        if intent == "save":  # A new session is made even if it is empty. A longer one needs a longer cookie.
+            fields["resendCookie"] = is_new or ("lifetimeSeconds" in fields and fields.get("resendCookie", False))
+        else:
+            fields.pop("resendCookie", None)
+        changed, removed = changes(stored, encoded, self.config.prefix)
+        try:
+            result = self.browser.commit(intent, set=changed, remove=removed, **fields)
+        except Problem as problem:
+            if problem.code == "too_large" or (problem.code == "invalid_request" and "attribute" in str(problem)):
+                raise rejected(changed, problem) from None
+            raise
+        if result["outcome"] == "saved":
+            self._session_key, self._stored = self.browser.token, encoded
+            allowed = result["session"]["idleTimeoutSeconds"]
+            if values.get(EXPIRY) and allowed < fields.get("lifetimeSeconds", 0):
+                warn_once(CUT_TO_POLICY, result["session"]["policy"], allowed)
+        return result

@@ -1,0 +1,14 @@
+"""The one place that makes a Browser."""
+
+from collections.abc import Callable, Iterable
+
+from .client.api import Json
+from .client.browser import Browser
+from .config import get_config
+
+
+def new_browser(
+    cookies: Iterable[str | None], client: Callable[[], Json] | None = None, *, passive: bool = False
+) -> Browser:
+    """client describes the device. It is given only for a request's own session, whose cookie reaches the browser."""
+    return Browser(get_config().api, cookies, passive=passive)

@@ -1,0 +1,80 @@
+"""The system checks. A server runs none, so the middleware logs their messages when it starts."""
+
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from django.apps import apps
+from django.conf import global_settings, settings
+from django.contrib.sessions.middleware import SessionMiddleware
+from django.core.checks import CheckMessage, Error, Warning
+from django.core.exceptions import ImproperlyConfigured
+from django.utils.module_loading import import_string
+
+from .client.api import Problem, Unavailable
+from .client.lifetime import lifetime_warning
+from .config import Config, get_config, is_engine, logger
+
+OTHER_ENGINE = 'SOJOURN has no effect until you set SESSION_ENGINE = "sojourn_django".'
+NO_MIDDLEWARE = "MIDDLEWARE has neither Django's SessionMiddleware nor a subclass, so an outage is answered with 500."
+NO_APP = (
+    'Add "sojourn_django" to INSTALLED_APPS, so that a command or a task that changes a password ends sessions too.'
+)
+
+
+def check_settings(**_: Any) -> list[CheckMessage]:
+    if not is_engine():
+        return [Warning(OTHER_ENGINE, id="sojourn.W003")] if getattr(settings, "SOJOURN", None) else []
+    try:
+        config = get_config()
+    except ImproperlyConfigured as error:
+        return [Error(str(error), id="sojourn.E001")]
+    found = _check_lifetime(config)
+    if not _has_session_middleware():
+        found.append(Warning(NO_MIDDLEWARE, id="sojourn.W005"))
+    if not apps.is_installed("sojourn_django"):
+        found.append(Warning(NO_APP, id="sojourn.W006"))
+    for name in ("SESSION_CACHE_ALIAS", "SESSION_FILE_PATH"):
+        if not config.move_from and getattr(settings, name) != getattr(global_settings, name):
+            found.append(Warning(f"{name} has no effect, because the sessions are in Sojourn.", id="sojourn.W007"))
+    return found
+
+
+def check_cookie(**_: Any) -> list[CheckMessage]:
+    """Stand in for Django's deployment checks, which run only if its own application or middleware is named."""
+    if (
+        apps.is_installed("django.contrib.sessions")
+        or SessionMiddleware.__module__ + ".SessionMiddleware" in settings.MIDDLEWARE
+    ):
+        return []
+    flags = {"SESSION_COOKIE_SECURE": "sojourn.W001", "SESSION_COOKIE_HTTPONLY": "sojourn.W002"}
+    return [
+        Warning(f"Set {name} = True, because the cookie holds the session's token.", id=code)
+        for name, code in flags.items()
+        if not getattr(settings, name)
+    ]
+
+
+@cache
+def log_once(_: Config) -> None:
+    for message in check_settings():
+        if not message.is_silenced():
+            logger.log(message.level, "%s (%s)", message.msg, message.id)
+
+
+def _check_lifetime(config: Config) -> list[CheckMessage]:
+    try:
+        warning = lifetime_warning(config.api, settings.SESSION_COOKIE_AGE)
+    except Unavailable:  # Commands also run where there is no Sojourn, as in the build of an image.
+        return []
+    except Problem as problem:
+        return [Error(f'SOJOURN["POLICY"] cannot be used. {problem}', id="sojourn.E004")]
+    return [Warning(f"SESSION_COOKIE_AGE: {warning}", id="sojourn.W004")] if warning else []
+
+
+def _has_session_middleware() -> bool:
+    for path in settings.MIDDLEWARE:
+        with suppress(ImportError):  # Django reports that when it starts.
+            if isinstance(middleware := import_string(path), type) and issubclass(middleware, SessionMiddleware):
+                return True
+    return False

@@ -1,0 +1,167 @@
+"""Ends a user's sessions after a new password, a deactivation or a deletion.
+
+Django only refuses such a session when it next sees it. Forward auth and other applications would still accept it.
+"""
+
+import atexit
+import threading
+import time
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from django.apps import apps
+from django.conf import settings
+from django.contrib.auth.hashers import get_hasher, identify_hasher
+from django.db import transaction
+from django.db.models.signals import post_delete, post_init, post_save, pre_save
+
+from .client import devices
+from .client.api import Problem, Unavailable
+from .config import get_config, is_engine, logger
+from .scope import RequestScope, running_scope
+
+FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 0.5, 10
+NOT_ENDED = "The sessions of the user %r have not been ended: %s."
+BY_HAND = "End them with `sojourn revoke --user`"
+
+
+class Waiting(NamedTuple):
+    """A user's sessions that could not be ended yet."""
+
+    kept: str | None  # the id of the session that is to stay
+
+
+_waiting: dict[str, Waiting] = {}
+_lock = threading.Lock()
+
+
+def connect() -> None:
+    """Listen to the user model and its subclasses only: a receiver for all models would slow every deletion."""
+    try:
+        user_model = apps.get_model(settings.AUTH_USER_MODEL)
+    except LookupError:
+        return
+    for model in apps.get_models():
+        if issubclass(model, user_model):
+            post_init.connect(_remember_password, model)
+            pre_save.connect(_before_save, model)
+            post_save.connect(_after_save, model)
+            if model._meta.concrete_model is user_model._meta.concrete_model:
+                post_delete.connect(_after_delete, model)
+
+
+def finish(scope: RequestScope) -> None:
+    """End the sessions of the users whom a request has changed. By now it is known which session has the new hash."""
+    while scope.revoked_users:
+        user_id, auth_hash = scope.revoked_users.popitem()
+        kept = [s.browser.session for s in scope.stores if auth_hash is not None and s.has_login(user_id, auth_hash)]
+        _end_sessions(user_id, kept[-1]["id"] if kept and kept[-1] else None)
+
+
+def _remember_password(instance: Any, **_: Any) -> None:
+    instance._state.sojourn_password = vars(instance).get("password")
+
+
+def _before_save(sender: Any, instance: Any, raw: bool, using: str, **_: Any) -> None:
+    """Read the stored user only if this save may matter, so that an ordinary one costs no query."""
+    state = instance._state
+    has_new_password = vars(instance).get("password") != getattr(state, "sojourn_password", None)
+    is_inactive = "is_active" not in instance.get_deferred_fields() and not getattr(instance, "is_active", True)
+    if is_engine() and (raw or (not state.adding and (has_new_password or is_inactive))):
+        state.sojourn_before = sender._base_manager.using(using).filter(pk=instance.pk).first()
+
+
+def _after_save(sender: Any, instance: Any, using: str, update_fields: frozenset[str] | None, **_: Any) -> None:
+    if update_fields is None or "password" in update_fields:
+        _remember_password(instance)
+    if (before := vars(instance._state).pop("sojourn_before", None)) is None:
+        return
+    after = sender._base_manager.using(using).get(pk=instance.pk)
+    old, new = getattr(before, "password", None), getattr(after, "password", None)
+    if getattr(before, "is_active", True) and not getattr(after, "is_active", True):
+        _revoke_on_commit(before, None, using)
+    elif old != new and not _is_hash_upgrade(instance, str(old), update_fields):
+        _revoke_on_commit(before, getattr(after, "get_session_auth_hash", str)(), using)
+
+
+def _after_delete(instance: Any, using: str, **_: Any) -> None:
+    if is_engine():
+        _revoke_on_commit(instance, None, using)
+
+
+def _is_hash_upgrade(user: Any, old: str, update_fields: frozenset[str] | None) -> bool:
+    """check_password() saves a stronger hash of the same password. It clears _password to say so."""
+    if update_fields != frozenset({"password"}) or getattr(user, "_password", None) is not None:
+        return False
+    with suppress(ValueError):  # An unusable password has no hasher.
+        preferred = get_hasher()
+        is_outdated = identify_hasher(old).algorithm != preferred.algorithm or preferred.must_update(old)
+        return is_outdated and identify_hasher(user.password).algorithm == preferred.algorithm
+    return False
+
+
+def _revoke_on_commit(user: Any, auth_hash: str | None, using: str) -> None:
+    user_id = get_config().users.user_id(user)
+
+    def revoke() -> None:
+        if not (scope := running_scope()):
+            _end_sessions(user_id, None)
+        elif scope.revoked_users.get(user_id, "") is not None:  # After a deactivation, no session stays.
+            scope.revoked_users[user_id] = auth_hash
+
+    transaction.on_commit(revoke, using)
+
+
+def _end_sessions(user_id: str, kept: str | None) -> None:
+    """The change is in the database already, so an outage fails nothing. A thread goes on trying."""
+    reason: object = "earlier users are waiting too"  # A change of many users must not wait for a timeout each.
+    if not _waiting:
+        try:
+            _call(user_id, kept)
+            return
+        except Unavailable as outage:
+            reason = outage
+    logger.error(f"{NOT_ENDED} This process keeps trying.", user_id, reason)
+    with _lock:
+        is_first = not _waiting
+        _waiting[user_id] = Waiting(kept)
+    if is_first:
+        threading.Thread(target=_retry, name="sojourn-revocation", daemon=True).start()
+
+
+def _call(user_id: str, kept: str | None) -> None:
+    api = get_config().api
+    try:
+        if kept:
+            devices.log_out_others(api, {"userId": user_id, "id": kept})
+        else:
+            devices.log_out_user(api, user_id)
+    except Problem as problem:
+        logger.error(f"{NOT_ENDED} {BY_HAND}.", user_id, problem)
+
+
+def _retry() -> None:
+    pause = FIRST_RETRY_SECONDS
+    while _waiting:
+        time.sleep(pause)
+        pause = min(2 * pause, LAST_RETRY_SECONDS)
+        with suppress(Unavailable):
+            _end_waiting()
+
+
+def _end_waiting() -> None:
+    for user_id, entry in list(_waiting.items()):
+        _call(user_id, entry.kept)
+        logger.warning("The sessions of the user %r have now been ended.", user_id)
+        with _lock:
+            if _waiting.get(user_id) is entry:  # The user may have been changed again meanwhile.
+                del _waiting[user_id]
+
+
+@atexit.register
+def _report_waiting() -> None:
+    try:
+        _end_waiting()
+    except Unavailable as outage:
+        for user_id in list(_waiting):
+            logger.error(f"{NOT_ENDED} This process is ending. {BY_HAND}.", user_id, outage)

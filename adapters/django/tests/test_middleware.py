@@ -1,0 +1,113 @@
+"""Applications that subclass Django's middleware or this engine, or that only name the engine."""
+
+import subprocess
+import sys
+from types import ModuleType
+from unittest import mock
+
+from django.conf import settings
+from django.contrib import auth
+from django.contrib.sessions.middleware import SessionMiddleware
+from django.contrib.sessions.models import Session
+from django.test import override_settings
+
+from sojourn_django import SessionStore, devices
+
+from .case import Browser, Case, outage, record_of
+
+
+class CallsSuper(SessionMiddleware):
+    def process_response(self, request, response):
+        response = super().process_response(request, response)
+        response["Seen"] = "yes"
+        return response
+
+
+class ReplacesBoth(SessionMiddleware):
+    def process_request(self, request):
+        request.session = self.SessionStore(request.COOKIES.get("sessionid"))
+
+    def process_response(self, request, response):
+        if request.session.modified and not request.session.is_empty() and response.status_code < 500:
+            request.session.save()
+            response.set_cookie("sessionid", request.session.session_key)
+        return response
+
+
+class SecondCookie(SessionMiddleware):
+    def process_request(self, request):
+        request.second_session = self.SessionStore(request.COOKIES.get("second"))
+
+    def process_response(self, request, response):
+        return response
+
+
+def with_middleware(*names):
+    return override_settings(MIDDLEWARE=[*names, *settings.MIDDLEWARE[1:]])
+
+
+class MiddlewareTests(Case):
+    def test_a_visit_under_each_middleware(self):
+        choices = [[f"{__name__}.CallsSuper"], [f"{__name__}.ReplacesBoth"]]
+        choices += [["sojourn_django.middleware.SessionMiddleware", f"{__name__}.SecondCookie"]]
+        for names in choices:
+            with self.subTest(names), with_middleware(*names):
+                browser = Browser()
+                browser.store(cart=1)
+                browser.log_in(self.user)
+                browser.run(lambda request: request.session.cycle_key())
+                self.assertEqual((browser.user(), browser.read("cart")), (self.user.pk, 1))
+                with outage():
+                    self.assertAnswer(browser.store(cart=2), 503)
+                token = browser.token
+                browser.run(auth.logout)
+                self.assertAnswer(Browser().run(lambda request: (auth.login(request, self.user), 1 / 0)), 500)
+                self.assertEqual((record_of(token), devices.log_out_user(self.user)), (None, 0))
+
+    def test_a_late_write_sets_no_cookie_under_a_subclass(self):
+        for name in ("CallsSuper", "ReplacesBoth"):
+            with with_middleware(f"{__name__}.{name}"):
+                (browser := Browser()).store(cart=1)
+                late_tab = Browser(browser.token)
+                browser.log_in(self.user)
+                self.assertNotIn("sessionid", late_tab.store(cart=2).cookies)
+
+    def test_a_subclass_of_the_store(self):
+        class Store(SessionStore):
+            def get_session_cookie_age(self):
+                return 600
+
+        engine = ModuleType("own_engine")
+        engine.SessionStore = Store
+        with mock.patch.dict(sys.modules, own_engine=engine), override_settings(SESSION_ENGINE="own_engine"):
+            self.assertEqual(self.client.log_in(self.user).cookies["sessionid"]["max-age"], 600)
+        self.assertEqual(record_of(self.client.token)["idleTimeoutSeconds"], 600)
+
+    @override_settings(SESSION_ENGINE="django.contrib.sessions.backends.db", SOJOURN=None)
+    def test_another_engine_is_left_alone(self):
+        self.assertNotIn("Cache-Control", self.client.log_in(self.user))
+        self.assertEqual((Session.objects.get().pk, self.client.user()), (self.client.token, self.user.pk))
+        self.user.delete()
+
+    def test_two_settings_are_enough(self):
+        program = """if True:
+            import sys, django
+            from django.conf import settings
+            from django.http import HttpResponse
+            from django.test import Client
+            from django.urls import path
+            settings.configure(
+                SECRET_KEY="x", ALLOWED_HOSTS=["*"], ROOT_URLCONF=__name__,
+                MIDDLEWARE=["django.contrib.sessions.middleware.SessionMiddleware"],
+                SESSION_ENGINE="sojourn_django", SOJOURN={"URL": sys.argv[1], "API_KEY": "dev"},
+            )
+            django.setup()
+            urlpatterns = [path("", lambda request: HttpResponse(request.session.setdefault("a", 1)))]
+            response = Client().get("/")
+            print(response["Cache-Control"], response.cookies["sessionid"].value)
+        """
+        command = [sys.executable, "-c", program, settings.SOJOURN["URL"]]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        cache_control, token = done.stdout.split()
+        self.assertEqual((cache_control, record_of(token)["attributes"]), ("no-store", {"django:a": 1}))
+        self.assertIn("sojourn.W006", done.stderr)
