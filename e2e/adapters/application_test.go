@@ -26,7 +26,8 @@ const (
 	neighbourKey  = "the-key-of-another-application-in-the-realm"
 	otherRealmKey = "the-key-of-an-application-in-another-realm"
 
-	sessionCookie = "session"
+	sessionCookie  = "session"
+	rememberCookie = "remember"
 	// policyIdleSeconds is below Spring's and Django's default lifetimes, so those must be cut.
 	policyIdleSeconds = 1200
 	policyMaxSessions = 3
@@ -34,8 +35,18 @@ const (
 
 func sharingKey(framework string) string { return "the-key-of-the-sharing-application-in-" + framework }
 
-// startSojourn starts an API whose keys for applications lack the admin scope.
+// startSojourn starts an API with a stored default policy.
 func startSojourn(t *testing.T, flags ...string) harness.API {
+	t.Helper()
+	api := startSojournWithoutPolicy(t, flags...)
+	api.Put("/v1/policies/default", harness.Object{
+		"idleTimeoutSeconds": policyIdleSeconds, "maxSessionsPerUser": policyMaxSessions, "onLimit": "reject",
+	}).Want(200)
+	return api
+}
+
+// startSojournWithoutPolicy starts an API with the built-in default policy. Its keys for applications lack the admin scope.
+func startSojournWithoutPolicy(t *testing.T, flags ...string) harness.API {
 	t.Helper()
 	entry := func(name, realm, key string) string {
 		return fmt.Sprintf("- {name: %s, realm: %s, key: %s, scopes: [validate, read, write, revoke, import]}\n", name, realm, key)
@@ -45,11 +56,7 @@ func startSojourn(t *testing.T, flags ...string) harness.API {
 	for _, framework := range frameworks {
 		keys += entry(framework, "default", sharingKey(framework))
 	}
-	api := harness.NewStore(t, redistest.Shared(t, redistest.Standalone)).API(append(flags, "--api-keys-file="+harness.File(t, keys))...)
-	api.Put("/v1/policies/default", harness.Object{
-		"idleTimeoutSeconds": policyIdleSeconds, "maxSessionsPerUser": policyMaxSessions, "onLimit": "reject",
-	}).Want(200)
-	return api
+	return harness.NewStore(t, redistest.Shared(t, redistest.Standalone)).API(append(flags, "--api-keys-file="+harness.File(t, keys))...)
 }
 
 func startSojournWithForwardAuth(t *testing.T) harness.API {

@@ -5,6 +5,7 @@ package adapters
 import (
 	"crypto/rand"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -44,12 +45,24 @@ func loginPage(user string) page {
 	return page{"/login", url.Values{"username": {user}, "password": {"secret"}}}
 }
 
+// with returns the page with one more field in its form.
+func (p page) with(name, value string) page {
+	p.form = maps.Clone(p.form)
+	p.form.Set(name, value)
+	return p
+}
+
+// then returns the page with an order for what follows its work: "crash" or "redirect".
+func (p page) then(what string) page { return page{p.path + "?then=" + what, p.form} }
+
 // browser holds one session cookie. A copy of it is a tab whose request left with the cookie of that moment.
 type browser struct {
 	t     *testing.T
 	url   string
 	agent string
 	token string // the cookie's value, or empty for none
+	// remember is the value of the framework's remember-me cookie, or empty for none.
+	remember string
 	// balancer, if set, takes the place of url. It names the instance for each request.
 	balancer func() string
 }
@@ -75,6 +88,9 @@ func (b browser) request(p page) harness.Request {
 	if b.token != "" {
 		request.Header["Cookie"] = "theme=dark; " + sessionCookie + "=" + b.token
 	}
+	if b.remember != "" {
+		request.Header["Cookie"] = strings.TrimPrefix(request.Header["Cookie"]+"; "+rememberCookie+"="+b.remember, "; ")
+	}
 	return request
 }
 
@@ -91,19 +107,27 @@ func (b *browser) open(p page) harness.Response {
 }
 
 func (b *browser) receive(answer harness.Response) harness.Response {
-	for _, cookie := range cookiesSetBy(answer) {
-		b.token = cookie.Value
-		if cookie.MaxAge < 0 || !cookie.Expires.IsZero() && cookie.Expires.Before(time.Now()) {
-			b.token = ""
+	for name, held := range map[string]*string{sessionCookie: &b.token, rememberCookie: &b.remember} {
+		for _, cookie := range cookiesNamed(name, answer) {
+			*held = cookie.Value
+			if clears(cookie) {
+				*held = ""
+			}
 		}
 	}
 	return answer
 }
 
-func cookiesSetBy(answer harness.Response) []*http.Cookie {
+func clears(cookie *http.Cookie) bool {
+	return cookie.MaxAge < 0 || cookie.MaxAge == 0 && !cookie.Expires.IsZero() && cookie.Expires.Before(time.Now())
+}
+
+func cookiesSetBy(answer harness.Response) []*http.Cookie { return cookiesNamed(sessionCookie, answer) }
+
+func cookiesNamed(name string, answer harness.Response) []*http.Cookie {
 	var cookies []*http.Cookie
 	for _, cookie := range (&http.Response{Header: answer.Header}).Cookies() {
-		if cookie.Name == sessionCookie {
+		if cookie.Name == name {
 			cookies = append(cookies, cookie)
 		}
 	}

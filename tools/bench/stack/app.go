@@ -13,7 +13,7 @@ const CookieName = "session"
 
 // StartStockApp starts the adapters' test application for a framework, on the framework's own Redis store.
 func StartStockApp(ctx context.Context, framework, redisURL string) (*System, error) {
-	return startApp(ctx, framework, "STOCK_REDIS_URL="+redisURL, "SPRING_PROFILES_ACTIVE=redis", "SPRING_DATA_REDIS_URL="+redisURL)
+	return startApp(ctx, framework, "STORE=stock", "STOCK_REDIS_URL="+redisURL)
 }
 
 // StartAdaptedApp starts the same application on Sojourn's adapter.

@@ -15,8 +15,13 @@ LOGGING = {
     "root": {"handlers": ["stderr"]},
 }
 
+if seconds := environ.get("LIFETIME_SECONDS"):
+    SESSION_COOKIE_AGE = int(seconds)
+
 if redis_url := environ.get("STOCK_REDIS_URL"):
     CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": redis_url}}
+
+if environ.get("STORE") == "stock":
     SESSION_ENGINE = "django.contrib.sessions.backends.cache"
     MIDDLEWARE.insert(0, "django.contrib.sessions.middleware.SessionMiddleware")
 else:

@@ -8,6 +8,7 @@ from urllib.request import urlopen
 from django.contrib import auth
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse, StreamingHttpResponse
+from django.shortcuts import redirect
 from django.urls import URLPattern, path
 
 from sojourn_django import LoginRefused, devices, record_second_factor
@@ -29,16 +30,21 @@ def hold(get_response: View) -> View:
     return middleware
 
 
-def route(name: str, *, private: bool = False) -> Callable[[View], None]:
+def route(*names: str, private: bool = False) -> Callable[[View], None]:
     """Add a view. One that returns nothing answers 204."""
 
     def add(view: View) -> None:
         def serve(request: HttpRequest) -> HttpResponseBase:
             if private and not request.user.is_authenticated:
                 return HttpResponse(status=401)
-            return view(request) or HttpResponse(status=204)
+            response = view(request)
+            if request.GET.get("then") == "crash":
+                raise RuntimeError("The test asked for a crash.")
+            if request.GET.get("then") == "redirect":
+                return redirect("/me")
+            return response or HttpResponse(status=204)
 
-        urlpatterns.append(path(name, serve))
+        urlpatterns.extend(path(name, serve) for name in names)
 
     return add
 
@@ -53,14 +59,14 @@ def plain(request: HttpRequest) -> HttpResponse:
     return HttpResponse("ok")
 
 
-@route("me")
+@route("me", "passive/me")
 def me(request: HttpRequest) -> HttpResponse:
     user = request.user.get_username() or None
     attributes = {name: value for name, value in request.session.items() if name.startswith("my_")}
     return JsonResponse({"user": user, "attributes": attributes})
 
 
-@route("set")
+@route("set", "passive/set")
 def set_value(request: HttpRequest) -> None:
     request.session[request.POST["name"]] = json.loads(request.POST["value"])
 
@@ -70,9 +76,19 @@ def remove(request: HttpRequest) -> None:
     request.session.pop(request.POST["name"], None)
 
 
+@route("append")
+def append(request: HttpRequest) -> None:
+    request.session[request.POST["name"]].append(json.loads(request.POST["value"]))
+
+
+@route("id")
+def session_id(request: HttpRequest) -> HttpResponse:
+    return HttpResponse(request.session.session_key or "")
+
+
 @route("set-unserializable")
 def set_unserializable(request: HttpRequest) -> None:
-    request.session[request.POST["name"]] = object()
+    request.session[request.POST["name"]] = lambda: None
 
 
 @route("stream")
@@ -84,17 +100,27 @@ def stream(request: HttpRequest) -> StreamingHttpResponse:
 @route("login")
 def login(request: HttpRequest) -> HttpResponse | None:
     user = auth.authenticate(request, username=request.POST["username"], password=request.POST["password"])
+    if not user:
+        return HttpResponse(status=401)
     try:
-        return auth.login(request, user) if user else HttpResponse(status=401)
+        auth.login(request, user)
     except LoginRefused as refusal:
         if refusal.code == "session_limit":
             return HttpResponse(status=409)
         raise
+    if "seconds" in request.POST:
+        request.session.set_expiry(int(request.POST["seconds"]))
+    return None
 
 
 @route("logout")
 def logout(request: HttpRequest) -> None:
     auth.logout(request)
+
+
+@route("destroy")
+def destroy(request: HttpRequest) -> None:
+    request.session.flush()
 
 
 @route("logout-and-set")

@@ -29,7 +29,8 @@ app.use(async (req, _res, next) => {
 
 app.get("/private", loggedIn, (req, res) => res.type("text").send(req.user.name));
 app.get("/plain", (_req, res) => res.send("ok"));
-app.get("/me", (req, res) => {
+app.get("/id", (req, res) => res.send(req.sessionID));
+app.get(["/me", "/passive/me"], (req, res) => {
   const attributes = Object.entries(req.session).filter(([name]) => name.startsWith("my_"));
   res.json({ user: req.user?.name ?? null, attributes: Object.fromEntries(attributes) });
 });
@@ -42,7 +43,9 @@ function action(path, ...handlers) {
   const work = handlers.pop();
   app.post(path, ...handlers, async (req, res) => {
     await work(req);
-    res.sendStatus(204);
+    if (req.query.then === "crash") throw new Error("The test asked for a crash.");
+    if (req.query.then === "redirect") res.redirect("/me");
+    else res.sendStatus(204);
   });
 }
 
@@ -50,15 +53,19 @@ function set(req) {
   req.session[req.body.name] = JSON.parse(req.body.value);
 }
 
-action("/set", set);
+function setLifetime(req) {
+  if (req.body.seconds) req.session.cookie.maxAge = req.body.seconds * 1000;
+}
+
+action(["/set", "/passive/set"], set);
+action("/append", (req) => req.session[req.body.name].push(JSON.parse(req.body.value)));
 action("/remove", (req) => delete req.session[req.body.name]);
 action("/set-unserializable", (req) => {
   req.session[req.body.name] = 1n;
 });
-action("/timeout", (req) => {
-  req.session.cookie.maxAge = req.body.seconds * 1000;
-});
-action("/login", passport.authenticate("local", { keepSessionInfo: true }), () => {});
+action("/timeout", setLifetime);
+action("/login", passport.authenticate("local", { keepSessionInfo: true }), setLifetime);
+action("/destroy", (req) => call(req.session, "destroy"));
 action("/logout", (req) => call(req, "logout"));
 action("/logout-and-set", async (req) => {
   await call(req, "logout");

@@ -2,7 +2,8 @@
 import { readFileSync } from "node:fs";
 
 const { env } = process;
-const common = { name: env.COOKIE_NAME, secret: "not a secret", resave: false, saveUninitialized: false };
+const cookie = env.LIFETIME_SECONDS ? { maxAge: env.LIFETIME_SECONDS * 1000 } : {};
+const common = { name: env.COOKIE_NAME, cookie, secret: "not a secret", resave: false, saveUninitialized: false };
 
 async function inSojourn() {
   const { sojourn } = await import("sojourn-express");
@@ -25,5 +26,4 @@ async function inRedis(url) {
   return session({ ...common, store: new RedisStore({ client: await createClient({ url }).connect() }) });
 }
 
-// With STOCK_REDIS_URL the application runs on express-session and connect-redis, for comparison.
-export const sessions = await (env.STOCK_REDIS_URL ? inRedis(env.STOCK_REDIS_URL) : inSojourn());
+export const sessions = await (env.STORE === "stock" ? inRedis(env.STOCK_REDIS_URL) : inSojourn());

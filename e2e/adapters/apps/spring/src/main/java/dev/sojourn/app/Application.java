@@ -11,9 +11,12 @@ import org.springframework.security.core.AuthenticationException;
 import org.springframework.security.core.userdetails.User;
 import org.springframework.security.core.userdetails.UserDetailsService;
 import org.springframework.security.web.SecurityFilterChain;
+import org.springframework.security.web.access.intercept.AuthorizationFilter;
 import org.springframework.security.web.authentication.HttpStatusEntryPoint;
 import org.springframework.security.web.authentication.logout.LogoutFilter;
 import org.springframework.security.web.authentication.session.SessionAuthenticationException;
+import org.springframework.security.web.authentication.switchuser.SwitchUserFilter;
+import org.springframework.security.web.context.HttpSessionSecurityContextRepository;
 
 /** Form login for anyone whose password is "secret". */
 @SpringBootApplication(proxyBeanMethods = false)
@@ -24,20 +27,39 @@ public class Application {
     }
 
     @Bean
-    SecurityFilterChain security(HttpSecurity http, Environment environment) throws Exception {
+    SecurityFilterChain security(HttpSecurity http, Environment environment, UserDetailsService users) throws Exception {
         return http
                 .csrf(csrf -> csrf.disable())
                 .requestCache(cache -> cache.disable())
                 .addFilterBefore(new HoldFilter(environment.getProperty("HOLD_URL")), LogoutFilter.class)
+                .addFilterAfter(impersonation(users), AuthorizationFilter.class)
                 .authorizeHttpRequests(requests -> requests
                         .requestMatchers("/private", "/change-id", "/devices", "/logout-others", "/logout-everywhere").authenticated()
+                        .requestMatchers("/impersonate", "/socket").authenticated()
                         .anyRequest().permitAll())
                 .exceptionHandling(errors -> errors.authenticationEntryPoint(new HttpStatusEntryPoint(HttpStatus.UNAUTHORIZED)))
                 .formLogin(login -> login
-                        .successHandler((request, response, user) -> response.setStatus(204))
+                        .successHandler((request, response, user) -> {
+                            if (request.getParameter("seconds") != null) {
+                                request.getSession().setMaxInactiveInterval(Integer.parseInt(request.getParameter("seconds")));
+                            }
+                            Pages.finish(request, response);
+                        })
                         .failureHandler((request, response, failure) -> response.setStatus(statusOf(failure))))
-                .logout(logout -> logout.logoutSuccessHandler((request, response, user) -> response.setStatus(204)))
+                .rememberMe(remember -> remember.key("for tests only").rememberMeParameter("remember").rememberMeCookieName("remember"))
+                .logout(logout -> logout.logoutSuccessHandler((request, response, user) -> Pages.finish(request, response)))
                 .build();
+    }
+
+    private static SwitchUserFilter impersonation(UserDetailsService users) {
+        SwitchUserFilter filter = new SwitchUserFilter();
+        filter.setUserDetailsService(users);
+        filter.setSwitchUserUrl("/impersonate");
+        filter.setExitUserUrl("/stop-impersonating");
+        filter.setSecurityContextRepository(new HttpSessionSecurityContextRepository());
+        filter.setSuccessHandler((request, response, user) -> response.setStatus(204));
+        filter.setFailureHandler((request, response, failure) -> response.setStatus(statusOf(failure)));
+        return filter;
     }
 
     private static int statusOf(AuthenticationException failure) {

@@ -9,6 +9,7 @@ import java.io.IOException;
 import java.security.Principal;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import org.springframework.boot.json.JsonParser;
 import org.springframework.boot.json.JsonParserFactory;
@@ -25,12 +26,34 @@ class Pages {
 
     private static final JsonParser JSON = JsonParserFactory.getJsonParser();
 
+    /** Ends a request as its parameter "then" asks. */
+    static void finish(HttpServletRequest request, HttpServletResponse response) throws IOException {
+        String then = request.getParameter("then");
+        if ("crash".equals(then)) {
+            throw new IllegalStateException("The test asked for a crash.");
+        } else if ("redirect".equals(then)) {
+            response.sendRedirect("/me");
+        } else {
+            response.setStatus(204);
+        }
+    }
+
+    private static Object parse(String value) {
+        return JSON.parseList("[" + value + "]").get(0);
+    }
+
+    @GetMapping("/id")
+    String id(HttpServletRequest request) {
+        HttpSession session = request.getSession(false);
+        return session == null ? "" : session.getId();
+    }
+
     @GetMapping("/plain")
     String plain() {
         return "ok";
     }
 
-    @GetMapping("/me")
+    @GetMapping({"/me", "/passive/me"})
     Map<String, Object> me(HttpServletRequest request) {
         Map<String, Object> attributes = new HashMap<>();
         HttpSession session = request.getSession(false);
@@ -48,10 +71,24 @@ class Pages {
         return user.getName();
     }
 
-    @PostMapping("/set")
+    @PostMapping({"/set", "/passive/set"})
+    void set(HttpServletRequest request, HttpServletResponse response, @RequestParam String name, @RequestParam String value)
+            throws IOException {
+        request.getSession().setAttribute(name, parse(value));
+        finish(request, response);
+    }
+
+    @PostMapping("/append")
     @ResponseStatus(HttpStatus.NO_CONTENT)
-    void set(HttpSession session, @RequestParam String name, @RequestParam String value) {
-        session.setAttribute(name, JSON.parseList("[" + value + "]").get(0));
+    @SuppressWarnings("unchecked")
+    void append(HttpSession session, @RequestParam String name, @RequestParam String value) {
+        ((List<Object>) session.getAttribute(name)).add(parse(value));
+    }
+
+    @PostMapping("/destroy")
+    @ResponseStatus(HttpStatus.NO_CONTENT)
+    void destroy(HttpSession session) {
+        session.invalidate();
     }
 
     @PostMapping("/remove")
@@ -69,7 +106,7 @@ class Pages {
     @PostMapping("/stream")
     void stream(HttpSession session, @RequestParam String name, @RequestParam String value, HttpServletResponse response)
             throws IOException {
-        set(session, name, value);
+        session.setAttribute(name, parse(value));
         response.getWriter().write("first\n");
         response.flushBuffer();
         response.getWriter().write("last\n");
@@ -79,7 +116,7 @@ class Pages {
     @ResponseStatus(HttpStatus.NO_CONTENT)
     void logOutAndSet(HttpServletRequest request, @RequestParam String name, @RequestParam String value) throws ServletException {
         request.logout();
-        set(request.getSession(), name, value);
+        request.getSession().setAttribute(name, parse(value));
     }
 
     @PostMapping("/remember-cookie")
@@ -89,9 +126,9 @@ class Pages {
     }
 
     @PostMapping("/change-id")
-    @ResponseStatus(HttpStatus.NO_CONTENT)
-    void changeId(HttpServletRequest request) {
+    void changeId(HttpServletRequest request, HttpServletResponse response) throws IOException {
         request.changeSessionId();
+        finish(request, response);
     }
 
     @PostMapping("/timeout")
