@@ -65,8 +65,9 @@ def log_once(_: Config) -> None:
 def _check_lifetime(config: Config) -> list[CheckMessage]:
     try:
         warning = lifetime_warning(config.api, settings.SESSION_COOKIE_AGE)
-    except Unavailable:  # Commands also run where there is no Sojourn, as in the build of an image.
-        return []
+    except Unavailable as outage:
+        # Commands also run where there is no Sojourn, as in the build of an image. A refused key does not heal.
+        return [Warning(str(outage), id="sojourn.W008")] if outage.retry_after is None else []
     except Problem as problem:
         return [Error(f'SOJOURN["POLICY"] cannot be used. {problem}', id="sojourn.E004")]
     return [Warning(f"SESSION_COOKIE_AGE: {warning}", id="sojourn.W004")] if warning else []

@@ -32,6 +32,7 @@ class ImpersonationTests(Case):
     def test_there_and_back(self):
         self.client.run(lambda request: record_second_factor(request, "otp"))
         self.client.store(note=1)
+        self.client.run(devices.log_out_others)  # An earlier revocation that spared this session does not count.
         self.hijack(self.target)
         self.assertEqual((self.who(), self.client.read("note")), ((self.target.pk, self.user.pk), "absent"))
         self.hijack(third := new_user())

@@ -76,6 +76,8 @@ class SettingsTests(SimpleTestCase):
             self.assertEqual(failed_checks(), ["sojourn.W005"])
         with override_settings(SESSION_FILE_PATH="/sessions"):
             self.assertEqual(failed_checks(), ["sojourn.W007"])
+        with configured(API_KEY="wrong"):
+            self.assertEqual(failed_checks(), ["sojourn.W008"])
         with outage():
             self.assertEqual(failed_checks(), [])
         without_djangos = {"INSTALLED_APPS": {"remove": ["django.contrib.sessions", "sessions_tests"]}}
