@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
+	"strconv"
 	"time"
 )
 
@@ -90,13 +92,20 @@ type BrowserCommit struct {
 	IfVersion int64 `json:"ifVersion,omitempty"`
 	// NoCarry makes a login or a renewal leave the old attributes behind.
 	NoCarry bool `json:"-"`
+	// NoTouch makes a save leave the idle deadline where it is.
+	NoTouch bool `json:"-"`
 
 	// A login needs UserID. A renewal keeps the session's user and policy unless these name others.
+	// A renewal for another user begins or ends an impersonation.
 	UserID string `json:"userId,omitempty"`
 	Policy string `json:"policy,omitempty"`
-	// The server cuts the timeouts to the policy's.
+	// The server cuts the timeouts to the longest that the policy allows.
 	IdleTimeoutSeconds     int `json:"idleTimeoutSeconds,omitempty"`
 	AbsoluteTimeoutSeconds int `json:"absoluteTimeoutSeconds,omitempty"`
+	// LifetimeSeconds stands for both timeouts: the session ends that long after this commit, however often it is read.
+	LifetimeSeconds int `json:"lifetimeSeconds,omitempty"`
+	// RememberSeconds is how long the application's remember-me cookies last. Revocations are then kept that long.
+	RememberSeconds int `json:"rememberSeconds,omitempty"`
 	// A login records these, as in [NewSession]. A renewal adds AuthMethods to the session's.
 	AuthenticatedAt time.Time `json:"authenticatedAt,omitzero"`
 	AuthMethods     []string  `json:"authMethods,omitempty"`
@@ -119,6 +128,8 @@ type BrowserResult struct {
 	Session Session      `json:"session"`
 	Shared  bool         `json:"shared"`
 	Visit   string       `json:"visit"`
+	// Omitted names the stored attributes that a login or a renewal had no room for.
+	Omitted []string `json:"omitted"`
 }
 
 // CookieAction says what the answer to the browser must do with the cookie.
@@ -164,8 +175,38 @@ func (c *Client) CommitBrowser(ctx context.Context, commit BrowserCommit) (Brows
 	result, err := fetchItem[BrowserResult](ctx, c, "commit", struct {
 		BrowserCommit
 		Carry *bool `json:"carry,omitempty"`
-	}{commit, falseIf(commit.NoCarry)})
+		Touch *bool `json:"touch,omitempty"`
+	}{commit, falseIf(commit.NoCarry), falseIf(commit.NoTouch)})
 	return result, nameAttribute(err, commit.Set)
+}
+
+// WatchBrowser tells whether the session of an open connection, such as a WebSocket, still lives. It returns the id
+// to ask about next time, which differs after a change of id, or [ErrSessionNotFound]. With touch it slides the session.
+func (c *Client) WatchBrowser(ctx context.Context, sessionID string, touch bool) (string, error) {
+	result, err := fetchItem[struct {
+		Live      bool   `json:"live"`
+		SessionID string `json:"sessionId"`
+	}](ctx, c, "watch", map[string]any{"sessionId": sessionID, "touch": touch})
+	if err == nil && !result.Live {
+		err = &Error{Status: http.StatusNotFound, Code: "session_not_found", Detail: "the session has ended"}
+	}
+	return result.SessionID, err
+}
+
+// Lifetime is what a policy makes of the lifetime that an application asks for.
+type Lifetime struct {
+	Policy                 string `json:"policy"`
+	IdleTimeoutSeconds     int    `json:"idleTimeoutSeconds"`
+	AbsoluteTimeoutSeconds int    `json:"absoluteTimeoutSeconds"`
+	// Warning is a sentence for people if the policy cuts it.
+	Warning string `json:"warning"`
+}
+
+// CheckLifetime is for an application's start and its health check. An empty policy is the default one.
+// It can fail with [ErrUnknownPolicy].
+func (c *Client) CheckLifetime(ctx context.Context, policy string, seconds int) (Lifetime, error) {
+	query := url.Values{"policy": {cmp.Or(policy, "default")}, "seconds": {strconv.Itoa(seconds)}}
+	return fetch[Lifetime](ctx, c, request{method: http.MethodGet, path: path("browser", "lifetime"), query: query})
 }
 
 type resultList[T any] struct {
@@ -184,16 +225,17 @@ func fetchItem[T any](ctx context.Context, c *Client, operation string, item any
 	return list.Results[0], nil
 }
 
-// itemError returns nil only for a list of one result that has a state.
+// itemError returns nil only for a list of one result that has a verdict.
 func itemError(body []byte) error {
 	var list resultList[struct {
 		State string   `json:"state"`
+		Live  *bool    `json:"live"`
 		Error *problem `json:"error"`
 	}]
 	switch err := json.Unmarshal(body, &list); {
 	case err == nil && len(list.Results) == 1 && list.Results[0].Error != nil:
 		return list.Results[0].Error.asError()
-	case err == nil && len(list.Results) == 1 && list.Results[0].State != "":
+	case err == nil && len(list.Results) == 1 && (list.Results[0].State != "" || list.Results[0].Live != nil):
 		return nil
 	default:
 		return &Error{Status: http.StatusOK}

@@ -17,10 +17,11 @@ type NewSession struct {
 	Policy     string         `json:"policy,omitempty"`
 	Attributes map[string]any `json:"attributes,omitempty"`
 	Client     Device         `json:"client,omitzero"`
-	// The timeouts may shorten the policy's.
+	// The timeouts take the place of the policy's, up to its [Rules.LongestTimeoutSeconds].
 	IdleTimeoutSeconds     int `json:"idleTimeoutSeconds,omitempty"`
 	AbsoluteTimeoutSeconds int `json:"absoluteTimeoutSeconds,omitempty"`
-	// These say when and how the user authenticated, as in [Session]. AuthenticatedAt defaults to now.
+	// These say when and how the user authenticated, as in [Session]. AuthenticatedAt defaults to now. Give it for
+	// a remember-me cookie: if the user has been locked or revoked since then, the error is [ErrSessionEnded].
 	AuthenticatedAt time.Time `json:"authenticatedAt,omitzero"`
 	AuthMethods     []string  `json:"authMethods,omitempty"`
 	Upstream        Upstream  `json:"upstream,omitzero"`
@@ -78,7 +79,13 @@ type ForeignSession struct {
 	Client     Device         `json:"client,omitzero"`
 	// CreatedAt is when the session began. The absolute deadline counts from it.
 	CreatedAt time.Time `json:"createdAt,omitzero"`
-	// IdleTimeoutSeconds may shorten the policy's.
+	// LastSeenAt is when it was last used. The idle deadline counts from it.
+	LastSeenAt time.Time `json:"lastSeenAt,omitzero"`
+	// These are as in [BrowserCommit].
+	Namespace       string `json:"namespace,omitempty"`
+	LifetimeSeconds int    `json:"lifetimeSeconds,omitempty"`
+	RememberSeconds int    `json:"rememberSeconds,omitempty"`
+	// IdleTimeoutSeconds is as in [NewSession].
 	IdleTimeoutSeconds int `json:"idleTimeoutSeconds,omitempty"`
 	// These are as in [NewSession]. AuthenticatedAt defaults to CreatedAt.
 	AuthenticatedAt time.Time `json:"authenticatedAt,omitzero"`

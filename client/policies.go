@@ -15,6 +15,8 @@ const (
 type Rules struct {
 	IdleTimeoutSeconds     int `json:"idleTimeoutSeconds,omitempty"`
 	AbsoluteTimeoutSeconds int `json:"absoluteTimeoutSeconds,omitempty"`
+	// LongestTimeoutSeconds is the longest lifetime that an application may ask for. If it is zero, the two timeouts are.
+	LongestTimeoutSeconds int `json:"longestTimeoutSeconds,omitempty"`
 	// MaxSessionsPerUser is counted among the user's live sessions of this policy.
 	MaxSessionsPerUser int `json:"maxSessionsPerUser,omitempty"`
 	// OnLimit is [EvictOldest] or [Reject].

@@ -36,6 +36,8 @@ type Session struct {
 	AbsoluteExpiresAt time.Time  `json:"absoluteExpiresAt"`
 	Client            Device     `json:"client"`
 	Attributes        Attributes `json:"attributes"`
+	// Impersonator is the user who authenticated, if they act as UserID.
+	Impersonator string `json:"impersonator"`
 	// Spare marks the unused session of a double click. Its end does not log its user out.
 	Spare bool `json:"spare"`
 }

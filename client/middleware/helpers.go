@@ -1,6 +1,7 @@
 package middleware
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,9 +21,10 @@ func (s *Sessions) Login(w http.ResponseWriter, r *http.Request, session client.
 }
 
 // LoginAndRemember is [Sessions.Login] for "remember me": the cookie outlasts the browser, until the
-// session's absolute deadline. The session still expires when idle, so name a policy with long timeouts.
+// session's absolute deadline. Say for how long, with either timeout or with a policy.
 // The session gets the attribute "go:remember".
 func (s *Sessions) LoginAndRemember(w http.ResponseWriter, r *http.Request, session client.NewSession) error {
+	session.IdleTimeoutSeconds = cmp.Or(session.IdleTimeoutSeconds, session.AbsoluteTimeoutSeconds)
 	return s.login(w, r, session, true)
 }
 
@@ -44,7 +46,7 @@ func (s *Sessions) login(w http.ResponseWriter, r *http.Request, session client.
 
 // ChangePrivilege gives the logged-in user a new session and cookie, as after a change of role. The old token
 // stops working at once. What session leaves out stays as it was. The timeouts start afresh only
-// if it names another policy or user.
+// if it names another policy or user. Another user makes it an impersonation, which ends when either is revoked.
 //
 // If the session has ended or been replaced meanwhile, the user has gained nothing, and ChangePrivilege returns
 // [client.ErrSessionNotFound]. Without a user it returns [ErrLoginRequired].

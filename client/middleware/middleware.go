@@ -42,6 +42,8 @@ type Options struct {
 	Insecure bool
 	// SharedLogin accepts the logins that the realm's other applications make with the same cookie.
 	SharedLogin bool
+	// Passive selects the requests that are no activity, such as a page's polling. They keep no session alive.
+	Passive func(*http.Request) bool
 	// EventAttributes says which events hold the values of a session's attributes.
 	// The default is [client.EventAttributesNone].
 	EventAttributes string
@@ -70,6 +72,9 @@ func New(c *client.Client, options Options) (*Sessions, error) {
 	}
 	if options.ClientIP == nil {
 		options.ClientIP = peerIP
+	}
+	if options.Passive == nil {
+		options.Passive = func(*http.Request) bool { return false }
 	}
 	if options.OnError == nil {
 		options.OnError = WriteError

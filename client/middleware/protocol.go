@@ -28,7 +28,7 @@ func (s *Sessions) read(r *http.Request) (*client.BrowserView, error) {
 	if len(cookies) == 0 {
 		return &client.BrowserView{State: client.StateNone}, nil
 	}
-	view, err := s.client.ReadBrowser(r.Context(), client.BrowserRead{Cookies: cookies, SharedLogin: s.options.SharedLogin})
+	view, err := s.client.ReadBrowser(r.Context(), client.BrowserRead{Cookies: cookies, SharedLogin: s.options.SharedLogin, NoTouch: s.options.Passive(r)})
 	return &view, err
 }
 
@@ -48,7 +48,7 @@ func (s *Sessions) commit(w http.ResponseWriter, r *http.Request, view *client.B
 		view = &client.BrowserView{}
 		commit.Cookies = s.cookies(r)
 	}
-	commit.Visit, commit.SharedLogin = view.Visit, s.options.SharedLogin
+	commit.Visit, commit.SharedLogin, commit.NoTouch = view.Visit, s.options.SharedLogin, s.options.Passive(r)
 	commit.Client = cmp.Or(commit.Client, client.Device{IP: s.options.ClientIP(r), UserAgent: r.UserAgent()})
 	commit.EventAttributes = cmp.Or(commit.EventAttributes, s.options.EventAttributes)
 	result, err := s.client.CommitBrowser(r.Context(), commit)

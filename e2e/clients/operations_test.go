@@ -219,11 +219,14 @@ func useBrowser(t *testing.T, c *client.Client) {
 	saved := ok(c.CommitBrowser(ctx, save)).must(t)
 	assert.Equal(t, login.Cookie.Value, saved.Cookie.Value)
 	assert.Empty(t, saved.Session.Attributes)
-	require.NoError(t, ok(c.CommitBrowser(ctx, client.BrowserCommit{Intent: client.IntentRenew, Visit: saved.Visit, Namespace: "shop"})).must(t).Err())
+	renewed := ok(c.CommitBrowser(ctx, client.BrowserCommit{Intent: client.IntentRenew, Visit: saved.Visit, Namespace: "shop"})).must(t)
+	assert.Equal(t, renewed.Session.ID, ok(c.WatchBrowser(ctx, saved.Session.ID, true)).must(t))
 	require.ErrorIs(t, ok(c.CommitBrowser(ctx, save)).must(t).Err(), client.ErrSessionReplaced)
 
 	logout := ok(c.CommitBrowser(ctx, client.BrowserCommit{Intent: client.IntentLogout, Visit: saved.Visit, Namespace: "shop"})).must(t)
 	assert.Equal(t, client.CookieClear, logout.Cookie.Action)
+	require.ErrorIs(t, errorOf(c.WatchBrowser(ctx, saved.Session.ID, false)), client.ErrSessionNotFound)
+	assert.Equal(t, 86400, ok(c.CheckLifetime(ctx, "", 86400)).must(t).IdleTimeoutSeconds)
 	unknown := client.BrowserCommit{Intent: client.IntentLogin, UserID: "dave", Policy: "absent"}
 	require.ErrorIs(t, errorOf(c.CommitBrowser(ctx, unknown)), client.ErrUnknownPolicy)
 }

@@ -125,6 +125,14 @@ func crossings(t *testing.T, first, other harness.API, d realmData) map[string]f
 			assert.Equal(t, "dropped", app.commit(app.read(tokens...), intent("logout", nil)).Outcome)
 			other.Delete("/v1/users/alice/sessions").Want(200)
 		},
+		"watchBrowsers": func() {
+			for _, token := range []string{d.grant.Token, d.renewed, d.successor} {
+				assert.Equal(t, watched{}, watch(other, token[4:18], true))
+			}
+		},
+		"getLifetime": func() {
+			assert.Equal(t, first.Get("/v1/browser/lifetime").Body, other.Get("/v1/browser/lifetime").Want(200).Body)
+		},
 		"getSession": func() { other.Get("/v1/sessions/"+id).WantProblem(404, "session_not_found") },
 		"patchSessionById": func() {
 			for _, body := range []object{{"attributes": object{"a": 1}}, {"idleTimeoutSeconds": 1}} {

@@ -10,7 +10,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
 )
 
-const readPath, commitPath = "/v1/browser/read", "/v1/browser/commit"
+const readPath, commitPath, watchPath = "/v1/browser/read", "/v1/browser/commit", "/v1/browser/watch"
 
 // view is a read's result, or the part of a commit's that says what the request sees afterwards.
 type view struct {
@@ -26,6 +26,7 @@ type view struct {
 type committed struct {
 	view
 	Outcome, Reason string
+	Omitted         []string
 	Cookie          struct {
 		Action, Value string
 		MaxAge        int

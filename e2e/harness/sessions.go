@@ -15,11 +15,11 @@ type Session struct {
 	Client                                              struct{ IP, UserAgent string }
 	Attributes                                          Attributes
 
-	Realm, Application string
-	AuthenticatedAt    time.Time
-	Spare              bool
-	AuthMethods        []string
-	Upstream           struct{ Issuer, Subject, SID string }
+	Realm, Application, Impersonator string
+	AuthenticatedAt                  time.Time
+	Spare                            bool
+	AuthMethods                      []string
+	Upstream                         struct{ Issuer, Subject, SID string }
 }
 
 // WithoutSliding clears what a validation may change without an event.

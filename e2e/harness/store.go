@@ -105,9 +105,9 @@ func (s *Store) Keys(pattern string) []string {
 	return s.Redis.Keys(s.t, s.Prefix+":{*}:"+pattern)
 }
 
-var fixedKey = regexp.MustCompile(`:\{meta\}:(meta|janitors)$|^[^{]*\{[^}]*\}:(log|state)$`)
+var fixedKey = regexp.MustCompile(`:\{meta\}:(meta|janitors)$|^[^{]*\{[^}]*\}:(log$|state$|b:)`)
 
-// Leftovers returns the store's keys other than the fixed ones and the logs.
+// Leftovers returns the store's keys other than the fixed ones, the logs, and the times of users' revocations, which last 30 days.
 // Redis drops an empty sorted set, so a schedule that is not empty is among them.
 func (s *Store) Leftovers() []string {
 	s.t.Helper()
@@ -120,7 +120,7 @@ func (s *Store) AwaitClean(patience time.Duration) error {
 	return awaitNone(patience, s.Leftovers)
 }
 
-var markerKey = regexp.MustCompile(`^[^{]*\{[^}]*\}:[imaxhpfdnowrkb]:`)
+var markerKey = regexp.MustCompile(`^[^{]*\{[^}]*\}:[imaxhpfdnowrk]:`)
 
 // AwaitOnlyMarkers is AwaitClean, but passes over the markers and aliases that will expire by themselves.
 func (s *Store) AwaitOnlyMarkers(patience time.Duration) error {

@@ -19,7 +19,7 @@ func (s *Server) addImportOperations(r *router) {
 		summary: "Import a session",
 		about: "Makes a session that another system's token opens, so that a browser's cookie need not change. A repeat " +
 			"changes nothing and answers 200, or 409 once the session has ended. Remove the session from the other " +
-			"system before its absolute deadline here, after which the token could be imported again. Timeouts are cut to the policy. " +
+			"system before its absolute deadline here, after which the token could be imported again. " +
 			"A session from before the user's latest lock or revoke-all is refused with 409.",
 		example: `{"token": "YjNmMGM1ZTItOWQ0MS00YTdiLThjMTYtMmU3ZjVhOTBkM2M4", "userId": "alice", "attributes": {"cart": [1, 2]}}`,
 		codes:   map[int][]string{403: {"user_locked"}, 409: {"session_ended", "token_in_use", "session_limit"}, 422: {"unknown_policy"}, 429: {"rate_limited"}},
@@ -48,7 +48,7 @@ type importRequest struct {
 	CreatedAt       *time.Time `json:"createdAt,omitempty" doc:"When the user authenticated, from which the absolute timeout counts; now if absent."`
 	LastSeenAt      *time.Time `json:"lastSeenAt,omitempty" doc:"When the session was last used, from which the idle timeout counts; now if absent."`
 	LifetimeSeconds whole      `json:"lifetimeSeconds,omitempty" minimum:"1" maximum:"9007199254740991" doc:"The session ends this long from now, however often it is read, and within the policy."`
-	Namespace       string     `json:"namespace,omitempty" maxLength:"255" doc:"That of the adapter whose session it is."`
+	Namespace       string     `json:"namespace,omitempty" maxLength:"255" doc:"That of the adapter whose session it is. With it, an idle timeout that is too long is cut, and not refused."`
 	Remembered
 }
 
@@ -92,6 +92,9 @@ func (s *Server) importSession(ctx context.Context, in *struct{ Body importReque
 		return nil, err
 	}
 	login, err := s.loginOf(ctx, &in.Body.NewSession)
+	if err == nil && in.Body.Namespace == "" {
+		err = login.Policy.CheckTimeouts(int(in.Body.IdleTimeoutSeconds), 0)
+	}
 	if err == nil {
 		err = s.store.Catalog.Remember(ctx, int(in.Body.RememberSeconds))
 	}
