@@ -9,8 +9,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
-from .api import SojournError
+from .api import Api, SojournError
+from .options import DEFAULTS, Options
+from .transport import Transport
 
 API_KEY = "dev"
 START_SECONDS = 60
@@ -46,3 +49,13 @@ def _await_url(server: subprocess.Popen[bytes], log: Path) -> str:
                 return f"http://{json.loads(line)['addr']}"
         time.sleep(0.05)
     raise SojournError("sojourn dev did not start:\n" + log.read_text())
+
+
+@contextmanager
+def redirected_to_dev_server() -> Iterator[Api]:
+    """Send every client's calls to a dev_server, whatever its settings say. Yield a client with every scope."""
+    with dev_server() as url:
+        options = Options(DEFAULTS | {"URL": url, "API_KEY": API_KEY, "NAMESPACE": "tests"})
+        send = Transport(options).send
+        with mock.patch.object(Transport, "send", lambda _, *request: send(*request)):
+            yield Api(options)

@@ -1,0 +1,122 @@
+"""Flask-Login: its signals become commits, and its remember-me cookie learns when the user logged in.
+
+Sojourn refuses a login that rests on a proof from before a lock or a revoke-all. Flask-Login's cookie holds no time,
+so the browser gets a signed cookie that does, and Flask-Login is shown its own form of it.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from hashlib import sha256
+from typing import Any
+
+import flask_login
+from flask import Flask, Request, Response, current_app, g
+from flask_login.config import COOKIE_DURATION, COOKIE_NAME
+from itsdangerous import BadData, URLSafeSerializer
+from werkzeug.datastructures import ImmutableMultiDict
+
+from .client.api import Json
+from .client.dict_session import LoginRefused
+from .client.lifetime import whole_seconds
+from .session import Session, current_session
+
+USER_KEY = "_user_id"
+
+
+class FlaskLogin:
+    def __init__(self, app: Flask, settings: Json) -> None:
+        """Connect to the application's LoginManager, and add the defaults that follow from it to settings."""
+        self._app, self._manager = app, app.login_manager  # type: ignore[attr-defined]
+        settings["user_key"] = USER_KEY
+        if str(settings.get("shared_login")).lower() in ("true", "1"):
+            settings.setdefault("find_user", self._find_user)
+        # Flask-Login's signal for this comes too late to refuse the user.
+        self._manager._load_user_from_remember_cookie = self._replacing(self._manager._load_user_from_remember_cookie)
+        flask_login.user_logged_in.connect(self._on_login, app)
+        flask_login.user_logged_out.connect(self._on_logout, app)
+        flask_login.user_login_confirmed.connect(self._on_confirmation, app)
+
+    def open(self, session: Session, request: Request) -> None:
+        session.sojourn.login_keys = ("_fresh", "_id", "_remember_seconds")
+        session.sojourn.unsaved_keys = ("_remember",)  # an order to Flask-Login's own after_request function
+        if cookie := request.cookies.get(self._cookie_name()):
+            with suppress(BadData):
+                user_id, logged_in_at, expires = self._signer().loads(cookie)
+                if time.time() < expires:  # Sojourn keeps a revocation only for as long as such a cookie lasts.
+                    cookies = request.cookies.copy()
+                    cookies[self._cookie_name()] = flask_login.encode_cookie(user_id)
+                    request.cookies, session.remembered_at = ImmutableMultiDict(cookies), logged_in_at
+
+    def stamp_cookie(self, session: Session, response: Response) -> None:
+        """Replace the value of a remember-me cookie that Flask-Login has set."""
+        prefix, record, headers = self._cookie_name() + "=", session.sojourn.browser.session, []
+        for header in response.headers.getlist("Set-Cookie"):
+            value, _, attributes = header.partition(";")
+            if not value.startswith(prefix) or value == prefix:
+                headers.append(header)
+            elif record and session.sojourn.user is not None and USER_KEY in session:
+                stamp = [str(session[USER_KEY]), record["authenticatedAt"], int(time.time()) + self._seconds(session)]
+                headers.append(f"{prefix}{self._signer().dumps(stamp)};{attributes}")
+        response.headers.setlist("Set-Cookie", headers)
+
+    def shared_values(self) -> Json:
+        """Return what session protection expects beside a user whom another application has logged in."""
+        return {"_fresh": False, "_id": self._manager._session_identifier_generator()}
+
+    def _find_user(self, user_id: str) -> Any:
+        with suppress(ValueError):  # The usual user_loader calls int().
+            if (user := self._manager.user_callback(user_id)) and user.is_active:
+                return getattr(user, self._manager.id_attribute)()
+
+    def _on_login(self, app: Flask, **_: Any) -> None:
+        session = current_session()
+        try:
+            session.sojourn.log_in(rememberSeconds=self._seconds(session))
+        except Exception:
+            session.pop("_remember", None)
+            g.pop("_login_user", None)
+            raise
+
+    def _on_logout(self, app: Flask, **_: Any) -> None:
+        current_session().pop(USER_KEY, None)  # logout_user() does so only if it has seen a user.
+
+    def _on_confirmation(self, app: Flask, **_: Any) -> None:
+        current_session().sojourn.change_id()  # A copy of the old cookie must not become fresh too.
+
+    def _replacing(self, original: Callable[[str], Any]) -> Callable[[str], Any]:
+        """One LoginManager may serve several applications."""
+        return lambda cookie: self._load_remembered(cookie) if current_app == self._app else original(cookie)
+
+    def _load_remembered(self, cookie: str) -> Any:
+        session, user_id = current_session(), flask_login.decode_cookie(cookie)
+        browser = session.sojourn.browser
+        # A login from a request whose token has just been replaced would overwrite the newer cookie.
+        too_late = browser.state == "late" and not browser.session
+        if user_id is None or too_late or browser.outage or not self._manager.user_callback:
+            return None
+        if (user := self._manager.user_callback(user_id)) is None:
+            return None
+        # Parallel requests that send one cookie value count as one device, even if that value opens nothing.
+        marker = sha256(f"{cookie} {session.remembered_at}".encode()).hexdigest()
+        browser.cookies = browser.cookies or [f"flask-remember-{marker}"]
+        session.update({USER_KEY: user_id, "_fresh": False})
+        try:
+            session.sojourn.log_in(authenticatedAt=session.remembered_at, rememberSeconds=self._seconds(session))
+        except LoginRefused as refusal:
+            if refusal.reason != "session_limit":
+                session["_remember"] = "clear"
+            return None
+        flask_login.user_loaded_from_cookie.send(self._app, user=user)
+        return user
+
+    def _seconds(self, session: Session) -> int:
+        duration = session.get("_remember_seconds", self._app.config.get("REMEMBER_COOKIE_DURATION", COOKIE_DURATION))
+        return whole_seconds(duration.total_seconds() if isinstance(duration, timedelta) else duration)
+
+    def _cookie_name(self) -> str:
+        return str(self._app.config.get("REMEMBER_COOKIE_NAME", COOKIE_NAME))
+
+    def _signer(self) -> URLSafeSerializer:
+        return URLSafeSerializer(self._app.config["SECRET_KEY"], salt="sojourn_flask.remember")

@@ -1,0 +1,66 @@
+"""Session values as Sojourn's attributes, for frameworks that serialise to JSON.
+
+An attribute is the value's own JSON. Where Sojourn would not keep that whole, it is {"$json": "<that JSON>"}:
+for null, which would remove the attribute, and for NaN, half a surrogate pair and very deep nesting.
+"""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Protocol
+
+from .api import Json, SojournError, logger
+
+WRAPPER = "$json"
+MAX_DEPTH = 30
+
+
+class Serializer(Protocol):
+    def dumps(self, value: Any, /) -> str: ...
+    def loads(self, text: str, /) -> Any: ...
+
+
+class AttributeRejected(SojournError):
+    """A value cannot be stored. The session stays as it was."""
+
+
+def decode(attributes: Json, serializer: Serializer) -> Json:
+    """Return the values of the attributes that can be read."""
+    values = {}
+    for name, value in attributes.items():
+        try:
+            values[name] = serializer.loads(value[WRAPPER] if _is_wrapped(value) else json.dumps(value))
+        except Exception:  # An application's own serializer may raise anything.
+            logger.warning("The session attribute %r is ignored, because it cannot be read.", name)
+    return values
+
+
+def serialize(values: Mapping[Any, Any], serializer: Serializer) -> dict[str, str]:
+    """Return each value's JSON. Comparing two results finds changes, also inside a list or a dict."""
+    texts = {}
+    for name, value in values.items():
+        try:
+            texts[str(name)] = serializer.dumps(value)
+        except Exception as error:
+            raise AttributeRejected(f"The session attribute {name!r} cannot be serialised.") from error
+    return texts
+
+
+def attribute(text: str) -> Any:
+    """Return the attribute that holds a result of serialize."""
+    value = json.loads(text)
+    if value is not None and not _is_wrapped(value) and _is_shallow(value, MAX_DEPTH):
+        with suppress(ValueError):
+            json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+            return value
+    return {WRAPPER: json.dumps(value)}
+
+
+def _is_wrapped(value: Any) -> bool:
+    return isinstance(value, dict) and WRAPPER in value
+
+
+def _is_shallow(value: Any, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    return depth > 0 and all(_is_shallow(v, depth - 1) for v in (value.values() if isinstance(value, dict) else value))
