@@ -1,4 +1,4 @@
-.PHONY: test-spring-adapter lint-spring app-spring package-spring
+.PHONY: test-spring-adapter test-spring-adapter-slow lint-spring app-spring package-spring
 
 SPRING := adapters/spring
 SPRING_APP := e2e/adapters/apps/spring
@@ -8,7 +8,12 @@ MAVEN := MAVEN_OPTS='-XX:TieredStopAtLevel=1 -XX:+UseSerialGC' mvn --batch-mode 
 
 test-spring-adapter: build ## Test the Spring Boot starter against sojourn dev
 	@scripts/need redis-server java mvn
-	SOJOURN_BINARY='$(CURDIR)/bin/sojourn' $(MAVEN) --file $(SPRING) test
+	SOJOURN_BINARY='$(CURDIR)/bin/sojourn' $(MAVEN) --file $(SPRING) test -DexcludedGroups=slow
+
+test-slow: test-spring-adapter-slow
+test-spring-adapter-slow: build ## The starter's tests that wait long
+	@scripts/need redis-server java mvn
+	SOJOURN_BINARY='$(CURDIR)/bin/sojourn' $(MAVEN) --file $(SPRING) test -Dgroups=slow
 
 # The compiler is the type checker, and its warnings are errors.
 lint-spring:

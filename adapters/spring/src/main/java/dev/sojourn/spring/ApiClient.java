@@ -47,6 +47,7 @@ final class ApiClient implements AutoCloseable {
             .enable(JSON.Feature.WRITE_NULL_PROPERTIES)
             .disable(JSON.Feature.FAIL_ON_DUPLICATE_MAP_KEYS, JSON.Feature.USE_DEFERRED_MAPS)
             .build();
+    private static final List<String> ONE_ITEM_LISTS = List.of("/v1/browser/read", "/v1/browser/commit");
     private static final int MAX_CONNECTIONS = 1000;
     private static final long PAUSE_MILLIS = 100;
     /** The time that this thread's present attempt has left. */
@@ -134,7 +135,7 @@ final class ApiClient implements AutoCloseable {
             request.setEntity(body == null ? null : new ByteArrayEntity(toJson(body), ContentType.APPLICATION_JSON));
             try {
                 Answer answer = requester.execute(host, request, TIME_LEFT.get(), HttpCoreContext.create(), ApiClient::read);
-                answer = path.startsWith("/v1/browser/") && answer.status() < 300 ? answer.onlyResult() : answer;
+                answer = ONE_ITEM_LISTS.contains(path) && answer.status() < 300 ? answer.onlyResult() : answer;
                 if (answer.status() == 401 && !key.reread().equals(usedKey)) {
                     continue;
                 }

@@ -37,7 +37,7 @@ final class BackgroundMove extends BackgroundJob {
                     if (move(each.next()) && ++moved % PROGRESS_EVERY == 0) {
                         log.info("Moving over: " + moved + " sessions imported so far.");
                     }
-                } catch (SessionAttributeException failure) {
+                } catch (UnmovableSessionException failure) {
                     if (stuck++ == 0) {
                         log.error("A session cannot move to Sojourn. " + failure.getMessage());
                     }
@@ -55,7 +55,7 @@ final class BackgroundMove extends BackgroundJob {
     }
 
     private boolean move(String id) throws InterruptedException {
-        if (store.old.find(id) == null) {
+        if (store.old.load(id) == null) {
             return false;
         }
         store.finished = false;

@@ -91,7 +91,7 @@ final class FilteredJavaSerializer implements AttributeSerializer {
         public Status checkInput(FilterInfo info) {
             elementsLeft -= Math.max(0, info.arrayLength());
             if (elementsLeft < 0 || info.depth() > MAX_DEPTH) {
-                throw new IllegalArgumentException(elementsLeft < 0 ? "its arrays are too long" : "it is over " + MAX_DEPTH + " levels deep");
+                throw new IllegalArgumentException(elementsLeft < 0 ? "its arrays are too long" : "it has over " + MAX_DEPTH + " levels");
             }
             Status status = classes.checkInput(info);
             if (status == Status.REJECTED) {

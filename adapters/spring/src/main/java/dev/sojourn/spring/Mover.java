@@ -3,6 +3,7 @@ package dev.sojourn.spring;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.session.Session;
@@ -14,11 +15,13 @@ record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
      * Imports a session, and then removes its entry. After a failure at any step, a repeat finishes the work.
      * The entry is read after it is marked, and an instance on standby looks for the mark after each write. So a write
      * is either in what is imported, or its own request also sends it to Sojourn.
+     *
+     * @throws UnmovableSessionException if the session stays in Spring Session
      */
     void move(String id) {
         String mark = old.markMoving(id);
         try {
-            OldStore.Entry marked = old.find(id);
+            OldStore.Entry marked = old.load(id);
             if (marked == null) {
                 return;
             }
@@ -42,6 +45,17 @@ record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
         }
     }
 
+    /** Returns false if the session stays in Spring Session. */
+    boolean tryMove(String id) {
+        try {
+            move(id);
+            return true;
+        } catch (UnmovableSessionException failure) {
+            LogFactory.getLog(Mover.class).error("A session cannot move to Sojourn. " + failure.getMessage());
+            return false;
+        }
+    }
+
     /** Ends an old session in Sojourn, even if another instance has read its entry and is about to import it. */
     void cancel(String id) {
         remote.cancelImport(settings.transport().tokenOfOldId(id));
@@ -51,29 +65,37 @@ record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
         return settings.userIdOf(session.getAttribute(SessionSettings.PRINCIPAL), session.getAttribute(SessionSettings.CONTEXT));
     }
 
-    /**
-     * The session goes without its time of creation: Spring Session has no absolute timeout,
-     * and counting the policy's from that time would log long-standing users out.
-     */
+    /** The old id and its cookie go on opening the session, so both are masked in its values. */
     private void importSession(Session session) {
+        String token = settings.transport().tokenOfOldId(session.getId());
+        String userId = userIdOf(session);
+        MovedAttributes attributes = MovedAttributes.of(session, settings.codec(), settings.transport().maskOf(List.of(), token, null));
+        SessionStore.Patch patch = new SessionStore.Patch(attributes.encoded(), SessionSettings.seconds(session.getMaxInactiveInterval()));
+        Log log = LogFactory.getLog(Mover.class);
         try {
-            remote.importSession(settings.transport().tokenOfOldId(session.getId()), userIdOf(session),
-                    new SessionStore.Patch(encode(session), SessionSettings.seconds(session.getMaxInactiveInterval())));
+            remote.importSession(token, userId, patch, historyOf(session, userId, patch.idleSeconds()));
+            attributes.leftBehind().forEach(reason -> log.warn("A session moves to Sojourn without one of its values. " + reason));
         } catch (SessionRefusedException refusal) {
-            LogFactory.getLog(Mover.class).warn("A session ends instead of moving to Sojourn. " + refusal.getMessage());
+            log.warn("A session ends instead of moving to Sojourn. " + refusal.getMessage());
         }
     }
 
-    /** The old id and its cookie go on opening the session, so both are masked. */
-    private Map<String, Object> encode(Session session) {
-        AttributeCodec codec = settings.codec();
-        Map<String, Object> attributes = new HashMap<>();
-        TokenMask mask = settings.transport().maskOf(List.of(), settings.transport().tokenOfOldId(session.getId()), null);
-        for (String name : session.getAttributeNames()) {
-            Object value = session.getAttribute(name);
-            attributes.put(codec.key(name), codec.encode(name, value instanceof String text ? mask.hide(text) : value, mask));
+    /**
+     * The time of creation is sent as the time of the login, so that a later revocation refuses the import. As createdAt it
+     * would start the absolute timeout, which Spring Session does not have, and long-standing users would be logged out.
+     */
+    private Map<String, Object> historyOf(Session session, @Nullable String userId, int idleSeconds) {
+        Map<String, Object> history = new HashMap<>(Map.of("lastSeenAt", session.getLastAccessedTime().toString()));
+        if (userId != null) {
+            history.put("authenticatedAt", session.getCreationTime().toString());
+            history.put("rememberSeconds", idleSeconds);
+            Object context = session.getAttribute(SessionSettings.CONTEXT);
+            if (settings.security().nameOf(context) != null) {
+                SecurityBridge.Login login = settings.security().loginOf(context, null);
+                history.compute("authMethods", (name, absent) -> login.methods().isEmpty() ? null : login.methods());
+                history.compute("upstream", (name, absent) -> login.upstream().containsKey("issuer") ? login.upstream() : null);
+            }
         }
-        attributes.put(codec.key(AttributeCodec.BEGAN_AT), session.getCreationTime().toEpochMilli());
-        return attributes;
+        return history;
     }
 }

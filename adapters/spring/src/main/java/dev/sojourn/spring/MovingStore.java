@@ -9,6 +9,7 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.dao.DataAccessException;
+import org.springframework.session.MapSession;
 import org.springframework.session.Session;
 
 /** Sojourn, with Spring Session behind it: a session that is found only there is imported, and endings reach both. */
@@ -57,7 +58,7 @@ class MovingStore implements SessionStore {
 
     /** Returns a visit to a session that stays in Spring Session, or null to have Sojourn asked. */
     @Nullable Visit serve(Visit found, List<OldStore.Entry> entries, boolean touch) {
-        entries.forEach(entry -> mover.move(entry.id()));
+        entries.forEach(entry -> mover.tryMove(entry.id()));
         return null;
     }
 
@@ -76,11 +77,11 @@ class MovingStore implements SessionStore {
     private boolean logOutOld(Visit visit) {
         boolean ended = false;
         for (String id : oldIdsOf(visit.cookies().stream())) {
-            OldStore.Entry entry = old.find(id);
-            if (entry != null) {
+            if (old.isLive(id)) {
+                OldStore.Entry entry = old.find(id);
                 mover.cancel(id);
                 old.logOut(id);
-                onLogout.accept(entry.session());
+                onLogout.accept(entry == null ? new MapSession(id) : entry.session());
                 ended = true;
             }
         }
@@ -113,7 +114,7 @@ class MovingStore implements SessionStore {
     @Override
     public List<StoredSession> findByUser(String userId) {
         return inRedis(() -> {
-            entriesOf(userId).forEach(entry -> mover.move(entry.id()));
+            entriesOf(userId).forEach(entry -> mover.tryMove(entry.id()));
             return remote.findByUser(userId);
         });
     }
@@ -126,7 +127,14 @@ class MovingStore implements SessionStore {
                 logOut(Visit.ofOldSession(List.of(transport.tokenOfOldId(id)), null, null, null));
             }
         }
-        remote.revokeUser(userId, exceptId != null && isOldId(exceptId) ? importedIdOf(exceptId) : exceptId);
+        if (exceptId == null || !isOldId(exceptId)) {
+            remote.revokeUser(userId, exceptId);
+            return;
+        }
+        // A revoke-all would also refuse the later import of the session that is kept.
+        List<StoredSession> inSojourn = remote.findByUser(userId);
+        String keptId = importedIdOf(exceptId);
+        inSojourn.stream().map(StoredSession::id).filter(id -> !id.equals(keptId)).forEach(remote::revokeById);
     }
 
     final @Nullable String importedIdOf(String oldId) {
@@ -134,19 +142,14 @@ class MovingStore implements SessionStore {
         return imported == null ? null : imported.id();
     }
 
-    /** Returns a user's live entries. One that cannot be read opens nothing, and must not stop a revocation. */
+    /** Returns a user's live entries. */
     final List<OldStore.Entry> entriesOf(String userId) {
         if (finished && !old.hasStandby()) {
             return List.of();
         }
         try (Stream<String> ids = old.candidatesOf(settings.users().toPrincipalName(userId))) {
-            return ids.distinct().flatMap(id -> {
-                try {
-                    return Stream.ofNullable(old.find(id));
-                } catch (SessionAttributeException unreadable) {
-                    return Stream.empty();
-                }
-            }).filter(entry -> userId.equals(mover.userIdOf(entry.session()))).toList();
+            return ids.distinct().flatMap(id -> Stream.ofNullable(old.find(id)))
+                    .filter(entry -> userId.equals(mover.userIdOf(entry.session()))).toList();
         }
     }
 

@@ -2,6 +2,7 @@ package dev.sojourn.spring;
 
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
@@ -9,6 +10,7 @@ import java.util.Map;
 import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
+import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.data.redis.core.RedisAccessor;
@@ -38,11 +40,12 @@ final class OldStore {
             end
             return redis.call('DEL', KEYS[1])
             """, Boolean.class);
-    /** Adds ARGV[1] to the set KEYS[1], which then lasts ARGV[2] seconds. */
+    /** Adds the field ARGV[1] to the hash KEYS[1], if that is a session. Its value is one that the application's serializer can read. */
     private static final RedisScript<Boolean> ADD_MARK = RedisScript.of("""
-            redis.call('SADD', KEYS[1], ARGV[1])
-            return redis.call('EXPIRE', KEYS[1], ARGV[2])
+            local value = redis.call('HGET', KEYS[1], 'creationTime')
+            return value and redis.call('HSET', KEYS[1], ARGV[1], value) or 0
             """, Boolean.class);
+    private static final String MOVING = "sojournMoving:";
     private static final List<String> REQUIRED_FIELDS = List.of("creationTime", "lastAccessedTime", "maxInactiveInterval");
     /** Longer than any request or import that began before a session moved. */
     private static final Duration MARK_LIFETIME = Duration.ofMinutes(10);
@@ -52,6 +55,10 @@ final class OldStore {
 
         String id() {
             return session.getId();
+        }
+
+        boolean isMoving() {
+            return hasMark(hash.keySet());
         }
     }
 
@@ -83,13 +90,34 @@ final class OldStore {
     /**
      * Returns null unless Spring Session would accept the id. A hash proves nothing by itself: it stays for five minutes
      * after a logout or an expiry, and a late write leaves a partial one.
+     *
+     * @throws UnmovableSessionException if a field cannot be read
      */
-    @Nullable Entry find(String id) {
+    @Nullable Entry load(String id) {
         Map<String, byte[]> hash = isId(id) ? raw.<String, byte[]>opsForHash().entries(keyOf(id)) : Map.of();
         if (!hash.keySet().containsAll(REQUIRED_FIELDS) || map(id, hash, REQUIRED_FIELDS).isExpired()) {
             return null;
         }
         return new Entry(map(id, hash, hash.keySet()), hash);
+    }
+
+    /** As {@link #load}, but a session that cannot be read is absent. It opens nothing in Spring Session either. */
+    @Nullable Entry find(String id) {
+        try {
+            return load(id);
+        } catch (UnmovableSessionException unreadable) {
+            LogFactory.getLog(OldStore.class).warn("A session counts as absent. " + unreadable.getMessage());
+            return null;
+        }
+    }
+
+    /** Counts a session that cannot be read, because an instance of another release may be able to. */
+    boolean isLive(String id) {
+        try {
+            return load(id) != null;
+        } catch (UnmovableSessionException unreadable) {
+            return true;
+        }
     }
 
     /** Says whether the indexed repository has left the hash of a session that it has ended. */
@@ -104,8 +132,8 @@ final class OldStore {
             try {
                 values.put(field, operations.getHashValueSerializer().deserialize(hash.get(field)));
             } catch (SerializationException failure) {
-                throw new SessionAttributeException(field.replaceFirst("^sessionAttr:", ""),
-                        "cannot be read from Spring Session: " + failure.getMostSpecificCause().getClass().getName(), failure);
+                throw new UnmovableSessionException("The session attribute '" + field.replaceFirst("^sessionAttr:", "")
+                        + "' cannot be read from Spring Session: " + failure.getMostSpecificCause().getClass().getName());
             }
         }
         return new RedisSessionMapper().apply(id, values);
@@ -120,7 +148,6 @@ final class OldStore {
             return false;
         }
         raw.delete(keyOf("expires:" + id));
-        raw.expire(markKeyOf("moving", id), MARK_LIFETIME); // until now it had to outlast the entry
         String principal = new PrincipalNameIndexResolver<>().resolveIndexValueFor(entry.session());
         if (principal != null) {
             operations.opsForSet().remove(indexOf(principal), id);
@@ -131,10 +158,10 @@ final class OldStore {
     /** Ends a live session as Spring Session does. */
     void logOut(String id) {
         try {
-            if (find(id) != null) {
+            if (isLive(id)) {
                 repository.deleteById(id);
             }
-        } catch (IllegalStateException partial) {
+        } catch (IllegalStateException | SerializationException partialOrUnreadable) {
             raw.delete(keyOf(id));
         }
     }
@@ -160,6 +187,11 @@ final class OldStore {
         return session;
     }
 
+    /** Spring Session has no setter for this. */
+    void setCreationTime(String id, Instant time) {
+        operations.opsForHash().put(keyOf(id), "creationTime", time.toEpochMilli());
+    }
+
     /** Returns the ids of all hashes, live or not. The caller closes the stream. */
     Stream<String> ids() {
         ScanOptions options = ScanOptions.scanOptions().match(keyOf("").replaceAll("[*?\\[\\]\\\\]", "\\\\$0") + "*").count(1000).build();
@@ -173,30 +205,35 @@ final class OldStore {
 
     /**
      * Notes that an import of an entry may be under way, after which a change to the entry no longer counts.
-     * Each importer gets a mark of its own, so that one whose import is refused removes no other's.
+     * The mark is a field of the entry, so that {@link #removeIfUnchanged} sees it. Each importer gets a mark of its own,
+     * so that one whose import is refused removes no other's.
      */
     String markMoving(String id) {
-        String mark = UUID.randomUUID().toString();
-        raw.execute(ADD_MARK, List.of(markKeyOf("moving", id)), bytesOf(mark),
-                bytesOf(MARK_LIFETIME.plusSeconds(Math.max(0, raw.getExpire(keyOf(id)))).toSeconds()));
+        String mark = MOVING + UUID.randomUUID();
+        raw.execute(ADD_MARK, List.of(keyOf(id)), (Object) bytesOf(mark));
         return mark;
     }
 
     void unmarkMoving(String id, String mark) {
-        raw.opsForSet().remove(markKeyOf("moving", id), bytesOf(mark));
+        raw.opsForHash().delete(keyOf(id), mark);
     }
 
+    /** Says whether an import of an entry may be under way, or is done. */
     boolean isMoving(String id) {
-        return Boolean.TRUE.equals(raw.hasKey(markKeyOf("moving", id)));
+        return hasMark(raw.<String, byte[]>opsForHash().keys(keyOf(id))) || hasMoved(id);
+    }
+
+    private static boolean hasMark(Collection<String> fields) {
+        return fields.stream().anyMatch(field -> field.startsWith(MOVING));
     }
 
     /** Notes that an entry is about to go because it has moved, and not because it has ended. */
     void markMoved(String id) {
-        raw.opsForValue().set(markKeyOf("moved", id), new byte[] {'1'}, MARK_LIFETIME);
+        raw.opsForValue().set(movedKeyOf(id), new byte[] {'1'}, MARK_LIFETIME);
     }
 
     boolean hasMoved(String id) {
-        return Boolean.TRUE.equals(raw.hasKey(markKeyOf("moved", id)));
+        return Boolean.TRUE.equals(raw.hasKey(movedKeyOf(id)));
     }
 
     /** Notes that an instance on standby runs, and may still make sessions here. */
@@ -226,7 +263,7 @@ final class OldStore {
     }
 
     /** The id stays a credential after the move, so the key holds its SHA-1. */
-    private String markKeyOf(String mark, String id) {
-        return "sojourn-" + mark + ":" + prefix + DigestUtils.sha1DigestAsHex(id);
+    private String movedKeyOf(String id) {
+        return "sojourn-moved:" + prefix + DigestUtils.sha1DigestAsHex(id);
     }
 }

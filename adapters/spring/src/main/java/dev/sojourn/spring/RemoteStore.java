@@ -75,12 +75,15 @@ final class RemoteStore implements SessionStore {
     }
 
     /** Makes another system's token open a session, unless it does already or that has ended. */
-    void importSession(String token, @Nullable String userId, Patch patch) {
+    void importSession(String token, @Nullable String userId, Patch patch, Map<String, Object> history) {
         Map<String, Object> body = bodyOf(patch, userId);
-        body.putAll(Map.of("token", token, "policy", properties.policy(), "attributes", patch.attributes(),
-                "eventAttributes", eventAttributes));
+        body.putAll(history);
+        body.putAll(Map.of("token", token, "policy", properties.policy(), "namespace", properties.namespace(),
+                "attributes", patch.attributes(), "eventAttributes", eventAttributes));
         ApiClient.Answer answer = api.sendPersistently("/v1/sessions/import", body);
-        answer = cutTimeout(body, answer) ? api.sendPersistently("/v1/sessions/import", body) : answer;
+        if (answer.is("invalid_request") || answer.is("too_large")) {
+            throw new UnmovableSessionException("Sojourn refuses it: " + answer.body().get("detail"));
+        }
         if (answer.is("user_locked") || answer.is("session_limit")) {
             throw refusal(answer.body().get("code"));
         }
@@ -188,7 +191,7 @@ final class RemoteStore implements SessionStore {
     }
 
     /** States the API's rule for user ids. Nobody with another name has a session. */
-    private static boolean isUserId(String userId) {
+    static boolean isUserId(String userId) {
         return !Set.of("", ".", "..", "/").contains(userId) && userId.equals(userId.strip())
                 && userId.getBytes(UTF_8).length <= 256 && userId.chars().noneMatch(Character::isISOControl);
     }

@@ -3,9 +3,12 @@ package dev.sojourn.spring;
 import jakarta.servlet.http.HttpSessionEvent;
 import jakarta.servlet.http.HttpSessionListener;
 import java.time.Duration;
+import java.time.Instant;
+import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.springframework.context.ApplicationEvent;
 import org.springframework.context.event.GenericApplicationListenerAdapter;
@@ -28,21 +31,28 @@ final class SessionEvents extends BackgroundJob {
     private static final Duration WAIT = Duration.ofSeconds(5);
     /** Small enough for listeners to finish within the 30 s after which a batch is delivered again. */
     private static final int BATCH = 25;
+    private static final int QUICK_ATTEMPTS = 3;
+    private static final long QUICK_PAUSE_MILLIS = 500;
+    private static final int REMEMBERED_EVENTS = 10_000;
 
     private final RemoteStore remote;
     private final SojournSessionRepository repository;
     private final AbstractApplicationContext context;
-    private final @Nullable Boolean enabled;
+    private final SojournProperties.Events settings;
     private final String path;
+    /** The ids of the events that this instance is done with, while their batch can come again. */
+    private final Set<Object> done = Collections.newSetFromMap(boundedMap());
+    /** When a listener first failed on an event, by the event's id. */
+    private final Map<Object, Instant> failingSince = boundedMap();
     private volatile boolean subscribed;
     private boolean hearsCreations;
 
     SessionEvents(RemoteStore remote, SojournSessionRepository repository, AbstractApplicationContext context,
-            @Nullable Boolean enabled, String subscription) {
+            SojournProperties.Events settings, String subscription) {
         this.remote = remote;
         this.repository = repository;
         this.context = context;
-        this.enabled = enabled;
+        this.settings = settings;
         this.path = "/v1/subscriptions/" + subscription;
     }
 
@@ -54,6 +64,7 @@ final class SessionEvents extends BackgroundJob {
 
     @Override
     public void start() {
+        Boolean enabled = settings.enabled();
         boolean hearsEnds = hears(SessionDeletedEvent.class, "sessionDestroyed") || hears(SessionExpiredEvent.class, "sessionDestroyed");
         boolean hearsAny = hearsEnds || hears(SessionCreatedEvent.class, "sessionCreated");
         // An application that enables events has a listener, even if none can be found.
@@ -91,7 +102,7 @@ final class SessionEvents extends BackgroundJob {
     }
 
     @Override
-    Duration runOnce() {
+    Duration runOnce() throws InterruptedException {
         if (!subscribed) {
             subscribe();
         }
@@ -104,14 +115,37 @@ final class SessionEvents extends BackgroundJob {
         if (batch.get("lost") instanceof Number lost && lost.longValue() > 0) {
             log.warn("Sojourn's log dropped " + lost + " events before this application read them.");
         }
-        if (batch.get("events") instanceof List<?> events) {
-            // All lookups come first, so that one which fails makes no listener hear an event twice.
-            events.stream().map(StoredSession::object).map(this::translate).filter(Objects::nonNull).toList().forEach(this::publish);
-        }
-        if (batch.get("ackToken") instanceof String ackToken && !ackToken.isEmpty()) {
+        boolean delivered = !(batch.get("events") instanceof List<?> events) || deliver(events);
+        if (delivered && batch.get("ackToken") instanceof String ackToken && !ackToken.isEmpty()) {
             remote.api.send("POST", path + "/ack", Map.of("ackToken", ackToken)).success();
         }
         return Duration.ZERO;
+    }
+
+    /** Returns whether all events are done with. If not, the batch goes unacknowledged, and Sojourn delivers it again. */
+    private boolean deliver(List<?> events) throws InterruptedException {
+        // All lookups come first, so that one which fails makes no listener hear an event twice.
+        Map<Object, AbstractSessionEvent> pending = new LinkedHashMap<>();
+        events.stream().map(StoredSession::object).filter(event -> !done.contains(event.get("id")))
+                .forEach(event -> pending.compute(event.get("id"), (id, absent) -> translate(event)));
+        for (int attempt = 0; attempt < QUICK_ATTEMPTS && !pending.isEmpty(); attempt++) {
+            Thread.sleep(attempt * QUICK_PAUSE_MILLIS);
+            pending.entrySet().removeIf(event -> attempt(event.getKey(), event.getValue()));
+        }
+        return pending.isEmpty();
+    }
+
+    /** Returns whether the event is done with: the listeners have taken it, or have failed on it for too long. */
+    private boolean attempt(Object id, AbstractSessionEvent event) {
+        if (!publish(event)) {
+            if (Instant.now().isBefore(failingSince.computeIfAbsent(id, first -> Instant.now()).plus(settings.retryFor()))) {
+                return false;
+            }
+            log.error("Gave up on " + describe(event) + ": a listener has failed on it for longer than sojourn.events.retry-for.");
+        }
+        failingSince.remove(id);
+        done.add(id);
+        return true;
     }
 
     /**
@@ -139,11 +173,29 @@ final class SessionEvents extends BackgroundJob {
         };
     }
 
-    private void publish(AbstractSessionEvent event) {
+    /** Returns whether every listener took the event. */
+    private boolean publish(AbstractSessionEvent event) {
         try {
             context.publishEvent(event);
-        } catch (RuntimeException failure) {
-            log.error("A listener failed on " + event.getClass().getSimpleName() + " of session " + event.getSessionId() + ".", failure);
+            return true;
+        } catch (Throwable failure) { // also an Error, which would end this thread and with it all events
+            log.error("A listener failed on " + describe(event) + ".", failure);
+            return false;
         }
+    }
+
+    /** On standby a session's id is Spring Session's, which is a credential. */
+    private String describe(AbstractSessionEvent event) {
+        return event.getClass().getSimpleName()
+                + (event.getSession() instanceof SojournSession ? " of session " + event.getSessionId() : "");
+    }
+
+    private static <V> Map<Object, V> boundedMap() {
+        return new LinkedHashMap<>() {
+            @Override
+            protected boolean removeEldestEntry(Map.Entry<Object, V> eldest) {
+                return size() > REMEMBERED_EVENTS;
+            }
+        };
     }
 }

@@ -19,7 +19,9 @@ import org.springframework.boot.context.properties.EnableConfigurationProperties
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.ssl.SslBundles;
 import org.springframework.boot.web.servlet.DelegatingFilterProxyRegistrationBean;
+import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Conditional;
 import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.Primary;
 import org.springframework.context.support.AbstractApplicationContext;
@@ -36,9 +38,11 @@ import org.springframework.util.StringUtils;
     "org.springframework.boot.session.jdbc.autoconfigure.JdbcSessionAutoConfiguration"})
 @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
 @ConditionalOnProperty(name = "sojourn.enabled", matchIfMissing = true)
+@Conditional(DryRunAutoConfiguration.IsNoDryRun.class)
 @EnableConfigurationProperties(SojournProperties.class)
 @Import({SpringHttpSessionConfiguration.class, SpringSecurityConfiguration.class, SpringSessionRedisConfiguration.class,
-    HealthConfiguration.class, RemoteStore.class, TokenTransport.class, SojournDevices.class, SojournLogin.class})
+    HealthConfiguration.class, WebSocketConfiguration.class, SojournHealth.class,
+    RemoteStore.class, TokenTransport.class, SojournDevices.class, SojournLogin.class})
 public final class SojournAutoConfiguration {
 
     private final SojournProperties properties;
@@ -52,6 +56,10 @@ public final class SojournAutoConfiguration {
 
     @Bean
     ApiClient sojournApiClient(ObjectProvider<SslBundles> bundles) {
+        return apiClient(properties, bundles);
+    }
+
+    static ApiClient apiClient(SojournProperties properties, ObjectProvider<SslBundles> bundles) {
         SSLContext tls = StringUtils.hasText(properties.sslBundle())
                 ? bundles.getObject().getBundle(properties.sslBundle().strip()).createSslContext() : null;
         return new ApiClient(properties.address(), new ApiKey(properties), properties.timeout(), tls);
@@ -69,14 +77,14 @@ public final class SojournAutoConfiguration {
                 new AttributeCodec(properties.namespace(), serializer.getIfAvailable(this::defaultSerializer)),
                 users.getIfAvailable(() -> new UserMapper() { }), security.getIfAvailable(() -> new SecurityBridge() { }), transport);
         SessionStore store = switch (properties.moveOver()) {
-            case NONE -> remote;
-            case DRY_RUN, STANDBY -> new StandbyStore(oldStore(), remote, settings);
-            case IMPORT -> new MovingStore(oldStore(), remote, settings);
+            case NONE, DRY_RUN -> remote;
+            case STANDBY -> new StandbyStore(oldStore(context), remote, settings);
+            case IMPORT -> new MovingStore(oldStore(context), remote, settings);
         };
         return new SojournSessionRepository(store, settings);
     }
 
-    private OldStore oldStore() {
+    static OldStore oldStore(ApplicationContext context) {
         if (!context.containsBean("sojournOldStore")) {
             throw new SettingException("Keep spring-session-data-redis on the class path while sojourn.move-over is set.");
         }
@@ -111,7 +119,7 @@ public final class SojournAutoConfiguration {
             subscription = ("spring-" + application.strip()).replaceAll("[^\\w.-]", "-");
             subscription = subscription.substring(0, Math.min(63, subscription.length()));
         }
-        return new SessionEvents(remote, repository, context, properties.events().enabled(), subscription);
+        return new SessionEvents(remote, repository, context, properties.events(), subscription);
     }
 
     @Bean

@@ -55,8 +55,10 @@ public record SojournProperties(
      *
      * @param enabled whether to subscribe; by default, only if the application has a listener
      * @param subscription the subscription that the application's instances share
+     * @param retryFor how long an event comes again while a listener throws on it
      */
-    public record Events(@Nullable Boolean enabled, @Nullable String subscription) {
+    public record Events(@Nullable Boolean enabled, @Nullable String subscription,
+            @DefaultValue("5m") @DurationUnit(ChronoUnit.SECONDS) Duration retryFor) {
     }
 
     /** The steps of a move from Spring Session on Redis. */

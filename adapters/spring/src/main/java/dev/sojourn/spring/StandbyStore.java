@@ -23,8 +23,8 @@ final class StandbyStore extends MovingStore {
     /** Sojourn's session comes first, unless it is a visitor's and the old one is a user's. */
     @Override
     @Nullable Visit serve(Visit found, List<OldStore.Entry> entries, boolean touch) {
-        if (entries.stream().anyMatch(entry -> old.isMoving(entry.id()))) {
-            return super.serve(found, entries, touch);
+        if (entries.stream().anyMatch(OldStore.Entry::isMoving) && entries.stream().allMatch(entry -> mover.tryMove(entry.id()))) {
+            return null;
         }
         Session session = entries.stream().map(OldStore.Entry::session)
                 .filter(each -> found.state().equals("none") || found.state().equals("visitor") && mover.userIdOf(each) != null)
@@ -53,23 +53,20 @@ final class StandbyStore extends MovingStore {
     /** Changes a session in Spring Session. If an importer has marked it before or meanwhile, the change goes to Sojourn. */
     private Visit commitOld(Visit visit, Commit commit) {
         String id = visit.session().id();
-        boolean saves = commit.intent() == Intent.SAVE;
-        Session session = null;
-        if (!old.isMoving(id)) {
-            session = saves ? old.update(id, live -> apply(live, visit, commit.patch())) : take(id);
-        }
-        boolean moving = old.isMoving(id);
-        if (session != null && !saves) {
-            if (moving) {
-                mover.cancel(id);
+        if (commit.intent() == Intent.SAVE) {
+            Session saved = old.update(id, live -> apply(live, visit, commit.patch()));
+            boolean moved = old.isMoving(id) && mover.tryMove(id);
+            if (saved != null && !moved) {
+                return Visit.ofOldSession(List.of(visit.token()), visit.token(), describe(saved), null);
             }
-            return createOld(visit, session, commit);
-        }
-        if (session != null && !moving) {
-            return Visit.ofOldSession(List.of(visit.token()), visit.token(), describe(session), null);
-        }
-        if (moving) {
-            mover.move(id);
+        } else {
+            Session taken = take(id, false);
+            if (taken == null && !mover.tryMove(id)) {
+                taken = take(id, true);
+            }
+            if (taken != null) {
+                return createOld(visit, taken, commit);
+            }
         }
         Visit imported = remote.read(List.of(visit.token()), false);
         if (!imported.state().equals("none")) {
@@ -79,13 +76,14 @@ final class StandbyStore extends MovingStore {
                 : Visit.ofOldSession(List.of(visit.token()), visit.token(), null, null);
     }
 
-    /** Removes a live entry and returns its session. Of several who try, one succeeds. */
-    private @Nullable Session take(String id) {
-        OldStore.Entry entry = old.find(id);
-        while (entry != null && !old.removeIfUnchanged(entry)) {
-            entry = old.find(id);
+    /** Removes a live entry and returns its session. Of several who try, and an importer who marks it, one succeeds. */
+    private @Nullable Session take(String id, boolean evenIfMarked) {
+        for (OldStore.Entry entry = old.find(id); entry != null && (evenIfMarked || !entry.isMoving()); entry = old.find(id)) {
+            if (old.removeIfUnchanged(entry)) {
+                return entry.session();
+            }
         }
-        return entry == null ? null : entry.session();
+        return null;
     }
 
     private Visit createOld(Visit visit, @Nullable Session predecessor, Commit commit) {
@@ -99,6 +97,9 @@ final class StandbyStore extends MovingStore {
             }
             apply(session, visit, commit.patch());
         }));
+        if (predecessor != null && commit.intent() == Intent.RENEW) {
+            old.setCreationTime(made.getId(), predecessor.getCreationTime()); // a new id must not outlast a revocation
+        }
         String token = transport.tokenOfOldId(made.getId());
         return Visit.ofOldSession(List.of(token), token, describe(made), token);
     }

@@ -11,8 +11,13 @@ import java.util.Map;
 import java.util.Queue;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Predicate;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.springframework.boot.test.context.runner.WebApplicationContextRunner;
+import org.springframework.context.ApplicationContext;
 import org.springframework.context.event.EventListener;
 import org.springframework.session.Session;
 import org.springframework.session.events.AbstractSessionEvent;
@@ -25,9 +30,13 @@ class EventsTest {
     static class Listener {
 
         final Queue<AbstractSessionEvent> heard = new ConcurrentLinkedQueue<>();
+        volatile Predicate<AbstractSessionEvent> fails = event -> false;
 
         @EventListener
         void on(AbstractSessionEvent event) {
+            if (fails.test(event)) {
+                throw new NoClassDefFoundError("not even an Error ends the delivery");
+            }
             heard.add(event);
         }
 
@@ -103,6 +112,56 @@ class EventsTest {
                 assertThat(Servers.historyOf(user)).contains("session.revoked", "spring:refreshToken").doesNotContain(mark, "serialized");
             });
         }
+    }
+
+    @Test
+    void aListenerThatThrowsHearsTheEventAgainAndItsOthersOnlyOnce() {
+        AtomicInteger failuresLeft = new AtomicInteger(2);
+        listener.fails = event -> event instanceof SessionDeletedEvent && failuresLeft.getAndDecrement() > 0;
+        listening.run(context -> {
+            List<String> ids = logInAndOut(context);
+            await().atMost(Servers.PATIENCE).until(() -> listener.about(ids).size() >= 2);
+            assertThat(failuresLeft).hasValueLessThan(0);
+            assertThat(listener.about(ids)).hasExactlyElementsOfTypes(SessionCreatedEvent.class, SessionDeletedEvent.class);
+        });
+    }
+
+    @Test
+    @Tag("slow") // an unacknowledged batch comes again after 30 s
+    void anEventThatOneInstanceCannotHandleReachesTheNext() {
+        AtomicInteger failures = new AtomicInteger();
+        List<String> ids = new ArrayList<>();
+        listener.fails = event -> event instanceof SessionDeletedEvent && failures.incrementAndGet() > 0;
+        listening.run(context -> {
+            ids.addAll(logInAndOut(context));
+            await().atMost(Servers.PATIENCE).until(() -> failures.get() >= 3);
+        });
+        listener.fails = event -> false;
+        listening.run(context -> await().atMost(Servers.PATIENCE.multipliedBy(2))
+                .until(() -> listener.about(ids).stream().anyMatch(SessionDeletedEvent.class::isInstance)));
+    }
+
+    @Test
+    void anEventThatAlwaysFailsIsGivenUpAndItsUsersLaterOnesAreHeard() {
+        List<String> poisoned = new CopyOnWriteArrayList<>();
+        listener.fails = event -> poisoned.contains(event.getSessionId());
+        listening.withPropertyValues("sojourn.events.retry-for=300ms").run(context -> {
+            String token = Servers.logIn(context, mark);
+            poisoned.add(Servers.peek(token).id());
+            Servers.serve(context, token, Servers.page(request -> request.getSession().invalidate()));
+            List<String> later = logInAndOut(context);
+
+            await().atMost(Servers.PATIENCE).until(() -> listener.about(later).size() == 2
+                    && Servers.API.send("GET", "/v1/subscriptions/spring-" + mark, null).success().get("backlog").equals(0));
+            assertThat(listener.about(poisoned)).noneMatch(SessionDeletedEvent.class::isInstance);
+        });
+    }
+
+    private List<String> logInAndOut(ApplicationContext context) throws Exception {
+        String token = Servers.logIn(context, mark);
+        List<String> ids = List.of(Servers.peek(token).id());
+        Servers.serve(context, token, Servers.page(request -> request.getSession().invalidate()));
+        return ids;
     }
 
     @Test

@@ -7,22 +7,44 @@ import static org.awaitility.Awaitility.await;
 
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import java.io.ObjectInputStream;
+import java.io.Serializable;
 import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.Base64;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import javax.management.BadAttributeValueExpException;
+import org.hibernate.collection.spi.PersistentSet;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.autoconfigure.data.redis.RedisAutoConfiguration;
 import org.springframework.boot.test.context.runner.WebApplicationContextRunner;
+import org.springframework.boot.test.system.CapturedOutput;
+import org.springframework.boot.test.system.OutputCaptureExtension;
 import org.springframework.context.ApplicationContext;
+import org.springframework.data.redis.core.StringRedisTemplate;
 import org.springframework.data.redis.serializer.GenericJackson2JsonRedisSerializer;
+import org.springframework.data.redis.serializer.JdkSerializationRedisSerializer;
+import org.springframework.data.redis.serializer.RedisSerializer;
+import org.springframework.security.authentication.UsernamePasswordAuthenticationToken;
+import org.springframework.security.core.context.SecurityContext;
+import org.springframework.security.core.context.SecurityContextImpl;
+import org.springframework.security.core.userdetails.User;
 import org.springframework.security.web.authentication.WebAuthenticationDetails;
 import org.springframework.security.web.savedrequest.HttpSessionRequestCache;
+import org.springframework.session.MapSession;
 import org.springframework.session.Session;
 import org.springframework.session.SessionIdGenerator;
 import org.springframework.session.config.SessionRepositoryCustomizer;
@@ -34,10 +56,19 @@ import org.springframework.session.web.http.CookieSerializer;
 import org.springframework.session.web.http.DefaultCookieSerializer;
 
 /** The kinds of application that can move over. The move under traffic is in e2e/adapters. */
+@ExtendWith(OutputCaptureExtension.class)
 class MovingTest {
 
     /** Not Serializable: only the application's JSON serializer can store it. */
     public record Cart(String item) {
+    }
+
+    /** As a value whose class has changed since it was stored. */
+    private static final class Unreadable implements Serializable {
+
+        private void readObject(ObjectInputStream in) throws IOException {
+            throw new IOException("another version");
+        }
     }
 
     @EnableRedisIndexedHttpSession(redisNamespace = "annotated")
@@ -195,14 +226,170 @@ class MovingTest {
     }
 
     @Test
-    void aSessionThatDoesNotFitStaysWhereItIs() {
+    void aSessionThatDoesNotFitMovesWithoutItsLargestValueAndLogsInAndOut(CapturedOutput log) {
         String cookie = oldCookie(application, "x".repeat(70_000));
         application.withPropertyValues("sojourn.move-over=import").run(context -> {
-            assertThat(Servers.serve(context, cookie, Servers.page(HttpServletRequest::getSession)).getStatus()).isEqualTo(500);
+            assertThat(attribute(context, cookie, SessionSettings.PRINCIPAL)).isEqualTo(user);
+            assertThat(attribute(context, cookie, "cart")).isNull();
+            await().atMost(Servers.PATIENCE).untilAsserted(() -> assertThat(log).contains("'cart' does not fit"));
+
+            String renewed = Servers.tokenAfter(context, cookie, HttpServletRequest::changeSessionId);
+            assertThat(Servers.tokenAfter(context, renewed, request -> request.getSession().invalidate())).isEmpty();
+        });
+    }
+
+    @Test
+    void whatIsChosenForAnImportFillsASessionAndFits() {
+        AttributeCodec codec = new AttributeCodec("spring", new FilteredJavaSerializer(List.of(), getClass().getClassLoader()));
+        Map.of(1, 255, 1000, 63).forEach((length, fitting) -> {
+            MapSession session = new MapSession();
+            IntStream.range(100, 400).forEach(i -> session.setAttribute("value" + i, "<".repeat(length)));
+            session.setAttribute(SessionSettings.PRINCIPAL, "u".repeat(1001));
+            MovedAttributes moved = MovedAttributes.of(session, codec, new TokenMask(List.of()));
+
+            assertThat(moved.encoded()).hasSizeBetween(fitting, fitting + 2).containsKey("spring:" + SessionSettings.PRINCIPAL);
+            assertThat(moved.leftBehind()).hasSize(302 - moved.encoded().size());
+            Servers.API.send("POST", "/v1/sessions", Map.of("attributes", moved.encoded())).success();
+        });
+    }
+
+    @Test
+    void aSessionThatCannotBeReadOrImportedStaysAndItsBrowserLogsIn() {
+        WebApplicationContextRunner shortIds = application.withBean(SessionIdGenerator.class, () -> () -> "short");
+        List<String> cookies = List.of(oldCookie(shortIds, "tea"), unreadableCookie());
+        application.withPropertyValues("sojourn.move-over=import").run(context -> {
+            for (String cookie : cookies) {
+                assertThat(attribute(context, cookie, SessionSettings.PRINCIPAL)).isNull();
+                assertThat(Servers.peek(logIn(context, cookie)).userId()).isEqualTo(user);
+            }
             context.getBean(BackgroundMove.class).runOnce();
             assertThat(((MovingStore) context.getBean(SojournSessionRepository.class).store).finished).isFalse();
-            assertThat(context.getBean(OldStore.class).ids()).hasSize(1);
+            assertThat(context.getBean(OldStore.class).ids()).hasSize(2);
+
+            for (String cookie : cookies) {
+                assertThat(Servers.tokenAfter(context, cookie, request -> request.getSession().invalidate())).isEmpty();
+            }
+            assertThat(context.getBean(OldStore.class).ids()).isEmpty();
         });
+    }
+
+    private String unreadableCookie() {
+        return oldCookie(application, new Unreadable());
+    }
+
+    @Test
+    void onStandbyValuesNeedNotFitInSojourn() {
+        SecurityContext login = new SecurityContextImpl(UsernamePasswordAuthenticationToken.authenticated(
+                new User(user, "", List.of()), new PersistentSet<>(null, new HashSet<>(Set.of("x".repeat(70_000)))), List.of()));
+        onStandby(application, (context, store) -> {
+            String cookie = Servers.tokenAfter(context, null, request -> request.getSession().setAttribute(SessionSettings.CONTEXT, login));
+            assertThat(attribute(context, cookie, SessionSettings.CONTEXT)).isEqualTo(login);
+        });
+    }
+
+    @Test
+    void aRevocationInSojournRefusesOlderSessionsEvenUnderANewIdAndNoLaterLogin() {
+        String untouched = oldCookie(application, "tea");
+        String renewing = oldCookie(application, "tea");
+        onStandby(application, (context, store) -> {
+            Servers.API.send("DELETE", "/v1/users/" + user + "/sessions", null).success();
+            String renewed = Servers.tokenAfter(context, renewing, HttpServletRequest::changeSessionId);
+            String later = logIn(context, null);
+
+            store.old.ids().toList().forEach(store.mover::move);
+            assertThat(Stream.of(untouched, renewed).map(Servers::peek)).containsOnlyNulls();
+            assertThat(Servers.peek(later).userId()).isEqualTo(user);
+            assertThat(store.old.ids()).isEmpty();
+        });
+    }
+
+    @Test
+    void theSessionThatLogsOthersOutOnStandbyStillMoves() {
+        List<String> cookies = Stream.generate(() -> oldCookie(application, "tea")).limit(3).toList();
+        onStandby(application, (context, store) -> {
+            store.mover.move(store.transport.oldIdOf(cookies.get(2)));
+            Servers.serve(context, cookies.get(0), Servers.page(context.getBean(SojournDevices.class)::logOutOthers));
+
+            store.old.ids().toList().forEach(store.mover::move);
+            assertThat(cookies.stream().filter(cookie -> Servers.peek(cookie) != null)).containsExactly(cookies.get(0));
+        });
+    }
+
+    @Test
+    void aSessionKeepsTheTimeThatItHadLeft() {
+        String cookie = oldCookie(application, "tea");
+        Instant lastUse = Instant.now().minus(Duration.ofDays(3)).truncatedTo(ChronoUnit.MILLIS);
+        onStandby(application, (context, store) -> {
+            String id = store.transport.oldIdOf(cookie);
+            store.old.update(id, session -> {
+                session.setMaxInactiveInterval(Duration.ofDays(14));
+                session.setLastAccessedTime(lastUse);
+            });
+            store.old.setCreationTime(id, lastUse.minus(Duration.ofDays(60)));
+            store.mover.move(id);
+            assertThat(Servers.peek(cookie).time("expiresAt")).isEqualTo(lastUse.plus(Duration.ofDays(14)));
+        });
+    }
+
+    @Test
+    void aChangeOfIdOnStandbyKeepsAWriteThatFollowedAnImportersMark() {
+        String cookie = oldCookie(application, "tea");
+        AtomicReference<Callable<?>> duringRead = new AtomicReference<>();
+        RedisSerializer<Object> pausing = new JdkSerializationRedisSerializer() {
+            @Override
+            public Object deserialize(byte[] bytes) {
+                runOnce(duringRead);
+                return super.deserialize(bytes);
+            }
+        };
+        onStandby(application.withBean("springSessionDefaultRedisSerializer", RedisSerializer.class, () -> pausing), (context, store) -> {
+            String renewed = Servers.tokenAfter(context, cookie, request -> {
+                request.changeSessionId();
+                // The renewal has fetched the entry. An importer then gets as far as its import, and a write reaches Sojourn.
+                duringRead.set(() -> {
+                    store.old.markMoving(store.transport.oldIdOf(cookie));
+                    importByHand(store, cookie);
+                    return store.remote.patchById(Servers.peek(cookie).id(), new SessionStore.Patch(Map.of("spring:cart", "coffee"), null));
+                });
+            });
+            assertThat(attribute(context, renewed, "cart")).isEqualTo("coffee");
+            assertThat(store.findByUser(user)).hasSize(1);
+        });
+    }
+
+    @Test
+    void aDryRunReportsWhatWouldNotFitAndChangesNothing(CapturedOutput log) {
+        String fitting = oldCookie(application, "tea");
+        String large = oldCookie(application, "x".repeat(70_000));
+        oldCookie(application, new BadAttributeValueExpException("x"));
+        unreadableCookie();
+        application.withConfiguration(AutoConfigurations.of(DryRunAutoConfiguration.class))
+                .withPropertyValues("sojourn.move-over=dry-run", "sojourn.policy=mistyped").run(context -> {
+                    await().atMost(Servers.PATIENCE).untilAsserted(() -> assertThat(log).contains("Dry run: 3 of 4 live sessions"));
+                    assertThat(log).contains("1 session, as of [" + user + "]: The session attribute 'cart' does not fit",
+                            "BadAttributeValueExpException is refused", "'cart' cannot be read from Spring Session", "'mistyped'")
+                            .doesNotContain(large, new String(Base64.getDecoder().decode(large), StandardCharsets.UTF_8));
+
+                    assertThat(attribute(context, large, "cart")).asString().hasSize(70_000);
+                    assertThat(attribute(context, logIn(context, fitting), "cart")).isEqualTo("tea");
+                    assertThat(context).doesNotHaveBean(SojournSessionRepository.class);
+                    assertThat(context.getBean(StringRedisTemplate.class).keys("*" + user + "*")).hasSize(4);
+                    assertThat(Servers.historyOf(user)).doesNotContain("session.");
+                });
+    }
+
+    private String logIn(ApplicationContext context, String cookie) throws Exception {
+        return Servers.tokenAfter(context, cookie, request -> {
+            request.getSession().setAttribute(SessionSettings.CONTEXT, Servers.contextOf(user));
+            request.changeSessionId();
+        });
+    }
+
+    private static Object attribute(ApplicationContext context, String cookie, String name) throws Exception {
+        AtomicReference<Object> value = new AtomicReference<>();
+        assertThat(Servers.serve(context, cookie, Servers.page(request ->
+                value.set(request.getSession(false) == null ? null : request.getSession().getAttribute(name)))).getStatus()).isEqualTo(200);
+        return value.get();
     }
 
     @Test
@@ -237,7 +424,7 @@ class MovingTest {
             String id = store.transport.oldIdOf(cookie);
             AtomicReference<String> renewed = new AtomicReference<>();
             duringImport.set(() -> {
-                store.remote.importSession(cookie, user, new SessionStore.Patch(Map.of("spring:" + SessionSettings.PRINCIPAL, user), null));
+                importByHand(store, cookie);
                 renewed.set(Servers.tokenAfter(context, cookie, HttpServletRequest::changeSessionId));
                 store.mover.move(id); // a second importer, which hears that the token has ended
                 return null;
@@ -266,20 +453,21 @@ class MovingTest {
 
     @Test
     void aRefusedImportLeavesItsSessionOnStandbyAndAnotherImportersMarkInPlace() {
-        WebApplicationContextRunner unknownPolicy = application.withPropertyValues("sojourn.policy=mistyped");
-        Map.of(application, "x".repeat(70_000), unknownPolicy, "tea").forEach((refused, cart) -> {
-            String cookie = oldCookie(application, cart);
-            onStandby(refused, (context, store) -> {
-                String id = store.transport.oldIdOf(cookie);
-                assertThatRuntimeException().isThrownBy(() -> store.mover.move(id));
-                assertThat(Servers.serve(context, cookie, Servers.page(request ->
-                        assertThat(request.getSession().getAttribute("cart")).isEqualTo(cart))).getStatus()).isEqualTo(200);
+        String cookie = oldCookie(application, "tea");
+        onStandby(application.withPropertyValues("sojourn.policy=mistyped"), (context, store) -> {
+            String id = store.transport.oldIdOf(cookie);
+            assertThatRuntimeException().isThrownBy(() -> store.mover.move(id));
+            assertThat(attribute(context, cookie, "cart")).isEqualTo("tea");
 
-                store.old.markMoving(id);
-                assertThatRuntimeException().isThrownBy(() -> store.mover.move(id));
-                assertThat(store.old.isMoving(id)).isTrue();
-            });
+            store.old.markMoving(id);
+            assertThatRuntimeException().isThrownBy(() -> store.mover.move(id));
+            assertThat(store.old.isMoving(id)).isTrue();
         });
+    }
+
+    private void importByHand(MovingStore store, String cookie) {
+        SessionStore.Patch login = new SessionStore.Patch(Map.of("spring:" + SessionSettings.PRINCIPAL, user), null);
+        store.remote.importSession(cookie, user, login, Map.of());
     }
 
     private interface StandbyTest {

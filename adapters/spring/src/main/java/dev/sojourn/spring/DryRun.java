@@ -1,0 +1,126 @@
+package dev.sojourn.spring;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.TreeSet;
+import java.util.concurrent.TimeUnit;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.session.PrincipalNameIndexResolver;
+import org.springframework.session.Session;
+
+/** Reads Spring Session's sessions, and reports those that an import would not move whole. It writes to neither store. */
+final class DryRun extends BackgroundJob {
+
+    private static final Duration PAUSE = Duration.ofMinutes(10);
+    private static final int MAX_FINDINGS = 50;
+    private static final int MAX_USERS_NAMED = 5;
+    /** Longer ids are too long for an import once they are in Base64, as Spring's cookie has them. */
+    private static final Pattern USABLE_ID = Pattern.compile("[!-~]{16,384}");
+
+    private final OldStore old;
+    private final AttributeCodec codec;
+    private final UserMapper users;
+    private final LifetimeCheck lifetime;
+    private final long nanosPerSession;
+
+    DryRun(OldStore old, AttributeCodec codec, UserMapper users, LifetimeCheck lifetime, int rate) {
+        this.old = old;
+        this.codec = codec;
+        this.users = users;
+        this.lifetime = lifetime;
+        this.nanosPerSession = TimeUnit.SECONDS.toNanos(1) / rate;
+    }
+
+    /** The sessions that have one problem. */
+    private static final class Finding {
+
+        private final Set<String> someUsers = new TreeSet<>();
+        private int sessions;
+
+        @Override
+        public String toString() {
+            return sessions + (sessions == 1 ? " session" : " sessions") + (someUsers.isEmpty() ? "" : ", as of " + someUsers);
+        }
+    }
+
+    /** A live session's user, its timeout, and what would go wrong in its import. */
+    private record Verdict(@Nullable String userId, int idleSeconds, List<String> problems) {
+    }
+
+    @Override
+    Duration runOnce() throws InterruptedException {
+        Map<String, Finding> findings = new TreeMap<>();
+        int live = 0;
+        int affected = 0;
+        int longestSeconds = 0;
+        try (Stream<String> ids = old.ids()) {
+            for (Iterator<String> each = ids.iterator(); each.hasNext();) {
+                Verdict verdict = examine(each.next());
+                if (verdict != null) {
+                    live++;
+                    affected += verdict.problems().isEmpty() ? 0 : 1;
+                    longestSeconds = Math.max(longestSeconds, verdict.idleSeconds());
+                    verdict.problems().forEach(problem -> note(findings, problem, verdict.userId()));
+                }
+                TimeUnit.NANOSECONDS.sleep(nanosPerSession);
+            }
+        }
+        StringBuilder report = new StringBuilder("Dry run: " + affected + " of " + live + " live sessions would not move whole.");
+        findings.forEach((problem, finding) -> report.append("\n  ").append(finding).append(": ").append(problem));
+        String ofPolicy = policyProblem(longestSeconds);
+        if (findings.isEmpty() && ofPolicy == null) {
+            log.info(report);
+        } else {
+            log.warn(ofPolicy == null ? report : report + "\n  " + ofPolicy);
+        }
+        return PAUSE;
+    }
+
+    private @Nullable Verdict examine(String id) {
+        OldStore.Entry entry;
+        try {
+            entry = old.load(id);
+        } catch (UnmovableSessionException unreadable) {
+            return new Verdict(null, 0, List.of(unreadable.getMessage()));
+        }
+        if (entry == null) {
+            return null;
+        }
+        Session session = entry.session();
+        List<String> problems = new ArrayList<>(MovedAttributes.of(session, codec, new TokenMask(List.of())).leftBehind());
+        String principal = new PrincipalNameIndexResolver<>().resolveIndexValueFor(session);
+        String userId = principal == null ? null : users.toUserId(principal);
+        if (userId != null && !RemoteStore.isUserId(userId)) {
+            problems.add("The user's name cannot be a user id, so the session would end. A UserMapper can give another.");
+        }
+        if (!USABLE_ID.matcher(id).matches()) {
+            problems.add("The session's id is not 16 to 384 printable ASCII characters, so it may not be imported.");
+        }
+        return new Verdict(userId, SessionSettings.seconds(session.getMaxInactiveInterval()), problems);
+    }
+
+    /** Attributes can have generated names, so the number of findings is bounded. */
+    private static void note(Map<String, Finding> findings, String problem, @Nullable String userId) {
+        boolean hasRoom = findings.size() < MAX_FINDINGS || findings.containsKey(problem);
+        Finding finding = findings.computeIfAbsent(hasRoom ? problem : "Other problems, each counted.", key -> new Finding());
+        finding.sessions++;
+        if (userId != null && finding.someUsers.size() < MAX_USERS_NAMED) {
+            finding.someUsers.add(userId.replaceAll("\\p{Cntrl}", "?"));
+        }
+    }
+
+    private @Nullable String policyProblem(int longestSeconds) {
+        try {
+            return lifetime.warningFor(longestSeconds);
+        } catch (SojournUnavailableException failure) {
+            return "The policy could not be checked. " + failure.getMessage();
+        }
+    }
+}

@@ -1,0 +1,77 @@
+package dev.sojourn.spring;
+
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import java.util.function.BiFunction;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
+import org.springframework.beans.DirectFieldAccessor;
+import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.context.ApplicationContext;
+import org.springframework.session.security.web.authentication.SpringSessionRememberMeServices;
+import org.springframework.util.ClassUtils;
+
+/** Says at start-up, and to the health indicator, whether Sojourn can keep this application's sessions as it asks. */
+final class SojournHealth implements SmartInitializingSingleton {
+
+    private static final String REMEMBER_ME = "org.springframework.security.web.authentication.RememberMeServices";
+
+    private final SojournSessionRepository repository;
+    private final RemoteStore remote;
+    private final LifetimeCheck lifetime;
+    private final ApplicationContext context;
+
+    SojournHealth(SojournSessionRepository repository, RemoteStore remote, SojournProperties properties, ApplicationContext context) {
+        this.repository = repository;
+        this.remote = remote;
+        this.lifetime = new LifetimeCheck(remote.api, properties.policy());
+        this.context = context;
+    }
+
+    /** The application starts in any case: Sojourn, or the policy, may arrive later. */
+    @Override
+    public void afterSingletonsInstantiated() {
+        Log log = LogFactory.getLog(SojournHealth.class);
+        try {
+            String warning = lifetime.warningFor(longestTimeoutSeconds());
+            if (warning != null) {
+                log.warn(warning);
+            }
+        } catch (SojournUnavailableException failure) {
+            if (failure.refused) {
+                log.error("No session can be made. " + failure.getMessage());
+            } else {
+                log.warn("The session timeout could not be checked against the policy. " + failure.getMessage());
+            }
+        }
+    }
+
+    /** Also reads a token that opens nothing, which needs the API, the key and Redis. */
+    <H> H check(BiFunction<String, Map<String, Object>, H> health) {
+        Map<String, Object> details = new HashMap<>();
+        if (repository.store instanceof MovingStore moving) {
+            details.put("moveOver", moving instanceof StandbyStore ? "standby" : moving.finished ? "finished" : "importing");
+        }
+        try {
+            remote.read(List.of("health-" + UUID.randomUUID()), false);
+            details.compute("warning", (name, absent) -> lifetime.warningFor(longestTimeoutSeconds()));
+            return health.apply("UP", details);
+        } catch (SojournUnavailableException failure) {
+            details.put("error", failure.getMessage());
+            return health.apply("DOWN", details);
+        }
+    }
+
+    /** Spring Session's "remember me" gives a session a longer timeout, for which it has no getter. */
+    private int longestTimeoutSeconds() {
+        int seconds = SessionSettings.seconds(repository.settings.defaultInterval());
+        if (ClassUtils.isPresent(REMEMBER_ME, context.getClassLoader())) {
+            for (Object services : context.getBeansOfType(SpringSessionRememberMeServices.class).values()) {
+                seconds = Math.max(seconds, (Integer) new DirectFieldAccessor(services).getPropertyValue("validitySeconds"));
+            }
+        }
+        return seconds;
+    }
+}
