@@ -21,7 +21,7 @@ import (
 
 const springImportCall = "POST /v1/sessions/import"
 
-// TestSpringSessionMovesOverUnderTraffic takes an application through the steps of docs/spring.md.
+// TestSpringSessionMovesOverUnderTraffic takes an application through the steps of docs/migrating-from-spring.md.
 // In each step, requests go at random to an instance of that step or of the one before.
 func TestSpringSessionMovesOverUnderTraffic(t *testing.T) {
 	t.Parallel()
