@@ -67,6 +67,8 @@ type BrowserView struct {
 	Cookie string `json:"cookie"`
 	// Shared is true if this application is not known to have made the login.
 	Shared bool `json:"shared"`
+	// Displaced is true if an application's own limit on a user's sessions has ended this one.
+	Displaced bool `json:"displaced"`
 	// Visit goes into the request's commit. It holds tokens, so never log or store it.
 	Visit string `json:"visit"`
 }
@@ -104,6 +106,8 @@ type BrowserCommit struct {
 	AbsoluteTimeoutSeconds int `json:"absoluteTimeoutSeconds,omitempty"`
 	// LifetimeSeconds stands for both timeouts: the session ends that long after this commit, however often it is read.
 	LifetimeSeconds int `json:"lifetimeSeconds,omitempty"`
+	// Label is the application's own name for a user's new session; see [Client.Labelled].
+	Label string `json:"label,omitempty"`
 	// RememberSeconds is how long the application's remember-me cookies last. Revocations are then kept that long.
 	RememberSeconds int `json:"rememberSeconds,omitempty"`
 	// A login records these, as in [NewSession]. A renewal adds AuthMethods to the session's.
@@ -191,6 +195,14 @@ func (c *Client) WatchBrowser(ctx context.Context, sessionID string, touch bool)
 		err = &Error{Status: http.StatusNotFound, Code: "session_not_found", Detail: "the session has ended"}
 	}
 	return result.SessionID, err
+}
+
+// Labelled returns up to 16 live sessions that have a [BrowserCommit.Label].
+func (c *Client) Labelled(ctx context.Context, label string) ([]Session, error) {
+	answer, err := fetch[struct {
+		Sessions []Session `json:"sessions"`
+	}](ctx, c, request{method: http.MethodGet, path: path("browser", "labelled"), query: url.Values{"label": {label}}})
+	return answer.Sessions, err
 }
 
 // Lifetime is what a policy makes of the lifetime that an application asks for.

@@ -82,6 +82,7 @@ type ForeignSession struct {
 	// LastSeenAt is when it was last used. The idle deadline counts from it.
 	LastSeenAt time.Time `json:"lastSeenAt,omitzero"`
 	// These are as in [BrowserCommit].
+	Label           string `json:"label,omitempty"`
 	Namespace       string `json:"namespace,omitempty"`
 	LifetimeSeconds int    `json:"lifetimeSeconds,omitempty"`
 	RememberSeconds int    `json:"rememberSeconds,omitempty"`

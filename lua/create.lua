@@ -108,7 +108,7 @@ end
 
 -- The clock can be behind a cutoff, which is not meant for a later login.
 local created = options.created or now > partition.cutoff and now or partition.cutoff + 1
-local front = flags .. struct.pack(layout.CREATED_AND_SEEN, created, options.seen and math.min(options.seen, now) or now)
+local front = flags .. struct.pack(layout.CREATED_AND_SEEN, created, math.min(options.seen or now, now))
 local raw = front .. middle .. own
 if options.created and now >= record.deadline(raw) then
   return { "ended" }

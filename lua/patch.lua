@@ -39,26 +39,35 @@ local version = options.versions and struct.unpack(layout.VERSION, raw, layout.V
 if version and not string.find(options.versions, "," .. version .. ",", 1, true) then
   return { "version_mismatch" }
 end
-local shortened = options.idle and tonumber(options.idle) < struct.unpack(layout.IDLE, raw, layout.IDLE_AT)
+local idle = struct.unpack(layout.IDLE, raw, layout.IDLE_AT)
+local new_idle = tonumber(options.idle) or idle
+local shortened = new_idle < idle
+-- A browser's save that changes no value is only a sign of use, so it gets no version and no event.
+local only_slides = options.marker and patch == "" and new_idle == idle
 if allowance.is_counting then
   -- Rare: the partition is busy.
-  if not (shortened and patch == "") and allowance.is_spent(id, user) then
+  if not (only_slides or shortened and patch == "") and allowance.is_spent(id, user) then
     return { "rate_limited" }
   end
 end
 
 raw = options.private and privacy.impose(raw, options.final_prefix) or raw
-local slides, moved = hash ~= "" and not options.passive, 0
-local numbers = record.numbers_after(raw, slides and partition.now or nil, 1, options.idle)
+local seen_now, moved = hash ~= "" and not options.passive and partition.now or nil, 0
+local numbers = record.numbers_after(raw, seen_now, only_slides and 0 or 1, options.idle)
 if options.max_age then
   -- Rare
   numbers, moved = record.with_deadline(numbers, options.max_age, options.max_left)
 end
 local ends_sooner = shortened or moved < 0
-local patched, refusal = sessions.patch(id, user, raw, numbers, patch, ends_sooner and "shortened" or nil)
+local patched, refusal
+if only_slides then
+  patched = sessions.save(id, numbers .. string.sub(raw, #numbers + 1))
+else
+  patched, refusal = sessions.patch(id, user, raw, numbers, patch, ends_sooner and "shortened" or nil)
+end
 if not patched then
   return { refusal }
-elseif options.marker then
+elseif options.marker and not only_slides then
   redis.call("SET", partition.base .. options.marker, "1", "PX", layout.SAVED_TIME)
 end
 if moved > 0 then

@@ -15,7 +15,7 @@
 --   max_age       int     a new absolute timeout, in seconds
 --   max_left      int     the most seconds that it may have left
 --   fields        string  in place of its own
---   linked        bool    it has an upstream or an impersonator
+--   linked        bool    it is listed in a link
 --   private       bool    keep its values out of events from now on
 --   final_prefix  string  the attributes that its end event shows all the same
 -- Reply:

@@ -9,6 +9,7 @@
 --   owner      string  a condition: its user
 --   not_owner  string  a condition: a user whose it is not
 --   cut_off    bool    a condition: a cutoff has ended it, so that it only needs reaping
+--   displaced  bool    its token reads as displaced, until that is logged out
 -- Refusals: not_found, also for a session that had expired.
 -- Events: session.revoked (the reason given), session.expired.
 local partition = require("partition")
@@ -27,6 +28,9 @@ local options = partition.options(2)
 local raw = records.read(id)
 if not raw and options.hash then
   -- Rare
+  if markers.forget_displaced(id, options.hash) then
+    return { "ok" }
+  end
   local successor = markers.follow(id, options.hash)
   if successor ~= id then
     id, options.hash, raw = successor, nil, records.read(successor)
@@ -56,4 +60,8 @@ elseif options.cut_off then
 end
 
 endings.revoke(id, user, raw, reason)
+if options.displaced then
+  -- Rare
+  markers.displace(id, raw)
+end
 return { "ok" }

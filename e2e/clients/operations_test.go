@@ -219,7 +219,8 @@ func useBrowser(t *testing.T, c *client.Client) {
 	saved := ok(c.CommitBrowser(ctx, save)).must(t)
 	assert.Equal(t, login.Cookie.Value, saved.Cookie.Value)
 	assert.Empty(t, saved.Session.Attributes)
-	renewed := ok(c.CommitBrowser(ctx, client.BrowserCommit{Intent: client.IntentRenew, Visit: saved.Visit, Namespace: "shop"})).must(t)
+	renewed := ok(c.CommitBrowser(ctx, client.BrowserCommit{Intent: client.IntentRenew, Visit: saved.Visit, Namespace: "shop", Label: "a b"})).must(t)
+	assert.Equal(t, []client.Session{renewed.Session}, ok(c.Labelled(ctx, "a b")).must(t))
 	assert.Equal(t, renewed.Session.ID, ok(c.WatchBrowser(ctx, saved.Session.ID, true)).must(t))
 	require.ErrorIs(t, ok(c.CommitBrowser(ctx, save)).must(t).Err(), client.ErrSessionReplaced)
 

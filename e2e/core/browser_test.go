@@ -211,6 +211,7 @@ func TestARenewalChangesOnlyTheIDAndALogoutFollowsIt(t *testing.T) {
 func TestARenewalCanOnlyBringTheDeadlineForward(t *testing.T) {
 	t.Parallel()
 	app := shop(t, standalone(t).API())
+	app.api.Put("/v1/policies/default", object{}).Want(200)
 	shorter := app.commit(app.read(app.login()), intent("renew", object{"absoluteTimeoutSeconds": 300, "idleTimeoutSeconds": 99_999_999}))
 	assert.InDelta(t, 300, shorter.Cookie.MaxAge, 1)
 	assert.Equal(t, 1800, shorter.Session.IdleTimeoutSeconds, "the policy cuts it")

@@ -70,9 +70,10 @@ func TestASessionWithoutAUserIsAnonymous(t *testing.T) {
 	})
 }
 
-func TestACreateMayShortenButNotLengthenTimeouts(t *testing.T) {
+func TestACreateMayShortenButNotLengthenAStoredPolicysTimeouts(t *testing.T) {
 	t.Parallel()
 	harness.Each(t, func(t *testing.T, _ *harness.Store, api harness.API) {
+		api.Put("/v1/policies/default", object{}).Want(200)
 		api.Create(object{"userId": "alice", "idleTimeoutSeconds": 1801}).WantProblem(422, "invalid_request")
 		api.Create(object{"userId": "alice", "absoluteTimeoutSeconds": 43201}).WantProblem(422, "invalid_request")
 		assert.Empty(t, api.Sessions("alice"))

@@ -159,6 +159,7 @@ func TestABadImportNamesItsFieldAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	store := standalone(t)
 	api, good := store.API(), "hunter2-hunter2-hunter2"
+	api.Put("/v1/policies/default", object{}).Want(200)
 
 	for _, c := range []struct {
 		field string

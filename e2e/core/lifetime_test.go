@@ -128,6 +128,19 @@ func TestAPassiveSaveSlidesNothing(t *testing.T) {
 	assert.True(t, app.commit(login.view, intent("save", object{"set": object{"shop:a": 1}})).Session.ExpiresAt.After(saved.ExpiresAt))
 }
 
+func TestASaveWithoutValuesMovesTheDeadlineAndIsNoEvent(t *testing.T) {
+	t.Parallel()
+	store := standalone(t)
+	api := store.API()
+	app := shop(t, api)
+	login := app.commit(view{}, intent("login", object{"userId": "alice", "lifetimeSeconds": day}))
+	store.AwaitTime(login.Session.CreatedAt.Add(time.Second))
+	saved := app.commit(login.view, intent("save", object{"lifetimeSeconds": day})).Session
+	assert.True(t, saved.AbsoluteExpiresAt.After(login.Session.AbsoluteExpiresAt))
+	assert.Equal(t, saved.AbsoluteExpiresAt, api.Peek(login.Cookie.Value).Session().AbsoluteExpiresAt)
+	assert.Len(t, api.History("alice"), 1)
+}
+
 type watched struct {
 	Live      bool
 	SessionID string

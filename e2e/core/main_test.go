@@ -88,6 +88,7 @@ func operations(grant harness.Grant) []operation {
 		{request{Method: "POST", Path: readPath, Body: listOf(object{"cookies": []string{token}})}, "validate", 200},
 		{request{Method: "POST", Path: commitPath, Body: listOf(intent("save", object{"cookies": []string{token}, "set": object{"a": 1}, "eventAttributes": "all"}))}, "write", 200},
 		{request{Method: "POST", Path: watchPath, Body: listOf(object{"sessionId": id})}, "write", 200},
+		{request{Method: "GET", Path: "/v1/browser/labelled?label=a"}, "read", 200},
 		{request{Method: "GET", Path: "/v1/browser/lifetime"}, "validate", 200},
 		{request{Method: "DELETE", Path: "/v1/upstream/sessions?issuer=a&sid=b"}, "revoke", 200},
 		{request{Method: "GET", Path: "/v1/sessions/" + id}, "read", 200},

@@ -52,7 +52,7 @@ func fillRealm(t *testing.T, api harness.API) (d realmData) {
 	api.Put("/v1/users/bob/lock", object{}).Want(200)
 	d.replaced = app.visitor()
 	d.renewed = app.login(d.replaced)
-	d.successor = app.grant(app.read(d.renewed), intent("renew", nil))
+	d.successor = app.grant(app.read(d.renewed), intent("renew", object{"label": "first"}))
 	d.visit, d.ackToken = app.read(d.successor), api.Pull("audit", 1, 0).AckToken
 	d.sessions, d.events = api.Pages("/v1/users/alice/sessions?limit=1")[0].NextCursor, api.Pages("/v1/users/alice/events?limit=1")[0].NextCursor
 	return d
@@ -129,6 +129,10 @@ func crossings(t *testing.T, first, other harness.API, d realmData) map[string]f
 			for _, token := range []string{d.grant.Token, d.renewed, d.successor} {
 				assert.Equal(t, watched{}, watch(other, token[4:18], true))
 			}
+		},
+		"listLabelled": func() {
+			assert.Len(t, labelled(first, "first"), 1)
+			assert.Empty(t, labelled(other, "first"))
 		},
 		"getLifetime": func() {
 			assert.Equal(t, first.Get("/v1/browser/lifetime").Body, other.Get("/v1/browser/lifetime").Want(200).Body)

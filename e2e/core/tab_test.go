@@ -14,10 +14,10 @@ const readPath, commitPath, watchPath = "/v1/browser/read", "/v1/browser/commit"
 
 // view is a read's result, or the part of a commit's that says what the request sees afterwards.
 type view struct {
-	State, Visit string
-	Shared       bool
-	Session      *harness.Session
-	Error        *struct {
+	State, Visit      string
+	Shared, Displaced bool
+	Session           *harness.Session
+	Error             *struct {
 		Status       int
 		Code, Detail string
 	}

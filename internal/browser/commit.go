@@ -101,6 +101,7 @@ func (c *commit) run(ctx context.Context, step step) (Result, error) {
 	case renew:
 		renewal := store.Renewal{
 			Change: c.change(), DropAttributes: c.DropAttributes, MaxSecondsLeft: c.AbsoluteTimeoutSeconds, Authentication: c.addedAuthentication(),
+			Label: c.Label,
 		}
 		if err := renewal.Authentication.Validate(); err != nil {
 			return Result{}, err
@@ -181,6 +182,9 @@ func (c *commit) create(ctx context.Context, step step) (Result, error) {
 		if login.UserID == c.visit.UserID {
 			login.Origin.Authentication = c.addedAuthentication()
 		}
+	}
+	if login.UserID != "" {
+		login.Origin.Label = c.Label
 	}
 	policy, err := c.Store.Catalog.Policy(ctx, policyName)
 	if err = cmp.Or(err, login.Origin.Validate()); err != nil {

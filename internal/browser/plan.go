@@ -24,6 +24,7 @@ type Request struct {
 	// DropAttributes leaves the old session's attributes behind, at a login or a renewal.
 	DropAttributes bool
 	UserID, Policy string
+	Label          string // of a user's new session
 	// The timeouts are cut to the longest that the policy allows. Zero leaves one as it is.
 	IdleTimeoutSeconds, AbsoluteTimeoutSeconds int
 	// LifetimeSeconds, unless zero, stands for both timeouts, and counts from this commit.

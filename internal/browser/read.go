@@ -27,6 +27,7 @@ func (p Protocol) Read(ctx context.Context, app Application, values []string, to
 			return View{}, err
 		}
 		view := app.viewOf(cookie, found, replaced)
+		view.Displaced = errors.Is(err, session.ErrDisplaced)
 		views = append(views, view)
 		if view.State == User {
 			break

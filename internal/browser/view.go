@@ -48,7 +48,9 @@ type View struct {
 	Session *session.Session
 	// Shared allows an application that has stored no login of its own to build one from the user's id.
 	Shared bool
-	Visit  Visit
+	// Displaced says that the state is None because of an application's own limit on a user's sessions.
+	Displaced bool
+	Visit     Visit
 }
 
 // Visit is what a commit needs to know of the read before it. The application only hands it back.

@@ -24,6 +24,8 @@ var (
 	ErrAuthenticatedInFuture = Errorf(ErrInvalid, "authenticatedAt is in the future")
 	// ErrReplaced is an ErrSessionNotFound for a token whose session a login has just replaced.
 	ErrReplaced = Errorf(ErrSessionNotFound, "the session has just been replaced by a new one")
+	// ErrDisplaced is an ErrSessionNotFound for a token whose session an application has ended to make room for another.
+	ErrDisplaced = Errorf(ErrSessionNotFound, "the session was ended because its user logged in elsewhere")
 	// ErrUnavailable is no verdict: Redis did not answer, and a write may or may not have happened.
 	ErrUnavailable = errors.New("the store is unavailable")
 )

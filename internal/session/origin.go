@@ -26,14 +26,18 @@ type Origin struct {
 	Authentication
 	// Impersonator is the user who authenticated, if they act as the session's user.
 	Impersonator string
+	// Label is an application's own name for a user's session, by which it can be found.
+	Label string
 	// FinalPrefixes holds the Privacy.FinalPrefix of each application that has asked for the final state.
 	FinalPrefixes []string
 	// UnknownFields holds what a later release has stored, so that it can be written back.
 	UnknownFields string
 }
 
-// IsLinked reports whether the session can be ended by another name than its user's.
-func (o Origin) IsLinked() bool { return o.Upstream.Issuer != "" || o.Impersonator != "" }
+// IsLinked reports whether the session can be found by another name than its user's.
+func (o Origin) IsLinked() bool {
+	return o.Upstream.Issuer != "" || o.Impersonator != "" || o.Label != ""
+}
 
 // Validate returns an ErrInvalid unless a record can hold the origin.
 func (o Origin) Validate() error {

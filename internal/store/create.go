@@ -101,6 +101,7 @@ func (s *Store) inheritOrigin(ctx context.Context, caller session.Caller, login 
 	isImpersonation := login.Browser && found.UserID != ""
 	switch {
 	case login.UserID == found.UserID:
+		found.Label = cmp.Or(login.Origin.Label, found.Label)
 		login.Origin, login.restsOn = found.Origin, 0
 	case !isImpersonation:
 		return nil

@@ -188,6 +188,9 @@ func dropGainedFields(released, today any) {
 				delete(today, name)
 			}
 		}
+		if _, had := was["longestTimeoutSeconds"]; !had && today["name"] == session.DefaultPolicyName { // it is built in, and not stored
+			delete(today, "longestTimeoutSeconds")
+		}
 		for name := range today {
 			dropGainedFields(was[name], today[name])
 		}

@@ -17,7 +17,7 @@ import (
 // linkSlack is how much longer than its session a link can last, since it is written first.
 const linkSlack = time.Minute
 
-// link lists a session that is about to be made under its upstream and its impersonator, if it has those.
+// link lists a session that is about to be made under its upstream, label and impersonator, if it has those.
 func (s *Store) link(ctx context.Context, planned *session.Session, lifetime time.Duration) error {
 	member := format.LinkMember(planned)
 	for _, link := range s.Links(planned.Realm, planned.Origin) {
@@ -41,6 +41,31 @@ func (s *Store) whileLinked(ctx context.Context, planned *session.Session, lifet
 	return created, err
 }
 
+func (s *Store) readLink(ctx context.Context, link format.Link) ([]string, error) {
+	key := s.In(link.Partition, link.Name)
+	members := redis.NewStringSliceCmd(ctx, "zrange", key, 0, -1)
+	_, err := s.scripts.Conn.Read(ctx, key, members)
+	return members.Val(), session.Unavailable(err)
+}
+
+// maxLabelled bounds the answer of Labelled. A label is meant for one browser's session.
+const maxLabelled = 16
+
+// Labelled returns the live sessions that have a label, and of many those that can last longest.
+func (s *Store) Labelled(ctx context.Context, caller session.Caller, label string) (live []*session.Session, err error) {
+	if !s.Opened() {
+		return nil, script.ErrNotOpen
+	}
+	members, err := s.readLink(ctx, s.Links(caller.Realm, session.Origin{Label: label})[0])
+	for i := len(members) - 1; i >= 0 && err == nil && len(live) < maxLabelled; i-- {
+		found, miss := s.Get(ctx, caller, format.LinkedID(members[i]))
+		if err = session.KeepUnavailable(miss); miss == nil && found.Label == label {
+			live = append(live, found)
+		}
+	}
+	return live, err
+}
+
 // RevokeUpstream ends the sessions that have each part of a valid upstream that is set, and counts them.
 func (s *Store) RevokeUpstream(ctx context.Context, caller session.Caller, upstream session.Upstream) (int, error) {
 	if !s.Opened() {
@@ -59,21 +84,21 @@ func (s *Store) revokeImpersonations(ctx context.Context, caller session.Caller,
 // revokeLinked runs the script for each user on a link. A session can pass to another user meanwhile,
 // so the link is read again until it names no new session.
 func (s *Store) revokeLinked(ctx context.Context, caller session.Caller, link format.Link, inputs script.RevokeLinkedInputs) (int, error) {
-	key, seen := s.In(link.Partition, link.Name), map[string]bool{}
+	seen := map[string]bool{}
 	var revoked atomic.Int64
 	for {
-		linked := redis.NewStringSliceCmd(ctx, "zrange", key, 0, -1)
-		if _, err := s.scripts.Conn.Read(ctx, key, linked); err != nil {
-			return int(revoked.Load()), session.Unavailable(err)
+		members, err := s.readLink(ctx, link)
+		if err != nil {
+			return int(revoked.Load()), err
 		}
 		var users []string
-		for _, member := range linked.Val() {
+		for _, member := range members {
 			if !seen[member] {
 				seen[member], users = true, append(users, format.LinkedUser(member))
 			}
 		}
 		users = slices.Compact(slices.Sorted(slices.Values(users)))
-		err := script.Each(len(users), func(i int) error {
+		err = script.Each(len(users), func(i int) error {
 			ofUser := inputs
 			ofUser.User = users[i]
 			reply, err := s.scripts.RevokeLinked(ctx, script.Call{Partition: s.UserPartition(users[i]), Caller: caller, Durable: true}, ofUser)

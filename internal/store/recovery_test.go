@@ -96,6 +96,29 @@ func TestProcessesThatEachKnowAPartMendTheWhole(t *testing.T) {
 	assert.True(t, isLocked(t, stores[0], "mallory"))
 }
 
+func TestARevocationStillRefusesAnEarlierAuthenticationAfterARestart(t *testing.T) {
+	t.Parallel()
+	node, stores := unconnected(t, 1)
+	s := stores[0]
+	earlier := session.Origin{Authentication: session.Authentication{AuthenticatedAt: login(t, s, "bystander").Session.CreatedAt - 1}}
+	remembered := func(user string) error {
+		_, err := s.Create(t.Context(), actor, Login{UserID: user, Policy: session.BuiltInPolicy(), Origin: earlier})
+		return err
+	}
+	save(t, node)
+	_, err := s.RevokeUser(t.Context(), actor, "revoked", "")
+	require.NoError(t, err)
+	lock(t, s, "freed")
+	require.NoError(t, s.Unlock(t.Context(), actor, "freed"))
+
+	node.Restart(t)
+	reconnect(t, s)
+
+	require.ErrorIs(t, remembered("revoked"), session.ErrSessionEnded)
+	require.ErrorIs(t, remembered("freed"), session.ErrSessionEnded)
+	require.NoError(t, remembered("bystander"))
+}
+
 func TestAProcessThatComesLateRespectsWhatHappenedMeanwhile(t *testing.T) {
 	t.Parallel()
 	node, stores := unconnected(t, 2)

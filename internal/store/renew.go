@@ -16,6 +16,7 @@ type Renewal struct {
 	Change
 	DropAttributes bool
 	MaxSecondsLeft int                    // unless zero, it brings the absolute deadline forward to this long from now
+	Label          string                 // unless empty, it takes the place of a user's session's
 	Authentication session.Authentication // the parts that are set take the place of the session's
 }
 
@@ -62,7 +63,7 @@ func (s *Store) planRenewal(ctx context.Context, caller session.Caller, renewal 
 	found.ID = inputs.NewID
 	granted, err := s.timeoutsFor(ctx, found, renewal.Change)
 	inputs.Idle, inputs.MaxAge, inputs.MaxLeft = granted.idle, granted.maxAge, cmp.Or(renewal.MaxSecondsLeft, granted.maxLeft)
-	if err != nil || renewal.Authentication.IsZero() {
+	if err != nil || found.UserID == "" || renewal.Authentication.IsZero() && renewal.Label == "" {
 		return found, granted.longestLeft(found), err
 	}
 	clock, err := s.scripts.Clock(ctx, script.Call{Session: found.ID})
@@ -72,6 +73,7 @@ func (s *Store) planRenewal(ctx context.Context, caller session.Caller, renewal 
 		return nil, 0, session.ErrAuthenticatedInFuture
 	}
 	found.Authentication = found.Updated(renewal.Authentication, clock.Now)
+	found.Label = cmp.Or(renewal.Label, found.Label)
 	inputs.Fields, inputs.Linked = format.EncodeFields(found.Origin), found.IsLinked()
 	return found, granted.longestLeft(found), nil
 }

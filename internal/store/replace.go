@@ -109,7 +109,7 @@ func (s *Store) Previous(ctx context.Context, caller session.Caller, token sessi
 }
 
 // explainMiss turns an ErrSessionNotFound into ErrReplaced if the token's session has just been
-// replaced. Any other error is returned as it is.
+// replaced, or into ErrDisplaced. Any other error is returned as it is.
 func (s *Store) explainMiss(ctx context.Context, realm string, token session.Token, miss error) error {
 	if !errors.Is(miss, session.ErrSessionNotFound) || token.ID() == "" {
 		return miss
@@ -120,6 +120,8 @@ func (s *Store) explainMiss(ctx context.Context, realm string, token session.Tok
 	case errors.Is(err, script.ErrNotOpen): // the miss came from a record that was found, and stands
 	case err != nil:
 		return err
+	case secrets == format.HashOf(token)+format.DisplacedMark:
+		return session.ErrDisplaced
 	case (&format.Record{Secrets: secrets}).Match(format.HashOf(token), now) != format.NoToken:
 		return session.ErrReplaced
 	}

@@ -164,6 +164,11 @@ func (s *Store) Revoke(ctx context.Context, caller session.Caller, id session.ID
 	return session.KeepUnavailable(s.revoke(ctx, caller, script.RevokeInputs{ID: id, Reason: "admin"}))
 }
 
+// Displace is Revoke for an application that limits a user's sessions itself. The token then gives ErrDisplaced.
+func (s *Store) Displace(ctx context.Context, caller session.Caller, id session.ID) error {
+	return session.KeepUnavailable(s.revoke(ctx, caller, script.RevokeInputs{ID: id, Reason: "limit", Displaced: true}))
+}
+
 // RevokeOwned ends a session by id, or returns ErrSessionNotFound unless it is live and the user's.
 func (s *Store) RevokeOwned(ctx context.Context, caller session.Caller, userID string, id session.ID) error {
 	return s.revoke(ctx, caller, script.RevokeInputs{ID: id, Reason: "admin", Owner: format.InRealm(caller.Realm, userID)})

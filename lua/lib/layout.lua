@@ -149,6 +149,7 @@ layout.LOCK_ORDER_KEY = "k:"
 layout.AFTER_FAILOVER_TIME = 86400000
 layout.ITEM_NOT_BEFORE = "n"
 layout.NOT_BEFORE_KEY = "b:"
+layout.DISPLACED_MARK = "!"
 layout.ITEM_REVOKE_LOST = "m"
 layout.ITEM_REVOKE_USER = "u"
 layout.REWIND_SCOPE = "!"

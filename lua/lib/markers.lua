@@ -65,6 +65,25 @@ function markers.replace(id, user, raw, successor, kind)
   end
 end
 
+--- Leaves a token's hash for as long as its session would have lived, so that its browser can be told why it ended.
+---@param id string
+---@param raw string
+function markers.displace(id, raw)
+  local _, secrets = record.user_and_secrets(raw)
+  redis.call("SET", partition.base .. layout.REPLACED_KEY .. partition.realm .. id,
+    string.sub(secrets, 1, layout.PREVIOUS_HASH_AT - 1) .. layout.DISPLACED_MARK,
+    "PXAT", partition.int((record.deadline(raw))))
+end
+
+--- Removes what markers.displace has left of a token.
+---@param id string
+---@param hash string
+---@return boolean was_displaced
+function markers.forget_displaced(id, hash)
+  local key = partition.base .. layout.REPLACED_KEY .. partition.realm .. id
+  return redis.call("GET", key) == hash .. layout.DISPLACED_MARK and redis.call("DEL", key) == 1
+end
+
 --- The id that a session has after its recent renewals, which is its own if there were none.
 ---@param id string
 ---@param hash string? if given, only a token of the first session is followed

@@ -47,6 +47,7 @@ func (s *Server) addBrowserOperations(r *router) {
 	})
 	s.addWatchOperation(r)
 	s.addLifetimeOperation(r)
+	s.addLabelOperation(r)
 }
 
 func (in *BrowserCookies) application(ctx context.Context) browser.Application {
@@ -65,7 +66,7 @@ func (s *Server) readBrowser(ctx context.Context, item *readItemRequest) (readRe
 				"caller", callerOf(ctx).Name, "namespace", item.Namespace)
 		})
 	}
-	shown := readResult{BrowserView: showView(view)}
+	shown := readResult{BrowserView: showView(view), Displaced: view.Displaced}
 	if view.Session != nil {
 		shown.Cookie = view.Visit.Cookie()
 	}
@@ -92,7 +93,7 @@ func (item *commitItemRequest) request() browser.Request {
 		Intent: browser.Intent(item.Intent), Nonce: item.Nonce, UserID: item.UserID, Policy: item.Policy,
 		Attributes: item.Set + session.Removing(item.Remove).Without(item.Set), DropAttributes: !or(item.Carry, true),
 		IdleTimeoutSeconds: int(item.IdleTimeoutSeconds), AbsoluteTimeoutSeconds: int(item.AbsoluteTimeoutSeconds),
-		LifetimeSeconds: int(item.LifetimeSeconds), Passive: !or(item.Touch, true),
+		Label: item.Label, LifetimeSeconds: int(item.LifetimeSeconds), Passive: !or(item.Touch, true),
 		Authentication: item.authentication(), ResendCookie: item.ResendCookie, IfVersion: int64(item.IfVersion),
 		Client:  session.Client{IP: cutText(item.Client.IP, maxIPBytes), UserAgent: cutText(item.Client.UserAgent, maxAgentBytes)},
 		Privacy: session.NewPrivacy(cmp.Or(item.EventAttributes, "none"), item.Namespace),

@@ -45,6 +45,7 @@ type commitItemRequest struct {
 	Touch                  *bool `json:"touch,omitempty" doc:"With save: false leaves the idle deadline where it is."`
 	Proof
 	Remembered
+	Labelled
 	Client          browserClientRequest `json:"client,omitempty"`
 	EventAttributes string               `json:"eventAttributes,omitempty" enum:"none,final,all" doc:"Which values of attributes reach events: none (the default), this namespace's in the end event, or all."`
 	IfVersion       whole                `json:"ifVersion,omitempty" minimum:"1" maximum:"4294967295" doc:"With save: the item fails with version_mismatch unless the session has this version."`
@@ -66,8 +67,9 @@ type BrowserView struct {
 
 type readResult struct {
 	BrowserView
-	Cookie string   `json:"cookie,omitempty" doc:"The value that opened the session."`
-	Error  *Problem `json:"error,omitempty"`
+	Displaced bool     `json:"displaced,omitempty" doc:"With none: the session was revoked with displaced=true."`
+	Cookie    string   `json:"cookie,omitempty" doc:"The value that opened the session."`
+	Error     *Problem `json:"error,omitempty"`
 }
 
 type commitResult struct {

@@ -61,8 +61,13 @@ func (s *Server) patchSessionByID(ctx context.Context, in *struct {
 	return answer(s.store.PatchByID(ctx, callerOf(ctx), id, change))
 }
 
-func (s *Server) revokeSession(ctx context.Context, in *ByID) (*struct{}, error) {
-	if id, ok := session.ParseID(in.ID); ok {
+func (s *Server) revokeSession(ctx context.Context, in *struct {
+	ByID
+	Displaced bool `query:"displaced" doc:"The application's own limit on a user's sessions ends it. The reason is then limit, and a browser's read of its token says displaced, until a logout."`
+}) (*struct{}, error) {
+	if id, ok := session.ParseID(in.ID); ok && in.Displaced {
+		return nil, s.store.Displace(ctx, callerOf(ctx), id)
+	} else if ok {
 		return nil, s.store.Revoke(ctx, callerOf(ctx), id)
 	}
 	if token, ok := session.ParseToken(in.ID); ok && token.ID() != "" { // a 204 would tell the caller that its live session has ended

@@ -50,6 +50,7 @@ type importRequest struct {
 	LifetimeSeconds whole      `json:"lifetimeSeconds,omitempty" minimum:"1" maximum:"9007199254740991" doc:"The session ends this long from now, however often it is read, and within the policy."`
 	Namespace       string     `json:"namespace,omitempty" maxLength:"255" doc:"That of the adapter whose session it is. With it, an idle timeout that is too long is cut, and not refused."`
 	Remembered
+	Labelled
 }
 
 func (r *importRequest) idleSeconds() int {
@@ -102,6 +103,9 @@ func (s *Server) importSession(ctx context.Context, in *struct{ Body importReque
 		return nil, err
 	}
 	login.Origin.Namespace = in.Body.Namespace
+	if login.UserID != "" {
+		login.Origin.Label = in.Body.Label
+	}
 	login.Policy = login.Policy.WithTimeouts(in.Body.idleSeconds(), in.Body.absoluteSeconds())
 	if !slices.Contains(callOf(ctx).caller.Scopes, auth.Validate) {
 		login.Origin.Application = "" // the caller is a tool, which moves sessions for an application that it does not name

@@ -19,6 +19,7 @@ const (
 	TagSID
 	TagFinalPrefix // once for each
 	TagImpersonator
+	TagLabel
 )
 
 // FieldLengthBytes is the width of a field's length, and of the total length.
@@ -45,6 +46,7 @@ func EncodeFields(origin session.Origin) string {
 	add(TagSID, origin.Upstream.SID)
 	add(TagFinalPrefix, origin.FinalPrefixes...)
 	add(TagImpersonator, origin.Impersonator)
+	add(TagLabel, origin.Label)
 	return string(fields) + origin.UnknownFields
 }
 
@@ -87,6 +89,8 @@ func (r *reader) fields() (origin session.Origin, ok bool) {
 			origin.FinalPrefixes = append(origin.FinalPrefixes, string(value))
 		case TagImpersonator:
 			origin.Impersonator = string(value)
+		case TagLabel:
+			origin.Label = string(value)
 		default:
 			origin.UnknownFields += strings.TrimSuffix(string(start), string(rest))
 		}

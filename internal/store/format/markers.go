@@ -19,7 +19,9 @@ const (
 	// AliasKey goes on with a foreign token's hash, which also chooses its partition. It holds an Alias.
 	AliasKey = "a:"
 	// ReplacedKey goes on with the id of a replaced session, in its realm, and holds that record's secrets.
-	ReplacedKey = "x:"
+	// Of a displaced session it holds the token's hash and DisplacedMark, until that session would have expired.
+	ReplacedKey   = "x:"
+	DisplacedMark = "!"
 	// PreviousKey goes on with the id of a session that a browser's login has replaced. It holds that
 	// record without its secrets, for a second click on "Log in".
 	PreviousKey = "p:"

@@ -645,7 +645,7 @@ type RenewInputs struct {
 	MaxAge      int    // a new absolute timeout, in seconds
 	MaxLeft     int    // the most seconds that it may have left
 	Fields      string // in place of its own
-	Linked      bool   // it has an upstream or an impersonator
+	Linked      bool   // it is listed in a link
 	Private     bool   // keep its values out of events from now on
 	FinalPrefix string // the attributes that its end event shows all the same
 }
@@ -732,10 +732,11 @@ type RevokeInputs struct {
 	Reason string
 
 	// The options, which cost nothing while they are zero.
-	Hash     string // a condition: of its current or previous token, even after the grace
-	Owner    string // a condition: its user
-	NotOwner string // a condition: a user whose it is not
-	CutOff   bool   // a condition: a cutoff has ended it, so that it only needs reaping
+	Hash      string // a condition: of its current or previous token, even after the grace
+	Owner     string // a condition: its user
+	NotOwner  string // a condition: a user whose it is not
+	CutOff    bool   // a condition: a cutoff has ended it, so that it only needs reaping
+	Displaced bool   // its token reads as displaced, until that is logged out
 }
 
 // Revoke runs lua/revoke.lua.
@@ -746,7 +747,8 @@ func (r *Runner) Revoke(ctx context.Context, call Call, in RevokeInputs) error {
 		with("hash", isSet(in.Hash), in.Hash).
 		with("owner", isSet(in.Owner), in.Owner).
 		with("not_owner", isSet(in.NotOwner), in.NotOwner).
-		with("cut_off", isSet(in.CutOff), in.CutOff)...)
+		with("cut_off", isSet(in.CutOff), in.CutOff).
+		with("displaced", isSet(in.Displaced), in.Displaced)...)
 	return err
 }
 

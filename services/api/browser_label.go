@@ -1,0 +1,36 @@
+package api
+
+import (
+	"context"
+
+	"github.com/sojourn-sessions/sojourn/internal/auth"
+	"github.com/sojourn-sessions/sojourn/services/api/wire"
+)
+
+// Labelled gives a session a name of the application's own. huma reads only exported embedded types.
+type Labelled struct {
+	Label string `json:"label,omitempty" maxLength:"255" doc:"The application's own name for a user's new session, by which it can find that later. A renewal keeps it, unless it gives another."`
+}
+
+type labelledList struct {
+	Sessions []*wire.Session `json:"sessions"`
+}
+
+func (s *Server) addLabelOperation(r *router) {
+	register(r, operation{
+		id: "listLabelled", route: "GET /v1/browser/labelled", tag: "browser", scope: auth.Read,
+		summary: "Find sessions by their label",
+		about:   "Returns up to 16 live sessions that a commit or an import gave this label, for a library that has noted a framework's own session id.",
+	}, s.listLabelled)
+}
+
+func (s *Server) listLabelled(ctx context.Context, in *struct {
+	Label string `query:"label" required:"true" minLength:"1" maxLength:"255" example:"9f2c41d7"`
+}) (*output[labelledList], error) {
+	found, err := s.store.Labelled(ctx, callerOf(ctx), in.Label)
+	shown := make([]*wire.Session, len(found))
+	for i, labelled := range found {
+		shown[i] = wire.SessionOf(labelled)
+	}
+	return result(labelledList{shown}, err)
+}
