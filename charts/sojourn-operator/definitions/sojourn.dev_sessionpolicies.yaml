@@ -94,6 +94,17 @@ spec:
               logActivity:
                 description: LogActivity makes sliding by validation an event.
                 type: boolean
+              longestTimeout:
+                description: LongestTimeout is the longest lifetime that an application
+                  may ask for. If it is absent, the two timeouts are.
+                maxLength: 24
+                type: string
+                x-kubernetes-validations:
+                - message: must be from 1s to 9600h in whole h, m and s, such as 1h30m
+                    (30 days is 720h)
+                  rule: self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
+                    && size(self) > 0 && duration(self) >= duration('1s') && duration(self)
+                    <= duration('9600h')
               maxSessionsPerUser:
                 default: 1000
                 description: MaxSessionsPerUser limits a user's live sessions of this
