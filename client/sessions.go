@@ -71,6 +71,12 @@ func (c *Client) Revoke(ctx context.Context, id string) error {
 	return c.perform(ctx, request{method: http.MethodDelete, path: path("sessions", id), repeatable: true})
 }
 
+// Displace is [Client.Revoke] for an application that limits a user's sessions itself.
+// The browser's next read then has [BrowserView.Displaced].
+func (c *Client) Displace(ctx context.Context, id string) error {
+	return c.perform(ctx, request{method: http.MethodDelete, path: path("sessions", id), query: url.Values{"displaced": {"true"}}, repeatable: true})
+}
+
 func (c *Client) patch(ctx context.Context, segments []string, header http.Header, patch Patch) (Session, error) {
 	if patch.IfVersion != 0 {
 		header.Set("If-Match", fmt.Sprintf(`"%d"`, patch.IfVersion))

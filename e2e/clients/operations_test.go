@@ -47,7 +47,7 @@ func usePolicies(t *testing.T, c *client.Client) {
 	t.Helper()
 	ctx := t.Context()
 	rules := client.Rules{
-		IdleTimeoutSeconds: 600, AbsoluteTimeoutSeconds: 3600, MaxSessionsPerUser: 2,
+		IdleTimeoutSeconds: 600, AbsoluteTimeoutSeconds: 3600, LongestTimeoutSeconds: 600, MaxSessionsPerUser: 2,
 		OnLimit: client.Reject, RevokeOnTokenReuse: true, LogActivity: true,
 	}
 	want := client.Policy{Name: "admin", Rules: rules}
@@ -122,6 +122,7 @@ func useImport(t *testing.T, c *client.Client) {
 		Token: strings.Repeat("x", 512), UserID: user, Policy: "admin", Attributes: map[string]any{"cart": 1},
 		Client: client.Device{IP: "203.0.113.7"}, CreatedAt: time.Now().Add(-time.Minute).Truncate(time.Second), IdleTimeoutSeconds: 500,
 		AuthenticatedAt: anHourAgo(), AuthMethods: []string{"pwd"}, Upstream: provider, EventAttributes: client.EventAttributesFinal,
+		LastSeenAt: time.Now(), LifetimeSeconds: 700, RememberSeconds: 700, Namespace: "shop", Label: "old",
 	}
 	session := ok(c.Import(ctx, foreign)).must(t)
 	assert.Equal(t,
@@ -147,6 +148,9 @@ func useRevocation(t *testing.T, c *client.Client) {
 
 	require.NoError(t, c.Revoke(ctx, first))
 	require.NoError(t, c.Revoke(ctx, first))
+	displaced := ok(c.Create(ctx, client.NewSession{UserID: user})).must(t)
+	require.NoError(t, c.Displace(ctx, displaced.Session.ID))
+	assert.True(t, ok(c.ReadBrowser(ctx, client.BrowserRead{Cookies: []string{displaced.Token}})).must(t).Displaced)
 	require.ErrorIs(t, c.RevokeUserSession(ctx, "bob", second), client.ErrSessionNotFound)
 	require.NoError(t, c.RevokeUserSession(ctx, user, second))
 	require.ErrorIs(t, errorOf(c.RevokeOthers(ctx, user, "")), client.ErrInvalid)
@@ -191,6 +195,7 @@ func useBrowser(t *testing.T, c *client.Client) {
 	t.Helper()
 	ctx := t.Context()
 	first := client.BrowserCommit{Intent: client.IntentSave, Namespace: "shop", Set: map[string]any{"shop:cart": 1}, Nonce: rand.Text()}
+	first.LifetimeSeconds, first.RememberSeconds, first.NoTouch = 700, 700, true
 	visitor := ok(c.CommitBrowser(ctx, first)).must(t)
 	require.NoError(t, visitor.Err())
 	assert.Equal(t, []string{client.OutcomeSaved, client.CookieSet, client.StateVisitor}, []string{visitor.Outcome, visitor.Cookie.Action, visitor.State})

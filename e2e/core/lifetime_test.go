@@ -70,7 +70,9 @@ func TestALifetimeCountsFromTheLastWriteAndNotFromARead(t *testing.T) {
 	app := shop(t, api)
 	token := app.grant(view{}, intent("login", object{"userId": "alice", "lifetimeSeconds": 600}))
 	for _, seconds := range []int{14 * day, 300} {
-		written := app.commit(app.read(token), intent("save", object{"lifetimeSeconds": seconds})).Session
+		result := app.commit(app.read(token), intent("save", object{"lifetimeSeconds": seconds, "resendCookie": true}))
+		written := result.Session
+		assert.Equal(t, seconds, result.Cookie.MaxAge)
 		assert.WithinDuration(t, written.LastSeenAt.Add(time.Duration(seconds)*time.Second), written.AbsoluteExpiresAt, time.Second)
 		assert.Equal(t, seconds, written.IdleTimeoutSeconds)
 		assert.Equal(t, written.AbsoluteExpiresAt, api.Refresh(token).Session().AbsoluteExpiresAt)

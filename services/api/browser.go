@@ -125,6 +125,7 @@ func (s *Server) commitBrowser(ctx context.Context, item *commitItemRequest) (co
 	if done.Cookie == browser.Set {
 		left := done.Session.AbsoluteExpiresAt.Sub(done.Session.LastSeenAt)
 		cookie.Value, cookie.MaxAge = done.Visit.Cookie(), int(math.Ceil(left.Seconds()))
+		cookie.MaxAge = min(cookie.MaxAge, cmp.Or(int(item.LifetimeSeconds), cookie.MaxAge)) // the deadline is rounded up to a second
 	}
 	return commitResult{Outcome: done.Outcome, Reason: done.Reason, Cookie: cookie, Omitted: done.Omitted, BrowserView: showView(done.View)}, err
 }
