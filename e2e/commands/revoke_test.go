@@ -6,6 +6,7 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -35,6 +36,11 @@ func TestRevokeCountsWhatItEndsAndLeavesOtherStoresAlone(t *testing.T) {
 		events := api.Pages(harness.UserPath("bob") + "/events?limit=10")[0].Events
 		require.Len(t, events, 2)
 		assert.Equal(t, "sojourn revoke", events[1].Data.Actor)
+		for _, user := range []string{"alice", "one who had only a remember-me cookie"} {
+			remembered := harness.Object{"userId": user, "authenticatedAt": time.Now().Add(-time.Hour)}
+			api.Create(remembered).WantProblem(409, "session_ended")
+			other.Login(remembered)
+		}
 	})
 }
 

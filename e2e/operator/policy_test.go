@@ -100,6 +100,8 @@ func TestAPolicyIsInForceAndReadOnlyUntilItIsDeleted(t *testing.T) {
 
 	patch(t, ns, policy, `{"spec": {"idleTimeout": "1m30s"}}`)
 	awaitShown(http.StatusOK, `"idleTimeoutSeconds":90`)
+	patch(t, ns, policy, `{"spec": {"longestTimeout": "720h"}}`)
+	awaitShown(http.StatusOK, `"longestTimeoutSeconds":2592000`)
 	assert.NotContains(t, events(t, ns), "Normal Restored", "a change of the spec is no drift")
 
 	require.NoError(t, ns.Client.Delete(t.Context(), policy))
@@ -185,7 +187,7 @@ func TestAPolicyLeavesTheStoreThoughItsStoreAndSecretWentFirst(t *testing.T) {
 	awaitChecks(operator, "sessionstore")
 	require.NoError(t, ns.Client.Delete(t.Context(), policy))
 	awaitGone(t, ns, policy)
-	assert.Equal(t, session.DefaultPolicy("default"), stored()["default"])
+	assert.Equal(t, session.BuiltInPolicy(), stored()["default"])
 }
 
 func TestDeletionWaitsForRedisButNotForEver(t *testing.T) {

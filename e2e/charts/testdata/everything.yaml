@@ -60,6 +60,7 @@ policies:
     maxSessionsPerUser: 1
   Remember_Me:
     absoluteTimeout: 720h
+    longestTimeout: 2160h
   default: {}
 webhooks:
   audit:
