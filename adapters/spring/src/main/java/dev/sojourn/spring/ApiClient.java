@@ -145,7 +145,8 @@ final class ApiClient implements AutoCloseable {
             } catch (IOException | HttpException failure) {
                 // The server may have closed a kept connection, and then probably the other idle ones too.
                 requester.closeIdle(TimeValue.ZERO_MILLISECONDS);
-                boolean again = attempt == 0 ? sleep(0, deadline) : persistent && sleep(pause, deadline);
+                // A patch may have been applied, and a second one could overwrite a newer write.
+                boolean again = attempt == 0 ? !method.equals("PATCH") && sleep(0, deadline) : persistent && sleep(pause, deadline);
                 if (!again) {
                     throw new SojournUnavailableException("Sojourn at " + host + " did not answer: " + failure, failure);
                 }

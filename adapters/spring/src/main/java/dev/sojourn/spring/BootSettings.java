@@ -4,9 +4,13 @@ import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.stream.Stream;
+import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.convert.DurationStyle;
+import org.springframework.context.ApplicationContext;
 import org.springframework.session.MapSession;
+import org.springframework.session.SessionRepository;
 import org.springframework.session.web.http.CookieSerializer;
 import org.springframework.session.web.http.DefaultCookieSerializer;
 import org.springframework.util.StringUtils;
@@ -15,12 +19,26 @@ import org.springframework.util.StringUtils;
 record BootSettings(Binder binder) {
 
     private static final String COOKIE = "server.servlet.session.cookie.";
+    private static final String DEFAULT_INTERVAL = "defaultMaxInactiveInterval";
 
     /** Returns a negative duration for "never". */
     Duration timeout() {
         Duration timeout = seconds("spring.session.timeout").or(() -> seconds("server.servlet.session.timeout"))
                 .orElse(MapSession.DEFAULT_MAX_INACTIVE_INTERVAL);
         return timeout.isZero() ? Duration.ofSeconds(-1) : timeout;
+    }
+
+    /**
+     * Returns the timeout of a repository that the application declares itself, as {@code @EnableRedisHttpSession} does.
+     * Boot's settings do not reach such a repository, and it has no getter.
+     */
+    static Optional<Duration> declaredTimeout(ApplicationContext context) {
+        return Stream.of(context.getBeanNamesForType(SessionRepository.class))
+                .filter(name -> !context.isTypeMatch(name, SojournSessionRepository.class))
+                .map(name -> new DirectFieldAccessor(context.getBean(name)))
+                .filter(fields -> fields.isReadableProperty(DEFAULT_INTERVAL))
+                .map(fields -> fields.getPropertyValue(DEFAULT_INTERVAL))
+                .filter(Duration.class::isInstance).map(Duration.class::cast).findFirst();
     }
 
     <T> T ofRedisSessions(String name, Class<T> type, T fallback) {

@@ -21,6 +21,9 @@ final class FailureResponse {
     private static final Log LOG = LogFactory.getLog(FailureResponse.class);
     private static final AtomicLong LAST_OUTAGE_LOGGED = new AtomicLong();
 
+    /** Runs if a failure replaces the application's response, whose cookies then never reach the browser. */
+    Runnable onCookiesDropped = () -> { };
+
     private final HttpServletResponse response;
     private @Nullable RuntimeException failure;
     private @Nullable RuntimeException failedLogin;
@@ -38,7 +41,7 @@ final class FailureResponse {
         }
         try {
             step.run();
-        } catch (SojournUnavailableException | SessionAttributeException failed) {
+        } catch (SojournUnavailableException | SessionAttributeException | InvalidWriteException failed) {
             throw answer(failed);
         }
     }
@@ -85,6 +88,9 @@ final class FailureResponse {
         } else if (cause instanceof SessionAttributeException) {
             LOG.error(cause.getMessage());
             send(HttpServletResponse.SC_INTERNAL_SERVER_ERROR, "The session could not be saved.");
+        } else if (cause instanceof InvalidWriteException) {
+            LOG.error(cause.getMessage());
+            send(HttpServletResponse.SC_INTERNAL_SERVER_ERROR, cause.getMessage());
         } else {
             boolean atLimit = ((SessionRefusedException) cause).getReason() == SessionRefusedException.Reason.LIMIT;
             send(atLimit ? HttpServletResponse.SC_CONFLICT : HttpServletResponse.SC_FORBIDDEN, cause.getMessage());
@@ -96,6 +102,7 @@ final class FailureResponse {
         if (response.isCommitted()) {
             return;
         }
+        onCookiesDropped.run();
         // Without its CORS headers, a script on another origin could not see the status.
         Map<String, List<String>> cors = response.getHeaderNames().stream().distinct()
                 .filter(name -> name.matches("(?i)Access-Control-.*|Vary"))

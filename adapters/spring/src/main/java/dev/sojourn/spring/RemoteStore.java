@@ -8,6 +8,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -25,6 +26,8 @@ final class RemoteStore implements SessionStore {
     final ApiClient api;
     /** Which values a session's events hold: none, or for an application that listens for ends, the final ones. */
     volatile String eventAttributes = "none";
+    /** How long the application's remember-me cookies last, and so how long Sojourn must remember a revocation. */
+    volatile int rememberSeconds;
 
     private final SojournProperties properties;
     private final AtomicBoolean warnedOfCut = new AtomicBoolean();
@@ -59,11 +62,23 @@ final class RemoteStore implements SessionStore {
         item.put("carry", commit.carries() ? null : false);
         item.put("authMethods", commit.login().methods().isEmpty() ? null : commit.login().methods());
         item.put("upstream", commit.login().upstream().containsKey("issuer") ? commit.login().upstream() : null);
-        // Without this, Sojourn would make no empty session for the repository.
-        item.put("resendCookie", intent == Intent.SAVE && visit.session() == null && commit.client() == null ? true : null);
+        item.put("touch", intent == Intent.SAVE && !commit.touch() ? false : null);
+        if (intent == Intent.LOGIN) {
+            item.put("authenticatedAt", Objects.toString(commit.login().provenAt(), null));
+            item.put("rememberSeconds", rememberSeconds == 0 ? null : rememberSeconds);
+        }
+        // Without this, Sojourn would make no empty session.
+        item.put("resendCookie", intent == Intent.SAVE && visit.session() == null ? true : null);
         item.values().removeIf(value -> value == null);
 
-        Map<String, Object> result = checked(api.sendPersistently("/v1/browser/commit", Map.of("items", List.of(item))), patch);
+        ApiClient.Answer answer = api.sendPersistently("/v1/browser/commit", Map.of("items", List.of(item)));
+        if (answer.is("invalid_request")) {
+            throw new InvalidWriteException("Sojourn cannot save the session: " + answer.body().get("detail"));
+        }
+        Map<String, Object> result = checked(answer, patch);
+        if (result.get("omitted") instanceof List<?> omitted) {
+            omitted.forEach(key -> warnOfOmission(key.toString()));
+        }
         if ("refused".equals(result.get("outcome"))) {
             throw refusal(result.get("reason"));
         }
@@ -102,12 +117,16 @@ final class RemoteStore implements SessionStore {
 
     @Override
     public @Nullable StoredSession findById(String id) {
-        Map<String, Object> found = sendById("GET", id);
+        Map<String, Object> found = sendById("GET", id, "");
         return found == null ? null : StoredSession.of(found);
     }
 
     @Override
     public @Nullable StoredSession patchById(String id, Patch patch) {
+        if (Boolean.TRUE.equals(patch.attributes().get(properties.namespace() + ":" + SessionSettings.EXPIRED))) {
+            sendById("DELETE", id, "?displaced=true");
+            return null;
+        }
         Map<String, Object> body = bodyOf(patch, null);
         body.compute("attributes", (name, absent) -> patch.attributes().isEmpty() ? null : patch.attributes());
         ApiClient.Answer answer = api.send("PATCH", "/v1/sessions/" + id, body);
@@ -117,7 +136,7 @@ final class RemoteStore implements SessionStore {
 
     @Override
     public void revokeById(String id) {
-        sendById("DELETE", id);
+        sendById("DELETE", id, "");
     }
 
     @Override
@@ -140,6 +159,17 @@ final class RemoteStore implements SessionStore {
         }
     }
 
+    /** Ends the sessions that came from a session, or from a user, at an OpenID provider. */
+    void revokeUpstream(String issuer, String claim, String value) {
+        api.send("DELETE", "/v1/upstream/sessions?issuer=" + UriUtils.encode(issuer, UTF_8) + "&" + claim + "="
+                + UriUtils.encode(value, UTF_8), null).success();
+    }
+
+    static void warnOfOmission(String name) {
+        LogFactory.getLog(RemoteStore.class)
+                .warn(new SessionAttributeException(name, "is left out, because a login would not fit beside it.", null).getMessage());
+    }
+
     private static Map<String, Object> bodyOf(Patch patch, @Nullable String userId) {
         // The API may hang up on a body far beyond its limit, which would look like an outage.
         if (ApiClient.toJson(patch.attributes()).length > MAX_BYTES) {
@@ -154,7 +184,10 @@ final class RemoteStore implements SessionStore {
         return body;
     }
 
-    private static Map<String, Object> checked(ApiClient.Answer answer, Patch patch) {
+    private Map<String, Object> checked(ApiClient.Answer answer, Patch patch) {
+        if (answer.is("unknown_policy")) {
+            throw new InvalidWriteException("Sojourn has no policy '" + properties.policy() + "'. Create it, or correct sojourn.policy.");
+        }
         if (answer.is("too_large")) {
             throw AttributeCodec.tooLarge(patch.attributes());
         }
@@ -179,14 +212,14 @@ final class RemoteStore implements SessionStore {
     private void warnOfCut(int seconds) {
         if (!warnedOfCut.getAndSet(true)) {
             LogFactory.getLog(RemoteStore.class).warn("The session timeout is longer than the Sojourn policy allows, and is cut to "
-                    + seconds + " s. Shorten the timeout, or raise the policy's idleTimeoutSeconds.");
+                    + seconds + " s. Shorten the timeout, or raise the policy's longestTimeoutSeconds.");
         }
     }
 
     /** Returns null if there is no such session. A token that is passed as an id must not reach a URL. */
-    private @Nullable Map<String, Object> sendById(String method, String id) {
+    private @Nullable Map<String, Object> sendById(String method, String id, String query) {
         boolean isId = id.matches("[\\w-]{1,64}") && !id.startsWith("sjn_");
-        ApiClient.Answer answer = isId ? api.send(method, "/v1/sessions/" + id, null) : null;
+        ApiClient.Answer answer = isId ? api.send(method, "/v1/sessions/" + id + query, null) : null;
         return answer == null || answer.is(NOT_FOUND) ? null : answer.success();
     }
 

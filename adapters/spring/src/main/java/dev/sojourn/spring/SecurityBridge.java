@@ -1,5 +1,6 @@
 package dev.sojourn.spring;
 
+import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
@@ -13,10 +14,13 @@ interface SecurityBridge {
      *
      * @param authenticated whether Spring Security has checked the user's credentials in this request
      * @param upstream the session at the user's OpenID provider, or nothing
+     * @param provenAt when the remember-me cookie was issued, if the login rests on one
+     * @param impersonator the name of the user who has switched to this one
      */
-    record Login(boolean authenticated, List<String> methods, Map<String, String> upstream) {
+    record Login(boolean authenticated, List<String> methods, Map<String, String> upstream, @Nullable Instant provenAt,
+            @Nullable String impersonator) {
 
-        static final Login NONE = new Login(false, List.of(), Map.of());
+        static final Login NONE = new Login(false, List.of(), Map.of(), null, null);
 
         /** Says whether this is a further factor: it has several methods, or one that the session lacks. */
         boolean continues(StoredSession session) {
@@ -43,6 +47,10 @@ interface SecurityBridge {
     /** Returns the exception that makes a login fail in the ordinary way. */
     default RuntimeException failedLogin(SessionRefusedException refusal) {
         return refusal;
+    }
+
+    /** Takes the user out of a security context whose login was refused. */
+    default void clear(Object context) {
     }
 
     default void idChanged(String oldId, String newId) {

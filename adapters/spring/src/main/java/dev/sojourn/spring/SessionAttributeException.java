@@ -6,6 +6,7 @@ import org.jspecify.annotations.Nullable;
 public final class SessionAttributeException extends RuntimeException {
 
     SessionAttributeException(String name, String problem, @Nullable Throwable cause) {
-        super("The session attribute '" + name.replaceAll("\\p{Cntrl}", "?") + "' " + problem, cause);
+        super("The session attribute '"
+                + name.replaceAll("\\p{Cntrl}", "?").replaceAll("sjn_[\\w-]+", "(a token)") + "' " + problem, cause);
     }
 }

@@ -2,12 +2,14 @@ package dev.sojourn.spring;
 
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.springframework.session.SessionRepository;
 import org.springframework.session.web.http.HttpSessionIdResolver;
+import org.springframework.session.web.http.SessionRepositoryFilter;
 
 /**
  * One request's session. Spring Session's filter sees it as its repository and its id resolver, so the filter handles
@@ -18,20 +20,29 @@ final class SessionRequest implements SessionRepository<SojournSession>, HttpSes
     static final String ATTRIBUTE = SessionRequest.class.getName();
     static final ThreadLocal<@Nullable SessionRequest> ON_THREAD = new ThreadLocal<>();
 
+    /** Where Spring Session's filter keeps the session. It removes that before an invalidation asks for the id. */
+    private static final String IN_USE = SessionRepositoryFilter.SESSION_REPOSITORY_ATTR + ".CURRENT_SESSION";
+
+    final HttpServletRequest request;
+    /** Whether the request counts as activity. */
+    final boolean touch;
     final FailureResponse failure;
+    /** What waits for the request's login, and is dropped if that is refused. */
+    final List<Runnable> afterLogin = new ArrayList<>();
     /** What Spring Security has authenticated in this request, until a security context takes it. */
     @Nullable Object authentication;
     @Nullable SojournSession current;
 
     private final SojournSessionRepository repository;
-    private final HttpServletRequest request;
     private final HttpServletResponse response;
     private @Nullable SessionWriter writer;
     private @Nullable SojournSession arrival;
     private @Nullable SojournSession invalidated;
+    private boolean arrivedLate;
 
-    SessionRequest(SojournSessionRepository repository, HttpServletRequest request, HttpServletResponse response) {
+    SessionRequest(SojournSessionRepository repository, HttpServletRequest request, HttpServletResponse response, boolean touch) {
         this.repository = repository;
+        this.touch = touch;
         this.request = request;
         this.response = response;
         this.failure = new FailureResponse(response);
@@ -50,19 +61,26 @@ final class SessionRequest implements SessionRepository<SojournSession>, HttpSes
             failure.guard(this::read);
         }
         if (arrival != null) {
-            return List.of(arrival.getId());
+            return List.of(arrival.presentId());
         }
         // Spring Security's invalidSessionUrl needs to see that a session was asked for.
         return writer.visit.cookies().isEmpty() ? List.of() : List.of("ended");
     }
 
-    /** A cookie that has just been replaced gets a session in any case, since a logout needs one to invalidate. */
+    /**
+     * A cookie that has just been replaced gets a session in any case, since a logout needs one to invalidate. One that
+     * {@code maximumSessions} has ended gets a visitor's, with the mark that makes Spring Security give its "expired" answer.
+     */
     private void read() {
-        Visit visit = repository.store.read(repository.settings.transport().read(request), true);
+        Visit visit = repository.store.read(repository.settings.transport().read(request), touch);
         writer = new SessionWriter(repository.store, this, visit);
-        if (visit.session() != null || visit.state().equals("late")) {
+        arrivedLate = visit.state().equals("late");
+        if (visit.session() != null || arrivedLate || visit.displaced()) {
             arrival = new SojournSession(repository.settings, writer, visit.session());
             current = arrival;
+            if (visit.displaced()) {
+                arrival.setAttribute(SessionSettings.EXPIRED, true);
+            }
         }
     }
 
@@ -78,11 +96,39 @@ final class SessionRequest implements SessionRepository<SojournSession>, HttpSes
         return current;
     }
 
+    /** Says whether a new session can be made now, although nothing is stored in it. */
+    boolean canMakeEmptySession() {
+        return !response.isCommitted() && !failure.isAnswered() && !arrivedLate;
+    }
+
+    /** Makes a visitor's session whose id is asked for, unless it is being invalidated or is about to get a login. */
+    void settleId(SojournSession session) {
+        boolean awaitsLogin = authentication != null && writer.logoutPending;
+        if (session == current && request.getAttribute(IN_USE) != null && !awaitsLogin && canMakeEmptySession()) {
+            failure.guard(() -> writer.makeEmpty(session));
+        }
+    }
+
     /** Commits the user of a security context that has just been stored. */
     void logIn(SojournSession session, Object context) {
         SecurityBridge.Login login = repository.settings.security().loginOf(context, authentication);
         authentication = login.authenticated() ? null : authentication;
-        authenticate(session, () -> writer.settleUser(session, login));
+        authenticate(session, () -> {
+            try {
+                writer.settleUser(session, login);
+            } catch (SessionRefusedException refusal) {
+                repository.settings.security().clear(context);
+                afterLogin.clear();
+                throw refusal;
+            }
+        });
+        finishLogin();
+    }
+
+    void finishLogin() {
+        while (!afterLogin.isEmpty()) {
+            failure.guard(afterLogin.remove(0));
+        }
     }
 
     /** Runs a commit, and throws a refusal as Spring Security's failed login. */

@@ -14,6 +14,10 @@ record SessionSettings(Duration defaultInterval, boolean savesOnRead, AttributeC
 
     static final String CONTEXT = "SPRING_SECURITY_CONTEXT";
     static final String PRINCIPAL = FindByIndexNameSessionRepository.PRINCIPAL_NAME_INDEX_NAME;
+    /** Spring Session's mark on a session that {@code maximumSessions} has expired. */
+    static final String EXPIRED = "org.springframework.session.security.SpringSessionBackedSessionInformation.EXPIRED";
+    /** The longest timeout that a policy can have. It stands for "never". */
+    static final int LONGEST_SECONDS = 400 * 24 * 60 * 60;
 
     /** Returns the user that a session's attributes name. As in Spring Session, the principal index comes first. */
     @Nullable String userIdOf(@Nullable Object principal, @Nullable Object context) {
@@ -21,9 +25,8 @@ record SessionSettings(Duration defaultInterval, boolean savesOnRead, AttributeC
         return name == null ? null : users.toUserId(name);
     }
 
-    /** Returns an interval in whole seconds. A negative one means never, and becomes the longest that a policy can have. */
+    /** Returns an interval in whole seconds. A negative one means never. */
     static int seconds(Duration interval) {
-        long longest = Duration.ofDays(400).getSeconds();
-        return (int) (interval.isNegative() ? longest : Math.max(1, Math.min(interval.getSeconds(), longest)));
+        return (int) (interval.isNegative() ? LONGEST_SECONDS : Math.max(1, Math.min(interval.getSeconds(), LONGEST_SECONDS)));
     }
 }

@@ -19,9 +19,15 @@ interface SessionStore {
      * @param userId who logs in, or whose session a renewal must find
      * @param carries whether a new session keeps the attributes of the one that it replaces
      * @param client the browser's address and agent, if a request may make a session
+     * @param touch whether this counts as activity
      */
     record Commit(Intent intent, Patch patch, @Nullable String userId, SecurityBridge.Login login, boolean carries,
-            @Nullable Map<String, Object> client) {
+            @Nullable Map<String, Object> client, boolean touch) {
+
+        Commit(Intent intent, Patch patch, @Nullable String userId, SecurityBridge.Login login, boolean carries,
+                @Nullable Map<String, Object> client) {
+            this(intent, patch, userId, login, carries, client, true);
+        }
     }
 
     Visit read(List<String> cookies, boolean touch);
@@ -35,7 +41,7 @@ interface SessionStore {
 
     @Nullable StoredSession findById(String id);
 
-    /** Returns null if the session has ended. */
+    /** Returns null if the session has ended, as it does if the patch marks it as {@link SessionSettings#EXPIRED}. */
     @Nullable StoredSession patchById(String id, Patch patch);
 
     void revokeById(String id);

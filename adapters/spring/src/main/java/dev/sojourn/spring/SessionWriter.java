@@ -4,9 +4,12 @@ import dev.sojourn.spring.SecurityBridge.Login;
 import dev.sojourn.spring.SessionStore.Commit;
 import dev.sojourn.spring.SessionStore.Intent;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Tells what a session's changes mean (a login, a change of id, a logout or a save), and commits them for one browser. */
@@ -22,6 +25,10 @@ final class SessionWriter {
     private final SessionStore store;
     /** Whether this request has recorded a second factor, which no login of the same user may then erase. */
     private boolean factorRecorded;
+    /** Whether this request has committed a login or a further factor, whose cookie must reach the browser. */
+    private boolean loggedIn;
+    /** The visit before an empty session was made. A logout needs its cookies, which may lead to a session with a newer id. */
+    private @Nullable Visit beforeEmptySession;
 
     SessionWriter(SessionStore store, @Nullable SessionRequest request, Visit visit) {
         this.store = store;
@@ -74,7 +81,7 @@ final class SessionWriter {
     }
 
     void recordFactor(SojournSession session, String method) {
-        addAuthentication(session, new Login(true, List.of(method), Map.of()));
+        addAuthentication(session, new Login(true, List.of(method), Map.of(), null, null));
         factorRecorded = true;
     }
 
@@ -86,13 +93,37 @@ final class SessionWriter {
     }
 
     private void logIn(SojournSession session, Login login) {
-        boolean switchesUser = !login.authenticated() && session.shownUserId() != null && session.stored != null;
-        if (visit.state().equals("user")) {
-            finishLogout(); // an invalidated visitor is only replaced, so that a second click finds its CSRF token
+        boolean hadUser = session.shownUserId() != null;
+        if (!login.authenticated() && (hadUser && session.stored != null || login.impersonator() != null)) {
+            switchUser(session, login);
+        } else {
+            if (visit.state().equals("user")) {
+                finishLogout(); // an invalidated visitor is only replaced, so that a second click finds its CSRF token
+            }
+            session.beforeLogin(login == Login.NONE);
+            commit(session, Intent.LOGIN, session.changes(true), session.namedUserId(), login);
         }
-        session.beforeLogin(login == Login.NONE);
-        commit(session, switchesUser ? Intent.RENEW : Intent.LOGIN, session.changes(true), session.namedUserId(), login);
         session.afterLogin();
+    }
+
+    /** Begins or ends an impersonation. Sojourn takes the impersonator from the session, so one who has none is logged in first. */
+    private void switchUser(SojournSession session, Login login) {
+        if (session.shownUserId() == null) {
+            commit(session, Intent.LOGIN, emptyPatch(session), session.userIdOf(login.impersonator()), Login.NONE);
+        }
+        boolean switchesBack = session.stored != null && session.namedUserId().equals(session.stored.fields().get("impersonator"));
+        session.beforeLogin(login == Login.NONE || login.impersonator() != null || switchesBack);
+        commit(session, Intent.RENEW, session.changes(true), session.namedUserId(), Login.NONE);
+    }
+
+    void makeEmpty(SojournSession session) {
+        finishLogout();
+        beforeEmptySession = visit.cookies().isEmpty() ? null : visit;
+        commit(session, Intent.SAVE, emptyPatch(session), null, Login.NONE);
+    }
+
+    private static SessionStore.Patch emptyPatch(SojournSession session) {
+        return new SessionStore.Patch(new HashMap<>(), SessionSettings.seconds(session.getMaxInactiveInterval()));
     }
 
     private void patch(SojournSession session) {
@@ -100,8 +131,8 @@ final class SessionWriter {
         SessionStore.Patch patch = session.changes(stored == null);
         patch.attributes().entrySet().removeIf(change ->
                 Objects.equals(change.getValue(), stored == null ? null : stored.attributes().get(change.getKey())));
-        // An empty session is made for the repository, which needs its id, and not for a request.
-        if (patch.attributes().isEmpty() && (stored == null ? request != null : patch.idleSeconds() == null)) {
+        boolean needsWrite = stored == null ? request == null || request.canMakeEmptySession() : patch.idleSeconds() != null;
+        if (patch.attributes().isEmpty() && !needsWrite) {
             return;
         }
         finishLogout();
@@ -120,11 +151,33 @@ final class SessionWriter {
             request.requireOpenResponse();
         }
         Map<String, Object> client = request == null || intent == Intent.SAVE && visit.session() != null ? null : request.client();
-        advance(store.commit(visit, new Commit(intent, patch, userId, login, !logoutPending, client)));
+        Commit commit = new Commit(intent, patch, userId, login, !logoutPending, client, request == null || request.touch);
+        boolean logsIn = loggedIn || userId != null || login.authenticated();
+        boolean mustFit = request != null && (logsIn || session.isSecuritysOwn(patch));
+        advance(mustFit ? commitWithRoom(session, commit) : store.commit(visit, commit));
+        loggedIn = logsIn;
         session.update(visit.session());
     }
 
+    /** Commits what a login or a logout depends on. A full session must not prevent that, so older attributes give way. */
+    private Visit commitWithRoom(SojournSession session, Commit commit) {
+        List<String> omitted = new ArrayList<>();
+        while (true) {
+            try {
+                Visit after = store.commit(visit, commit);
+                omitted.forEach(RemoteStore::warnOfOmission);
+                return after;
+            } catch (SessionAttributeException tooLarge) {
+                omitted.add(Optional.ofNullable(session.makeRoom(commit.patch())).orElseThrow(() -> tooLarge));
+            }
+        }
+    }
+
     void finishLogout() {
+        if (logoutPending && beforeEmptySession != null) {
+            store.logOut(beforeEmptySession);
+            beforeEmptySession = null;
+        }
         if (logoutPending) {
             advance(visit.cookies().isEmpty() && visit.session() == null ? visit : store.logOut(visit));
         }

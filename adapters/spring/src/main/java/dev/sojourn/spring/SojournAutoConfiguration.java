@@ -1,14 +1,13 @@
 package dev.sojourn.spring;
 
 import jakarta.servlet.DispatcherType;
+import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 import javax.net.ssl.SSLContext;
-import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
-import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.AutoConfigurationPackages;
@@ -42,7 +41,7 @@ import org.springframework.util.StringUtils;
 @EnableConfigurationProperties(SojournProperties.class)
 @Import({SpringHttpSessionConfiguration.class, SpringSecurityConfiguration.class, SpringSessionRedisConfiguration.class,
     HealthConfiguration.class, WebSocketConfiguration.class, SojournHealth.class,
-    RemoteStore.class, TokenTransport.class, SojournDevices.class, SojournLogin.class})
+    RemoteStore.class, TokenTransport.class, SojournDevices.class, SojournLogin.class, IneffectiveSettings.class})
 public final class SojournAutoConfiguration {
 
     private final SojournProperties properties;
@@ -73,7 +72,8 @@ public final class SojournAutoConfiguration {
         BootSettings boot = new BootSettings(Binder.get(context.getEnvironment()));
         SaveMode saveMode = Objects.requireNonNullElseGet(properties.saveMode(),
                 () -> boot.ofRedisSessions("save-mode", SaveMode.class, SaveMode.ON_SET_ATTRIBUTE));
-        SessionSettings settings = new SessionSettings(boot.timeout(), saveMode != SaveMode.ON_SET_ATTRIBUTE,
+        Duration timeout = BootSettings.declaredTimeout(context).orElseGet(boot::timeout);
+        SessionSettings settings = new SessionSettings(timeout, saveMode != SaveMode.ON_SET_ATTRIBUTE,
                 new AttributeCodec(properties.namespace(), serializer.getIfAvailable(this::defaultSerializer)),
                 users.getIfAvailable(() -> new UserMapper() { }), security.getIfAvailable(() -> new SecurityBridge() { }), transport);
         SessionStore store = switch (properties.moveOver()) {
@@ -101,16 +101,6 @@ public final class SojournAutoConfiguration {
     }
 
     @Bean
-    SmartInitializingSingleton sojournSharedLoginCheck(SojournSessionRepository repository) {
-        return () -> {
-            if (properties.sharedLogin() && repository.settings.security().userLookup() == null) {
-                LogFactory.getLog(getClass()).warn("sojourn.shared-login logs nobody in. It needs Spring Security, "
-                        + "with an AuthenticationLoader bean or exactly one UserDetailsService bean.");
-            }
-        };
-    }
-
-    @Bean
     SessionEvents sojournSessionEvents(RemoteStore remote, SojournSessionRepository repository) {
         String subscription = properties.events().subscription();
         if (subscription == null) {
@@ -133,8 +123,8 @@ public final class SojournAutoConfiguration {
         return new BeanPostProcessor() {
             @Override
             public Object postProcessAfterInitialization(Object bean, String name) {
-                return bean instanceof SessionRepositoryFilter
-                        ? new SojournSessionFilter(beans.getBean(SojournSessionRepository.class)) : bean;
+                return bean instanceof SessionRepositoryFilter ? new SojournSessionFilter(beans.getBean(SojournSessionRepository.class),
+                        beans.getBean(SojournProperties.class).passivePaths()) : bean;
             }
         };
     }

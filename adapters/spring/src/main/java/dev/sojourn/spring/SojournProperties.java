@@ -24,6 +24,7 @@ import org.springframework.util.StringUtils;
  * @param policy the policy of new sessions
  * @param namespace the prefix of this application's attributes
  * @param sharedLogin whether to accept a login that another application in the realm has made
+ * @param passivePaths Ant patterns for the paths whose requests do not keep a session alive
  * @param allowedClasses patterns of an ObjectInputFilter, which come before the default serializer's list of unsafe classes
  * @param saveMode which attributes are checked for a change: those that were set, or also those that were read
  * @param events Spring's session events
@@ -41,6 +42,7 @@ public record SojournProperties(
         @DefaultValue("default") String policy,
         @DefaultValue("spring") String namespace,
         @DefaultValue("false") boolean sharedLogin,
+        @DefaultValue List<String> passivePaths,
         @DefaultValue List<String> allowedClasses,
         @Nullable SaveMode saveMode,
         @DefaultValue Events events,
@@ -84,6 +86,8 @@ public record SojournProperties(
         require(timeout.toMillis() > 0, "Set sojourn.timeout to a positive duration, such as 5s.");
         require(policy.matches(NAME), "Set sojourn.policy to the name of a policy.");
         require(namespace.matches("[\\w.-]+"), "Use only letters, digits, dots, dashes and underscores in sojourn.namespace.");
+        require(passivePaths.stream().allMatch(path -> path.startsWith("/")),
+                "Begin each of sojourn.passive-paths with a slash, as in /poll/**.");
         require(events.subscription() == null || events.subscription().matches(NAME),
                 "Use up to 63 letters, digits, dots, dashes and underscores in sojourn.events.subscription.");
         require(moveOverRate > 0, "Set sojourn.move-over-rate to a positive number.");

@@ -2,6 +2,7 @@ package dev.sojourn.spring;
 
 import java.time.Duration;
 import java.time.Instant;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -9,17 +10,19 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.UUID;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.springframework.session.Session;
 
 /**
  * A session in Sojourn. {@link #getId()} is the public id, which opens nothing; the token never leaves the starter.
- * A request's session has a provisional id while its creation or its change of id waits to be saved.
+ * A request's session has a provisional id while a change of id waits to be saved.
  */
 public final class SojournSession implements Session {
 
     private static final String CONTEXT = SessionSettings.CONTEXT;
     private static final String PRINCIPAL = SessionSettings.PRINCIPAL;
+    private static final List<String> DISPENSABLE = List.of("SPRING_SECURITY_LAST_EXCEPTION", "SPRING_SECURITY_SAVED_REQUEST");
 
     final SessionWriter writer;
     @Nullable StoredSession stored;
@@ -49,12 +52,22 @@ public final class SojournSession implements Session {
         this.mask = settings.transport().maskOf(arrival.cookies(), arrival.token(), json(AttributeCodec.OLD_ID));
     }
 
-    /** Only Sojourn can give an id, so asking a new session from the repository for its id makes that session. */
+    /**
+     * Only Sojourn can give an id, so asking a new session for its id makes that session. One that follows a user's
+     * invalidated session waits, because the application may be changing the id by hand.
+     */
     @Override
     public String getId() {
         if (writer.request == null && stored == null) {
             writer.save(this);
+        } else if (stored == null && !ended && shownUserId == null) {
+            writer.request.settleId(this);
         }
+        return id;
+    }
+
+    /** Returns the id without making the session, so it may be provisional. */
+    String presentId() {
         return id;
     }
 
@@ -65,7 +78,7 @@ public final class SojournSession implements Session {
         if (writer.request == null) {
             writer.save(this);
         }
-        return id;
+        return getId();
     }
 
     /** Returns Sojourn's id for the user, or null for a visitor. */
@@ -186,7 +199,7 @@ public final class SojournSession implements Session {
         return accessedAt != null ? accessedAt : Objects.requireNonNull(stored).time("lastSeenAt");
     }
 
-    /** An interval beyond the policy's is cut to it, and so is a negative one. Zero ends the session. */
+    /** A negative interval means never. One beyond what the policy allows is cut. Zero ends the session. */
     @Override
     public void setMaxInactiveInterval(Duration interval) {
         newInterval = interval;
@@ -197,12 +210,19 @@ public final class SojournSession implements Session {
         if (newInterval != null) {
             return newInterval;
         }
-        return stored == null ? settings.defaultInterval() : Duration.ofSeconds(stored.idleSeconds());
+        if (stored == null) {
+            return settings.defaultInterval();
+        }
+        return Duration.ofSeconds(stored.idleSeconds() == SessionSettings.LONGEST_SECONDS ? -1 : stored.idleSeconds());
     }
 
     @Override
     public boolean isExpired() {
         return ended;
+    }
+
+    boolean isNewlyExpired() {
+        return touched.contains(SessionSettings.EXPIRED) && Boolean.TRUE.equals(values.get(SessionSettings.EXPIRED));
     }
 
     boolean hasNewId() {
@@ -216,6 +236,10 @@ public final class SojournSession implements Session {
     /** Returns the user that the changed attributes name. */
     @Nullable String namedUserId() {
         return settings.userIdOf(values.get(PRINCIPAL), values.get(CONTEXT));
+    }
+
+    String userIdOf(String principalName) {
+        return settings.users().toUserId(principalName);
     }
 
     /** Returns the user who is logged in as far as this application is concerned, whatever waits to be saved. */
@@ -255,12 +279,41 @@ public final class SojournSession implements Session {
     /** Makes a login overwrite the stored one. Sojourn carries no attributes from another user, so they are sent if wanted. */
     void beforeLogin(boolean keepsAttributes) {
         touched.addAll(List.of(CONTEXT, PRINCIPAL));
-        if (getUserId() != null && hasNewUser()) {
-            newInterval = Objects.requireNonNullElse(newInterval, settings.defaultInterval());
-            if (keepsAttributes) {
-                touchAll();
-            }
+        if (getAttribute(SessionSettings.EXPIRED) != null) {
+            removeAttribute(SessionSettings.EXPIRED);
         }
+        if (getUserId() != null && hasNewUser() && keepsAttributes) {
+            touchAll();
+        } else if (getUserId() != null && hasNewUser()) {
+            newInterval = Objects.requireNonNullElse(newInterval, settings.defaultInterval());
+        }
+    }
+
+    /** Says whether a patch sets only what Spring Security needs to log a user in or out, such as a CSRF token. */
+    boolean isSecuritysOwn(SessionStore.Patch patch) {
+        return patch.attributes().keySet().stream().filter(key -> patch.attributes().get(key) != null).map(settings.codec()::name)
+                .allMatch(name -> name != null && name.matches("SPRING_SECURITY_.*|org\\.springframework\\.security\\..*"));
+    }
+
+    /**
+     * Removes one attribute to make room for a patch, and returns its name, or null if none is left. What a login can do
+     * without goes first, and then the largest that the session had before this request.
+     */
+    @Nullable String makeRoom(SessionStore.Patch patch) {
+        Map<String, Object> before = arrival.session() == null ? Map.of() : arrival.session().attributes();
+        Map<String, @Nullable Object> after = new HashMap<>(stored == null ? Map.of() : stored.attributes());
+        after.putAll(patch.attributes());
+        Function<String, @Nullable Object> valueOf = name -> after.get(settings.codec().key(name));
+        String chosen = DISPENSABLE.stream().filter(name -> valueOf.apply(name) != null).findFirst()
+                .or(() -> before.keySet().stream().map(settings.codec()::name)
+                        .filter(name -> name != null && !isLogin(name) && valueOf.apply(name) != null)
+                        .max(Comparator.comparingInt(name -> ApiClient.toJson(valueOf.apply(name)).length)))
+                .orElse(null);
+        if (chosen != null) {
+            removeAttribute(chosen);
+            patch.attributes().put(settings.codec().key(chosen), null);
+        }
+        return chosen;
     }
 
     void afterLogin() {

@@ -24,7 +24,23 @@ public final class SojournSessionRepository implements FindByIndexNameSessionRep
     /** Changes to a session that has ended are dropped. */
     @Override
     public void save(SojournSession session) {
-        session.save();
+        if (session.stored != null && session.isNewlyExpired()) {
+            expire(session.stored.id());
+        } else {
+            session.save();
+        }
+    }
+
+    /** Ends a session as {@code maximumSessions} asks. Spring asks before the new login is committed, and that may yet be refused. */
+    void expire(String id) {
+        Runnable ending = () -> store.patchById(id,
+                new SessionStore.Patch(Map.of(settings.codec().key(SessionSettings.EXPIRED), true), null));
+        SessionRequest request = SessionRequest.ON_THREAD.get();
+        if (request != null && request.authentication != null) {
+            request.afterLogin.add(ending);
+        } else {
+            ending.run();
+        }
     }
 
     /** Finds the present request's own session without another call. */
@@ -64,7 +80,7 @@ public final class SojournSessionRepository implements FindByIndexNameSessionRep
     private static @Nullable SojournSession ownSession(String id) {
         SessionRequest request = finishLogout();
         SojournSession session = request == null ? null : request.current;
-        return session != null && session.getId().equals(id) ? session : null;
+        return session != null && session.presentId().equals(id) ? session : null;
     }
 
     /** A lookup must not find a session that the present request has invalidated. */

@@ -1,5 +1,6 @@
 package dev.sojourn.spring;
 
+import java.time.Instant;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
@@ -28,11 +29,13 @@ import org.springframework.security.core.userdetails.UsernameNotFoundException;
 import org.springframework.security.oauth2.core.oidc.user.OidcUser;
 import org.springframework.security.web.authentication.preauth.PreAuthenticatedAuthenticationToken;
 import org.springframework.security.web.authentication.session.SessionAuthenticationException;
+import org.springframework.security.web.authentication.switchuser.SwitchUserGrantedAuthority;
 import org.springframework.util.ClassUtils;
 
 /** Connects sessions with Spring Security. Of several services, Spring would take one that is named like the parameter. */
 record SpringSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectProvider<UserDetailsService> anyUserService,
-        ApplicationEventPublisher events) implements SecurityBridge, ApplicationListener<AuthenticationSuccessEvent> {
+        RememberMeCookies rememberMe, ApplicationEventPublisher events)
+        implements SecurityBridge, ApplicationListener<AuthenticationSuccessEvent> {
 
     private static final AuthenticationTrustResolver TRUST = new AuthenticationTrustResolverImpl();
     private static final boolean HAS_OIDC = ClassUtils.isPresent("org.springframework.security.oauth2.core.oidc.user.OidcUser",
@@ -67,7 +70,16 @@ record SpringSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectP
         Map<String, String> upstream = new HashMap<>();
         Map.of("issuer", "iss", "subject", "sub", "sid", "sid")
                 .forEach((field, claim) -> upstream.compute(field, (name, absent) -> Objects.toString(claims.get(claim), null)));
-        return new Login(fresh != null, methods, upstream);
+        String impersonator = stored.getAuthorities().stream().filter(SwitchUserGrantedAuthority.class::isInstance)
+                .map(authority -> ((SwitchUserGrantedAuthority) authority).getSource().getName()).findFirst().orElse(null);
+        Instant provenAt = TRUST.isRememberMe(stored) ? rememberMe.beginLogin(stored) : null;
+        return new Login(fresh != null, methods, upstream, provenAt, impersonator);
+    }
+
+    /** The remember-me filter puts the context in its holder before it saves it, and goes on with the request if that fails. */
+    @Override
+    public void clear(Object context) {
+        ((SecurityContext) context).setAuthentication(null);
     }
 
     /** With several services there is no telling which one decides. */

@@ -1,5 +1,8 @@
 package dev.sojourn.spring;
 
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.context.annotation.Bean;
@@ -9,12 +12,16 @@ import org.springframework.security.config.annotation.web.builders.HttpSecurity;
 import org.springframework.security.config.annotation.web.configurers.AbstractHttpConfigurer;
 import org.springframework.security.config.annotation.web.configurers.LogoutConfigurer;
 import org.springframework.security.core.session.SessionRegistry;
+import org.springframework.security.core.session.SessionRegistryImpl;
+import org.springframework.security.web.SecurityFilterChain;
+import org.springframework.security.web.authentication.rememberme.AbstractRememberMeServices;
+import org.springframework.security.web.authentication.rememberme.RememberMeAuthenticationFilter;
 import org.springframework.session.security.SpringSessionBackedSessionRegistry;
 
 /** The beans for an application that has Spring Security. */
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnClass(name = "org.springframework.security.web.SecurityFilterChain")
-@Import(SpringSecurityBridge.class)
+@Import({SpringSecurityBridge.class, RememberMeCookies.class})
 class SpringSecurityConfiguration {
 
     /** Makes {@code maximumSessions} count the sessions of all instances. */
@@ -22,6 +29,30 @@ class SpringSecurityConfiguration {
     @ConditionalOnMissingBean
     SessionRegistry sojournSessionRegistry(SojournSessionRepository repository) {
         return new SpringSessionBackedSessionRegistry<>(repository);
+    }
+
+    @Bean
+    static BeanPostProcessor sojournSessionRegistryReplacer(ObjectProvider<SojournSessionRepository> repository) {
+        return new BeanPostProcessor() {
+            @Override
+            public Object postProcessAfterInitialization(Object bean, String name) {
+                return bean.getClass() == SessionRegistryImpl.class ? new EndingSessionRegistry(repository::getObject) : bean;
+            }
+        };
+    }
+
+    /** Makes revocations reach remember-me cookies, and back-channel logouts reach Sojourn. */
+    @Bean
+    SmartInitializingSingleton sojournSecurityFilters(ObjectProvider<SecurityFilterChain> chains, RememberMeCookies cookies,
+            RemoteStore remote) {
+        return () -> chains.stream().flatMap(chain -> chain.getFilters().stream()).forEach(filter -> {
+            if (filter instanceof RememberMeAuthenticationFilter rememberMe
+                    && rememberMe.getRememberMeServices() instanceof AbstractRememberMeServices services) {
+                cookies.watch(services);
+            } else if (filter.getClass().getName().equals(BackChannelLogout.FILTER)) {
+                BackChannelLogout.addTo(filter, remote);
+            }
+        });
     }
 
     /** Tells Sojourn of a logout by Spring Security's filter or by {@code request.logout()}. */

@@ -3,13 +3,24 @@ package dev.sojourn.spring;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import com.sun.net.httpserver.HttpServer;
 import jakarta.servlet.http.HttpServletRequest;
+import java.io.IOException;
+import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.springframework.boot.test.system.CapturedOutput;
+import org.springframework.boot.test.system.OutputCaptureExtension;
 import org.springframework.mock.web.MockHttpServletResponse;
+import org.springframework.security.authentication.event.AuthenticationSuccessEvent;
+import org.springframework.security.core.context.SecurityContext;
+import org.springframework.security.web.authentication.session.SessionFixationProtectionStrategy;
 
 /** What an application may do with its session beyond the adapters' common suite. */
 class RequestTest {
@@ -173,7 +184,60 @@ class RequestTest {
 
             found.setMaxInactiveInterval(Duration.ofSeconds(-1));
             repository.save(found);
-            assertThat(repository.findById(found.getId()).getMaxInactiveInterval()).as("the policy's").hasMinutes(30);
+            assertThat(repository.findById(found.getId()).getMaxInactiveInterval()).hasSeconds(-1);
         });
+    }
+
+    @Test
+    void aLoginThatCopiesAFullSessionLeavesTheLargestValueOut() {
+        Servers.application().run(context -> {
+            String visitor = Servers.tokenAfter(context, null, request -> {
+                request.getSession().setAttribute("upload", "x".repeat(65_000));
+                request.getSession().setAttribute("theme", "dark");
+            });
+            String token = Servers.tokenAfter(context, visitor, request -> {
+                SecurityContext login = Servers.contextOf(user);
+                context.publishEvent(new AuthenticationSuccessEvent(login.getAuthentication()));
+                new SessionFixationProtectionStrategy().onAuthentication(login.getAuthentication(), request, new MockHttpServletResponse());
+                request.getSession().setAttribute(SessionSettings.CONTEXT, login);
+            });
+
+            assertThat(Servers.peek(token).userId()).isEqualTo(user);
+            assertThat(Servers.peek(token).attributes()).containsKey("spring:theme").doesNotContainKey("spring:upload");
+        });
+    }
+
+    @Test
+    @ExtendWith(OutputCaptureExtension.class)
+    void aTokenInAnAttributesNameIsTheApplicationsError(CapturedOutput log) {
+        Servers.application().run(context -> {
+            String token = Servers.logIn(context, user);
+            for (Object value : List.of(1, new Object())) {
+                MockHttpServletResponse response = Servers.serve(context, token,
+                        Servers.page(request -> request.getSession().setAttribute("cart-" + token, value)));
+                assertThat(response.getStatus()).isEqualTo(500);
+                assertThat(response.getContentAsString() + log).contains("name holds the session's token").doesNotContain(token);
+            }
+        });
+    }
+
+    @Test
+    void aPatchWhoseAnswerIsLostIsNotSentAgain() throws IOException {
+        AtomicInteger received = new AtomicInteger();
+        HttpServer hangsUp = HttpServer.create(new InetSocketAddress("127.0.0.1", 0), 0);
+        hangsUp.createContext("/", exchange -> {
+            received.addAndGet(exchange.getRequestMethod().equals("PATCH") ? 1 : 0);
+            exchange.close();
+        });
+        hangsUp.start();
+        try {
+            Servers.application().withPropertyValues("sojourn.url=http://127.0.0.1:" + hangsUp.getAddress().getPort()).run(context -> {
+                assertThatThrownBy(() -> context.getBean(RemoteStore.class).patchById("id", new SessionStore.Patch(Map.of("a", 1), null)))
+                        .isInstanceOf(SojournUnavailableException.class);
+                assertThat(received).hasValue(1);
+            });
+        } finally {
+            hangsUp.stop(0);
+        }
     }
 }

@@ -7,11 +7,14 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.boot.actuate.health.HealthIndicator;
 import org.springframework.boot.actuate.health.Status;
+import org.springframework.boot.test.system.CapturedOutput;
+import org.springframework.boot.test.system.OutputCaptureExtension;
 import org.springframework.context.annotation.Bean;
 import org.springframework.mock.web.MockHttpServletRequest;
 import org.springframework.mock.web.MockHttpServletResponse;
@@ -34,6 +37,7 @@ class SettingsTest {
             sojourn.api-key-file=key                  | only one
             sojourn.timeout=0                         | sojourn.timeout
             sojourn.namespace=a:b                     | sojourn.namespace
+            sojourn.passive-paths=poll                | sojourn.passive-paths
             sojourn.policy=a b                        | sojourn.policy
             sojourn.events.subscription=a/b           | sojourn.events.subscription
             sojourn.move-over=import                  | Redis
@@ -41,6 +45,19 @@ class SettingsTest {
     void aBadSettingStopsTheStartWithOneSentence(String setting, String named) {
         Servers.application().withPropertyValues(setting).run(context -> assertThat(context).getFailure().rootCause()
                 .isInstanceOf(SettingException.class).hasMessageContaining(named).hasMessageNotContaining("hunter2"));
+    }
+
+    @ParameterizedTest
+    @ExtendWith(OutputCaptureExtension.class)
+    @CsvSource(delimiter = '|', textBlock = """
+            sojourn.passive-path=/poll                   | sojourn.passive-path has no effect
+            sojourn.move-over-rate=5                     | sojourn.move-over-rate has no effect
+            spring.session.redis.flush-mode=immediate    | flush-mode=immediate has no effect
+            """)
+    void aSettingWithoutEffectSaysSoOnce(String setting, String warning, CapturedOutput log) {
+        Servers.application().withPropertyValues(setting, "sojourn.passive-paths[0]=/poll")
+                .run(context -> Servers.logIn(context, Servers.newUser()));
+        assertThat(log.getAll().lines().filter(line -> line.contains("no effect"))).singleElement().asString().contains(warning);
     }
 
     @Test

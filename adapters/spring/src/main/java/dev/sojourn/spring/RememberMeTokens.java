@@ -1,0 +1,66 @@
+package dev.sojourn.spring;
+
+import jakarta.servlet.http.HttpServletRequest;
+import java.time.Instant;
+import java.util.Date;
+import org.jspecify.annotations.Nullable;
+import org.springframework.security.web.authentication.rememberme.PersistentRememberMeToken;
+import org.springframework.security.web.authentication.rememberme.PersistentTokenRepository;
+
+/**
+ * Wraps the repository of persistent remember-me tokens. Spring replaces a token and its date before the login is accepted,
+ * so a refused browser would get a cookie that is newer than the revocation. Here that waits for the login.
+ */
+record RememberMeTokens(PersistentTokenRepository repository) implements PersistentTokenRepository {
+
+    private static final String PRESENTED = RememberMeTokens.class.getName() + ".presented";
+    private static final String CONFIRMATION = RememberMeTokens.class.getName() + ".confirmation";
+
+    static @Nullable Instant dateOfPresented(HttpServletRequest request) {
+        return request.getAttribute(PRESENTED) instanceof PersistentRememberMeToken token
+                ? Instant.ofEpochMilli(token.getDate().getTime()) : null;
+    }
+
+    /** Replaces the token of the present request, whose login has been accepted. */
+    static void confirmUse() {
+        SessionRequest session = SessionRequest.ON_THREAD.get();
+        if (session != null && session.request.getAttribute(CONFIRMATION) instanceof Runnable confirmation) {
+            session.request.removeAttribute(CONFIRMATION);
+            confirmation.run();
+        }
+    }
+
+    @Override
+    public @Nullable PersistentRememberMeToken getTokenForSeries(String series) {
+        PersistentRememberMeToken token = repository.getTokenForSeries(series);
+        SessionRequest session = SessionRequest.ON_THREAD.get();
+        if (session != null) {
+            session.request.setAttribute(PRESENTED, token);
+        }
+        return token;
+    }
+
+    @Override
+    public void updateToken(String series, String value, Date lastUsed) {
+        SessionRequest session = SessionRequest.ON_THREAD.get();
+        if (session == null || !(session.request.getAttribute(PRESENTED) instanceof PersistentRememberMeToken old)) {
+            repository.updateToken(series, value, lastUsed);
+            return;
+        }
+        session.request.setAttribute(CONFIRMATION, (Runnable) () -> {
+            repository.updateToken(series, value, lastUsed);
+            // Spring would take the browser's old value for a stolen one.
+            session.failure.onCookiesDropped = () -> repository.updateToken(series, old.getTokenValue(), old.getDate());
+        });
+    }
+
+    @Override
+    public void createNewToken(PersistentRememberMeToken token) {
+        repository.createNewToken(token);
+    }
+
+    @Override
+    public void removeUserTokens(String username) {
+        repository.removeUserTokens(username);
+    }
+}
