@@ -20,8 +20,8 @@ test-django-versions: ## Test the Django adapter on the other supported versions
 
 lint-django: $(DJANGO_DIR)/installed
 	cd $(DJANGO_ADAPTER) && export PATH='$(DJANGO_ENV)/bin':"$$PATH" && \
-		ruff check --config pyproject.toml . ../../$(DJANGO_APP) && \
-		ruff format --check --config pyproject.toml . ../../$(DJANGO_APP) && \
+		ruff check --config pyproject.toml . ../../$(DJANGO_APP) ../../e2e/adapters/testdata/*.py && \
+		ruff format --check --config pyproject.toml . ../../$(DJANGO_APP) ../../e2e/adapters/testdata/*.py && \
 		mypy sojourn_django
 
 app-django: $(DJANGO_DIR)/installed
@@ -37,6 +37,8 @@ $(DJANGO_DIR)/installed: $(DJANGO_ADAPTER)/requirements.txt
 	$(DJANGO_PYTHON) -m venv '$(DJANGO_ENV)'
 	sed '$(if $(DJANGO_VERSION),s/^Django==.*/Django==$(DJANGO_VERSION)/; /^django-stubs/d; /^mypy/d; /^ruff/d)' $< >$(@D)/requirements.txt
 	$(DJANGO_PIP) install --no-compile --requirement $(@D)/requirements.txt
+	@# Many processes start with these packages, and Python may be told not to keep what it compiles.
+	cd $(@D)/lib/python*/site-packages && '$(DJANGO_ENV)/bin/python' -m compileall -q -x '/(gis|locale)/' asgiref django gunicorn redis
 	touch $@
 
 # Django's wheel has no tests, so SessionTestsMixin comes from its source distribution.

@@ -3,7 +3,7 @@
 from django.apps import AppConfig
 from django.core.checks import Tags, register
 
-from . import checks, revocation
+from . import checks, revocation, sockets
 
 
 class SojournConfig(AppConfig):
@@ -12,5 +12,6 @@ class SojournConfig(AppConfig):
 
     def ready(self) -> None:
         revocation.connect()
+        sockets.install()
         register(checks.check_settings)
         register(checks.check_cookie, Tags.security, deploy=True)

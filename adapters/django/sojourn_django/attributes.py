@@ -2,6 +2,7 @@
 
 A value is stored as plain JSON where that keeps it whole. Any other is wrapped: None, which
 would remove the attribute, as {"$django": null}, and the rest as {"$django": "<signed text>"}.
+The text is that of SESSION_SERIALIZER or, with "pickle": true beside it, a pickle.
 """
 
 import json
@@ -15,6 +16,8 @@ from django.contrib.sessions.serializers import JSONSerializer
 from django.core.signing import BadSignature, Signer
 
 from .client.api import Json, SojournError
+from .config import get_config
+from .pickling import PickleSerializer, is_json
 
 WRAPPER = "$django"
 SALT = "sojourn_django.attributes"
@@ -51,7 +54,7 @@ def decode(attributes: Json, prefix: str, serializer: type) -> Json:
 
 def encode(values: Mapping[Any, Any], serializer: type) -> dict[str, bytes]:
     """Return each value's JSON. Comparing two results finds changes, also inside a list or a dict."""
-    encoded = {}
+    encoded, serializer = {}, PickleSerializer if get_config().pickle else serializer
     for key, value in values.items():
         try:
             if _is_plain(key):
@@ -102,13 +105,20 @@ def _with_other_key(key: Any, value: Any, serializer: Any) -> tuple[str, Any]:
 def _encode(value: Any, serializer: type) -> bytes:
     if value is None:
         return _to_json({WRAPPER: None}).encode()
-    if (serializer is JSONSerializer or type(value) in (str, int, float, bool)) and not _is_wrapped(value):
-        with suppress(ValueError):  # NaN and half a surrogate pair are not JSON, but Django stores them.
+    is_plain = is_json(value) if serializer is PickleSerializer else type(value) in (str, int, float, bool)
+    if (serializer is JSONSerializer or is_plain) and not _is_wrapped(value):
+        with suppress(ValueError, TypeError):  # NaN and half a surrogate pair are not JSON, but Django stores them.
             text = _to_json(value).encode()
             if text.count(b"[") + text.count(b"{") <= MAX_DEPTH or _depth(value) <= MAX_DEPTH:
                 return text
     # Signed, because a serializer such as pickle must not read what another application could write.
-    return _to_json({WRAPPER: Signer(salt=SALT).sign_object({"value": value}, serializer)}).encode()
+    try:
+        wrapped: Json = {WRAPPER: Signer(salt=SALT).sign_object({"value": value}, serializer)}
+    except TypeError:  # A Decimal or a date, as a session that has come from a cache may hold
+        if serializer is not JSONSerializer:
+            raise
+        return _encode(value, PickleSerializer)
+    return _to_json(wrapped | ({"pickle": True} if serializer is PickleSerializer else {})).encode()
 
 
 def _unwrap(value: Any, serializer: type) -> Any:
@@ -116,6 +126,7 @@ def _unwrap(value: Any, serializer: type) -> Any:
         return value
     if value[WRAPPER] is None:
         return None
+    serializer = PickleSerializer if value.get("pickle") else serializer
     return Signer(salt=SALT).unsign_object(str(value[WRAPPER]), serializer)["value"]
 
 

@@ -14,6 +14,7 @@ from django.utils.module_loading import import_string
 from .client.api import Problem, Unavailable
 from .client.lifetime import lifetime_warning
 from .config import Config, get_config, is_engine, logger
+from .moving.engine import check_move
 
 OTHER_ENGINE = 'SOJOURN has no effect until you set SESSION_ENGINE = "sojourn_django".'
 NO_MIDDLEWARE = "MIDDLEWARE has neither Django's SessionMiddleware nor a subclass, so an outage is answered with 500."
@@ -30,6 +31,8 @@ def check_settings(**_: Any) -> list[CheckMessage]:
     except ImproperlyConfigured as error:
         return [Error(str(error), id="sojourn.E001")]
     found = _check_lifetime(config)
+    if config.move_from:
+        found += check_move(config.move_from, sets_pickle=config.sets_pickle)
     if not _has_session_middleware():
         found.append(Warning(NO_MIDDLEWARE, id="sojourn.W005"))
     if not apps.is_installed("sojourn_django"):

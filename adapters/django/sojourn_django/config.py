@@ -17,12 +17,14 @@ from django.utils.module_loading import import_string
 
 from .client import options
 from .client.api import Api
+from .moving.engine import pickles
 
 DEFAULTS = options.DEFAULTS | {
     "NAMESPACE": "django",
     "USER_MAPPER": "sojourn_django.users.ByPrimaryKey",
     "CLIENT_IP": "sojourn_django.config.remote_addr",
     "MOVE_FROM": "",
+    "PICKLE": "",
 }
 LISTS = ("PASSIVE_PATHS", "IMPERSONATION_MODULES")
 
@@ -55,6 +57,10 @@ class Config:
         self.users = _imported("USER_MAPPER", texts)()
         self.client_ip: Callable[[HttpRequest], str] = _imported("CLIENT_IP", texts)
         self.move_from = texts["MOVE_FROM"]
+        if texts["PICKLE"] and not re.fullmatch(options.BOOLEAN[0], texts["PICKLE"]):
+            raise _invalid("PICKLE", "must hold True or False")
+        self.sets_pickle = texts["PICKLE"].lower() in ("true", "1")
+        self.pickle = pickles(self.move_from) or self.sets_pickle
         self.passive_paths = _listed("PASSIVE_PATHS", given, "/.*", 'paths such as "/poll" or "/status/*"')
         self.impersonation_modules = _listed("IMPERSONATION_MODULES", given, r"\w+(\.\w+)*", "dotted paths")
 
