@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import flask_login
 import pytest
 from flask import Flask, flash, get_flashed_messages, session
+from flask.json.tag import TagBytes
 from flask_login import UserMixin, confirm_login, current_user, login_fresh, login_user, logout_user
 from markupsafe import Markup
 
@@ -94,6 +95,15 @@ def test_tagged_values_keep_their_types():
     site.run(lambda: session.update(values))
     read = site.ask(lambda: dict(session))
     assert (read, type(read["markup"])) == (values, Markup)
+
+
+@pytest.mark.parametrize("to_python", [lambda *_: 1 / 0, lambda *_: object()])
+def test_a_value_that_no_longer_works_is_left_out(user, monkeypatch, to_python):
+    site = Site()
+    site.run(lambda: session.update(old=b"bytes", language="fi"))
+    monkeypatch.setattr(TagBytes, "to_python", to_python)
+    site.log_in(user)
+    assert (site.user(), site.ask(lambda: (session.get("old"), session["language"]))) == (user, (None, "fi"))
 
 
 def test_flashes_and_other_values_outlast_a_logout(user, sessions):

@@ -29,7 +29,9 @@ def decode(attributes: Json, serializer: Serializer) -> Json:
     values = {}
     for name, value in attributes.items():
         try:
-            values[name] = serializer.loads(value[WRAPPER] if _is_wrapped(value) else json.dumps(value))
+            loaded = serializer.loads(value[WRAPPER] if _is_wrapped(value) else json.dumps(value))
+            serializer.dumps(loaded)  # A value that cannot be written again would fail every request.
+            values[name] = loaded
         except Exception:  # An application's own serializer may raise anything.
             logger.warning("The session attribute %r is ignored, because it cannot be read.", name)
     return values
