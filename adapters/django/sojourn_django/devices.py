@@ -45,7 +45,7 @@ def log_out_everywhere(request: HttpRequest) -> int:
 
 @sensitive_variables()
 def log_out_user(user: Any) -> int:
-    """End all sessions of any user, for example after QuerySet.update(), and return their number."""
+    """End all sessions of any user, for example after a change by SQL, and return their number."""
     return devices.log_out_user(get_config().api, get_config().users.user_id(user))
 
 

@@ -7,12 +7,14 @@ import atexit
 import threading
 import time
 from contextlib import suppress
+from functools import wraps
 from typing import Any, NamedTuple
 
 from django.apps import apps
 from django.conf import settings
 from django.contrib.auth.hashers import get_hasher, identify_hasher
-from django.db import transaction
+from django.db import router, transaction
+from django.db.models import QuerySet
 from django.db.models.signals import post_delete, post_init, post_save, pre_save
 
 from .client import devices
@@ -33,6 +35,8 @@ class Waiting(NamedTuple):
 
 _waiting: dict[str, Waiting] = {}
 _lock = threading.Lock()
+_user_models: set[type] = set()
+_djangos_update = QuerySet.update
 
 
 def connect() -> None:
@@ -41,8 +45,10 @@ def connect() -> None:
         user_model = apps.get_model(settings.AUTH_USER_MODEL)
     except LookupError:
         return
+    QuerySet.update = _update  # type: ignore[method-assign]
     for model in apps.get_models():
         if issubclass(model, user_model):
+            _user_models.add(model)
             post_init.connect(_remember_password, model)
             pre_save.connect(_before_save, model)
             post_save.connect(_after_save, model)
@@ -76,11 +82,31 @@ def _after_save(sender: Any, instance: Any, using: str, update_fields: frozenset
         _remember_password(instance)
     if (before := vars(instance._state).pop("sojourn_before", None)) is None:
         return
-    after = sender._base_manager.using(using).get(pk=instance.pk)
-    old, new = getattr(before, "password", None), getattr(after, "password", None)
+    if not _is_hash_upgrade(instance, getattr(before, "password", ""), update_fields):
+        _compare(before, sender._base_manager.using(using).get(pk=instance.pk), using)
+
+
+@wraps(_djangos_update)
+def _update(self: Any, **values: Any) -> int:
+    """QuerySet.update() sends no signal. bulk_update() and the bulk actions of admin sites go through it."""
+    may_matter = "password" in values or values.get("is_active", True) is not True
+    if not (may_matter and self.model in _user_models and is_engine()) or self.query.is_sliced or self.query.combinator:
+        return _djangos_update(self, **values)
+    using = self._db or router.db_for_write(self.model, **self._hints)
+    users = self.model._base_manager.using(using)
+    chosen = self.using(using).values("pk")
+    chosen.query.select_for_update = False  # update() ignores it, and a SELECT would need a transaction for it.
+    before = users.filter(pk__in=chosen).in_bulk()
+    count = _djangos_update(self, **values)
+    for pk, after in users.in_bulk(before).items():
+        _compare(before[pk], after, using)
+    return count
+
+
+def _compare(before: Any, after: Any, using: str) -> None:
     if getattr(before, "is_active", True) and not getattr(after, "is_active", True):
         _revoke_on_commit(before, None, using)
-    elif old != new and not _is_hash_upgrade(instance, str(old), update_fields):
+    elif getattr(before, "password", None) != getattr(after, "password", None):
         _revoke_on_commit(before, getattr(after, "get_session_auth_hash", str)(), using)
 
 

@@ -1,5 +1,6 @@
 """The session engine's store, and how it hears of a login."""
 
+from contextlib import suppress
 from contextvars import ContextVar
 from hashlib import sha256
 from typing import Any
@@ -9,6 +10,7 @@ from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.contrib.auth import HASH_SESSION_KEY, SESSION_KEY, get_user
 from django.contrib.auth.signals import user_logged_in
+from django.contrib.sessions.backends.base import UpdateError
 from django.core.exceptions import PermissionDenied
 from django.dispatch import receiver
 from django.http import HttpRequest, parse_cookie
@@ -94,7 +96,8 @@ class SessionStore(BaseStore):
         self._key_changes += 1
         self.modified = True
         if not self.request:
-            self.create()
+            with suppress(UpdateError):  # The session has ended. As in Django, a login may still follow.
+                self.create()
 
     def flush(self) -> None:
         if not (self.request or self.flushing):

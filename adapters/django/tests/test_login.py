@@ -126,6 +126,12 @@ class LoginTests(Case):
         scope["session"].save()
         self.assertEqual(browser.user(), self.user.pk)
 
+        scope = {"session": SessionStore(new_session())}  # A guest's session ends while the socket is open.
+        scope["session"].get("cart")
+        scope["session"].delete()
+        async_to_sync(channels_login)(scope, self.user)
+        self.assertEqual(Browser(scope["session"].session_key).user(), self.user.pk)
+
         call("PUT", f"/v1/users/{self.user.pk}/lock")
         with self.assertRaises(LoginRefused):
             async_to_sync(channels_login)({"session": SessionStore()}, self.user)

@@ -8,7 +8,8 @@ from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.hashers import MD5PasswordHasher, make_password
 from django.contrib.auth.models import User
-from django.db import transaction
+from django.db import connection, transaction
+from django.db.models import F
 from django.test import TransactionTestCase, override_settings
 
 from sojourn_django import revocation
@@ -54,8 +55,12 @@ class RevocationTests(TransactionTestCase):
         return [record_of(token) is not None for token in (self.token, *self.others)]
 
     def test_each_change_ends_every_session(self):
-        deletions = (User.delete, lambda user: User.objects.filter(pk=user.pk).delete())
-        for change in (set_password, assign_hash, remove_password, deactivate, *deletions):
+        in_bulk = [
+            lambda user: User.objects.filter(pk=user.pk, is_active=True).update(is_active=False),
+            lambda user: User.objects.bulk_update([User(pk=user.pk, password="another")], ["password"]),
+            lambda user: User.objects.filter(pk=user.pk).delete(),
+        ]
+        for change in (set_password, assign_hash, remove_password, deactivate, User.delete, *in_bulk):
             for place in (change, lambda _, change=change: self.browser.run(lambda request: change(request.user))):
                 self.log_in()
                 place(self.user)
@@ -104,7 +109,10 @@ class RevocationTests(TransactionTestCase):
         self.user.set_password("not saved")
         self.user.is_active = False
         self.user.save(update_fields=["email"])
-        User.objects.filter(pk=self.user.pk).update(password="changed elsewhere")
+        User.objects.exclude(pk=self.user.pk).update(is_active=False)
+        User.objects.update(password=F("password"))
+        with connection.cursor() as cursor:
+            cursor.execute("UPDATE auth_user SET password = 'changed by another process'")
         self.user.refresh_from_db()
         self.user.save()
         self.assertEqual(self.live(), [True] * 3)
