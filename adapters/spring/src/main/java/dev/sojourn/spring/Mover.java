@@ -3,6 +3,7 @@ package dev.sojourn.spring;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
@@ -67,35 +68,42 @@ record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
 
     /** The old id and its cookie go on opening the session, so both are masked in its values. */
     private void importSession(Session session) {
+        Log log = LogFactory.getLog(Mover.class);
+        SecurityBridge.Login login = loginOf(session);
+        if (login.impersonator() != null) {
+            log.warn("An impersonation ends instead of moving to Sojourn, where revoking its impersonator would not reach it.");
+            return;
+        }
         String token = settings.transport().tokenOfOldId(session.getId());
         String userId = userIdOf(session);
         MovedAttributes attributes = MovedAttributes.of(session, settings.codec(), settings.transport().maskOf(List.of(), token, null));
         SessionStore.Patch patch = new SessionStore.Patch(attributes.encoded(), SessionSettings.seconds(session.getMaxInactiveInterval()));
-        Log log = LogFactory.getLog(Mover.class);
+        Map<String, Object> history = new HashMap<>(Map.of("lastSeenAt", session.getLastAccessedTime().toString()));
+        if (userId != null) {
+            // This lets a later revocation refuse the import. As createdAt, the time would also start the absolute timeout,
+            // which Spring Session does not have, and long-standing users would be logged out.
+            history.put("authenticatedAt", Objects.requireNonNullElse(login.provenAt(), session.getCreationTime()).toString());
+            history.put("rememberSeconds", Math.max(patch.idleSeconds(), remote.rememberSeconds));
+            history.compute("authMethods", (name, absent) -> login.methods().isEmpty() ? null : login.methods());
+            history.compute("upstream", (name, absent) -> login.upstream().containsKey("issuer") ? login.upstream() : null);
+        }
         try {
-            remote.importSession(token, userId, patch, historyOf(session, userId, patch.idleSeconds()));
+            remote.importSession(token, userId, patch, history);
             attributes.leftBehind().forEach(reason -> log.warn("A session moves to Sojourn without one of its values. " + reason));
         } catch (SessionRefusedException refusal) {
             log.warn("A session ends instead of moving to Sojourn. " + refusal.getMessage());
         }
     }
 
-    /**
-     * The time of creation is sent as the time of the login, so that a later revocation refuses the import. As createdAt it
-     * would start the absolute timeout, which Spring Session does not have, and long-standing users would be logged out.
-     */
-    private Map<String, Object> historyOf(Session session, @Nullable String userId, int idleSeconds) {
-        Map<String, Object> history = new HashMap<>(Map.of("lastSeenAt", session.getLastAccessedTime().toString()));
-        if (userId != null) {
-            history.put("authenticatedAt", session.getCreationTime().toString());
-            history.put("rememberSeconds", idleSeconds);
-            Object context = session.getAttribute(SessionSettings.CONTEXT);
-            if (settings.security().nameOf(context) != null) {
-                SecurityBridge.Login login = settings.security().loginOf(context, null);
-                history.compute("authMethods", (name, absent) -> login.methods().isEmpty() ? null : login.methods());
-                history.compute("upstream", (name, absent) -> login.upstream().containsKey("issuer") ? login.upstream() : null);
-            }
+    /** Describes a stored login. The present request is set aside, because its remember-me cookie says nothing about that login. */
+    private SecurityBridge.Login loginOf(Session session) {
+        Object context = session.getAttribute(SessionSettings.CONTEXT);
+        SessionRequest request = SessionRequest.ON_THREAD.get();
+        SessionRequest.ON_THREAD.remove();
+        try {
+            return settings.security().nameOf(context) == null ? SecurityBridge.Login.NONE : settings.security().loginOf(context, null);
+        } finally {
+            SessionRequest.ON_THREAD.set(request);
         }
-        return history;
     }
 }

@@ -21,17 +21,23 @@ final class SessionSockets extends BackgroundJob {
     static final class Socket {
 
         /** Whether the browser has sent something since the last round. */
-        final AtomicBoolean used = new AtomicBoolean();
-
+        private final AtomicBoolean used = new AtomicBoolean();
+        /** False for a socket on one of the passive paths. */
+        private final boolean slides;
         private final Runnable onEnd;
         /** Whether the session is one that an instance on standby serves from Spring Session. */
         private boolean inOldStore;
         private String sessionId;
 
-        Socket(String sessionId, boolean inOldStore, Runnable onEnd) {
+        Socket(String sessionId, boolean inOldStore, boolean slides, Runnable onEnd) {
             this.sessionId = sessionId;
             this.inOldStore = inOldStore;
+            this.slides = slides;
             this.onEnd = onEnd;
+        }
+
+        void use() {
+            used.compareAndSet(false, slides);
         }
     }
 

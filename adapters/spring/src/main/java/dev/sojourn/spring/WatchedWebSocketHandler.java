@@ -33,14 +33,13 @@ final class WatchedWebSocketHandler extends WebSocketHandlerDecorator implements
         this.sockets = sockets;
     }
 
-    /** Notes the session and not its id, which can change until the handshake's response. */
+    /** Notes the request and not its session's id, which can change until the response. */
     @Override
     public boolean beforeHandshake(ServerHttpRequest request, ServerHttpResponse response, WebSocketHandler handler,
             Map<String, Object> attributes) {
         if (request instanceof ServletServerHttpRequest servlet && servlet.getServletRequest().getSession(false) != null
-                && servlet.getServletRequest().getAttribute(SessionRequest.ATTRIBUTE) instanceof SessionRequest state
-                && state.current != null) {
-            attributes.put(SESSION, state.current);
+                && servlet.getServletRequest().getAttribute(SessionRequest.ATTRIBUTE) instanceof SessionRequest state) {
+            attributes.put(SESSION, state);
         }
         return true;
     }
@@ -52,12 +51,14 @@ final class WatchedWebSocketHandler extends WebSocketHandlerDecorator implements
 
     @Override
     public void afterConnectionEstablished(WebSocketSession webSocket) throws Exception {
-        if (webSocket.getAttributes().remove(SESSION) instanceof SojournSession session && session.stored != null) {
+        if (webSocket.getAttributes().remove(SESSION) instanceof SessionRequest state && state.current != null
+                && state.current.stored != null) {
+            SojournSession session = state.current;
             // Spring Session's own support closes any socket that has a principal. A guest's stays open.
             boolean closes = session.shownUserId() != null
                     || webSocket.getPrincipal() != null && webSocket.getAttributes().containsKey("SPRING.SESSION.ID");
             SessionSockets.Socket socket = new SessionSockets.Socket(session.stored.id(), session.writer.visit.handle() == null,
-                    closes ? () -> close(webSocket) : () -> { });
+                    state.touch, closes ? () -> close(webSocket) : () -> { });
             byId.put(webSocket.getId(), socket);
             sockets.open.add(socket);
         }
@@ -70,7 +71,7 @@ final class WatchedWebSocketHandler extends WebSocketHandlerDecorator implements
         SessionSockets.Socket socket = byId.get(webSocket.getId());
         if (socket != null && (message instanceof TextMessage text && !text.getPayload().isBlank()
                 || message instanceof BinaryMessage && message.getPayloadLength() > "\r\n".length())) {
-            socket.used.set(true);
+            socket.use();
         }
         super.handleMessage(webSocket, message);
     }

@@ -38,11 +38,14 @@ import org.springframework.data.redis.core.StringRedisTemplate;
 import org.springframework.data.redis.serializer.GenericJackson2JsonRedisSerializer;
 import org.springframework.data.redis.serializer.JdkSerializationRedisSerializer;
 import org.springframework.data.redis.serializer.RedisSerializer;
+import org.springframework.security.authentication.RememberMeAuthenticationToken;
 import org.springframework.security.authentication.UsernamePasswordAuthenticationToken;
+import org.springframework.security.core.Authentication;
 import org.springframework.security.core.context.SecurityContext;
 import org.springframework.security.core.context.SecurityContextImpl;
 import org.springframework.security.core.userdetails.User;
 import org.springframework.security.web.authentication.WebAuthenticationDetails;
+import org.springframework.security.web.authentication.switchuser.SwitchUserGrantedAuthority;
 import org.springframework.security.web.savedrequest.HttpSessionRequestCache;
 import org.springframework.session.MapSession;
 import org.springframework.session.Session;
@@ -300,6 +303,24 @@ class MovingTest {
             assertThat(Stream.of(untouched, renewed).map(Servers::peek)).containsOnlyNulls();
             assertThat(Servers.peek(later).userId()).isEqualTo(user);
             assertThat(store.old.ids()).isEmpty();
+        });
+    }
+
+    @Test
+    void neitherARememberedLoginOfARevokedUserNorAnImpersonationIsImported() {
+        Authentication admin = Servers.contextOf("admin").getAuthentication();
+        List<Authentication> logins = List.of(new RememberMeAuthenticationToken("key", user, List.of()),
+                UsernamePasswordAuthenticationToken.authenticated(user, null, List.of(new SwitchUserGrantedAuthority("PREVIOUS", admin))));
+        onStandby(application, (context, store) -> {
+            Servers.API.send("DELETE", "/v1/users/" + user + "/sessions", null).success();
+            for (Authentication login : logins) {
+                String cookie = Servers.tokenAfter(context, null,
+                        request -> request.getSession().setAttribute(SessionSettings.CONTEXT, new SecurityContextImpl(login)));
+                assertThat(attribute(context, cookie, SessionSettings.CONTEXT)).isEqualTo(new SecurityContextImpl(login));
+
+                store.mover.move(store.transport.oldIdOf(cookie));
+                assertThat(attribute(context, cookie, SessionSettings.CONTEXT)).isNull();
+            }
         });
     }
 

@@ -53,7 +53,7 @@ class SocketsTest {
 
         @Override
         public void registerWebSocketHandlers(WebSocketHandlerRegistry registry) {
-            registry.addHandler(new TextWebSocketHandler(), "/plain");
+            registry.addHandler(new TextWebSocketHandler(), "/plain", "/passive");
         }
 
         @Override
@@ -89,7 +89,8 @@ class SocketsTest {
     private static ConfigurableApplicationContext startChat(String moveOver) {
         return new SpringApplicationBuilder(Chat.class).properties("server.address=127.0.0.1", "server.port=0", "server.shutdown=immediate",
                 "sojourn.url=" + Servers.URL, "sojourn.api-key=dev", "sojourn.timeout=20s", "sojourn.move-over=" + moveOver,
-                "spring.data.redis.host=127.0.0.1", "spring.data.redis.port=" + Servers.REDIS_PORT).run();
+                "sojourn.passive-paths=/passive", "spring.data.redis.host=127.0.0.1",
+                "spring.data.redis.port=" + Servers.REDIS_PORT).run();
     }
 
     private static Client connect(ApplicationContext instance, String path, String token) {
@@ -127,17 +128,19 @@ class SocketsTest {
     }
 
     @Test
-    void chattingSlidesTheSessionAndHeartbeatsDoNot() {
+    void chattingSlidesTheSessionAndNeitherHeartbeatsNorAPassiveSocketDo() {
         // A session slides once in a tenth of its timeout.
         Servers.application().withPropertyValues("spring.session.timeout=50s").run(other -> {
             String idle = Servers.logIn(other, user);
             String chatting = Servers.logIn(other, user);
             Client talker = connect(chat, "/plain", chatting);
             Client listener = connect(chat, "/plain", idle);
+            Client passive = connect(chat, "/passive", idle);
             Instant idleSince = Servers.peek(idle).time("lastSeenAt");
             Instant before = Servers.peek(chatting).time("lastSeenAt");
             await().atMost(Servers.PATIENCE).until(() -> {
                 listener.socket().sendText("\n", true).join();
+                passive.socket().sendText("poll", true).join();
                 talker.socket().sendText("hello", true).join();
                 return Servers.peek(chatting).time("lastSeenAt").isAfter(before);
             });
@@ -146,7 +149,7 @@ class SocketsTest {
             for (String token : List.of(chatting, idle)) {
                 Servers.API.send("PATCH", "/v1/sessions/" + Servers.peek(token).id(), Map.of("idleTimeoutSeconds", 1));
             }
-            List.of(talker, listener).forEach(Client::assertClosedForItsSession);
+            List.of(talker, listener, passive).forEach(Client::assertClosedForItsSession);
         });
     }
 
