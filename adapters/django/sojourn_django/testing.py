@@ -10,6 +10,7 @@ from multiprocessing.util import Finalize
 from typing import Any
 from urllib.parse import quote
 
+import django
 from django.apps import apps
 from django.conf import settings
 from django.db.models.signals import post_save
@@ -73,10 +74,13 @@ def _forget_earlier_user(instance: Any, created: bool, **_: Any) -> None:
 
 def _init_worker(*args: Any) -> None:
     """Workers have databases of their own, with the same user ids, so each needs a Sojourn of its own too."""
-    runner._init_worker(*args)  # type: ignore[attr-defined]
+    if not apps.ready:  # The worker is a new process, not a fork.
+        django.setup()
     stack = ExitStack()
     stack.enter_context(sessions_for_tests())
     Finalize(None, stack.close, exitpriority=0)
+    # Last, because it runs the system checks, which must not see the real settings.
+    runner._init_worker(*args)  # type: ignore[attr-defined]
 
 
 class ParallelTestSuite(runner.ParallelTestSuite):
