@@ -34,11 +34,23 @@ class Chat(AsyncWebsocketConsumer):
         self.scope["codes"].append(code)
 
 
+def like_daphne(application):
+    async def serve(scope, receive, send):
+        async def checked_send(message):
+            if 1000 < message.get("code", 1000) < 3000:
+                raise Exception("invalid close code")
+            await send(message)
+
+        await application(scope, receive, checked_send)
+
+    return serve
+
+
 class Socket(ApplicationCommunicator):
-    def __init__(self, token):
+    def __init__(self, token, server=lambda application: application):
         self.codes = []
         scope = {"type": "websocket", "path": "/", "headers": [(b"cookie", f"sessionid={token}".encode())]}
-        super().__init__(channels_auth.AuthMiddlewareStack(Chat.as_asgi()), scope | {"codes": self.codes})
+        super().__init__(server(channels_auth.AuthMiddlewareStack(Chat.as_asgi())), scope | {"codes": self.codes})
 
     async def say(self, text):
         await self.send_input({"type": "websocket.receive", "text": text})
@@ -52,8 +64,8 @@ class SocketTests(Case):
         self.enterContext(mock.patch("channels.db.close_old_connections"))  # It would end the test's transaction.
         self.client.log_in(self.user)
 
-    async def open(self, token):
-        socket = Socket(token)
+    async def open(self, *args):
+        socket = Socket(*args)
         await socket.send_input({"type": "websocket.connect"})
         self.assertEqual((await socket.receive_output(PATIENCE))["type"], "websocket.accept")
         return socket
@@ -78,6 +90,11 @@ class SocketTests(Case):
         await sync_to_async(self.client.run)(auth.logout)
         await self.assertCloses(first)
         await self.assertCloses(second)
+
+    async def test_daphne_gets_a_close_code_that_it_accepts(self):
+        socket = await self.open(self.client.token, like_daphne)
+        await devices.alog_out_user(self.user)
+        self.assertEqual((await socket.receive_output(PATIENCE))["code"], 3000)
 
     async def test_a_change_of_key_closes_nothing(self):
         socket = await self.open(self.client.token)
