@@ -4,7 +4,7 @@ from collections.abc import Callable, Container
 from typing import Any
 
 from . import devices
-from .api import Json, Problem, SojournError
+from .api import Json, Problem, SojournError, logger
 from .browser import Browser
 from .lifetime import whole_seconds
 from .settings import Settings, plain_user_id
@@ -204,6 +204,10 @@ class DictSession:
         except Problem as problem:
             if problem.code != "too_large" and "attribute" not in str(problem):
                 raise
+            if intent == "save" and changed.keys() <= set(self.login_keys) and not fields["remove"]:
+                # Flask-Login stores these by itself on any page, the login page too, and works them out again.
+                logger.warning("The session is full, so %r is not stored.", list(changed))
+                return {"outcome": "dropped"}
             largest = " or ".join(map(repr, sorted(changed, key=lambda name: -len(changed[name]))[:5]))
             raise AttributeRejected(f"The session attribute {largest} cannot be stored: {problem}") from None
         if result["outcome"] == "saved":

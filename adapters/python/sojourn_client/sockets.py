@@ -44,7 +44,10 @@ class WatchedSocket:
     async def close_when_ended(self) -> None:
         await self.ended.wait()
         with suppress(OSError, RuntimeError):  # The browser or the application has closed it already.
-            await self._send({"type": "websocket.close"} | CLOSE)
+            try:
+                await self._send({"type": "websocket.close"} | CLOSE)
+            except Exception:  # Daphne allows only 1000 and the codes from 3000, which means "unauthorized".
+                await self._send({"type": "websocket.close"} | CLOSE | {"code": 3000})
 
 
 class SocketWatcher:

@@ -274,3 +274,20 @@ def test_an_outage_does_not_stop_the_start(monkeypatch):
     with site.client:
         assert site.values() == {}
         assert site.store(a=1).status_code == 503
+
+
+def test_a_socket_closes_under_a_server_that_refuses_code_1008(user, revoke, polls):
+    async def like_daphne(scope, receive, send):
+        async def strict_send(message):
+            if message.get("code") == 1008:
+                raise Exception("invalid close code")
+            await send(message)
+
+        await site.app(scope, receive, strict_send)
+
+    site = Site()
+    site.client = TestClient(like_daphne)
+    site.store(user=user)
+    with site.client.websocket_connect("/socket") as socket:
+        revoke()
+        assert socket.receive()["code"] == 3000

@@ -41,6 +41,12 @@ else:
     )
 
 
+@app.exception_handler(Exception)
+async def crashed(request: Request, error: Exception) -> Response:
+    """Uvicorn closes the connection after an exception. Without the header, a client may reuse it."""
+    return PlainTextResponse("Internal Server Error", 500, {"Connection": "close"})
+
+
 def route(*paths: str, private: bool = False) -> Callable[[Endpoint], None]:
     """Add an endpoint, which gets the request and its form. One that returns nothing answers 204."""
 
