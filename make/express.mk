@@ -20,7 +20,7 @@ package-express: $(EXPRESS_BUILT) ## Write the npm archive of VERSION into DIST
 	cp -R LICENSE $(addprefix $(EXPRESS)/,package.json README.md dist) "$$stage"; \
 	cd "$$stage"; \
 	npm pkg set version='$(VERSION)'; \
-	npm pkg delete scripts devDependencies; \
+	npm pkg delete scripts devDependencies overrides; \
 	npm pack --loglevel=error --pack-destination '$(abspath $(DIST))'
 
 $(EXPRESS_BUILT): $(wildcard $(EXPRESS)/src/*.ts) $(EXPRESS)/tsconfig.json $(EXPRESS)/node_modules/.package-lock.json

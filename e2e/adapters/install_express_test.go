@@ -24,6 +24,7 @@ import { sojourn } from "sojourn-express";
 declare module "sojourn-express" { interface SessionData { views: number } }
 express().use(sojourn({ url: process.env.SOJOURN_URL, apiKey: "key", secret: "old", cookie: { maxAge: 1 } })).get("/", (req) => {
   req.session.views = req.sessionID.length;
+  req.sessionStore.destroy(req.sessionID);
   // @ts-expect-error: views is a number
   req.session.views = "many";
 });
@@ -32,7 +33,7 @@ express().use(sojourn({ url: process.env.SOJOURN_URL, apiKey: "key", secret: "ol
 // expressLogin is what the manual leaves to the application: its login, and its check of a one-time code.
 const expressLogin = `
 app.post("/login", (req, res) => {
-  req.session.passport = { user: "ann" };
+  req.session.userId = "ann";
   res.sendStatus(204);
 });
 function checkCode(req, res, next) { next(); }
@@ -62,7 +63,7 @@ func TestTheExpressPackageInstallsAndRunsItsManual(t *testing.T) {
 		write("package.json", `{"dependencies": {"express": "`+express+`", "@types/express": "5", "@types/node": "20"}}`)
 		run(project, "sh", "-ec", page.Blocks(t, "sh")[0])
 	}
-	run(project, "node", "--eval", `require("sojourn-express").sojourn({url: "http://127.0.0.1", apiKey: "key"})`)
+	run(project, "node", "--eval", `require("sojourn-express").sojourn({url: "http://127.0.0.1", apiKey: "key", userPath: false}); require("sojourn-express/testing")`)
 	tsc := filepath.Join(root, "adapters/express/node_modules/.bin/tsc")
 	run(project, tsc, "--noEmit", "--strict", "--skipLibCheck", "--module", "node16", write("types.mts", expressTypes))
 

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { messageOf, SojournError } from "./errors";
 
 /** A session's values as JSON text, by their names in `req.session`. Comparing two shows what a request changed. */
@@ -9,12 +10,19 @@ export interface Patch {
   remove: string[];
 }
 
+/** The attribute that holds when the browser will drop a cookie that does not roll. */
+export const COOKIE_EXPIRES = "cookie.expires";
+/** The names under which the adapter keeps its own state. */
+export const OWN_NAMES = ["cookie", "id", COOKIE_EXPIRES];
+
 /** Passport and connect-flash leave an empty object behind, even when they only read. It is not worth a write. */
 const EMPTY_MEANS_ABSENT = ["passport", "flash"];
 
-// Sojourn removes an attribute that is null, and refuses an unpaired surrogate, which JSON.stringify escapes.
+// Sojourn removes an attribute that is null, and refuses deep nesting and an unpaired surrogate, which is escaped here.
 // Such a value is stored as {"$json": "<its JSON text>"}, and so is any value that looks like that wrapper.
 const NEEDS_WRAPPER = /^null$|^\{"\$json":|\\ud[89a-f]/;
+
+const MAX_DEPTH = 30;
 
 /** Takes a snapshot of everything in `req.session` but its cookie. */
 export function snapshotOf(session: object): Snapshot {
@@ -43,6 +51,13 @@ export class Namespace {
     this.#prefix = `${name}:`;
   }
 
+  /** Returns the label under which Sojourn finds a user's session by a `req.sessionID` that is not its public id. */
+  label(id: string): string {
+    return createHash("sha256")
+      .update(this.#prefix + id)
+      .digest("base64url");
+  }
+
   /** Returns the application's values. */
   read(attributes: object = {}): Map<string, unknown> {
     const values = new Map<string, unknown>();
@@ -66,10 +81,26 @@ export class Namespace {
   replacement(attributes: object | undefined, after: Snapshot): Patch {
     return this.changes(new Map(Array.from(this.read(attributes).keys(), (name) => [name, ""])), after);
   }
+
+  /** Returns a patch without the values that the attributes hold already, but for the one named `kept`. */
+  without({ set, remove }: Patch, attributes: object = {}, kept?: string): Patch {
+    const isStored = ([name, json]: [string, string]): boolean =>
+      JSON.stringify(Reflect.get(attributes, name)) === json;
+    return { set: set.filter((entry) => entry[0] === this.#prefix + kept || !isStored(entry)), remove };
+  }
 }
 
 function wrap(json: string): string {
-  return NEEDS_WRAPPER.test(json) ? JSON.stringify({ $json: json }) : json;
+  return NEEDS_WRAPPER.test(json) || isTooDeep(json) ? JSON.stringify({ $json: json }) : json;
+}
+
+function isTooDeep(json: string): boolean {
+  let depth = 0;
+  for (const [token] of json.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]/g)) {
+    if (token.length === 1) depth += "[{".includes(token) ? 1 : -1;
+    if (depth > MAX_DEPTH) return true;
+  }
+  return false;
 }
 
 function unwrap(value: unknown): unknown {

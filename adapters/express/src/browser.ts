@@ -2,15 +2,40 @@ import { randomBytes } from "node:crypto";
 import type { Patch } from "./attributes";
 import type { Batcher } from "./batch";
 import { errorOf, loginRequired, SojournError } from "./errors";
+import type { Upstream } from "./identity";
+
+/** The fields of a session that this package reads. */
+export interface Stored {
+  id: string;
+  userId?: string;
+  impersonator?: string;
+  policy: string;
+  version: number;
+  createdAt: string;
+  lastSeenAt: string;
+  expiresAt: string;
+  idleTimeoutSeconds: number;
+  attributes?: object;
+}
 
 /** What Sojourn shows a request. */
 export interface View {
   state: "user" | "visitor" | "late" | "none";
-  session?: { id: string; userId?: string; policy: string; idleTimeoutSeconds: number; attributes?: object };
+  session?: Stored;
   /** Whether the user may be shown without a login that this application stored. */
   shared?: boolean;
   /** Opaque. It holds tokens, so it is never logged. */
   visit?: string;
+}
+
+export interface Read extends View {
+  /** The value that opened the session. */
+  cookie?: string;
+}
+
+export interface Watched {
+  live: boolean;
+  sessionId?: string;
 }
 
 export interface Change {
@@ -19,6 +44,11 @@ export interface Change {
   policy?: string;
   idleTimeoutSeconds?: number;
   authMethods?: string[];
+  authenticatedAt?: Date;
+  rememberSeconds?: number;
+  upstream?: Upstream;
+  label?: string;
+  touch?: boolean;
   client?: { ip?: string; userAgent?: string };
   resendCookie?: boolean;
 }
@@ -26,19 +56,21 @@ export interface Change {
 export interface Committed extends View {
   outcome: "saved" | "dropped" | "refused";
   reason: string;
+  omitted?: string[];
   cookie: { action: "keep" | "clear" } | { action: "set"; value: string; maxAge: number };
 }
 
-/** The two operations of the browser's protocol, and the settings that go with them. */
+/** The operations of the browser's protocol, and the settings that go with them. */
 export interface Protocol {
-  reads: Batcher<View>;
+  reads: Batcher<Read>;
+  watches: Batcher<Watched>;
   commits: Batcher<Committed>;
   settings: { namespace: string; sharedLogin: boolean; eventAttributes: string };
 }
 
 /** One request's side of the browser's protocol. Sojourn decides what the browser gets, and this class keeps it. */
 export class Browser {
-  view: View = { state: "none" };
+  view: View & Pick<Committed, "omitted"> = { state: "none" };
   /** What the response must do with the cookie. */
   cookie: Committed["cookie"] = { action: "keep" };
   lastIntent: Change["intent"] | undefined;
@@ -48,20 +80,24 @@ export class Browser {
     readonly cookies: string[],
   ) {}
 
-  read(): Promise<View> {
+  /** The request's cookies, after the one that a commit has set. */
+  currentCookies(): string[] {
+    return this.cookie.action === "set" ? [this.cookie.value, ...this.cookies] : this.cookies;
+  }
+
+  read(touch: boolean): Promise<Read> {
     const { namespace, sharedLogin } = this.protocol.settings;
-    const cookies = this.cookie.action === "set" ? [this.cookie.value, ...this.cookies] : this.cookies;
-    return this.protocol.reads.send(JSON.stringify({ cookies, namespace, sharedLogin }));
+    const item = { cookies: this.currentCookies(), namespace, sharedLogin, touch: touch && undefined };
+    return this.protocol.reads.send(JSON.stringify(item));
   }
 
   /** Returns false if Sojourn dropped the change, and throws if Sojourn refused it. */
   async commit(change: Change, patch: Patch = { set: [], remove: [] }): Promise<boolean> {
     const remove = patch.remove.length > 0 ? patch.remove : undefined;
     const nonce = randomBytes(24).toString("base64url");
-    const fields = JSON.stringify({ ...change, ...this.protocol.settings, visit: this.view.visit, nonce, remove });
-    // The values are JSON text already, so they are spliced in.
-    const set = patch.set.map(([name, json]) => `${JSON.stringify(name)}:${json}`).join(",");
-    const item = set ? `{"set":{${set}},${fields.slice(1)}` : fields;
+    const { visit } = this.view;
+    const from = visit ? { visit } : { cookies: this.cookies };
+    const item = withValues({ ...change, ...this.protocol.settings, ...from, nonce, remove }, "set", patch.set);
     const result = await this.protocol.commits.send(item).catch((error: SojournError) => {
       const [largest] = patch.set.toSorted(([, a], [, b]) => b.length - a.length);
       if (error.code !== "too_large" || !largest) throw error;
@@ -71,8 +107,17 @@ export class Browser {
     this.view = result;
     this.lastIntent = change.intent;
     if (cookie.action !== "keep") this.cookie = cookie;
-    if (outcome === "saved" || (outcome === "dropped" && !change.authMethods)) return outcome === "saved";
-    if (reason === "ended" || reason === "replaced") throw loginRequired("the session ended during this request");
+    if (outcome === "saved" || (outcome === "dropped" && !change.authMethods && !change.userId))
+      return outcome === "saved";
+    if (outcome === "refused" && reason === "ended") throw loginRequired("the user's logins have been revoked since");
+    if (outcome === "dropped") throw loginRequired("the session ended during this request");
     throw errorOf({ status: 403, code: reason, detail: `the login was refused: ${reason}` });
   }
+}
+
+/** Returns `fields` as JSON, with one more field for the values. Those are JSON text already, so they are spliced in. */
+export function withValues(fields: object, name: string, values: Patch["set"]): string {
+  const members = values.map(([key, json]) => `${JSON.stringify(key)}:${json}`).join(",");
+  const rest = JSON.stringify(fields);
+  return members ? `{"${name}":{${members}}${rest === "{}" ? "" : ","}${rest.slice(1)}` : rest;
 }

@@ -5,7 +5,7 @@ import { keySource } from "./key";
 import { demand, type SojournOptions } from "./options";
 
 export interface Call {
-  method: "GET" | "POST" | "DELETE";
+  method: "GET" | "POST" | "PATCH" | "DELETE";
   path: string;
   body?: string;
   /** Whether the call is sent again after a 503. A list of reads is not, because that would add to an overload. */
@@ -40,7 +40,7 @@ export class Client {
       const reply = await this.#send(call, key, deadline);
       const lost = reply instanceof Error;
       const worthRepeating = lost
-        ? call.method !== "DELETE" // A repeated revocation would miscount what it ended.
+        ? /GET|POST/.test(call.method) // A revocation would miscount what it ended, and a patch undo a newer one.
         : (call.repeats && reply.status >= 502) || (reply.status === 401 && this.#key(true) !== key);
       if (worthRepeating && (await waitToRepeat(attempt, deadline))) continue;
       if (lost) throw unavailable(`the API did not answer: ${messageOf(reply)}`);

@@ -3,6 +3,7 @@ import type { Response } from "express";
 import onHeaders from "on-headers";
 import { asSojournError } from "./errors";
 import { Gate } from "./gate";
+import { isToken } from "./signature";
 import type { Visit } from "./visit";
 
 /** Saves a session before its response leaves, so that the response can tell whether the save worked. */
@@ -14,7 +15,7 @@ export function commitWith(res: Response, visit: Visit): void {
     const cookie = cookieHeader(visit);
     if (!cookie) return;
     res.setHeader("Set-Cookie", [res.getHeader("Set-Cookie") ?? [], cookie].flat().map(String));
-    if (!res.hasHeader("Cache-Control")) res.setHeader("Cache-Control", "no-store");
+    if (res.getHeader("Cache-Control") === undefined) res.setHeader("Cache-Control", "no-store");
   });
   const gate: Gate = new Gate(res, {
     beforeOutput: (status) => saveChanges(visit, status),
@@ -40,7 +41,7 @@ function saveChanges(visit: Visit, status: number): Promise<unknown> | undefined
 }
 
 function cookieHeader({ req, browser, context, cookie: last }: Visit): string | undefined {
-  const { cookies, options, warn } = context;
+  const { cookies, options, signer, warn } = context;
   if (browser.cookie.action === "keep") return undefined;
   const cookie = req.session?.cookie ?? last;
   if (cookie.secure && !cookies.overTls(req)) {
@@ -51,5 +52,7 @@ function cookieHeader({ req, browser, context, cookie: last }: Visit): string | 
   // Sending a rolling cookie with every response would let a slow one overwrite a newer login. It is
   // sent once, to last as long as the session can, and Sojourn's idle timeout does the rolling.
   const rolls = options.rolling && cookie.originalMaxAge !== null;
-  return cookies.header(browser.cookie.value, cookie, rolls ? browser.cookie.maxAge * 1000 : cookie.originalMaxAge);
+  const { value } = browser.cookie;
+  const [signed = value] = (options.moveFrom || options.signCookie) && isToken(value) ? signer.cookiesOf(value) : [];
+  return cookies.header(signed, cookie, rolls ? browser.cookie.maxAge * 1000 : cookie.originalMaxAge);
 }

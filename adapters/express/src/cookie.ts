@@ -15,7 +15,7 @@ export class Cookie {
   sameSite: boolean | "lax" | "strict" | "none" | undefined;
   partitioned: boolean | undefined;
   priority: "low" | "medium" | "high" | undefined;
-  #countedFrom = 0;
+  #endsAt = 0;
 
   constructor(options: CookieOptions, overTls: boolean) {
     this.domain = options.domain;
@@ -30,26 +30,32 @@ export class Cookie {
 
   /** The milliseconds that are left. */
   get maxAge(): number | null {
-    return this.originalMaxAge === null ? null : this.#countedFrom + this.originalMaxAge - Date.now();
+    return this.originalMaxAge === null ? null : this.#endsAt - Date.now();
   }
 
   set maxAge(value: number | Date | false | null | undefined) {
-    this.#countedFrom = Date.now();
-    const ms = value instanceof Date ? value.getTime() - this.#countedFrom : value;
+    const now = Date.now();
+    const ms = value instanceof Date ? value.getTime() - now : value;
     demand(ms === null || ms === undefined || ms === false || Number.isFinite(ms), "cookie.maxAge must be a number.");
     this.originalMaxAge = typeof ms === "number" ? ms : null;
+    this.#endsAt = now + (this.originalMaxAge ?? 0);
   }
 
   get expires(): Date | null {
-    return this.originalMaxAge === null ? null : new Date(this.#countedFrom + this.originalMaxAge);
+    return this.originalMaxAge === null ? null : new Date(this.#endsAt);
   }
 
   set expires(value: Date | false | null | undefined) {
     this.maxAge = value;
   }
 
+  /** Sets the time that is left, and keeps the lifetime. */
+  endAt(time: number): void {
+    this.#endsAt = time;
+  }
+
   copy(): Cookie {
-    return Object.assign(new Cookie({}, false), this);
+    return Object.assign(new Cookie({ maxAge: this.originalMaxAge }, false), this);
   }
 
   toJSON(): object {
@@ -96,7 +102,7 @@ export class Cookies {
   }
 
   /** Returns each value of the cookie. Cookie parsers keep only the first of a name. */
-  values(req: Request): string[] {
+  values(req: Pick<Request, "headers">): string[] {
     return (req.headers.cookie?.split(";") ?? []).flatMap((pair) => {
       const equals = pair.indexOf("=");
       return equals > 0 && pair.slice(0, equals).trim() === this.#name ? pair.slice(equals + 1).trim() : [];

@@ -1,5 +1,6 @@
 import type { Request } from "express";
 import { loginRequired, type SojournError } from "./errors";
+import type { Upstream } from "./identity";
 import { visitOf } from "./request";
 import type { Visit } from "./visit";
 
@@ -61,6 +62,12 @@ export function logoutEverywhere(req: Request): Promise<number> {
     visit.show();
     return ended;
   });
+}
+
+/** Ends the sessions that rest on a provider's session or user, for a back-channel logout. Returns their number. */
+export async function logoutUpstream(req: Request, { issuer, subject, sid }: Upstream): Promise<number> {
+  const path = `/v1/upstream/sessions?${new URLSearchParams({ issuer, ...(subject && { subject }), ...(sid && { sid }) })}`;
+  return (await visitOf(req).context.client.call<{ revoked: number }>({ method: "DELETE", path })).revoked;
 }
 
 async function revokeOthers({ context }: Visit, sessions: string, currentId: string): Promise<number> {

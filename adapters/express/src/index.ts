@@ -1,22 +1,25 @@
 import type { Request, RequestHandler } from "express";
-import { Namespace } from "./attributes";
-import { Batcher, MAX_ITEMS } from "./batch";
-import type { Protocol } from "./browser";
-import { Client } from "./client";
 import { commitWith } from "./commit";
-import { Cookies } from "./cookie";
+import { type Context, contextOf } from "./context";
 import { loginRequired } from "./errors";
-import { demand, type SojournOptions, warnOnce } from "./options";
-import { attach, visitOf } from "./request";
+import type { Health } from "./lifetime";
+import type { LoginDescription } from "./login";
+import { inMemory, MEMORY_URL } from "./memory";
+import { demand, type SojournOptions } from "./options";
+import { attach, findVisit, visitOf } from "./request";
 import type { Session } from "./session";
-import { UserField } from "./user";
-import { type Context, Visit } from "./visit";
+import { Sockets } from "./sockets";
+import { demandUserPath, idleOptions } from "./startup";
+import { type SessionStore, storeOf } from "./store";
+import { keepSweeping, type MoveReport, sweep } from "./sweep";
+import { Visit } from "./visit";
 
 export type { Cookie } from "./cookie";
-export { type Device, devices, logoutDevice, logoutEverywhere, logoutOthers } from "./devices";
+export { type Device, devices, logoutDevice, logoutEverywhere, logoutOthers, logoutUpstream } from "./devices";
 export { SojournError } from "./errors";
-export type { CookieOptions, SojournOptions } from "./options";
-export type { Session } from "./session";
+export type { Upstream } from "./identity";
+export type { CookieOptions, MoveFrom, SojournOptions } from "./options";
+export type { Health, LoginDescription, MoveReport, Session, SessionStore };
 
 /** The application's values. Declare them with `declare module "sojourn-express" { interface SessionData { … } }`. */
 // biome-ignore lint/suspicious/noEmptyInterface: applications add the fields
@@ -28,23 +31,73 @@ declare global {
       session: Session & Partial<SessionData>;
       /** The same as `req.session.id`. */
       readonly sessionID: string;
+      sessionStore: SessionStore;
     }
   }
 }
 
-/** Returns the middleware that takes express-session's place. It throws at once if a setting is missing or wrong. */
-export function sojourn(options: SojournOptions): RequestHandler {
-  const context = contextOf(options ?? {});
+export interface SojournMiddleware extends RequestHandler {
+  /** For libraries that take a store. It is the option `store`, if that is given. */
+  store: SessionStore;
+  /** Asks Sojourn whether it serves this application's key, policy and lifetime. It never rejects. */
+  health(): Promise<Health>;
+  /** With `moveFrom`: sweeps the old store now. */
+  finishMove(): Promise<MoveReport>;
+}
 
-  return function sojourn(req, res, next): unknown {
+/** Returns the middleware that takes express-session's place. It throws at once if a setting is missing or wrong. */
+export function sojourn(options: SojournOptions): SojournMiddleware {
+  if (options?.url === MEMORY_URL) {
+    demandUserPath(options);
+    const finishMove = async (): Promise<MoveReport> => ({ moved: 0, waiting: 0, failed: 0 });
+    return Object.assign(inMemory(options), { health: async () => ({ ok: true }), finishMove });
+  }
+  const context = contextOf(options ?? {});
+  const { lifetimes, old, warn } = context;
+  const middleware = middlewareOf(context, demandUserPath(options));
+  for (const sentence of idleOptions(options)) warn(sentence);
+  void lifetimes.health().then(({ error, warning = error }) => warning && warn(warning));
+  if (old) keepSweeping(context, old);
+  return Object.assign(middleware, {
+    health: () => lifetimes.health(),
+    async finishMove() {
+      demand(old, "finishMove needs the option moveFrom.");
+      return sweep(context, old);
+    },
+  });
+}
+
+function middlewareOf(context: Context, checkUserPath: () => void): RequestHandler & { store: SessionStore } {
+  const store = storeOf(context, context.options.store ?? undefined);
+  const sockets = new Sockets(context.protocol.watches, async (req) => {
+    const cookies = findVisit(req) ? [] : context.cookies.values(req);
+    return cookies.length > 0 ? (await Visit.withoutRequest(context, cookies)).browser : undefined;
+  });
+
+  const sojourn: RequestHandler = (req, res, next) => {
+    checkUserPath();
+    sockets.observe(req);
     const visit = req.session ? undefined : new Visit(context, req);
     const path = visit?.configured.path ?? "/";
     // Outside the cookie's path the browser sends no cookie, and a new one would overwrite the one that it holds.
     if (!visit || (path !== "/" && !(req.originalUrl ?? req.url).startsWith(path))) return next();
-    attach(req, visit);
+    attach(req, visit, store);
     commitWith(res, visit);
-    return visit.open(next);
+    visit.open((error) => {
+      if (!error) sockets.add(req, res, visit.browser);
+      next(error);
+    });
   };
+  return Object.assign(sojourn, { store });
+}
+
+/** Says how the request's next login was earned. Call it before the user is set, or before `req.login`. */
+export function describeLogin(req: Request, description: LoginDescription): void {
+  if (req.session && !findVisit(req)) return; // The tests are on the memory store.
+  const { rememberedAt } = description;
+  const isTime = rememberedAt instanceof Date && !Number.isNaN(rememberedAt.getTime());
+  demand(isTime || rememberedAt === null || !("rememberedAt" in description), "rememberedAt must be a Date or null.");
+  Object.assign(visitOf(req).description, description);
 }
 
 /**
@@ -54,30 +107,7 @@ export function sojourn(options: SojournOptions): RequestHandler {
 export async function recordSecondFactor(req: Request, method: string): Promise<void> {
   const visit = visitOf(req);
   await visit.queue.run(async () => {
-    if (!visit.context.user.read(req.session)) throw loginRequired("no user is logged in");
+    if (!visit.context.user.read(req.session, visit.userId)) throw loginRequired("no user is logged in");
     await visit.plan(false, [method])?.();
   }, true);
-}
-
-function contextOf(options: SojournOptions): Context {
-  const { namespace = "express", unset = "keep", log = console.error } = options;
-  const { pipelining = MAX_ITEMS, sharedLogin = false, eventAttributes = "none" } = options;
-  const client = new Client(options);
-  demand(/^[\w.-]+$/.test(namespace), "the option namespace must be letters, digits, dots, dashes or underscores.");
-  demand(unset === "keep" || unset === "destroy", 'the option unset must be "destroy" or "keep".');
-  demand(typeof log === "function", "the option log must be a function.");
-  demand(Number.isInteger(pipelining) && pipelining > 0, "the option pipelining must be a positive whole number.");
-  demand(typeof sharedLogin === "boolean", "the option sharedLogin must be true or false.");
-  demand(/^(none|final|all)$/.test(eventAttributes), "the option eventAttributes must be none, final or all.");
-  const warn = warnOnce(log);
-  if (options.store) warn("the option store is ignored, and the sessions in it are not read");
-  if (options.fromUserId && !sharedLogin) warn("the option fromUserId is ignored unless you set sharedLogin: true");
-  const maxItems = Math.min(pipelining, MAX_ITEMS);
-  const protocol: Protocol = {
-    reads: new Batcher(client, { method: "POST", path: "/v1/browser/read" }, maxItems),
-    commits: new Batcher(client, { method: "POST", path: "/v1/browser/commit", repeats: true }, maxItems),
-    settings: { namespace, sharedLogin, eventAttributes },
-  };
-  const [cookies, user] = [new Cookies(options), new UserField(options)];
-  return { options, client, protocol, cookies, namespace: new Namespace(namespace), user, log, warn };
 }

@@ -3,7 +3,7 @@ import type { Request } from "express";
 
 /** express-session's cookie options. */
 export interface CookieOptions {
-  /** Milliseconds. It is also the session's idle timeout, up to the policy's. */
+  /** Milliseconds. It is also the session's idle timeout, as far as the policy allows. */
   maxAge?: number | null | undefined;
   expires?: Date | null | undefined;
   domain?: string | undefined;
@@ -14,6 +14,17 @@ export interface CookieOptions {
   sameSite?: boolean | "lax" | "strict" | "none" | "auto" | undefined;
   partitioned?: boolean | undefined;
   priority?: "low" | "medium" | "high" | undefined;
+}
+
+/** connect-redis's `RedisStore`, or the options that it was made with. */
+export interface MoveFrom {
+  /** A client of node-redis 4 or later, or of ioredis. */
+  client: unknown;
+  prefix?: string;
+  serializer?: { parse(text: string): unknown; stringify(session: never): string };
+  ttl?: number | ((session: never) => number);
+  disableTTL?: boolean;
+  disableTouch?: boolean;
 }
 
 export interface SojournOptions {
@@ -32,8 +43,8 @@ export interface SojournOptions {
   policy?: string | ((req: Request) => string | undefined) | undefined;
   /** `req.session.cart` is stored as `<namespace>:cart`. The default is `express`. */
   namespace?: string | undefined;
-  /** Where in `req.session` the logged-in user is. The default is `passport.user`. */
-  userPath?: string | undefined;
+  /** Where in `req.session` the logged-in user is, or false if nobody logs in. Only Passport's is found without it. */
+  userPath?: string | false | undefined;
   /** Turns the value at `userPath`, as JSON gives it back, into Sojourn's `userId`. */
   // biome-ignore lint/suspicious/noExplicitAny: the application chooses the type
   toUserId?: ((user: any) => string) | undefined;
@@ -41,6 +52,12 @@ export interface SojournOptions {
   sharedLogin?: boolean | undefined;
   /** Makes the value at `userPath` for a user whom another application logged in. */
   fromUserId?: ((userId: string) => unknown) | undefined;
+  /** True for a request that is no activity, such as a poll. It leaves the idle deadline where it is. */
+  passive?: ((req: Request) => boolean) | undefined;
+  /** The store that sessions move over from. It needs `secret`. */
+  moveFrom?: MoveFrom | undefined;
+  /** Signs the cookie with `secret`, for libraries that parse it themselves. */
+  signCookie?: boolean | undefined;
   /** Which events hold the session's values: none (the default), the one that ends it, or all. */
   eventAttributes?: "none" | "final" | "all" | undefined;
   /** Gets warnings, and failures that no error handler sees. The default is `console.error`. */
@@ -54,13 +71,21 @@ export interface SojournOptions {
   proxy?: boolean | undefined;
   rolling?: boolean | undefined;
   unset?: "destroy" | "keep" | undefined;
-
-  // express-session's remaining options are accepted and ignored.
-  secret?: unknown;
-  resave?: boolean | undefined;
+  /** As in express-session it is true by default, but only beside `secret`. */
   saveUninitialized?: boolean | undefined;
-  genid?: unknown;
+  /** A store that libraries hold. Its methods are replaced by ones that reach Sojourn's sessions. */
   store?: unknown;
+  /** It verifies the cookies of sessions that were moved over. */
+  secret?: unknown;
+
+  // These have no effect.
+  resave?: boolean | undefined;
+  genid?: unknown;
+}
+
+/** Options with a `secret` were written for express-session, and so get its default. */
+export function savesUninitialized({ saveUninitialized, secret }: SojournOptions): boolean {
+  return saveUninitialized ?? secret !== undefined;
 }
 
 /** Stops the application's start-up unless a setting is usable. */

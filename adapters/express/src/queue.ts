@@ -4,7 +4,7 @@ export type Step = () => Promise<unknown>;
 export type Callback = (error?: Error) => void;
 
 /** Sojourn's verdicts on a login. An application may answer them as it likes, for example with a redirect. */
-const REFUSALS = ["user_locked", "session_limit", "session_not_found"];
+export const REFUSALS = ["user_locked", "session_limit", "session_not_found"];
 
 /** Runs one request's operations on its session in order, and remembers how they failed. */
 export class Queue {

@@ -1,14 +1,25 @@
 import type { Request } from "express";
 import { demand } from "./options";
+import { passportProperties } from "./passport";
+import { type SessionStore, storeFor } from "./store";
 import type { Visit } from "./visit";
 
 const VISIT = Symbol("sojourn");
-const PASSPORT = Symbol("Passport's session manager");
+const STORE = Symbol("store");
+const PASSPORT = passportProperties(visitOf);
 
-type SessionManager = Record<"logIn" | "logOut", (...args: unknown[]) => unknown>;
-type Attached = Request & { [VISIT]: Visit; [PASSPORT]?: SessionManager; _sessionManager?: SessionManager };
+type Attached = Request & { [VISIT]: Visit; [STORE]: SessionStore };
 
 const PROPERTIES: PropertyDescriptorMap = {
+  sessionStore: {
+    configurable: true,
+    get(this: Attached): SessionStore {
+      return storeFor(this[VISIT], this[STORE]);
+    },
+    set(this: Attached, store: SessionStore): void {
+      this[STORE] = store;
+    },
+  },
   sessionID: {
     configurable: true,
     get(this: Attached): string {
@@ -16,47 +27,21 @@ const PROPERTIES: PropertyDescriptorMap = {
     },
     set(): void {}, // Sojourn makes the ids.
   },
-  // Passport's req.login and req.logout go through this object. `req.session` alone cannot tell a second login
-  // as the same user from a change of id, nor show a logout when it holds no user.
-  _sessionManager: {
-    configurable: true,
-    get(this: Attached): SessionManager | undefined {
-      const manager = this[PASSPORT];
-      if (!manager) return undefined;
-      const watched = (method: keyof SessionManager, intent: () => Visit["announced"]): PropertyDescriptor => ({
-        value: (...args: unknown[]) => {
-          this[VISIT].announced = intent();
-          return manager[method](...args);
-        },
-      });
-      const logIn = watched("logIn", () => (calledByStrategy() ? "login" : undefined));
-      return Object.create(manager, { logIn, logOut: watched("logOut", () => "logout") });
-    },
-    set(this: Attached, manager: SessionManager): void {
-      this[PASSPORT] = manager;
-    },
-  },
+  ...PASSPORT,
 };
 
-/**
- * Tells a login with credentials from `req.login(req.user)`, which must not bring a revoked session back. Passport
- * leaves no mark on the request when a strategy succeeds, so the call stack is the only evidence. Without it, the same
- * user gets only a change of id.
- */
-function calledByStrategy(): boolean {
-  const { stackTraceLimit } = Error;
-  Error.stackTraceLimit = Number.POSITIVE_INFINITY;
-  const error = new Error();
-  Error.stackTraceLimit = stackTraceLimit;
-  return /\bstrategy\.success\b/.test(String(error.stack));
+export function attach(req: Request, visit: Visit, store: SessionStore): void {
+  const earlier = Object.keys(PASSPORT).filter((name) => Object.hasOwn(req, name));
+  const methods = Object.fromEntries(earlier.map((name) => [name, Reflect.get(req, name)]));
+  Object.assign(Object.defineProperties(req, PROPERTIES), methods, { [VISIT]: visit, [STORE]: store });
 }
 
-export function attach(req: Request, visit: Visit): void {
-  Object.assign(req, { [VISIT]: visit, [PASSPORT]: (req as Attached)._sessionManager });
-  Object.defineProperties(req, PROPERTIES);
+export function findVisit(req: object): Visit | undefined {
+  return (req as Partial<Attached>)[VISIT];
 }
 
 export function visitOf(req: Request): Visit {
-  demand(VISIT in req, "this request has not been through app.use(sojourn(...)).");
-  return (req as Attached)[VISIT];
+  const visit = findVisit(req);
+  demand(visit, "this request has not been through app.use(sojourn(...)), or the tests are on the memory store.");
+  return visit;
 }

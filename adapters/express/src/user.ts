@@ -1,66 +1,80 @@
 import { isAsyncFunction } from "node:util/types";
 import type { Request } from "express";
 import type { View } from "./browser";
-import { SojournError } from "./errors";
+import { messageOf, SojournError } from "./errors";
+import { certainId, likelyId, type Upstream, upstreamOf } from "./identity";
 import { demand, type SojournOptions } from "./options";
 
 type Tree = Record<string, unknown>;
 
 const PASSPORT_PATH = "passport.user";
-const ID_FIELDS = ["id", "_id", "sub", "nameID", "username", "email"];
+/** A text under such a name is a credential, unless it is JSON that names a user, as keycloak-connect's is. */
+const SECRET_NAME = /(token|secret|password|jwt|apikey)$/i;
 
 /** The place in `req.session` where the application keeps its logged-in user, and how that maps to a `userId`. */
 export class UserField {
-  readonly #path: string;
+  readonly #path: string | false;
   readonly #names: string[];
-  readonly #toUserId: (user: unknown) => unknown;
+  readonly #toUserId: ((user: unknown) => unknown) | undefined;
   readonly #fromUserId: (userId: string) => unknown;
 
-  constructor({ userPath = PASSPORT_PATH, toUserId = naturalId, fromUserId = String }: SojournOptions) {
-    demand(/^[^.]+(\.[^.]+)*$/.test(userPath), "the option userPath must look like userId or passport.user.");
-    for (const [name, hook] of Object.entries({ toUserId, fromUserId })) {
+  constructor({ userPath = PASSPORT_PATH, toUserId, fromUserId = String }: SojournOptions) {
+    const valid = userPath === false || (typeof userPath === "string" && /^[^.]+(\.[^.]+)*$/.test(userPath));
+    demand(valid, "the option userPath must look like userId or passport.user, or be false.");
+    for (const [name, hook = String] of Object.entries({ toUserId, fromUserId })) {
       demand(typeof hook === "function" && !isAsyncFunction(hook), `the option ${name} must be a function, not async.`);
     }
     this.#path = userPath;
-    this.#names = userPath.split(".");
+    this.#names = userPath ? userPath.split(".") : [];
     this.#toUserId = toUserId;
     this.#fromUserId = fromUserId;
   }
 
-  /** Returns the user whom `req.session` names. */
-  read(session: object | undefined): string | undefined {
-    const user = this.#names.reduce<unknown>((parent, name) => (parent as Tree | undefined)?.[name], session);
-    if (!user && user !== 0) return undefined;
-    // The round trip gives the hook the same value in the request that logs in and in later ones.
-    const id = this.#toUserId(typeof user === "object" ? JSON.parse(JSON.stringify(user)) : user);
-    if ((typeof id === "string" && id !== "") || typeof id === "number") return String(id);
-    throw new SojournError(500, "invalid_value", `req.session.${this.#path} has no id; set the option toUserId`);
+  /** The name of the value in `req.session` that holds the user. */
+  get topName(): string | undefined {
+    return this.#names[0];
+  }
+
+  /**
+   * Returns the user whom `req.session` names. `loggedIn` is the `userId` of the login that the session already has.
+   * That id was settled when the login was made, so the stored user only has to match it.
+   */
+  read(session: object | undefined, loggedIn?: string): string | undefined {
+    const user = this.#value(session);
+    if (user === undefined) return undefined;
+    if (!this.#toUserId && likelyId(user) === loggedIn) return loggedIn;
+    const id = this.#toUserId ? this.#toUserId(user) : this.#defaultId(user);
+    if ((typeof id === "string" && id !== "") || Number.isFinite(id)) return String(id);
+    throw this.#unusable("has no id");
+  }
+
+  upstream(session: object): Upstream | undefined {
+    return upstreamOf(this.#value(session));
   }
 
   /** Leaves a user in `req.session` only if Sojourn's view bears that user out. Returns whose login it is. */
   show(session: object, view: View): "own" | "shared" | undefined {
     const userId = view.state === "user" ? view.session?.userId : undefined;
+    const { topName } = this;
+    if (!topName) return undefined;
     let mayBuild = userId !== undefined && view.shared;
     try {
-      const stored = this.read(session);
+      const stored = this.read(session, userId);
       if (stored && stored === userId) return "own";
       if (!stored && !mayBuild) return undefined;
     } catch {
       mayBuild = false; // A login that cannot be read may have been worth less than a full one.
     }
-    let parent = session as Tree;
-    for (const name of this.#names.slice(0, -1)) {
-      const usable = typeof parent[name] === "object" && parent[name] !== null && !("$json" in parent[name]);
-      if (!usable && parent[name]) mayBuild = false;
-      if (!usable) parent[name] = {};
-      parent = parent[name] as Tree;
-    }
-    const name = this.#names.at(-1) as string;
-    delete parent[name];
+    const top = (session as Tree)[topName];
+    if (this.#names.length > 1 && top && (typeof top !== "object" || "$json" in top)) mayBuild = false;
+    // With the path user.name, an application may well test only for `user`.
+    delete (session as Tree)[topName];
     if (!userId || !mayBuild) return undefined;
-    parent[name] = this.#fromUserId(userId);
-    demand(!(parent[name] instanceof Promise), "fromUserId must return the value itself, not a promise.");
-    demand(this.read(session) === userId, "toUserId must give back the id that fromUserId got.");
+    const user = this.#fromUserId(userId);
+    demand(!(user instanceof Promise), "fromUserId must return the value itself, not a promise.");
+    const built = this.#names.reduceRight((child, name) => ({ [name]: child }), user);
+    Object.assign(session, built);
+    demand(this.read(session, userId) === userId, "toUserId must give back the id that fromUserId got.");
     return "shared";
   }
 
@@ -68,12 +82,27 @@ export class UserField {
   unknownToPassport(req: Request): boolean {
     const fields = req as unknown as Tree;
     const neverSet = fields[String(fields._userProperty ?? "user")] === undefined;
-    return this.#path === PASSPORT_PATH && neverSet && !this.read(req.session);
+    return this.#path === PASSPORT_PATH && neverSet && this.#value(req.session) === undefined;
   }
-}
 
-function naturalId(user: unknown): string {
-  if (typeof user !== "object") return user === true ? "" : String(user);
-  const ids = ID_FIELDS.map((field) => (user as Tree)[field]);
-  return String(ids.find((id) => typeof id === "string" || typeof id === "number") ?? "");
+  #value(session: object | undefined): unknown {
+    const user = this.#names.reduce<unknown>((parent, name) => (parent as Tree | undefined)?.[name], session);
+    if (!this.#path || (!user && user !== 0)) return undefined;
+    // The round trip gives the same value in the request that logs in and in later ones.
+    return typeof user === "object" ? JSON.parse(JSON.stringify(user)) : user;
+  }
+
+  #defaultId(user: unknown): string {
+    try {
+      const id = certainId(user);
+      if (id === user && SECRET_NAME.test(String(this.#path))) throw new Error("is not an id, and may hold a secret");
+      return id;
+    } catch (reason) {
+      throw this.#unusable(messageOf(reason));
+    }
+  }
+
+  #unusable(reason: string): SojournError {
+    return new SojournError(500, "invalid_value", `req.session.${this.#path} ${reason}; set the option toUserId`);
+  }
 }

@@ -1,29 +1,17 @@
 import { randomBytes } from "node:crypto";
+import { promisify } from "node:util";
 import type { Request } from "express";
-import { type Namespace, type Patch, type Snapshot, snapshotOf } from "./attributes";
-import { Browser, type Change, type Protocol } from "./browser";
-import type { Client } from "./client";
-import { type Cookie, type Cookies, differences } from "./cookie";
-import { loginRequired, SojournError } from "./errors";
-import type { SojournOptions } from "./options";
+import { COOKIE_EXPIRES, OWN_NAMES, type Patch, type Snapshot, snapshotOf } from "./attributes";
+import { Browser, type Change } from "./browser";
+import type { Context } from "./context";
+import { type Cookie, differences } from "./cookie";
+import { asSojournError, loginRequired, SojournError } from "./errors";
+import { type LoginDescription, proofOf } from "./login";
+import { MovingBrowser } from "./moving";
+import type { MoveFrom } from "./options";
 import { type Callback, Queue, type Step } from "./queue";
 import { Session, type SessionOwner } from "./session";
-import type { UserField } from "./user";
-
-/** Sojourn cuts an idle timeout to the policy's, so the longest one stands for the policy's own. */
-const LONGEST_TIMEOUT_SECONDS = 400 * 86_400;
-
-/** What all requests of one middleware share. */
-export interface Context {
-  options: SojournOptions;
-  client: Client;
-  protocol: Protocol;
-  cookies: Cookies;
-  namespace: Namespace;
-  user: UserField;
-  log: (message: string) => void;
-  warn: (warning: string) => void;
-}
+import { isUpgrade } from "./sockets";
 
 /** Shows Sojourn's view as one request's `req.session`, and turns what the application does to it into commits. */
 export class Visit implements SessionOwner {
@@ -37,6 +25,13 @@ export class Visit implements SessionOwner {
   headersLeft = false;
   /** A login or logout that the application has begun, and that the values in `req.session` may not reveal. */
   announced: "login" | "logout" | undefined;
+  /** What the application has said of its next login. */
+  description: LoginDescription = {};
+  /** Whether a login that express-session made needs a request that can take a new cookie. */
+  loginWaits = false;
+  readonly #passive: boolean;
+  /** Whether a browser gets the response's cookie. */
+  readonly #hasBrowser: boolean;
   #login: "own" | "shared" | undefined;
   /** The user whom this request found or logged in. Putting that user back is no login, even if the session ended. */
   #knownUser: string | undefined;
@@ -44,17 +39,29 @@ export class Visit implements SessionOwner {
   #savedMaxAge: number | null = null;
   #regenerated = false;
   #cookieOutdated = false;
-  /** An id that the application read before there was a session. It is stored, so that it stays the same. */
+  /** A `req.sessionID` that is not the session's public id, because it is older. It is stored, so that it stays. */
   #earlyId: string | undefined;
 
+  /** `cookies` is given for work that no request asked for. */
   constructor(
     readonly context: Context,
     readonly req: Request,
+    cookies?: string[],
   ) {
-    this.browser = new Browser(context.protocol, context.cookies.values(req));
+    const values = (cookies ?? context.cookies.values(req)).flatMap((cookie) => context.signer.variants(cookie));
+    this.browser = context.old ? new MovingBrowser(this, context.old, values) : new Browser(context.protocol, values);
     this.queue = new Queue(() => this.show(), context.log);
     this.configured = context.cookies.configured(req);
     this.cookie = this.configured;
+    this.#hasBrowser = !cookies;
+    this.#passive = !this.#hasBrowser || Boolean(context.options.passive?.(req));
+  }
+
+  /** Reads cookies outside a request. It is no activity, and starts no session. */
+  static async withoutRequest(context: Context, cookies: string[]): Promise<Visit> {
+    const visit = new Visit(context, blankRequest(), cookies);
+    await promisify(visit.open).call(visit);
+    return visit;
   }
 
   get id(): string {
@@ -72,16 +79,62 @@ export class Visit implements SessionOwner {
 
   /** Reads the request's cookies and sets `req.session`. */
   open(done: Callback): void {
-    if (this.browser.cookies.length === 0) {
+    if (this.browser.cookies.length === 0 && !this.context.options.saveUninitialized) {
       this.show();
       done();
     } else {
-      const shown = this.browser.read().then((view) => this.show(view));
-      shown.then(
+      this.#load().then(
         () => done(),
         (thrown: unknown) => done(this.queue.record(thrown, false)),
       );
     }
+  }
+
+  async #load(): Promise<void> {
+    const { browser } = this;
+    this.show(browser.cookies.length > 0 ? await browser.read(this.#readSlides()) : undefined);
+    if (browser instanceof MovingBrowser) await this.#takeOldChanges(browser);
+    // An empty session is made now, so that its id is the public one, and a WebSocket's handshake can set its cookie.
+    if (browser.view.state === "none" && this.#hasBrowser && this.context.options.saveUninitialized) {
+      await this.plan(true)?.();
+    }
+  }
+
+  #readSlides(): boolean {
+    const { moveFrom, store } = this.context.options;
+    return !this.#passive && !((moveFrom ?? store) as MoveFrom | undefined)?.disableTouch;
+  }
+
+  /** Commits what express-session has done to the session, as if this request had done it. */
+  async #takeOldChanges(browser: MovingBrowser): Promise<void> {
+    const changes = browser.oldChanges();
+    if (!changes) return;
+    const { user, warn } = this.context;
+    const { session } = this.req;
+    for (const [name, json] of changes.values) {
+      if (json === undefined) Reflect.deleteProperty(session, name);
+      else if (Object.hasOwn(session, name) || !(name in session)) Reflect.set(session, name, JSON.parse(json));
+    }
+    if (changes.maxAge !== undefined) session.cookie.maxAge = changes.maxAge;
+    const setsCookie = this.#hasBrowser && !isUpgrade(this.req);
+    try {
+      const userId = user.read(session, this.#knownUser);
+      if (setsCookie || !userId || userId === this.#knownUser) {
+        this.description = { rememberedAt: changes.after };
+        await this.plan(setsCookie)?.();
+      } else if (this.#knownUser) {
+        await this.logout();
+      } else {
+        this.loginWaits = true;
+      }
+    } catch (thrown) {
+      const error = asSojournError(thrown);
+      if (error.status === 503) throw error;
+      warn(`a change in the old store cannot be moved: ${error.detail}`);
+      if (changes.values.has(user.topName ?? "")) await this.logout();
+    }
+    this.description = {};
+    this.show();
   }
 
   /** Sets `req.session` to what Sojourn holds. */
@@ -89,10 +142,15 @@ export class Visit implements SessionOwner {
     const { namespace, user } = this.context;
     this.browser.view = view;
     const session = this.#emptySession();
-    for (const [name, value] of namespace.read(view.session?.attributes)) {
+    const values = namespace.read(view.session?.attributes);
+    for (const [name, value] of values) {
       if (name === "cookie") Object.assign(session.cookie, value);
       else if (name === "id") this.#earlyId = String(value);
-      else if (!(name in session)) Reflect.set(session, name, value);
+      else if (!(name in session) && name !== COOKIE_EXPIRES) Reflect.set(session, name, value);
+    }
+    if (view.session) {
+      const dropped = Number(values.get(COOKIE_EXPIRES));
+      session.cookie.endAt(Math.min(Date.parse(view.session.expiresAt), dropped > Date.now() ? dropped : Infinity));
     }
     this.#login = user.show(session, view);
     if (this.#login) this.#knownUser = view.session?.userId;
@@ -122,7 +180,7 @@ export class Visit implements SessionOwner {
   reload(callback?: Callback): void {
     this.queue.perform(async () => {
       const { session } = this.browser.view;
-      const view = session && (await this.browser.read());
+      const view = session && (await this.browser.read(this.#readSlides()));
       const live = view && view.state !== "late" && view.session?.id === session.id;
       if (!live) throw loginRequired("failed to load session");
       this.show(view);
@@ -133,9 +191,12 @@ export class Visit implements SessionOwner {
   async logout(): Promise<boolean> {
     const { browser } = this;
     const needed = Boolean(browser.view.visit) && browser.lastIntent !== "logout";
+    // As in express-session, removing the user keeps `req.sessionID`.
+    const keptId = this.req.session && (this.#earlyId ?? (this.#regenerated ? undefined : browser.view.session?.id));
     const ended = needed && (await browser.commit({ intent: "logout" }));
     if (ended) this.#knownUser = undefined;
-    this.#login = this.#earlyId = this.announced = undefined;
+    this.#earlyId = keptId || undefined;
+    this.#login = this.announced = undefined;
     this.#saved = new Map();
     return ended;
   }
@@ -147,7 +208,7 @@ export class Visit implements SessionOwner {
     if (!session) return options.unset === "destroy" ? () => this.logout() : undefined;
     const maxAge = (session.cookie ?? this.configured).originalMaxAge;
     if (maxAge !== null && maxAge <= 0) return () => this.logout();
-    const userId = user.read(session);
+    const userId = user.read(session, this.#knownUser);
     if (!userId && (this.userId || this.announced === "logout")) {
       // What is left goes into a visitor's session only with the response, because Passport empties it next.
       return () => this.logout().then(() => final && !this.headersLeft && this.plan(final)?.());
@@ -156,46 +217,81 @@ export class Visit implements SessionOwner {
     const stored = this.browser.view.session;
     const logsIn = userId && (this.announced === "login" || userId !== this.#knownUser);
     const renews = authMethods || (stored && this.#regenerated);
-    const intent = logsIn ? "login" : renews ? "renew" : "save";
-    if (intent !== "save" && stored && !this.#regenerated) this.#earlyId = undefined;
+    const intent = logsIn ? this.#loginIntent(userId) : renews ? "renew" : "save";
+    // Only regenerate() changes `req.sessionID`. A CSRF token, or an identity provider, may hold the present one.
+    if (intent !== "save" && stored && !this.#regenerated) this.#earlyId ??= stored.id;
     const now = this.#snapshot(session);
     const patch = logsIn ? namespace.replacement(stored?.attributes, now) : namespace.changes(this.#saved, now);
+    const mayCreate = final && !this.headersLeft && this.#hasBrowser;
+    const startsEmpty = !stored && mayCreate && (options.saveUninitialized || (this.#regenerated && now.has("id")));
     const changed = patch.set.length + patch.remove.length > 0 && (stored !== undefined || hasValues(now));
 
     // The cookie is sent again only by the response's own commit. An earlier save may be long past by then, and
     // its cookie must not overwrite that of a login since.
-    const restarts = maxAge !== null && !options.rolling;
+    const restarts = maxAge !== null && !options.rolling && !this.#passive;
     this.#cookieOutdated ||= changed && (restarts || now.get("cookie") !== this.#saved.get("cookie"));
-    const maySend = final && !this.headersLeft && stored && this.browser.cookie.action === "keep";
-    const resendCookie = (intent === "save" && maySend && this.#cookieOutdated) || undefined;
+    const maySend = mayCreate && stored && this.browser.cookie.action === "keep";
+    const resendCookie = (intent === "save" && (startsEmpty || (maySend && this.#cookieOutdated))) || undefined;
     if (intent === "save" && !changed && !resendCookie) return undefined;
-    const change: Change = { intent, userId: logsIn ? userId : undefined, authMethods, resendCookie };
+    const change: Change = { intent, authMethods, resendCookie, touch: !this.#passive && undefined };
+    if (logsIn) Object.assign(change, this.#proof(userId, authMethods));
+    if (userId && intent !== "save" && this.#earlyId) change.label = namespace.label(this.#earlyId);
     return () => this.#commit(change, patch, now, maxAge);
   }
 
+  /** To Sojourn an impersonation is a renewal as another user, and so is the way back. */
+  #loginIntent(userId: string): "login" | "renew" {
+    const returns = this.announced !== "login" && userId === this.browser.view.session?.impersonator;
+    return this.description.impersonation || returns ? "renew" : "login";
+  }
+
+  #proof(userId: string, authMethods: string[] | undefined): Partial<Change> {
+    const proof = proofOf(this.description);
+    proof.upstream ??= this.context.user.upstream(this.req.session);
+    if (authMethods) proof.authMethods = [...(proof.authMethods ?? []), ...authMethods];
+    return { ...proof, userId };
+  }
+
   async #commit(change: Change, patch: Patch, now: Snapshot, maxAge: number | null): Promise<void> {
-    const { browser } = this;
-    const isNew = change.intent === "login" || !browser.view.session;
+    const { browser, req } = this;
+    const { lifetimes, namespace, options, user, warn } = this.context;
+    const stored = browser.view.session;
+    const isNew = change.userId !== undefined || !stored;
     const tooLate = "a new session needs a cookie, but the headers have been sent";
     if (this.headersLeft && change.intent !== "save") throw new SojournError(500, "headers_sent", tooLate);
-    const seconds = maxAge === null ? undefined : Math.min(Math.ceil(maxAge / 1000), LONGEST_TIMEOUT_SECONDS);
-    if (isNew) Object.assign(change, this.#origin(), { idleTimeoutSeconds: seconds });
-    else if (maxAge !== this.#savedMaxAge) change.idleTimeoutSeconds = seconds ?? LONGEST_TIMEOUT_SECONDS;
+    const seconds = lifetimes.seconds(maxAge, req.session);
+    if (isNew) Object.assign(change, this.origin(), { idleTimeoutSeconds: seconds });
+    else if (maxAge !== this.#savedMaxAge) {
+      change.idleTimeoutSeconds = seconds ?? (await lifetimes.granted(stored.policy)).idleTimeoutSeconds;
+    }
+    const sendsCookie = isNew || change.intent === "renew" || change.resendCookie || browser.cookie.action === "set";
+    if (sendsCookie && maxAge !== null && !options.rolling) {
+      patch.set.push(...namespace.changes(new Map(), new Map([[COOKIE_EXPIRES, `${Date.now() + maxAge}`]])).set);
+    }
     this.#regenerated = false;
+    if (change.userId) this.description = {};
 
-    const saved = await browser.commit(change, patch);
+    const saved = await browser.commit(change, patch).catch((error: SojournError) => {
+      // Sojourn makes room for a login by leaving behind values that carry over, but never one that the login sets.
+      const carries = change.userId && stored && (stored.userId ?? change.userId) === change.userId;
+      if (error.code !== "too_large" || !carries) throw error;
+      return browser.commit(change, namespace.without(patch, stored.attributes, user.topName));
+    });
     if (saved && isNew && this.headersLeft) throw new SojournError(500, "headers_sent", tooLate);
     this.#saved = now;
     this.#savedMaxAge = maxAge;
     if (change.userId) [this.#login, this.#knownUser, this.announced] = ["own", change.userId, undefined];
-    const { policy, idleTimeoutSeconds: limit } = browser.view.session ?? {};
-    if (saved && limit && seconds && change.idleTimeoutSeconds && seconds > limit) {
-      this.context.warn(`cookie.maxAge is longer than the policy ${policy} allows; the idle timeout is ${limit} s`);
+    const { session, omitted = [] } = browser.view;
+    for (const name of omitted) warn(`a login left ${JSON.stringify(name)} behind, because the session was full`);
+    if (saved && session && sendsCookie) this.cookie.endAt(Date.parse(session.expiresAt));
+    if (saved && session && seconds && change.idleTimeoutSeconds && seconds > session.idleTimeoutSeconds) {
+      const { policy, idleTimeoutSeconds: limit } = session;
+      warn(`the policy ${policy} cuts the application's lifetime to ${limit} s; raise its longestTimeoutSeconds`);
     }
   }
 
   /** Returns what a new session records of its request. */
-  #origin(): Pick<Change, "policy" | "client"> {
+  origin(): Pick<Change, "policy" | "client"> {
     const { req } = this;
     const { policy } = this.context.options;
     const ip = (req.ip ?? req.socket?.remoteAddress)?.replace(/^::ffff:(?=.*\.)/, "").slice(0, 255);
@@ -221,5 +317,10 @@ export class Visit implements SessionOwner {
 }
 
 function hasValues(snapshot: Snapshot): boolean {
-  return snapshot.size > Number(snapshot.has("cookie")) + Number(snapshot.has("id"));
+  return [...snapshot.keys()].some((name) => !OWN_NAMES.includes(name));
+}
+
+/** What the options' functions get in place of a request. */
+export function blankRequest(): Request {
+  return { headers: {}, url: "/", path: "/", get: () => undefined } as unknown as Request;
 }

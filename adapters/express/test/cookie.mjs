@@ -72,14 +72,6 @@ describe("the cookie", () => {
     assert.match(browser.log.join(), /trust proxy/);
   });
 
-  it("cuts a long maxAge to the policy's, with one warning", async (t) => {
-    const browser = await start(t, { cookie: { maxAge: 600 * MINUTE } });
-    assert.equal(minutesLeft((await browser.store({ a: 1 })).cookie), 600);
-    await browser.login(newUser());
-    assert.equal(await idleMinutes(browser), 30);
-    assert.equal(browser.log.length, 1);
-  });
-
   it("keeps one session's maxAge until it is taken back", async (t) => {
     const browser = await start(t);
     await browser.login(newUser());

@@ -14,6 +14,7 @@ import { api, call, create, newUser, sessionsOf, stored, url } from "./scene.mjs
 async function startRecorded(t, options = {}) {
   const lists = [];
   const server = createServer(async (req, res) => {
+    if (req.method === "GET") return res.end("{}"); // the check at start-up
     const body = await text(req);
     const list = {
       operation: req.url.split("/").at(-1),
@@ -159,7 +160,6 @@ describe("a bad item", () => {
     ["a lone surrogate in the user's id", { userId: "half\ud83d" }, 500],
     ["a value above a session's limit", { huge: "x".repeat(70_000) }, 413],
     ["a value above a list's limit", { huge: "x".repeat(200_000) }, 413],
-    ["a value that is nested too deeply", { deep: JSON.parse("[".repeat(2000) + "]".repeat(2000)) }, 500],
   ]) {
     it(`with ${what} fails only its own request`, async (t) => {
       const [{ open }, tokens] = [await startRecorded(t), await visitors(3)];

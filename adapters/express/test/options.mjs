@@ -31,6 +31,9 @@ describe("options", () => {
       [{ ...good, name: "a b" }, /name is invalid/],
       [{ ...good, cookie: { sameSite: "sometimes" } }, /sameSite/],
       [{ ...good, cookie: { maxAge: "1h" } }, /maxAge/],
+      [{ ...good, passive: ["/poll"] }, /passive must be a function/],
+      [{ ...good, signCookie: true }, /need the option secret/],
+      [{ ...good, secret: "hunter2", moveFrom: { client: { get() {} } } }, /moveFrom must be a RedisStore/],
       [{ ...good, unset: "forget" }, /unset/],
     ]) {
       const named = (error) => sentence.test(error.message) && !/hunter2|\n/.test(error.message);
@@ -39,19 +42,16 @@ describe("options", () => {
   });
 
   it("takes express-session's options, and settings as people type them", async (t) => {
-    const leftovers = {
-      secret: ["a"],
-      resave: true,
-      saveUninitialized: true,
-      genid: () => "x",
-      store: {},
-      fromUserId: Number,
-    };
-    const browser = await start(t, { ...leftovers, url: ` ${url}/ `, apiKey: "dev\n" });
+    const leftovers = { secret: ["a"], resave: true, genid: () => "x", fromUserId: Number, cookie: { signed: true } };
+    const typed = { url: ` ${url}/ `, apiKey: "dev\n", userpath: "id" };
+    const browser = await start(t, { ...leftovers, ...typed, store: {}, saveUninitialized: false });
     assert.equal((await browser.visit(() => 1)).cookie, undefined);
     await browser.store({ a: 1 });
     assert.deepEqual((await stored(browser.token)).attributes, { "express:a": 1 });
-    assert.match(browser.log.join(), /store is ignored.*fromUserId is ignored unless you set sharedLogin/);
+    assert.deepEqual(
+      browser.log.map((line) => /the option (\S+) has no effect/.exec(line)[1]),
+      ["secret", "resave", "genid", "fromUserId", "userpath", "cookie.signed"],
+    );
   });
 
   it("answers 503 to a wrong key, and reads the key's file again at once", async (t) => {

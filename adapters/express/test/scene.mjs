@@ -1,12 +1,10 @@
 // A real `sojourn dev` for the test process, applications on it, and a browser.
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { after } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
@@ -14,32 +12,15 @@ import express5 from "express";
 import { Passport } from "passport";
 import { Strategy } from "passport-local";
 import { sojourn } from "sojourn-express";
+import { startSojourn } from "sojourn-express/testing";
 
 export const directory = mkdtempSync(join(tmpdir(), "sojourn-"));
 
-async function startSojourn() {
-  assert(process.env.SOJOURN_BINARY, "set SOJOURN_BINARY, or run `make test-express-adapter`");
-  const flags = ["--listen", "--ops-listen", "--forward-auth-listen"].map((flag) => `${flag}=127.0.0.1:0`);
-  const child = spawn(process.env.SOJOURN_BINARY, ["dev", `--data-dir=${directory}`, ...flags], {
-    stdio: ["ignore", "ignore", "pipe"],
-  });
-  const exited = once(child, "exit");
-  after(async () => {
-    child.kill();
-    await exited;
-    rmSync(directory, { recursive: true });
-  });
-  return new Promise((resolve, reject) => {
-    const lines = [];
-    exited.then(() => reject(new Error(`sojourn dev ended:\n${lines.join("\n")}`)), reject);
-    createInterface(child.stderr).on("line", (line) => {
-      lines.push(line);
-      if (line.includes('"listener":"api"')) resolve(`http://${JSON.parse(line).addr}`);
-    });
-  });
-}
+after(() => rmSync(directory, { recursive: true }));
 
-export const url = await startSojourn();
+const dev = await startSojourn({ fallback: false });
+after(dev.stop);
+export const { url } = dev;
 
 /** Calls Sojourn as another program would. */
 export async function api(method, path, { token, body } = {}) {
@@ -72,7 +53,20 @@ export function authenticate(req, user, callback) {
   });
 }
 
-while (!(await api("GET", "/v1/policies")).policies) await sleep(50);
+/** Waits until the condition holds, for as long as the test may take. */
+export async function until(condition) {
+  for (const deadline = Date.now() + 60_000; !(await condition()); await sleep(25)) {
+    assert(Date.now() < deadline, `still false: ${condition}`);
+  }
+}
+
+/** Serves an application or a server on a free port until the test ends. */
+export async function listen(t, app) {
+  const server = app.listen(0, "127.0.0.1");
+  await once(server, "listening");
+  t.after(() => server.close().closeAllConnections());
+  return Object.assign(server, { url: `http://127.0.0.1:${server.address().port}` });
+}
 
 /**
  * Starts an application with Passport, and returns a browser of it. `visit(handler)` makes one request that
@@ -81,14 +75,22 @@ while (!(await api("GET", "/v1/policies")).policies) await sleep(50);
 export async function start(
   t,
   options = {},
-  { express = express5, before = [], behind = [], known, trustProxy = false } = {},
+  {
+    express = express5,
+    session = sojourn,
+    before = [],
+    behind = [],
+    known,
+    trustProxy = false,
+    passport = new Passport(),
+  } = {},
 ) {
-  const passport = new Passport();
   passport.serializeUser((user, done) => done(null, user));
   passport.deserializeUser((user, done) => done(null, known?.(user) === false ? false : user));
   const [handlers, log] = [[], []];
   const app = express().set("trust proxy", trustProxy);
-  app.use(...before, sojourn({ url, apiKey: "dev", log: (line) => log.push(line), ...options }));
+  const sessions = session({ url, apiKey: "dev", log: (line) => log.push(line), ...options });
+  app.use(...before, sessions);
   app.use(passport.initialize(), passport.session(), ...behind);
   app.get("/:n", async (req, res, next) => {
     const handler = handlers[req.params.n];
@@ -101,17 +103,17 @@ export async function start(
   });
   // Like many applications' handlers, this one ignores the error's status.
   app.use((error, _req, res, _next) => res.status(500).json(error.message));
-  const server = app.listen(0, "127.0.0.1");
-  await once(server, "listening");
-  t.after(() => server.close().closeAllConnections());
+  const server = await listen(t, app);
 
   const browser = {
     log,
+    sessions,
+    server,
     token: undefined,
     async open(handler, headers = {}) {
       const cookie = browser.token ? { Cookie: `connect.sid=${browser.token}` } : {};
       if (!handlers.includes(handler)) handlers.push(handler);
-      const address = `http://127.0.0.1:${server.address().port}/${handlers.indexOf(handler)}`;
+      const address = `${server.url}/${handlers.indexOf(handler)}`;
       const answer = await fetch(address, { headers: { ...cookie, ...headers }, redirect: "manual" });
       answer.cookie = answer.headers.getSetCookie().find((line) => line.startsWith("connect.sid="));
       if (answer.cookie) browser.token = /=([^;]*)/.exec(answer.cookie)[1];

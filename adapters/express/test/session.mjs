@@ -10,7 +10,8 @@ describe("req.session", () => {
       none: null,
       half: "x\ud83dy",
       like: { $json: "1" },
-      deep: { a: [null] },
+      inner: { a: [null] },
+      deep: JSON.parse("[".repeat(40) + "]".repeat(40)),
       when: new Date(0),
       empty: {},
     };
@@ -40,8 +41,7 @@ describe("req.session", () => {
     const before = await stored(browser.token);
     const circular = {};
     circular.self = circular;
-    const deep = JSON.parse("[".repeat(40) + "]".repeat(40));
-    for (const [name, value] of Object.entries({ circular, deep, otherHalf: "x".repeat(40_000) })) {
+    for (const [name, value] of Object.entries({ circular, otherHalf: "x".repeat(40_000) })) {
       const { status, text } = await browser.store({ small: 1, [name]: value });
       assert.equal(status, name === "otherHalf" ? 413 : 500);
       assert.match(text + browser.log.at(-1), new RegExp(name));

@@ -1,0 +1,66 @@
+import { isAsyncFunction } from "node:util/types";
+import { Namespace } from "./attributes";
+import { Batcher, MAX_ITEMS } from "./batch";
+import type { Protocol } from "./browser";
+import { Client } from "./client";
+import { Cookies } from "./cookie";
+import { Lifetimes } from "./lifetime";
+import { OldStore } from "./old-store";
+import { demand, type SojournOptions, savesUninitialized, warnOnce } from "./options";
+import { Signer } from "./signature";
+import { UserField } from "./user";
+
+/** What all requests of one middleware share. */
+export interface Context {
+  options: SojournOptions;
+  client: Client;
+  protocol: Protocol;
+  cookies: Cookies;
+  signer: Signer;
+  namespace: Namespace;
+  user: UserField;
+  lifetimes: Lifetimes;
+  /** Present while sessions move over. */
+  old: OldStore | undefined;
+  log: (message: string) => void;
+  warn: (warning: string) => void;
+}
+
+/** It throws if a setting is missing or wrong. */
+export function contextOf(given: SojournOptions): Context {
+  const options = { ...given, saveUninitialized: savesUninitialized(given) };
+  const { namespace = "express", unset = "keep", log = console.error, passive = Boolean, store = {} } = options;
+  const { pipelining = MAX_ITEMS, sharedLogin = false, eventAttributes = "none" } = options;
+  const client = new Client(options);
+  demand(/^[\w.-]+$/.test(namespace), "the option namespace must be letters, digits, dots, dashes or underscores.");
+  demand(unset === "keep" || unset === "destroy", 'the option unset must be "destroy" or "keep".');
+  demand(typeof log === "function", "the option log must be a function.");
+  demand(
+    typeof passive === "function" && !isAsyncFunction(passive),
+    "the option passive must be a function, not async.",
+  );
+  demand(typeof store === "object", "the option store must be an object.");
+  demand(Number.isInteger(pipelining) && pipelining > 0, "the option pipelining must be a positive whole number.");
+  demand(typeof sharedLogin === "boolean", "the option sharedLogin must be true or false.");
+  demand(/^(none|final|all)$/.test(eventAttributes), "the option eventAttributes must be none, final or all.");
+  const maxItems = Math.min(pipelining, MAX_ITEMS);
+  const protocol: Protocol = {
+    reads: new Batcher(client, { method: "POST", path: "/v1/browser/read" }, maxItems),
+    commits: new Batcher(client, { method: "POST", path: "/v1/browser/commit", repeats: true }, maxItems),
+    watches: new Batcher(client, { method: "POST", path: "/v1/browser/watch" }, MAX_ITEMS),
+    settings: { namespace, sharedLogin, eventAttributes },
+  };
+  return {
+    options,
+    client,
+    protocol,
+    cookies: new Cookies(options),
+    signer: new Signer(options),
+    namespace: new Namespace(namespace),
+    user: new UserField(options),
+    lifetimes: new Lifetimes(client, options),
+    old: options.moveFrom ? new OldStore(options.moveFrom, client.timeout) : undefined,
+    log,
+    warn: warnOnce(log),
+  };
+}

@@ -1,0 +1,137 @@
+import { EventEmitter } from "node:events";
+import type { Request } from "express";
+import { type Snapshot, snapshotOf } from "./attributes";
+import type { Stored } from "./browser";
+import type { Context } from "./context";
+import { messageOf, SojournError } from "./errors";
+import { isToken } from "./signature";
+import { blankRequest, Visit } from "./visit";
+
+type Done<T = undefined> = (error: Error | null, result?: T) => void;
+// biome-ignore lint/suspicious/noExplicitAny: the application chooses the values
+type Values = Record<string, any>;
+
+/** express-session's store, for code that reaches a session by its `req.sessionID`. */
+export interface SessionStore extends EventEmitter {
+  get(id: string, done: Done<Values | null>): void;
+  /** Changes a live session. Removing its user ends it. It makes no session, and logs nobody in. */
+  set(id: string, values: Values, done?: Done): void;
+  destroy(id: string, done?: Done): void;
+  touch(id: string, values: Values, done?: Done): void;
+  regenerate(req: Request, done: Done): void;
+}
+
+/** Gives `target` the store's methods. Libraries hold the object that the application passed, so it is changed in place. */
+export function storeOf(context: Context, target: object = new EventEmitter()): SessionStore {
+  const sessions = new SessionsById(context);
+  /** Like connect-redis's methods, these take a callback or return a promise. */
+  const method =
+    (work: (id: string, values: Values) => Promise<unknown>) =>
+    (...args: unknown[]): unknown => {
+      const done = args.find((arg) => typeof arg === "function") as Done<unknown> | undefined;
+      const result = work(String(args[0]), args[1] as Values);
+      result.then(
+        (value) => done && process.nextTick(done, null, value),
+        (error: unknown) => (done ? process.nextTick(done, error) : context.log(messageOf(error))),
+      );
+      return done ? undefined : result;
+    };
+  const unsupported = method(async () => {
+    throw new SojournError(500, "not_supported", "the store cannot list or clear all sessions; list or revoke by user");
+  });
+  return Object.assign(target, {
+    get: method((id) => sessions.get(id)),
+    set: method((id, values) => sessions.set(id, values)),
+    destroy: method((id) => sessions.destroy(id)),
+    touch: method((id) => sessions.touch(id)),
+    regenerate: (req: Request, done: () => void) => req.session.regenerate(done),
+    ...Object.fromEntries(["all", "ids", "length", "clear"].map((name) => [name, unsupported])),
+  }) as unknown as SessionStore;
+}
+
+/** Returns the store as one request sees it, which also finds a visitor by an id that only their session holds. */
+export function storeFor(visit: Visit, store: SessionStore): SessionStore {
+  const names = ["get", "set", "destroy", "touch"] as const;
+  const methods = names.map((name) => {
+    const value = (id: string, ...rest: unknown[]): unknown =>
+      Reflect.apply(store[name], store, [(id === visit.id && visit.browser.view.session?.id) || id, ...rest]);
+    return [name, { value, writable: true }];
+  });
+  return Object.create(store, Object.fromEntries(methods));
+}
+
+class SessionsById {
+  /** What `get` returned, so that `set` writes only what its caller changed. */
+  readonly #handedOut = new WeakMap<object, Snapshot>();
+
+  constructor(private readonly context: Context) {}
+
+  async get(id: string): Promise<Values | null> {
+    const [session] = await this.#find(id);
+    if (!session) return null;
+    const values = this.#valuesOf(session);
+    this.#handedOut.set(values, snapshotOf(values));
+    return values;
+  }
+
+  async set(id: string, values: Values): Promise<void> {
+    const { namespace, user } = this.context;
+    const [session] = await this.#find(id);
+    if (!session) return;
+    const stored = this.#valuesOf(session);
+    const [before, after] = [stored, values].map((each) => user.read(each, session.userId));
+    if (before && !after) return this.destroy(id);
+    if (before !== after)
+      throw new SojournError(500, "not_supported", "only a browser's own request can log a user in");
+    const patch = namespace.changes(this.#handedOut.get(values) ?? snapshotOf(stored), snapshotOf(values));
+    const changes = [
+      ...patch.set.map(([name, json]) => [name, JSON.parse(json)]),
+      ...patch.remove.map((name) => [name, null]),
+    ];
+    if (changes.length === 0) return;
+    await this.#call("PATCH", session.id, JSON.stringify({ attributes: Object.fromEntries(changes) }));
+    this.#handedOut.set(values, snapshotOf(values));
+    await this.#readAsCookie(id);
+  }
+
+  async destroy(id: string): Promise<void> {
+    for (const session of await this.#find(id)) await this.#call("DELETE", session.id);
+    await this.#readAsCookie(id);
+  }
+
+  async touch(id: string): Promise<void> {
+    const [session] = await this.#find(id);
+    if (session) await this.context.protocol.watches.send(JSON.stringify({ sessionId: session.id, touch: true }));
+  }
+
+  /** Returns the sessions with that id, newest first. Two clicks on "Log in" leave two. */
+  async #find(id: string): Promise<Stored[]> {
+    const { client, namespace } = this.context;
+    const direct = (await this.#readAsCookie(id)) ?? (/^\w{14}$/.test(id) ? await this.#call("GET", id) : undefined);
+    if (direct) return [direct];
+    if (isToken(id)) return [];
+    const path = `/v1/browser/labelled?${new URLSearchParams({ label: namespace.label(id) })}`;
+    const { sessions } = await client.call<{ sessions: Stored[] }>({ method: "GET", path });
+    return sessions.toSorted((a, b) => b.createdAt.localeCompare(a.createdAt));
+  }
+
+  /** Libraries pass a cookie's value too. During a move, this read also brings the old store's copy up to date. */
+  async #readAsCookie(id: string): Promise<Stored | undefined> {
+    const cookies = isToken(id) ? [id] : this.context.signer.cookiesOf(id);
+    const { view } = (await Visit.withoutRequest(this.context, cookies)).browser;
+    return view.state === "late" ? undefined : view.session;
+  }
+
+  /** Returns nothing if the session has ended. */
+  #call(method: "GET" | "PATCH" | "DELETE", id: string, body?: string): Promise<Stored | undefined> {
+    return this.context.client
+      .call<Stored>({ method, path: `/v1/sessions/${id}`, body })
+      .catch((error: SojournError) => (error.code === "session_not_found" ? undefined : Promise.reject(error)));
+  }
+
+  #valuesOf(session: Stored): Values {
+    const visit = new Visit(this.context, blankRequest(), []);
+    visit.show({ state: session.userId ? "user" : "visitor", session });
+    return JSON.parse(JSON.stringify(visit.req.session));
+  }
+}
