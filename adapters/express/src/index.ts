@@ -76,7 +76,7 @@ function middlewareOf(context: Context, checkUserPath: () => void): RequestHandl
 
   const sojourn: RequestHandler = (req, res, next) => {
     checkUserPath();
-    sockets.observe(req);
+    sockets.serve(req);
     const visit = req.session ? undefined : new Visit(context, req);
     const path = visit?.configured.path ?? "/";
     // Outside the cookie's path the browser sends no cookie, and a new one would overwrite the one that it holds.

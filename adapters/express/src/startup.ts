@@ -5,7 +5,8 @@ import { demand, type SojournOptions } from "./options";
 const SAY_WHERE =
   'set the option userPath to where req.session holds the logged-in user, such as "userId", "user.id" or ' +
   '"passport.user", or to false if nobody logs in. Without it, locks and revocations could not reach a user.';
-const LISTENING = "tracing:net.server.listen:asyncStart";
+/** Node publishes each server that is about to listen here. */
+export const LISTENING = "tracing:net.server.listen:asyncStart";
 
 /**
  * Stops an application that has neither Passport nor `userPath`. One that has Passport installed may load it later, so

@@ -48,7 +48,6 @@ describe("a socket on another replica", { concurrency: true, timeout: 120_000 },
         if (seen) replica.sessions(req, {}, () => {});
       });
       await Promise.all([browser.login(newUser()), renewed.login(newUser()), guest.store({ a: 1 })]);
-      await replica.visit(() => 1);
       const sockets = await Promise.all([browser, renewed, guest].map((b) => openWebSocket(t, replica, cookieOf(b))));
       await replica.visit(() => 1, cookieOf(renewed)); // By its answer, the upgrades' sessions have been read too.
       await renewed.visit(changeId);
@@ -70,11 +69,12 @@ describe("a socket on another replica", { concurrency: true, timeout: 120_000 },
     ["while it polls", inEngine, ["polling"]],
     ["when only its handshake passes the middleware", inHandshake, ["polling"]],
     ["with the middleware in io.use", inNamespace, ["polling", "websocket"]],
+    ["while it polls, with the middleware in io.use", inNamespace, ["polling"]],
   ]) {
     it(`of socket.io closes at a revocation, ${how}`, async (t) => {
       const [browser, replica, user] = [await start(t), await start(t), newUser()];
       const io = serveSocketIo(t, replica, attach);
-      await Promise.all([browser.login(user), replica.visit(() => 1)]);
+      await browser.login(user);
       const client = await openSocketIo(t, replica, { transports, extraHeaders: cookieOf(browser) });
       assert.equal(client.greeting, user);
       await until(() => client.io.engine.transport.name === transports.at(-1));
