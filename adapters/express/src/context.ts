@@ -6,7 +6,7 @@ import { Client } from "./client";
 import { Cookies } from "./cookie";
 import { Lifetimes } from "./lifetime";
 import { OldStore } from "./old-store";
-import { demand, type SojournOptions, savesUninitialized, warnOnce } from "./options";
+import { demand, type SojournOptions, savesUninitialized, signsCookie, warnOnce } from "./options";
 import { Signer } from "./signature";
 import { UserField } from "./user";
 
@@ -28,7 +28,7 @@ export interface Context {
 
 /** It throws if a setting is missing or wrong. */
 export function contextOf(given: SojournOptions): Context {
-  const options = { ...given, saveUninitialized: savesUninitialized(given) };
+  const options = { ...given, saveUninitialized: savesUninitialized(given), signCookie: signsCookie(given) };
   const { namespace = "express", unset = "keep", log = console.error, passive = Boolean, store = {} } = options;
   const { pipelining = MAX_ITEMS, sharedLogin = false, eventAttributes = "none" } = options;
   const client = new Client(options);

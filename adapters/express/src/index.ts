@@ -55,7 +55,7 @@ export function sojourn(options: SojournOptions): SojournMiddleware {
   const context = contextOf(options ?? {});
   const { lifetimes, old, warn } = context;
   const middleware = middlewareOf(context, demandUserPath(options));
-  for (const sentence of idleOptions(options)) warn(sentence);
+  for (const sentence of idleOptions(context.options)) warn(sentence);
   void lifetimes.health().then(({ error, warning = error }) => warning && warn(warning));
   if (old) keepSweeping(context, old);
   return Object.assign(middleware, {

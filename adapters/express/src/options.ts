@@ -56,7 +56,7 @@ export interface SojournOptions {
   passive?: ((req: Request) => boolean) | undefined;
   /** The store that sessions move over from. It needs `secret`. */
   moveFrom?: MoveFrom | undefined;
-  /** Signs the cookie with `secret`, for libraries that parse it themselves. */
+  /** Signs the cookie and `req.sessionID`, for libraries that read either. It is true beside `secret` and `store`. */
   signCookie?: boolean | undefined;
   /** Which events hold the session's values: none (the default), the one that ends it, or all. */
   eventAttributes?: "none" | "final" | "all" | undefined;
@@ -86,6 +86,11 @@ export interface SojournOptions {
 /** Options with a `secret` were written for express-session, and so get its default. */
 export function savesUninitialized({ saveUninitialized, secret }: SojournOptions): boolean {
   return saveUninitialized ?? secret !== undefined;
+}
+
+/** A library that holds the store expects express-session's cookie, and ids that are secret. */
+export function signsCookie({ signCookie, secret, store }: SojournOptions): boolean {
+  return signCookie ?? Boolean(secret && (store as { get?: unknown } | undefined)?.get);
 }
 
 /** Stops the application's start-up unless a setting is usable. */

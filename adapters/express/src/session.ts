@@ -21,7 +21,7 @@ export class Session {
     this.#owner = owner;
   }
 
-  /** A name for the session that opens nothing. */
+  /** A name for the session. It is not the cookie's token. */
   get id(): string {
     return this.#owner.id;
   }

@@ -54,7 +54,7 @@ export function storeFor(visit: Visit, store: SessionStore): SessionStore {
   const names = ["get", "set", "destroy", "touch"] as const;
   const methods = names.map((name) => {
     const value = (id: string, ...rest: unknown[]): unknown =>
-      Reflect.apply(store[name], store, [(id === visit.id && visit.browser.view.session?.id) || id, ...rest]);
+      Reflect.apply(store[name], store, [(id === visit.id && visit.storedId) || id, ...rest]);
     return [name, { value, writable: true }];
   });
   return Object.create(store, Object.fromEntries(methods));
@@ -106,8 +106,9 @@ class SessionsById {
 
   /** Returns the sessions with that id, newest first. Two clicks on "Log in" leave two. */
   async #find(id: string): Promise<Stored[]> {
-    const { client, namespace } = this.context;
-    const direct = (await this.#readAsCookie(id)) ?? (/^\w{14}$/.test(id) ? await this.#call("GET", id) : undefined);
+    const { client, namespace, signer } = this.context;
+    const publicId = signer.publicIdOf(id);
+    const direct = (await this.#readAsCookie(id)) ?? (publicId && (await this.#call("GET", publicId)));
     if (direct) return [direct];
     if (isToken(id)) return [];
     const path = `/v1/browser/labelled?${new URLSearchParams({ label: namespace.label(id) })}`;

@@ -65,10 +65,15 @@ export class Visit implements SessionOwner {
   }
 
   get id(): string {
-    const { session } = this.browser.view;
-    if (!this.#earlyId && session && !this.#regenerated) return session.id;
+    if (!this.#earlyId && this.storedId && !this.#regenerated) return this.storedId;
     this.#earlyId ??= randomBytes(24).toString("base64url");
     return this.#earlyId;
+  }
+
+  /** The id by which the store finds the present session directly. */
+  get storedId(): string | undefined {
+    const { session } = this.browser.view;
+    return session && this.context.signer.sessionIdOf(session.id);
   }
 
   /** The logged-in user. One whom only another application knows is a guest here, and stays logged in there. */
@@ -192,7 +197,7 @@ export class Visit implements SessionOwner {
     const { browser } = this;
     const needed = Boolean(browser.view.visit) && browser.lastIntent !== "logout";
     // As in express-session, removing the user keeps `req.sessionID`.
-    const keptId = this.req.session && (this.#earlyId ?? (this.#regenerated ? undefined : browser.view.session?.id));
+    const keptId = this.req.session && (this.#earlyId ?? (this.#regenerated ? undefined : this.storedId));
     const ended = needed && (await browser.commit({ intent: "logout" }));
     if (ended) this.#knownUser = undefined;
     this.#earlyId = keptId || undefined;
@@ -219,7 +224,7 @@ export class Visit implements SessionOwner {
     const renews = authMethods || (stored && this.#regenerated);
     const intent = logsIn ? this.#loginIntent(userId) : renews ? "renew" : "save";
     // Only regenerate() changes `req.sessionID`. A CSRF token, or an identity provider, may hold the present one.
-    if (intent !== "save" && stored && !this.#regenerated) this.#earlyId ??= stored.id;
+    if (intent !== "save" && stored && !this.#regenerated) this.#earlyId ??= this.storedId;
     const now = this.#snapshot(session);
     const patch = logsIn ? namespace.replacement(stored?.attributes, now) : namespace.changes(this.#saved, now);
     const mayCreate = final && !this.headersLeft && this.#hasBrowser;

@@ -7,7 +7,7 @@ import express5 from "express";
 import expressSession from "express-session";
 import express4 from "express4";
 import { sojourn } from "sojourn-express";
-import { call, create, newUser, sessionsOf, start } from "./scene.mjs";
+import { call, create, newUser, sessionsOf, start, stored } from "./scene.mjs";
 
 const settings = { secret: "secret", resave: false, saveUninitialized: false, userPath: "userId" };
 const idOf = (browser) => browser.json((req) => req.sessionID);
@@ -83,11 +83,22 @@ for (const [name, setup] of Object.entries({
     });
 
     it("a library can take the id from a signed cookie", async (t) => {
-      const { browser, otherStore } = await replicas(t, { signCookie: true });
+      const { browser, otherStore } = await replicas(t);
       await browser.store({ a: 1 });
       assert.match(browser.token, /^s%3A/);
       const id = cookieParser.signedCookie(decodeURIComponent(browser.token), settings.secret);
       assert.deepEqual([(await call(otherStore, "get", id)).a, await browser.values()], [1, { a: 1 }]);
+    });
+
+    it("the store opens nothing for an id that lists and events show, which a browser could send", async (t) => {
+      const [{ browser, otherStore }, userId] = [await replicas(t, { secret: ["new", "old"] }), newUser()];
+      await browser.store({ a: 1 });
+      const shown = [(await stored(/sjn_[\w-]+/.exec(browser.token)?.[0])).id];
+      await browser.store({ userId });
+      shown.push((await sessionsOf(userId))[0]?.id);
+      if (setup.session === sojourn) for (const id of shown) assert.match(id, /^\w{14}$/);
+      for (const id of [...shown, shown[1] + "A".repeat(18)]) assert(!(await call(otherStore, "get", id)), id);
+      assert.equal((await call(otherStore, "get", await idOf(browser))).userId, userId);
     });
   });
 }
