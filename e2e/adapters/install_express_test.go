@@ -100,3 +100,20 @@ func TestTheExpressPackageInstallsAndRunsItsManual(t *testing.T) {
 	}
 	assert.Empty(t, api.Sessions("ann"))
 }
+
+func TestNpmPackBuildsTheExpressPackage(t *testing.T) {
+	t.Parallel()
+	source, err := filepath.Abs("../../adapters/express")
+	require.NoError(t, err)
+	// A clone has no dist. The tools are those of this checkout, to save their download.
+	script := `cp -R "$0/src" "$0/package.json" "$0/package-lock.json" "$0/tsconfig.json" .
+		ln -s "$0/node_modules" .
+		npm pack --dry-run --json`
+	cmd := exec.CommandContext(t.Context(), "sh", "-ec", script, source)
+	cmd.Dir = t.TempDir()
+	output, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	for _, file := range []string{"dist/index.js", "dist/index.d.ts", "dist/testing.js"} {
+		assert.Contains(t, string(output), `"path": "`+file+`"`)
+	}
+}

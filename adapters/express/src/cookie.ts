@@ -94,6 +94,18 @@ export class Cookies {
     return new Cookie(typeof cookie === "function" ? cookie(req) : cookie, this.overTls(req));
   }
 
+  /** Applies a session's stored settings. An import may have stored anything, so those that give no valid cookie are left out. */
+  restore(cookie: Cookie, stored: unknown): void {
+    for (const [setting, value] of Object.entries(stored ?? {})) {
+      const isLifetime = value === null || (typeof value === "number" && value > 0);
+      if (!Object.hasOwn(cookie, setting) || (setting === "originalMaxAge" && !isLifetime)) continue;
+      try {
+        this.header("", Object.assign(cookie.copy(), { [setting]: value }), null);
+        Reflect.set(cookie, setting, value);
+      } catch {}
+    }
+  }
+
   overTls(req: Request): boolean {
     const { proxy } = this.options;
     if ((req.socket as TLSSocket | undefined)?.encrypted) return true;

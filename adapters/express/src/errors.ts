@@ -45,5 +45,6 @@ export function messageOf(error: unknown): string {
 
 /** Wraps what an application's hook threw. */
 export function asSojournError(error: unknown): SojournError {
-  return error instanceof SojournError ? error : new SojournError(500, "invalid_value", messageOf(error));
+  if (error instanceof SojournError) return error;
+  return new SojournError(500, "invalid_value", messageOf(error).replace(/^sojourn: /, ""));
 }

@@ -1,13 +1,13 @@
 import type { Request } from "express";
 import { demand } from "./options";
 import { passportProperties } from "./passport";
-import { type SessionStore, storeFor } from "./store";
 import type { Visit } from "./visit";
 
 const VISIT = Symbol("sojourn");
 const STORE = Symbol("store");
 const PASSPORT = passportProperties(visitOf);
 
+type SessionStore = Request["sessionStore"];
 type Attached = Request & { [VISIT]: Visit; [STORE]: SessionStore };
 
 const PROPERTIES: PropertyDescriptorMap = {
@@ -29,6 +29,17 @@ const PROPERTIES: PropertyDescriptorMap = {
   },
   ...PASSPORT,
 };
+
+/** Returns the store as one request sees it, which also finds a visitor by an id that only their session holds. */
+function storeFor(visit: Visit, store: SessionStore): SessionStore {
+  const names = ["get", "set", "destroy", "touch"] as const;
+  const methods = names.map((name) => {
+    const value = (id: string, ...rest: unknown[]): unknown =>
+      Reflect.apply(store[name], store, [(id === visit.id && visit.storedId) || id, ...rest]);
+    return [name, { value, writable: true }];
+  });
+  return Object.create(store, Object.fromEntries(methods));
+}
 
 export function attach(req: Request, visit: Visit, store: SessionStore): void {
   const earlier = Object.keys(PASSPORT).filter((name) => Object.hasOwn(req, name));

@@ -4,6 +4,7 @@ import { type Snapshot, snapshotOf } from "./attributes";
 import type { Stored } from "./browser";
 import type { Context } from "./context";
 import { messageOf, SojournError } from "./errors";
+import { visitOf } from "./request";
 import { isToken } from "./signature";
 import { blankRequest, Visit } from "./visit";
 
@@ -18,6 +19,8 @@ export interface SessionStore extends EventEmitter {
   set(id: string, values: Values, done?: Done): void;
   destroy(id: string, done?: Done): void;
   touch(id: string, values: Values, done?: Done): void;
+  /** Gives the request an empty session, also after `destroy()`. */
+  generate(req: Request): void;
   regenerate(req: Request, done: Done): void;
 }
 
@@ -44,20 +47,10 @@ export function storeOf(context: Context, target: object = new EventEmitter()): 
     set: method((id, values) => sessions.set(id, values)),
     destroy: method((id) => sessions.destroy(id)),
     touch: method((id) => sessions.touch(id)),
-    regenerate: (req: Request, done: () => void) => req.session.regenerate(done),
+    generate: (req: Request) => visitOf(req).regenerate(),
+    regenerate: (req: Request, done: () => void) => visitOf(req).regenerate(done),
     ...Object.fromEntries(["all", "ids", "length", "clear"].map((name) => [name, unsupported])),
   }) as unknown as SessionStore;
-}
-
-/** Returns the store as one request sees it, which also finds a visitor by an id that only their session holds. */
-export function storeFor(visit: Visit, store: SessionStore): SessionStore {
-  const names = ["get", "set", "destroy", "touch"] as const;
-  const methods = names.map((name) => {
-    const value = (id: string, ...rest: unknown[]): unknown =>
-      Reflect.apply(store[name], store, [(id === visit.id && visit.storedId) || id, ...rest]);
-    return [name, { value, writable: true }];
-  });
-  return Object.create(store, Object.fromEntries(methods));
 }
 
 class SessionsById {

@@ -144,18 +144,19 @@ export class Visit implements SessionOwner {
 
   /** Sets `req.session` to what Sojourn holds. */
   show(view = this.browser.view): void {
-    const { namespace, user } = this.context;
+    const { cookies, namespace, user } = this.context;
     this.browser.view = view;
     const session = this.#emptySession();
     const values = namespace.read(view.session?.attributes);
     for (const [name, value] of values) {
-      if (name === "cookie") Object.assign(session.cookie, value);
-      else if (name === "id") this.#earlyId = String(value);
+      if (name === "cookie") cookies.restore(session.cookie, value);
+      else if (name === "id") this.#earlyId = typeof value === "string" ? value : undefined;
       else if (!(name in session) && name !== COOKIE_EXPIRES) Reflect.set(session, name, value);
     }
     if (view.session) {
-      const dropped = Number(values.get(COOKIE_EXPIRES));
-      session.cookie.endAt(Math.min(Date.parse(view.session.expiresAt), dropped > Date.now() ? dropped : Infinity));
+      const dropped = values.get(COOKIE_EXPIRES);
+      const kept = typeof dropped === "number" && dropped > Date.now() ? dropped : Infinity;
+      session.cookie.endAt(Math.min(Date.parse(view.session.expiresAt), kept));
     }
     this.#login = user.show(session, view);
     if (this.#login) this.#knownUser = view.session?.userId;

@@ -185,6 +185,28 @@ describe("moving over", { concurrency: true, timeout: 300_000 }, () => {
     }
   });
 
+  it("shuts no browser out for a whole record, or any other cookie, that a script imported", async (t) => {
+    const { stock, moved, records } = await deploy(t, { cookie: { maxAge: DAY } });
+    await new Tab().store(stock, { a: 1 });
+    const { cookie } = JSON.parse(await client.get((await records())[0]));
+    const unusable = { originalMaxAge: "1d", maxAge: "1d", path: "/;", domain: 7, sameSite: "no", toJSON: 1 };
+    for (const value of [cookie, unusable, { originalMaxAge: -1 }, { toString: 1 }, "text"]) {
+      const [tab, user] = [new Tab(`s%3A${randomUUID()}.signature`), newUser()];
+      const attributes = {
+        "express:cookie": value,
+        "express:id": value,
+        "express:cookie.expires": value,
+        "express:passport": { user },
+      };
+      await api("POST", "/v1/sessions/import", { body: { token: tab.token, userId: user, attributes } });
+      assert.deepEqual(await tab.ask(moved, countUp), [user, 1]);
+      const lifetime = value === cookie ? cookie.originalMaxAge : DAY;
+      assert.equal(await tab.ask(moved, (req) => req.session.cookie.originalMaxAge), lifetime);
+      await tab.ask(moved, destroy);
+      assert.deepEqual(await sessionsOf(user), []);
+    }
+  });
+
   it("answers 503, and ends nothing, while the old store is away", async (t) => {
     const own = await client.duplicate().connect();
     const { moving, moved } = await deploy(t, {}, ({ prefix }) => ({ client: own, prefix }));

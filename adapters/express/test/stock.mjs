@@ -82,6 +82,22 @@ for (const [name, setup] of Object.entries({
       assert.equal((await browser.json((req) => call(req.sessionStore, "get", req.sessionID))).a, 1);
     });
 
+    it("req.sessionStore gives a request a new session after destroy()", async (t) => {
+      const [{ browser }, userId] = [await replicas(t), newUser()];
+      for (const renew of [
+        (req) => req.sessionStore.generate(req),
+        (req) => call(req.sessionStore, "regenerate", req),
+      ]) {
+        await browser.store({ userId });
+        await browser.json(async (req) => {
+          await call(req.session, "destroy");
+          await renew(req);
+          req.session.notice = "Goodbye";
+        });
+        assert.deepEqual([await browser.values(), await sessionsOf(userId)], [{ notice: "Goodbye" }, []]);
+      }
+    });
+
     it("a library can take the id from a signed cookie", async (t) => {
       const { browser, otherStore } = await replicas(t);
       await browser.store({ a: 1 });
