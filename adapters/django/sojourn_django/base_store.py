@@ -215,9 +215,9 @@ class BaseStore(SessionBase):
             self.flush()
             self.update(values)
         if self._commit(intent if self.browser.session else "save", self._loaded(), **fields)["outcome"] != "saved":
-            self._dropped()
+            self._dropped(intent)
 
-    def _dropped(self) -> None:
+    def _dropped(self, intent: str) -> None:
         raise UpdateError
 
     def _client(self) -> Json:

@@ -183,10 +183,14 @@ class SessionStore(BaseStore):
         stored = self.get(OTP_DEVICE), self.get(SESSION_KEY)
         return bool(device and device.confirmed and stored == (device.persistent_id, str(device.user_id)))
 
-    def _dropped(self) -> None:
-        """Let a view answer. Another request has ended or replaced the session, which is no fault of this one."""
-        if not (self.request and self._scope) or self._scope.is_subclassed:
-            super()._dropped()
+    def _dropped(self, intent: str) -> None:
+        """Another request has ended or replaced the session. A view hears of that only where it would in Django.
+
+        That is in save(), if the session was live when it was read. allauth relies on it to stop a social login.
+        """
+        is_interrupted_save = intent == "save" and self.browser.session and self.browser.state != "late"
+        if is_interrupted_save or not (self.request and self._scope) or self._scope.is_subclassed:
+            super()._dropped(intent)
 
     def _client(self) -> Json:
         if not self.request:

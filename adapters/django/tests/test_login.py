@@ -3,6 +3,7 @@ from channels.auth import login as channels_login
 from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.signals import user_logged_in
+from django.contrib.sessions.backends.base import UpdateError
 from django.test import override_settings
 
 from sojourn_django import LoginRefused, SessionStore, devices
@@ -31,9 +32,25 @@ class LoginTests(Case):
             late_tab = Browser(browser.token)
             browser.log_in(self.user)
             self.assertAnswer(late_tab.store(a=1), 200)
+            self.assertAnswer(late_tab.run(lambda request: request.session.save()), 200)
             self.assertAnswer(late_tab.run(lambda request: request.session.create()), 200)
             self.assertAnswer(late_tab.run(lambda request: (auth.logout(request), request.session.save())), 200)
             self.assertEqual((browser.user(), browser.read("a")), (self.user.pk, "absent"))
+
+    def test_save_tells_a_view_that_the_session_has_ended_since_its_read(self):
+        def log_out():
+            SessionStore(self.client.token).flush()
+
+        for save in (SessionStore.save, async_to_sync(SessionStore.asave)):
+
+            def view(request, save=save):
+                request.session["state"] = "used"
+                with self.assertRaises(UpdateError):
+                    save(request.session)
+
+            for begin in (lambda: self.client.store(cart=1), lambda: self.client.log_in(self.user)):
+                begin()
+                self.assertAnswer(self.client.run_around(log_out, view), 200)
 
     def test_another_user_inherits_nothing(self):
         self.client.log_in(new_user())
@@ -158,6 +175,14 @@ class LoginTests(Case):
             self.client.run(view)
             self.assertIsNone(record_of(token))
             self.assertIsNone(self.client.user())
+
+    @override_settings(SESSION_COOKIE_DOMAIN=".example.org", SESSION_COOKIE_PATH="/shop/")
+    def test_a_logout_deletes_the_cookie_of_the_configured_domain_and_path(self):
+        self.client.log_in(self.user)
+        response = self.client.run(auth.logout)
+        cookie = response.cookies["sessionid"]
+        self.assertEqual((cookie["max-age"], cookie["domain"], cookie["path"]), (0, ".example.org", "/shop/"))
+        self.assertEqual(response["Vary"], "Cookie")
 
     def test_a_logout_counts_although_its_view_fails(self):
         self.client.log_in(self.user)
