@@ -36,7 +36,7 @@ public final class DryRunAutoConfiguration {
             ObjectProvider<AttributeSerializer> serializer, ObjectProvider<UserMapper> users) {
         AttributeCodec codec = new AttributeCodec(properties.namespace(),
                 serializer.getIfAvailable(() -> new FilteredJavaSerializer(properties.allowedClasses(), context.getClassLoader())));
-        return new DryRun(SojournAutoConfiguration.oldStore(context), codec, users.getIfAvailable(() -> new UserMapper() { }),
+        return new DryRun(SojournAutoConfiguration.oldStore(context), codec, users.getIfAvailable(DefaultUserMapper::new),
                 new LifetimeCheck(api, properties.policy()), properties.moveOverRate());
     }
 

@@ -147,7 +147,9 @@ class MovingStore implements SessionStore {
         if (finished && !old.hasStandby()) {
             return List.of();
         }
-        try (Stream<String> ids = old.candidatesOf(settings.users().toPrincipalName(userId))) {
+        // The old index is by name, and a digest does not lead back to one.
+        boolean isDigest = DefaultUserMapper.isDigest(userId);
+        try (Stream<String> ids = isDigest ? old.ids() : old.candidatesOf(settings.users().toPrincipalName(userId))) {
             return ids.distinct().flatMap(id -> Stream.ofNullable(old.find(id)))
                     .filter(entry -> userId.equals(mover.userIdOf(entry.session()))).toList();
         }

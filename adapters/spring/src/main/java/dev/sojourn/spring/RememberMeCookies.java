@@ -2,6 +2,7 @@ package dev.sojourn.spring;
 
 import jakarta.servlet.http.HttpServletRequest;
 import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Comparator;
@@ -9,7 +10,6 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.jspecify.annotations.Nullable;
-import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.context.ApplicationListener;
 import org.springframework.security.authentication.RememberMeAuthenticationToken;
 import org.springframework.security.authentication.event.InteractiveAuthenticationSuccessEvent;
@@ -43,11 +43,19 @@ final class RememberMeCookies implements ApplicationListener<InteractiveAuthenti
             all.add(services);
             remote.rememberSeconds = Math.max(remote.rememberSeconds, SessionSettings.seconds(validityOf(services)));
             if (services instanceof PersistentTokenBasedRememberMeServices) {
-                DirectFieldAccessor fields = new DirectFieldAccessor(services);
-                fields.setPropertyValue("tokenRepository",
-                        new RememberMeTokens((PersistentTokenRepository) fields.getPropertyValue("tokenRepository")));
+                wrapTokenRepositories(services);
             }
         }
+    }
+
+    /** Spring's field is private, so a subclass often keeps the repository in a field of its own too. */
+    private static void wrapTokenRepositories(AbstractRememberMeServices services) {
+        ReflectionUtils.doWithFields(services.getClass(), field -> {
+            ReflectionUtils.makeAccessible(field);
+            if (field.get(services) instanceof PersistentTokenRepository repository) {
+                field.set(services, new RememberMeTokens(repository));
+            }
+        }, field -> field.getType() == PersistentTokenRepository.class && !Modifier.isStatic(field.getModifiers()));
     }
 
     /**

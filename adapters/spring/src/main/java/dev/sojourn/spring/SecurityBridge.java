@@ -39,6 +39,10 @@ interface SecurityBridge {
         return null;
     }
 
+    default @Nullable Object principalOf(@Nullable Object context) {
+        return null;
+    }
+
     /** Returns what makes a security context for a user whom another application has logged in, or null if nothing can. */
     default @Nullable Function<String, @Nullable Object> userLookup() {
         return null;

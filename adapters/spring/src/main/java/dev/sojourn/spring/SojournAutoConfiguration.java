@@ -75,7 +75,7 @@ public final class SojournAutoConfiguration {
         Duration timeout = BootSettings.declaredTimeout(context).orElseGet(boot::timeout);
         SessionSettings settings = new SessionSettings(timeout, saveMode != SaveMode.ON_SET_ATTRIBUTE,
                 new AttributeCodec(properties.namespace(), serializer.getIfAvailable(this::defaultSerializer)),
-                users.getIfAvailable(() -> new UserMapper() { }), security.getIfAvailable(() -> new SecurityBridge() { }), transport);
+                users.getIfAvailable(DefaultUserMapper::new), security.getIfAvailable(() -> new SecurityBridge() { }), transport);
         SessionStore store = switch (properties.moveOver()) {
             case NONE, DRY_RUN -> remote;
             case STANDBY -> new StandbyStore(oldStore(context), remote, settings);

@@ -39,6 +39,7 @@ public final class SojournSession implements Session {
     private String id;
     private @Nullable Instant accessedAt;
     private @Nullable String shownUserId;
+    private @Nullable Object shownPrincipal;
     private @Nullable String contextName;
     private boolean ended;
 
@@ -120,7 +121,10 @@ public final class SojournSession implements Session {
         Object context = decode(CONTEXT);
         Object principal = decode(PRINCIPAL);
         boolean readable = (context != null || json(CONTEXT) == null) && (principal != null || json(PRINCIPAL) == null);
-        boolean agrees = readable && Objects.equals(userId, settings.userIdOf(principal, context));
+        String named = settings.userIdOf(principal, context);
+        // A digest comes from the principal's toString(), which can differ each time that the principal is read.
+        boolean bothDigests = DefaultUserMapper.isDigest(userId) && DefaultUserMapper.isDigest(named);
+        boolean agrees = readable && (Objects.equals(userId, named) || bothDigests);
         if (!agrees) {
             boolean looksUp = arrival.shared() && userId != null && readable
                     && (context == null || settings.security().nameOf(context) != null);
@@ -130,6 +134,7 @@ public final class SojournSession implements Session {
         values.put(CONTEXT, context);
         values.put(PRINCIPAL, agrees ? principal : null);
         contextName = settings.security().nameOf(context);
+        shownPrincipal = settings.security().principalOf(context);
         shownUserId = agrees || context != null || writer.request == null ? userId : null;
     }
 
@@ -233,9 +238,12 @@ public final class SojournSession implements Session {
         return userTouched && !Objects.equals(namedUserId(), getUserId());
     }
 
-    /** Returns the user that the changed attributes name. */
+    /** Returns the user that the changed attributes name. A principal without a name keeps its digest while it stays equal. */
     @Nullable String namedUserId() {
-        return settings.userIdOf(values.get(PRINCIPAL), values.get(CONTEXT));
+        String named = settings.userIdOf(values.get(PRINCIPAL), values.get(CONTEXT));
+        boolean keepsDigest = DefaultUserMapper.isDigest(named) && DefaultUserMapper.isDigest(shownUserId)
+                && shownPrincipal != null && shownPrincipal.equals(settings.security().principalOf(values.get(CONTEXT)));
+        return keepsDigest ? shownUserId : named;
     }
 
     String userIdOf(String principalName) {
@@ -253,6 +261,7 @@ public final class SojournSession implements Session {
         SojournSession next = new SojournSession(settings, writer, null);
         next.loadLogin();
         next.shownUserId = shownUserId();
+        next.shownPrincipal = shownPrincipal;
         return next;
     }
 
@@ -318,6 +327,7 @@ public final class SojournSession implements Session {
 
     void afterLogin() {
         shownUserId = getUserId();
+        shownPrincipal = settings.security().principalOf(values.get(CONTEXT));
         values.keySet().removeIf(name -> !touched.contains(name) && json(name) == null);
     }
 

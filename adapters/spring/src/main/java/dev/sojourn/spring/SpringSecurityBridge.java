@@ -56,6 +56,12 @@ record SpringSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectP
         return TRUST.isAuthenticated(authentication) ? authentication.getName() : null;
     }
 
+    @Override
+    public @Nullable Object principalOf(@Nullable Object context) {
+        return context instanceof SecurityContext security && security.getAuthentication() != null
+                ? security.getAuthentication().getPrincipal() : null;
+    }
+
     /** Spring Security 7 names each factor by an authority, such as FACTOR_OTT. */
     @Override
     public Login loginOf(Object context, @Nullable Object checked) {

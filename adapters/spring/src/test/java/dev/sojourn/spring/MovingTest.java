@@ -229,6 +229,18 @@ class MovingTest {
     }
 
     @Test
+    void aRevocationFindsAPrincipalWithoutANameInTheIndexedRepository() {
+        NamelessPrincipalTest.Account account = new NamelessPrincipalTest.Account(user, "secret");
+        application.withUserConfiguration(Annotated.class).withPropertyValues("sojourn.move-over=standby").run(context -> {
+            String cookie = Servers.tokenAfter(context, null,
+                    request -> request.getSession().setAttribute(SessionSettings.CONTEXT, NamelessPrincipalTest.contextOf(account)));
+            assertThat(context.getBean(SojournSessionRepository.class).findByPrincipalName(account.toString())).hasSize(1);
+            context.getBean(SojournDevices.class).logOutUser(account.toString());
+            Servers.serve(context, cookie, Servers.page(request -> assertThat(request.getSession(false)).isNull()));
+        });
+    }
+
+    @Test
     void aSessionThatDoesNotFitMovesWithoutItsLargestValueAndLogsInAndOut(CapturedOutput log) {
         String cookie = oldCookie(application, "x".repeat(70_000));
         application.withPropertyValues("sojourn.move-over=import").run(context -> {

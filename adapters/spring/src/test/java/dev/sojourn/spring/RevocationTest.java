@@ -33,6 +33,8 @@ import org.springframework.security.oauth2.client.registration.InMemoryClientReg
 import org.springframework.security.web.SecurityFilterChain;
 import org.springframework.security.web.access.intercept.AuthorizationFilter;
 import org.springframework.security.web.authentication.rememberme.InMemoryTokenRepositoryImpl;
+import org.springframework.security.web.authentication.rememberme.PersistentTokenBasedRememberMeServices;
+import org.springframework.security.web.authentication.rememberme.PersistentTokenRepository;
 import org.springframework.security.web.authentication.switchuser.SwitchUserFilter;
 import org.springframework.session.security.SpringSessionBackedSessionRegistry;
 import org.springframework.session.security.web.authentication.SpringSessionRememberMeServices;
@@ -47,6 +49,16 @@ class RevocationTest {
     private static OpenIdProvider provider;
     private static List<ConfigurableApplicationContext> replicas;
     private static int[] ports;
+
+    /** Hides Spring's private field with one of the same name, as applications do to reach the repository. */
+    private static final class OwnRememberMe extends PersistentTokenBasedRememberMeServices {
+
+        private final PersistentTokenRepository tokenRepository = TOKENS;
+
+        OwnRememberMe(UserDetailsService users) {
+            super("persistent", users, TOKENS);
+        }
+    }
 
     @EnableAutoConfiguration
     @RestController
@@ -96,6 +108,12 @@ class RevocationTest {
             filter.setTargetUrl("/support/me");
             filter.afterPropertiesSet();
             return formLogin(http, "/support").addFilterAfter(filter, AuthorizationFilter.class).build();
+        }
+
+        @Bean
+        @Order(6)
+        SecurityFilterChain subclass(HttpSecurity http, UserDetailsService users) throws Exception {
+            return formLogin(http, "/subclass").rememberMe(remember -> remember.rememberMeServices(new OwnRememberMe(users))).build();
         }
 
         @Bean
@@ -168,7 +186,7 @@ class RevocationTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"/hash, lock", "/hash, revoke", "/persistent, lock", "/persistent, revoke"})
+    @CsvSource({"/hash, lock", "/hash, revoke", "/persistent, lock", "/persistent, revoke", "/subclass, revoke"})
     void aRememberMeCookieFromBeforeARevocationIsRefusedAndANewOneWorks(String area, String how) throws Exception {
         Browser browser = remembering(loggedIn(area, user).cookies.get("remember-me"));
         assertThat(browser.get(area + "/me").body()).isEqualTo(user);
