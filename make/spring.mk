@@ -1,4 +1,4 @@
-.PHONY: test-spring-adapter test-spring-adapter-slow lint-spring app-spring package-spring
+.PHONY: test-spring-adapter test-spring-adapter-slow test-spring-boot4 lint-spring app-spring package-spring
 
 SPRING := adapters/spring
 SPRING_APP := e2e/adapters/apps/spring
@@ -14,6 +14,13 @@ test-slow: test-spring-adapter-slow
 test-spring-adapter-slow: build ## The starter's tests that wait long
 	@scripts/need redis-server java mvn
 	SOJOURN_BINARY='$(CURDIR)/bin/sojourn' $(MAVEN) --file $(SPRING) test -Dgroups=slow
+
+# The starter uses private fields of Spring's, which may differ between its versions.
+test-slow: test-spring-boot4
+test-spring-boot4: build ## Run the starter's tests on Boot 4
+	@scripts/need redis-server java mvn
+	$(MAVEN) --quiet --file $(SPRING) test-compile
+	SOJOURN_BINARY='$(CURDIR)/bin/sojourn' $(MAVEN) --file $(SPRING)/boot4 surefire:test
 
 # The compiler is the type checker, and its warnings are errors.
 lint-spring:

@@ -34,6 +34,7 @@ import org.springframework.aop.target.HotSwappableTargetSource;
 import org.springframework.security.core.context.SecurityContext;
 import org.springframework.security.core.context.SecurityContextImpl;
 import org.springframework.security.web.authentication.preauth.PreAuthenticatedAuthenticationToken;
+import org.springframework.test.util.ReflectionTestUtils;
 import org.springframework.validation.BeanPropertyBindingResult;
 import org.springframework.web.filter.RequestContextFilter;
 import org.springframework.web.servlet.FlashMap;
@@ -57,6 +58,14 @@ class AttributesTest {
 
     private static AttributeCodec codec(String... allowed) {
         return new AttributeCodec("spring", new FilteredJavaSerializer(List.of(allowed), AttributesTest.class.getClassLoader()));
+    }
+
+    /** Returns a loaded collection of an entity. Hibernate's own constructor for that needs a database session. */
+    static PersistentSet<String> jpaSetOf(String element) {
+        PersistentSet<String> loaded = new PersistentSet<>();
+        ReflectionTestUtils.setField(loaded, "set", new HashSet<>(Set.of(element)));
+        ReflectionTestUtils.setField(loaded, "initialized", true);
+        return loaded;
     }
 
     @Test
@@ -85,7 +94,7 @@ class AttributesTest {
         errors.rejectValue("item", "soldOut");
         FlashMap flash = new FlashMap();
         flash.put("errors", errors);
-        PersistentSet<String> roles = new PersistentSet<>(null, new HashSet<>(Set.of("ADMIN")));
+        PersistentSet<String> roles = jpaSetOf("ADMIN");
         KeyStore trusted = KeyStore.getInstance(new File(System.getProperty("java.home"), "lib/security/cacerts"), (char[]) null);
         X509Certificate certificate = (X509Certificate) trusted.getCertificate(trusted.aliases().nextElement());
         SecurityContext login = new SecurityContextImpl(new PreAuthenticatedAuthenticationToken(Servers.newUser(), certificate, List.of()));

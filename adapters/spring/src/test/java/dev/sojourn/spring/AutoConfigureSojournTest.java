@@ -4,8 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Test;
-import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
-import org.springframework.boot.autoconfigure.session.SessionAutoConfiguration;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.test.context.SpringBootTest;
 import org.springframework.context.ApplicationContext;
 import org.springframework.security.core.session.SessionRegistry;
@@ -16,7 +15,7 @@ import org.springframework.security.core.session.SessionRegistry;
 @AutoConfigureSojourn
 class AutoConfigureSojournTest {
 
-    @ImportAutoConfiguration({SojournAutoConfiguration.class, MemorySessionsAutoConfiguration.class, SessionAutoConfiguration.class})
+    @EnableAutoConfiguration
     static class Shop {
     }
 

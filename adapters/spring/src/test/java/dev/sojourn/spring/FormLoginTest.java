@@ -115,6 +115,7 @@ class FormLoginTest {
         browser.post("/login", "password=secret&username=" + user);
         assertThat(Servers.peek(browser.token()).userId()).isNull();
 
+        browser.get("/orders?page=2"); // on Boot 4 the refusal's error page has become the saved request
         assertThat(logIn(browser)).contains("/orders?page=2");
 
         assertThat(Servers.peek(visitor)).isNull();

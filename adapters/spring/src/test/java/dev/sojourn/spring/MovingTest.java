@@ -15,21 +15,17 @@ import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.Base64;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import javax.management.BadAttributeValueExpException;
-import org.hibernate.collection.spi.PersistentSet;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
-import org.springframework.boot.autoconfigure.data.redis.RedisAutoConfiguration;
 import org.springframework.boot.test.context.runner.WebApplicationContextRunner;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
@@ -82,9 +78,9 @@ class MovingTest {
     /** Runs when an importer has read an entry and asks for its user, just before the import. */
     private final AtomicReference<Callable<?>> duringImport = new AtomicReference<>();
     private final WebApplicationContextRunner application = Servers.application()
-            .withConfiguration(AutoConfigurations.of(RedisAutoConfiguration.class))
+            .withConfiguration(Servers.autoConfigurations("Redis|DataRedis"))
             .withPropertyValues("spring.data.redis.host=127.0.0.1", "spring.data.redis.port=" + Servers.REDIS_PORT,
-                    "spring.session.redis.namespace=shop[" + user + "]");
+                    "spring.session.redis.namespace=shop[" + user + "]", "spring.session.data.redis.namespace=shop[" + user + "]");
 
     /** Stores a session with Spring Session itself, and returns its cookie. */
     private String oldCookie(WebApplicationContextRunner stock, Object cart) {
@@ -231,7 +227,7 @@ class MovingTest {
     @Test
     void aRevocationFindsAPrincipalWithoutANameInTheIndexedRepository() {
         NamelessPrincipalTest.Account account = new NamelessPrincipalTest.Account(user, "secret");
-        application.withUserConfiguration(Annotated.class).withPropertyValues("sojourn.move-over=standby").run(context -> {
+        application.withPropertyValues("spring.session.redis.repository-type=indexed", "sojourn.move-over=standby").run(context -> {
             String cookie = Servers.tokenAfter(context, null,
                     request -> request.getSession().setAttribute(SessionSettings.CONTEXT, NamelessPrincipalTest.contextOf(account)));
             assertThat(context.getBean(SojournSessionRepository.class).findByPrincipalName(account.toString())).hasSize(1);
@@ -295,7 +291,7 @@ class MovingTest {
     @Test
     void onStandbyValuesNeedNotFitInSojourn() {
         SecurityContext login = new SecurityContextImpl(UsernamePasswordAuthenticationToken.authenticated(
-                new User(user, "", List.of()), new PersistentSet<>(null, new HashSet<>(Set.of("x".repeat(70_000)))), List.of()));
+                new User(user, "", List.of()), AttributesTest.jpaSetOf("x".repeat(70_000)), List.of()));
         onStandby(application, (context, store) -> {
             String cookie = Servers.tokenAfter(context, null, request -> request.getSession().setAttribute(SessionSettings.CONTEXT, login));
             assertThat(attribute(context, cookie, SessionSettings.CONTEXT)).isEqualTo(login);

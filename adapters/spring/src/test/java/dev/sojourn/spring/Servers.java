@@ -22,8 +22,9 @@ import java.util.Objects;
 import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
+import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
-import org.springframework.boot.autoconfigure.session.SessionAutoConfiguration;
+import org.springframework.boot.context.annotation.ImportCandidates;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.context.properties.source.MapConfigurationPropertySource;
 import org.springframework.boot.test.context.runner.WebApplicationContextRunner;
@@ -34,6 +35,7 @@ import org.springframework.security.authentication.UsernamePasswordAuthenticatio
 import org.springframework.security.core.context.SecurityContext;
 import org.springframework.security.core.context.SecurityContextImpl;
 import org.springframework.session.web.http.SessionRepositoryFilter;
+import org.springframework.util.ClassUtils;
 
 /** The real servers that all tests share. They end with the JVM. */
 final class Servers {
@@ -62,8 +64,15 @@ final class Servers {
     /** Returns an application that has nothing but the starter and its two settings. */
     static WebApplicationContextRunner application() {
         return new WebApplicationContextRunner()
-                .withConfiguration(AutoConfigurations.of(SojournAutoConfiguration.class, SessionAutoConfiguration.class))
+                .withConfiguration(autoConfigurations("Sojourn|Session|SessionDataRedis"))
                 .withPropertyValues("sojourn.url=" + URL, "sojourn.api-key=dev", "sojourn.timeout=20s");
+    }
+
+    /** Finds auto-configurations by a pattern for their names, because Boot 3 and 4 keep them in different packages. */
+    static AutoConfigurations autoConfigurations(String names) {
+        return AutoConfigurations.of(ImportCandidates.load(AutoConfiguration.class, null).getCandidates().stream()
+                .filter(name -> name.matches(".*\\.(" + names + ")AutoConfiguration"))
+                .map(name -> ClassUtils.resolveClassName(name, null)).toArray(Class<?>[]::new));
     }
 
     static String newUser() {

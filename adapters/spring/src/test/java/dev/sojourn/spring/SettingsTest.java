@@ -11,8 +11,6 @@ import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.springframework.boot.actuate.health.HealthIndicator;
-import org.springframework.boot.actuate.health.Status;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
 import org.springframework.context.annotation.Bean;
@@ -64,14 +62,14 @@ class SettingsTest {
     void aKeyFileAndAnAddressWorkAsPeopleSaveThem(@TempDir Path directory) throws IOException {
         Path file = Files.writeString(directory.resolve("key"), "\uFEFFdev\r\n");
         Servers.application().withPropertyValues("sojourn.api-key=", "sojourn.api-key-file=" + file, "sojourn.url=" + Servers.URL + "/")
-                .run(context -> assertThat(context.getBean(HealthIndicator.class).health().getStatus()).isEqualTo(Status.UP));
+                .run(context -> assertThat(Health.of(context).status()).isEqualTo("UP"));
     }
 
     @Test
     void healthIsDownWithAWrongKeyOrNoApi() {
         for (String setting : List.of("sojourn.api-key=wrong", "sojourn.url=http://127.0.0.1:" + Servers.freePort())) {
             Servers.application().withPropertyValues(setting)
-                    .run(context -> assertThat(context.getBean(HealthIndicator.class).health().getStatus()).isEqualTo(Status.DOWN));
+                    .run(context -> assertThat(Health.of(context).status()).isEqualTo("DOWN"));
         }
     }
 

@@ -16,16 +16,14 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
-import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
-import org.springframework.boot.autoconfigure.data.redis.RedisAutoConfiguration;
-import org.springframework.boot.autoconfigure.session.SessionAutoConfiguration;
-import org.springframework.boot.autoconfigure.web.servlet.DispatcherServletAutoConfiguration;
-import org.springframework.boot.autoconfigure.web.servlet.ServletWebServerFactoryAutoConfiguration;
-import org.springframework.boot.autoconfigure.websocket.servlet.WebSocketServletAutoConfiguration;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.security.config.annotation.web.builders.HttpSecurity;
+import org.springframework.security.web.SecurityFilterChain;
 import org.springframework.web.socket.config.annotation.EnableWebSocket;
 import org.springframework.web.socket.config.annotation.EnableWebSocketMessageBroker;
 import org.springframework.web.socket.config.annotation.StompEndpointRegistry;
@@ -45,11 +43,15 @@ class SocketsTest {
     private final String user = Servers.newUser();
 
     @Configuration(proxyBeanMethods = false)
-    @ImportAutoConfiguration({SojournAutoConfiguration.class, SessionAutoConfiguration.class, RedisAutoConfiguration.class,
-        ServletWebServerFactoryAutoConfiguration.class, DispatcherServletAutoConfiguration.class, WebSocketServletAutoConfiguration.class})
+    @EnableAutoConfiguration
     @EnableWebSocket
     @EnableWebSocketMessageBroker
     static class Chat implements WebSocketConfigurer, WebSocketMessageBrokerConfigurer {
+
+        @Bean
+        SecurityFilterChain openSockets(HttpSecurity http) throws Exception {
+            return http.securityMatcher("/admin/**").build();
+        }
 
         @Override
         public void registerWebSocketHandlers(WebSocketHandlerRegistry registry) {
