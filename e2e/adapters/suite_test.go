@@ -17,6 +17,20 @@ func TestMain(m *testing.M) { harness.Main(m) }
 // frameworks names the folders in apps. Each name is also the default namespace of that application's attributes.
 var frameworks = []string{"spring", "express", "django", "go"}
 
+// feature is something that only some frameworks have.
+type feature []string
+
+func (f feature) isIn(framework string) bool { return f == nil || slices.Contains(f, framework) }
+
+var features = struct{ stockStore, sessionLifetime, sessionID, rememberMe, impersonation, socket feature }{
+	stockStore:      feature{"spring", "express", "django"},
+	sessionLifetime: feature{"spring", "express", "django", "go"},
+	sessionID:       feature{"spring", "express", "django"},
+	rememberMe:      feature{"spring"},
+	impersonation:   feature{"spring"},
+	socket:          feature{},
+}
+
 type testCase struct {
 	name string
 	run  func(*testing.T, scene)
