@@ -3,6 +3,7 @@
 package adapters
 
 import (
+	"fmt"
 	"net/url"
 	"strconv"
 	"strings"
@@ -40,7 +41,7 @@ func aPageCostsOneRead(t *testing.T, s scene) {
 func aWriteSendsOnlyWhatChanged(t *testing.T, s scene) {
 	b := s.loggedIn()
 	saveOf := func(p page) callItem {
-		calls := s.proxy.during(func() { b.wantCookieKept(b.send(p), 204) })
+		calls := s.proxy.during(func() { b.wantSameCookie(b.send(p), 204) })
 		require.Equal(t, []string{readCall, commitCall}, routesOf(calls), p.path)
 		require.Equal(t, "save", calls[1].items()[0].Intent)
 		return calls[1].items()[0]
@@ -128,4 +129,30 @@ func aBadValueFailsWithItsName(_ *testing.T, s scene) {
 			assert.Equal(t, seen{s.user, theCart}, b.me())
 		})
 	}
+}
+
+// fill stores values until not even a tiny one fits.
+func (b *browser) fill() {
+	b.t.Helper()
+	for size := 1 << 15; size > 0; size /= 2 {
+		for i := 0; b.open(setPage(fmt.Sprintf("my_%d_%d", size, i), textOfSize(size))).Status == 204; i++ {
+			require.Less(b.t, i, 100, "the session has no limit")
+		}
+	}
+}
+
+func aFullSessionCanLogInAndOut(t *testing.T, s scene) {
+	b := s.visitor()
+	for _, p := range []page{loginPage(s.user), loginPage(s.user), changeID} {
+		b.fill()
+		require.Greater(t, len(b.send(mePage).Want(200).Body), 55_000)
+		b.open(p).Want(204)
+		me := b.me()
+		assert.Equal(t, s.user, me.User)
+		assert.Subset(t, me.Attributes, theCart, "only the largest values may be left behind")
+	}
+	b.fill()
+	b.open(logoutPage).Want(204)
+	assert.Empty(t, b.token)
+	assert.Empty(t, s.sojourn.Sessions(s.user))
 }

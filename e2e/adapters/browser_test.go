@@ -140,6 +140,14 @@ func (b browser) wantCookieKept(answer harness.Response, status int) {
 	require.Empty(b.t, cookiesSetBy(answer.Want(status)), "the browser may hold a newer cookie by now")
 }
 
+// wantSameCookie requires an answer with this status that at most sends the browser's cookie again.
+func (b browser) wantSameCookie(answer harness.Response, status int) {
+	b.t.Helper()
+	before := b.token
+	b.receive(answer.Want(status))
+	require.Equal(b.t, before, b.token)
+}
+
 // seen is the session as an application shows it.
 type seen struct {
 	User       string
@@ -196,6 +204,18 @@ func startHoldServer(t *testing.T) *holdServer {
 // The function that it returns lets the request go on, and waits for the answer.
 func (h *holdServer) hold(b *browser, p page) (finish func() harness.Response) {
 	b.t.Helper()
+	try := h.holdAndTry(b, p)
+	return func() harness.Response {
+		b.t.Helper()
+		answer, err := try()
+		require.NoError(b.t, err)
+		return answer
+	}
+}
+
+// holdAndTry is hold for a request whose answer may break off.
+func (h *holdServer) holdAndTry(b *browser, p page) (finish func() (harness.Response, error)) {
+	b.t.Helper()
 	name, arrived, released, answered := rand.Text(), make(chan struct{}), make(chan struct{}), make(chan struct{})
 	release := sync.OnceFunc(func() { close(released) })
 	b.t.Cleanup(release)
@@ -215,11 +235,9 @@ func (h *holdServer) hold(b *browser, p page) (finish func() harness.Response) {
 	case <-answered:
 		b.t.Fatalf("%s was not held: status %d, error %v", p.path, answer.Status, err)
 	}
-	return func() harness.Response {
-		b.t.Helper()
+	return func() (harness.Response, error) {
 		release()
 		<-answered
-		require.NoError(b.t, err)
-		return answer
+		return answer, err
 	}
 }

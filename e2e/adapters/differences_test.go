@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -21,7 +22,7 @@ type listedDifference struct {
 	difference
 
 	steps    *regexp.Regexp
-	occurred bool
+	occurred atomic.Bool
 }
 
 // differenceList holds the rows of differences.md for one framework.
@@ -66,7 +67,8 @@ func (l differenceList) requireListed(t *testing.T, differences []difference) {
 		listed := false
 		for _, row := range l.rows {
 			if row.steps.MatchString(found.step) && row.difference == (difference{row.step, found.fact, found.stock, found.sojourn}) {
-				row.occurred, listed = true, true
+				row.occurred.Store(true)
+				listed = true
 			}
 		}
 		if !listed {
@@ -78,7 +80,7 @@ func (l differenceList) requireListed(t *testing.T, differences []difference) {
 func (l differenceList) requireAllOccurred(t *testing.T) {
 	t.Helper()
 	for _, row := range l.rows {
-		if !row.occurred {
+		if !row.occurred.Load() {
 			t.Errorf("differences.md lists what no longer occurs: %s", l.format(row.difference))
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// scenario is a visit that TestAgainstStock plays on both stores.
+// scenario is a visit that compareWithStock plays on both stores.
 type scenario struct {
 	name  string
 	needs feature
@@ -179,9 +179,10 @@ var scenarios = []scenario{
 		for _, late := range []page{mePage, notePage, changeID, logoutPage} {
 			for _, first := range []page{setPage("my_first", "1"), loginPage("bob"), changeID, logoutPage} {
 				b := r.user("alice")
-				finish := r.app.holds.hold(b, late)
+				finish := r.app.holds.holdAndTry(b, late)
 				b.open(first).Want(204)
-				r.note(late.path+" after "+first.path, b, finish())
+				answer, _ := finish() // one that breaks off has the status 0
+				r.note(late.path+" after "+first.path, b, answer)
 			}
 		}
 	}},

@@ -3,8 +3,8 @@
 package adapters
 
 import (
-	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,72 +13,57 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )
 
-const (
-	monthSeconds = 30 * 24 * 60 * 60
-	// shortSeconds is a lifetime whose end a scenario waits for.
-	shortSeconds = 8
-)
-
-func lifetimeSetting(seconds int) string { return "LIFETIME_SECONDS=" + strconv.Itoa(seconds) }
+// shortSeconds is a lifetime whose end a scenario waits for.
+const shortSeconds = 8
 
 // appPair is one application with the same settings, on its stock store and on Sojourn.
 type appPair struct{ stock, sojourn *runningApp }
 
-func startAppPair(t *testing.T, framework string, api harness.API, redisURL string, env ...string) appPair {
+// withStock starts the same application on its stock store.
+func (a *runningApp) withStock(t *testing.T, redisURL string, env ...string) appPair {
 	t.Helper()
-	sojourn := startApplication(t, framework, api, firstKey, env...)
-	stock := *sojourn
+	stock := *a
 	stock.url, stock.process = stock.launch(t, append(env, "STORE=stock", "STOCK_REDIS_URL="+redisURL)...)
 	stock.awaitReady(t)
-	sojourn.awaitReady(t)
-	return appPair{&stock, sojourn}
+	a.awaitReady(t)
+	return appPair{&stock, a}
 }
 
-// TestAgainstStock plays each scenario on both stores. They may differ only as differences.md says.
-func TestAgainstStock(t *testing.T) {
-	t.Parallel()
-	for _, framework := range features.stockStore {
-		t.Run(framework, func(t *testing.T) {
-			t.Parallel()
-			api, redisURL := startSojournWithoutPolicy(t), redistest.Start(t, redistest.Options{}).URL
-			byDefault := startAppPair(t, framework, api, redisURL)
-			forAMonth := startAppPair(t, framework, api, redisURL, lifetimeSetting(monthSeconds))
-			short := byDefault // the scenarios give each login its lifetime
-			if !features.sessionLifetime.isIn(framework) {
-				short = startAppPair(t, framework, api, redisURL, lifetimeSetting(shortSeconds))
-			}
+// compareWithStock plays each scenario on both stores, which may differ only as differences.md says.
+// It is given the instance whose lifetime is a month, and starts the others.
+func compareWithStock(t *testing.T, app *runningApp) {
+	redisURL := redistest.Start(t, redistest.Options{}).URL
+	startPair := func(env ...string) appPair {
+		return app.startInstance(t, firstKey, env...).withStock(t, redisURL, env...)
+	}
+	forAMonth, byDefault := app.withStock(t, redisURL, lifetimeSetting(monthSeconds)), startPair()
+	short := byDefault // the scenarios give each login its lifetime
+	if !features.sessionLifetime.isIn(app.framework) {
+		short = startPair(lifetimeSetting(shortSeconds))
+	}
 
-			intended, complete := readDifferences(t, framework), true
-			var mu sync.Mutex
-			play := func(setting string, pair appPair, s scenario) {
-				if !s.needs.isIn(framework) {
-					return
-				}
-				finished := false
-				t.Run(setting+"/"+s.name, func(t *testing.T) {
-					differences := compare(t, pair, s)
-					mu.Lock()
-					defer mu.Unlock()
-					intended.requireListed(t, differences)
-					finished = true
-				})
-				mu.Lock()
-				defer mu.Unlock()
-				complete = complete && finished
-			}
-			for _, s := range scenarios {
-				play("default lifetime", byDefault, s)
-				play("a month", forAMonth, s)
-			}
-			var waiting sync.WaitGroup
-			for _, s := range expiryScenarios {
-				waiting.Go(func() { play("seconds", short, s) })
-			}
-			waiting.Wait()
-			if complete { // -run may have left scenarios out
-				intended.requireAllOccurred(t)
-			}
-		})
+	intended := readDifferences(t, app.framework)
+	var unfinished atomic.Int64 // -run may leave scenarios out
+	play := func(setting string, pair appPair, s scenario) {
+		if s.needs.isIn(app.framework) {
+			unfinished.Add(1)
+			t.Run(s.name+", "+setting, func(t *testing.T) {
+				intended.requireListed(t, compare(t, pair, s))
+				unfinished.Add(-1)
+			})
+		}
+	}
+	for _, s := range scenarios {
+		play("default lifetime", byDefault, s)
+		play("a month", forAMonth, s)
+	}
+	var waiting sync.WaitGroup
+	for _, s := range expiryScenarios {
+		waiting.Go(func() { play("seconds", short, s) })
+	}
+	waiting.Wait()
+	if unfinished.Load() == 0 {
+		intended.requireAllOccurred(t)
 	}
 }
 

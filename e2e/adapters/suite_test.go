@@ -22,13 +22,14 @@ type feature []string
 
 func (f feature) isIn(framework string) bool { return f == nil || slices.Contains(f, framework) }
 
-var features = struct{ stockStore, sessionLifetime, sessionID, rememberMe, impersonation, socket feature }{
+var features = struct{ stockStore, storedLogin, sessionLifetime, sessionID, rememberMe, impersonation, socket feature }{
+	storedLogin:     feature{"spring", "express", "django"},
 	stockStore:      feature{"spring", "express", "django"},
 	sessionLifetime: feature{"spring", "express", "django", "go"},
 	sessionID:       feature{"spring", "express", "django"},
 	rememberMe:      feature{"spring"},
-	impersonation:   feature{"spring"},
-	socket:          feature{},
+	impersonation:   feature{"spring", "express", "django", "go"},
+	socket:          feature{"spring", "express", "django"},
 }
 
 type testCase struct {
@@ -37,14 +38,20 @@ type testCase struct {
 }
 
 var suite = []testCase{
+	{"TheStartWarnsOfACutLifetime", theStartWarnsOfACutLifetime},
+
 	{"ReadingMakesNoSession", readingMakesNoSession},
 	{"APageCostsOneRead", aPageCostsOneRead},
 	{"AWriteSendsOnlyWhatChanged", aWriteSendsOnlyWhatChanged},
 	{"ValuesComeBackAsStored", valuesComeBackAsStored},
 	{"ParallelWritesKeepEachOther", parallelWritesKeepEachOther},
 	{"AStreamedAnswerSetsItsCookie", aStreamedAnswerSetsItsCookie},
+	{"AFullSessionCanLogInAndOut", aFullSessionCanLogInAndOut},
+
+	{"AStoredPolicyCutsTheLifetime", aStoredPolicyCutsTheLifetime},
 	{"ATimeoutKeepsTheSession", aTimeoutKeepsTheSession},
 	{"AShortTimeoutEndsTheSession", aShortTimeoutEndsTheSession},
+	{"APassiveRequestKeepsNobodyLoggedIn", aPassiveRequestKeepsNobodyLoggedIn},
 
 	{"ALoginReplacesTheSessionAndKeepsTheCart", aLoginReplacesTheSessionAndKeepsTheCart},
 	{"ALoginAsTheSameUserIsANewSession", aLoginAsTheSameUserIsANewSession},
@@ -68,6 +75,10 @@ var suite = []testCase{
 	{"AReplacedCookieIsLeftAlone", aReplacedCookieIsLeftAlone},
 	{"DevicesAreListedAndLoggedOut", devicesAreListedAndLoggedOut},
 
+	{"RevokingEitherUserEndsAnImpersonation", revokingEitherUserEndsAnImpersonation},
+	{"ARevocationEndsRememberMe", aRevocationEndsRememberMe},
+	{"ASocketClosesWhenItsSessionEnds", aSocketClosesWhenItsSessionEnds},
+
 	{"AMalformedCookieIsNoSession", aMalformedCookieIsNoSession},
 	{"TheLiveOneOfSeveralCookiesCounts", theLiveOneOfSeveralCookiesCounts},
 	{"ALoginEndsEveryCookiesSession", aLoginEndsEveryCookiesSession},
@@ -77,6 +88,7 @@ var suite = []testCase{
 	{"NothingCrossesARealm", nothingCrossesARealm},
 	{"AnotherApplicationsLoginIsNoLogin", anotherApplicationsLoginIsNoLogin},
 	{"AStoredLoginLogsNoVisitorIn", aStoredLoginLogsNoVisitorIn},
+	{"ABrokenStoredLoginIsNoLogin", aBrokenStoredLoginIsNoLogin},
 	{"OtherApplicationsAttributesAreLeftAlone", otherApplicationsAttributesAreLeftAlone},
 
 	{"NoAttributeHoldsAToken", noAttributeHoldsAToken},
@@ -94,16 +106,48 @@ var sharedLoginSuite = []testCase{
 	{"AnotherApplicationsLoginCounts", anotherApplicationsLoginCounts},
 	{"NothingCrossesARealm", nothingCrossesARealm},
 	{"AStoredLoginLogsNoVisitorIn", aStoredLoginLogsNoVisitorIn},
+	{"ABrokenStoredLoginIsNoLogin", aBrokenStoredLoginIsNoLogin},
 }
 
-// TestSuite starts two instances of each application, with different keys of one name.
+var builtInPolicySuite = []testCase{
+	{"TheApplicationsLifetimeCounts", theApplicationsLifetimeCounts},
+	{"ALifetimeSetAfterTheLoginCounts", aLifetimeSetAfterTheLoginCounts},
+}
+
+// caseNeeds names the cases that only some frameworks can run.
+var caseNeeds = map[string]feature{
+	"ATimeoutKeepsTheSession":               features.sessionLifetime,
+	"AShortTimeoutEndsTheSession":           features.sessionLifetime,
+	"ALifetimeSetAfterTheLoginCounts":       features.sessionLifetime,
+	"RevokingEitherUserEndsAnImpersonation": features.impersonation,
+	"ARevocationEndsRememberMe":             features.rememberMe,
+	"ASocketClosesWhenItsSessionEnds":       features.socket,
+	"ABrokenStoredLoginIsNoLogin":           features.storedLogin,
+}
+
+// TestSuite starts two instances of each application, with different keys of one name, and a lifetime that the policy cuts.
 func TestSuite(t *testing.T) {
 	t.Parallel()
 	for _, framework := range frameworks {
 		t.Run(framework, func(t *testing.T) {
 			t.Parallel()
-			first := startApplication(t, framework, startSojournWithForwardAuth(t), firstKey)
-			runCases(t, suite, first, first.startInstance(t, secondKey))
+			first := startApplication(t, framework, startSojournWithForwardAuth(t), firstKey, lifetimeSetting(monthSeconds))
+			runCases(t, suite, first, first.startInstance(t, secondKey, lifetimeSetting(monthSeconds), "DJANGO_SERVER=asgi"))
+		})
+	}
+}
+
+// TestSuiteWithBuiltInPolicy stores no policy, as a new user of Sojourn would.
+func TestSuiteWithBuiltInPolicy(t *testing.T) {
+	t.Parallel()
+	for _, framework := range frameworks {
+		t.Run(framework, func(t *testing.T) {
+			t.Parallel()
+			app := startApplication(t, framework, startSojournWithoutPolicy(t), firstKey, lifetimeSetting(monthSeconds))
+			runCases(t, builtInPolicySuite, app)
+			if features.stockStore.isIn(framework) {
+				t.Run("AgainstStock", func(t *testing.T) { compareWithStock(t, app) })
+			}
 		})
 	}
 }
@@ -128,10 +172,9 @@ func runCases(t *testing.T, cases []testCase, instances ...*runningApp) {
 	for _, instance := range instances {
 		instance.awaitReady(t)
 	}
-	if _, storesLogin := unreadableValues[instances[0].framework]; storesLogin {
-		cases = append(slices.Clone(cases), testCase{"ABrokenStoredLoginIsNoLogin", aBrokenStoredLoginIsNoLogin})
-	}
 	for _, test := range cases {
-		t.Run(test.name, func(t *testing.T) { test.run(t, newScene(t, instances)) })
+		if caseNeeds[test.name].isIn(instances[0].framework) {
+			t.Run(test.name, func(t *testing.T) { test.run(t, newScene(t, instances)) })
+		}
 	}
 }

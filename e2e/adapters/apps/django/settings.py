@@ -6,7 +6,11 @@ ROOT_URLCONF = "views"
 USE_I18N = False
 INSTALLED_APPS = ["django.contrib.contenttypes", "django.contrib.auth"]
 AUTHENTICATION_BACKENDS = ["accounts.Backend"]
-MIDDLEWARE = ["django.contrib.auth.middleware.AuthenticationMiddleware", "views.hold"]
+MIDDLEWARE = [
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "views.hold",
+]
 SESSION_COOKIE_NAME = environ.get("COOKIE_NAME", "sessionid")
 LOGGING = {
     "version": 1,
@@ -23,11 +27,9 @@ if redis_url := environ.get("STOCK_REDIS_URL"):
 
 if environ.get("STORE") == "stock":
     SESSION_ENGINE = "django.contrib.sessions.backends.cache"
-    MIDDLEWARE.insert(0, "django.contrib.sessions.middleware.SessionMiddleware")
 else:
     INSTALLED_APPS.append("sojourn_django")
     SESSION_ENGINE = "sojourn_django"
-    MIDDLEWARE.insert(0, "sojourn_django.middleware.SessionMiddleware")
     SOJOURN = {
         "URL": environ.get("SOJOURN_URL"),
         "API_KEY": environ.get("SOJOURN_API_KEY"),
@@ -37,4 +39,6 @@ else:
         "SHARED_LOGIN": environ.get("SHARED_LOGIN"),
         "NAMESPACE": environ.get("NAMESPACE"),
         "USER_MAPPER": "accounts.Mapper",
+        "PASSIVE_PATHS": ["/passive/*"],
+        "IMPERSONATION_MODULES": ["views.impersonate", "views.stop_impersonating"],
     }

@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonRespons
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
 
+from accounts import user_named
 from sojourn_django import LoginRefused, devices, record_second_factor
 
 View = Callable[[HttpRequest], HttpResponseBase | None]
@@ -111,6 +112,20 @@ def login(request: HttpRequest) -> HttpResponse | None:
     if "seconds" in request.POST:
         request.session.set_expiry(int(request.POST["seconds"]))
     return None
+
+
+@route("impersonate", private=True)
+def impersonate(request: HttpRequest) -> None:
+    impersonator = request.user.get_username()
+    auth.login(request, user_named(request.POST["username"]))
+    request.session["impersonator"] = impersonator
+
+
+@route("stop-impersonating", private=True)
+def stop_impersonating(request: HttpRequest) -> HttpResponse | None:
+    if "impersonator" not in request.session:
+        return HttpResponse(status=401)
+    return auth.login(request, user_named(request.session["impersonator"]))
 
 
 @route("logout")

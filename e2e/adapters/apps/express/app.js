@@ -3,15 +3,17 @@ import { promisify } from "node:util";
 import express from "express";
 import passport from "passport";
 import { Strategy } from "passport-local";
-import { devices, logoutEverywhere, logoutOthers, recordSecondFactor } from "sojourn-express";
+import { describeLogin, devices, logoutEverywhere, logoutOthers, recordSecondFactor } from "sojourn-express";
+import { WebSocketServer } from "ws";
 import { sessions } from "./sessions.js";
 
 passport.use(new Strategy((name, password, done) => done(null, password === "secret" && { name })));
 passport.serializeUser((user, done) => done(null, user.name));
 passport.deserializeUser((name, done) => done(null, { name }));
 
-const call = (object, method) => promisify(object[method]).call(object);
+const call = (object, method, ...args) => promisify(object[method]).call(object, ...args);
 const loggedIn = (req, res, next) => (req.isAuthenticated() ? next() : res.sendStatus(401));
+const impersonating = (req, res, next) => (req.session.impersonator ? loggedIn(req, res, next) : res.sendStatus(401));
 
 const app = express();
 // The adapter answers 413 to a value that is too large, and the suite expects 500.
@@ -66,6 +68,13 @@ action("/set-unserializable", (req) => {
 action("/timeout", setLifetime);
 action("/login", passport.authenticate("local", { keepSessionInfo: true }), setLifetime);
 action("/destroy", (req) => call(req.session, "destroy"));
+action("/impersonate", loggedIn, async (req) => {
+  const impersonator = req.user.name;
+  if (process.env.STORE !== "stock") describeLogin(req, { impersonation: true });
+  await call(req, "login", { name: req.body.username });
+  req.session.impersonator = impersonator;
+});
+action("/stop-impersonating", impersonating, (req) => call(req, "login", { name: req.session.impersonator }));
 action("/logout", (req) => call(req, "logout"));
 action("/logout-and-set", async (req) => {
   await call(req, "logout");
@@ -92,6 +101,15 @@ app.post("/stream", (req, res) => {
   setImmediate(() => res.end("last\n"));
 });
 
-app.listen(process.env.PORT, "127.0.0.1", (error) => {
+const server = app.listen(process.env.PORT, "127.0.0.1", (error) => {
   if (error) throw error;
 });
+
+const sockets = new WebSocketServer({ noServer: true });
+server.on("upgrade", (req, connection, head) =>
+  sessions(req, {}, () => {
+    const name = req.session?.passport?.user;
+    if (!name) return connection.end("HTTP/1.1 401 Unauthorized\r\n\r\n");
+    sockets.handleUpgrade(req, connection, head, (socket) => socket.on("message", () => socket.send(name)));
+  }),
+);

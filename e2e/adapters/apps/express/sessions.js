@@ -14,6 +14,7 @@ async function inSojourn() {
     apiKeyFile: env.SOJOURN_API_KEY_FILE,
     tls: env.SOJOURN_CA_FILE && { ca: readFileSync(env.SOJOURN_CA_FILE) },
     sharedLogin: env.SHARED_LOGIN === "1",
+    passive: (req) => req.url.startsWith("/passive/"),
     namespace: env.NAMESPACE || undefined,
     timeout: env.SOJOURN_TIMEOUT_SECONDS && env.SOJOURN_TIMEOUT_SECONDS * 1000,
   });

@@ -2,12 +2,14 @@
 package main
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"log"
 	"net/http"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sojourn-sessions/sojourn/client"
@@ -43,11 +45,18 @@ func run() error {
 	}
 	sessions, err := middleware.New(sojourn, middleware.Options{
 		CookieName: os.Getenv("COOKIE_NAME"), Insecure: true, SharedLogin: os.Getenv("SHARED_LOGIN") == "1",
+		Passive: func(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/passive/") },
 	})
 	if err != nil {
 		return err
 	}
 	app := application{sojourn: sojourn, sessions: sessions}
+	app.lifetimeSeconds, _ = strconv.Atoi(os.Getenv("LIFETIME_SECONDS"))
+	if app.lifetimeSeconds != 0 {
+		if lifetime, err := sojourn.CheckLifetime(context.Background(), "", app.lifetimeSeconds); err == nil && lifetime.Warning != "" {
+			log.Print(lifetime.Warning)
+		}
+	}
 	server := http.Server{
 		Addr:              "127.0.0.1:" + os.Getenv("PORT"),
 		Handler:           sessions.Load(hold(os.Getenv("HOLD_URL"), app.routes())),

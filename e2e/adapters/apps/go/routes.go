@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -19,12 +20,16 @@ const namespace = "go:"
 type application struct {
 	sojourn  *client.Client
 	sessions *middleware.Sessions
+	// lifetimeSeconds is the idle timeout of logins, or zero for the policy's.
+	lifetimeSeconds int
 }
 
 func (a application) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /plain", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok") })
 	mux.HandleFunc("GET /me", a.me)
+	mux.HandleFunc("GET /passive/me", a.me)
+	mux.Handle("POST /passive/set", action(a.set))
 	mux.Handle("GET /private", a.sessions.Require(http.HandlerFunc(a.private)))
 	mux.Handle("POST /set", action(a.set))
 	mux.Handle("POST /remove", action(func(w http.ResponseWriter, r *http.Request) error {
@@ -35,6 +40,10 @@ func (a application) routes() http.Handler {
 	}))
 	mux.HandleFunc("POST /stream", a.stream)
 	mux.Handle("POST /login", action(a.login))
+	mux.Handle("POST /impersonate", action(func(w http.ResponseWriter, r *http.Request) error {
+		return a.sessions.ChangePrivilege(w, r, client.NewSession{UserID: r.FormValue("username")})
+	}))
+	mux.Handle("POST /stop-impersonating", action(a.stopImpersonating))
 	mux.Handle("POST /logout", action(a.sessions.Logout))
 	mux.Handle("POST /logout-and-set", action(a.logoutAndSet))
 	mux.Handle("POST /change-id", action(a.sessions.ChangeID))
@@ -107,7 +116,16 @@ func (a application) login(w http.ResponseWriter, r *http.Request) error {
 	if r.FormValue("password") != "secret" {
 		return middleware.ErrLoginRequired
 	}
-	return a.sessions.Login(w, r, client.NewSession{UserID: r.FormValue("username")})
+	seconds, _ := strconv.Atoi(r.FormValue("seconds"))
+	return a.sessions.Login(w, r, client.NewSession{UserID: r.FormValue("username"), IdleTimeoutSeconds: cmp.Or(seconds, a.lifetimeSeconds)})
+}
+
+func (a application) stopImpersonating(w http.ResponseWriter, r *http.Request) error {
+	session, _ := a.sessions.Current(r)
+	if session.Impersonator == "" {
+		return middleware.ErrLoginRequired
+	}
+	return a.sessions.ChangePrivilege(w, r, client.NewSession{UserID: session.Impersonator})
 }
 
 func (a application) logoutAndSet(w http.ResponseWriter, r *http.Request) error {
