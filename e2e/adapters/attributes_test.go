@@ -104,7 +104,11 @@ func aTimeoutKeepsTheSession(t *testing.T, s scene) {
 		require.Equal(t, token, b.token)
 		after := s.stored(b)
 		assert.Equal(t, time.Duration(step.want)*time.Second, after.ExpiresAt.Sub(after.LastSeenAt))
-		assert.Equal(t, []any{before.ID, before.CreatedAt, before.AbsoluteExpiresAt}, []any{after.ID, after.CreatedAt, after.AbsoluteExpiresAt})
+		deadline := before.AbsoluteExpiresAt
+		if features.lifetimeFromWrite.isIn(s.framework) && step.asked == step.want {
+			deadline = after.ExpiresAt
+		}
+		assert.Equal(t, []any{before.ID, before.CreatedAt, deadline}, []any{after.ID, after.CreatedAt, after.AbsoluteExpiresAt})
 	}
 }
 

@@ -32,8 +32,12 @@ func aChangeOfIDChangesNothingElse(t *testing.T, s scene) {
 	assert.Equal(t, seen{s.user, theCart}, b.me())
 	after := s.stored(b)
 	assert.NotEqual(t, before.ID, after.ID)
+	idleSeconds := 100
+	if features.lifetimeFromWrite.isIn(s.framework) {
+		idleSeconds = 200 // the application's month, cut to this session's policy
+	}
 	assert.Equal(t,
-		[]any{"short", 100, before.AbsoluteExpiresAt, before.Client},
+		[]any{"short", idleSeconds, before.AbsoluteExpiresAt, before.Client},
 		[]any{after.Policy, after.IdleTimeoutSeconds, after.AbsoluteExpiresAt, after.Client})
 	assert.Equal(t,
 		[]any{"shop", before.AuthenticatedAt, []string{"hwk"}, before.Upstream},

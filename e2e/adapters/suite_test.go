@@ -22,14 +22,19 @@ type feature []string
 
 func (f feature) isIn(framework string) bool { return f == nil || slices.Contains(f, framework) }
 
-var features = struct{ stockStore, storedLogin, sessionLifetime, sessionID, rememberMe, impersonation, socket feature }{
-	storedLogin:     feature{"spring", "express", "django"},
-	stockStore:      feature{"spring", "express", "django"},
-	sessionLifetime: feature{"spring", "express", "django", "go"},
-	sessionID:       feature{"spring", "express", "django"},
-	rememberMe:      feature{"spring"},
-	impersonation:   feature{"spring", "express", "django", "go"},
-	socket:          feature{"spring", "express", "django"},
+var features = struct {
+	stockStore, storedLogin, sessionID, rememberMe, impersonation, socket feature
+	// sessionLifetime is a lifetime of one session's own. With lifetimeFromWrite, each write starts the lifetime afresh, and no read does.
+	sessionLifetime, lifetimeFromWrite feature
+}{
+	lifetimeFromWrite: feature{"django"},
+	storedLogin:       feature{"spring", "express", "django"},
+	stockStore:        feature{"spring", "express", "django"},
+	sessionLifetime:   feature{"spring", "express", "django", "go"},
+	sessionID:         feature{"spring", "express", "django"},
+	rememberMe:        feature{"spring"},
+	impersonation:     feature{"spring", "express", "django", "go"},
+	socket:            feature{"spring", "express", "django"},
 }
 
 type testCase struct {
