@@ -60,7 +60,7 @@ func valuesComeBackAsStored(t *testing.T, s scene) {
 		"my_zero": "0", "my_large": "4102444800000", "my_fraction": "-1.5", "my_false": "false", "my_a:b.c é": "true",
 	}
 	others := map[string]string{"my_list": `[1,"a",null]`, "my_object": `{"a":{"b":[]},"c":null}`, "my_nothing": "{}"}
-	if s.framework == "express" || s.framework == "django" { // in Spring and Go, storing a null is how one removes
+	if s.framework != "spring" && s.framework != "go" { // in Spring and Go, storing a null is how one removes
 		others["my_null"] = "null"
 	}
 	b, want := s.newBrowser(), map[string]any{}

@@ -63,6 +63,8 @@ type browser struct {
 	token string // the cookie's value, or empty for none
 	// remember is the value of the framework's remember-me cookie, or empty for none.
 	remember string
+	// reconnects gives each request a new connection. After an exception, uvicorn closes one without saying so.
+	reconnects bool
 	// balancer, if set, takes the place of url. It names the instance for each request.
 	balancer func() string
 }
@@ -87,6 +89,9 @@ func (b browser) request(p page) harness.Request {
 	}
 	if b.token != "" {
 		request.Header["Cookie"] = "theme=dark; " + sessionCookie + "=" + b.token
+	}
+	if b.reconnects {
+		request.Header["Connection"] = "close"
 	}
 	if b.remember != "" {
 		request.Header["Cookie"] = strings.TrimPrefix(request.Header["Cookie"]+"; "+rememberCookie+"="+b.remember, "; ")

@@ -3,6 +3,7 @@
 package adapters
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,7 +20,7 @@ type latePage struct {
 	logsOut   bool
 }
 
-var latePages = []latePage{
+var everyLatePage = []latePage{
 	{page: getPage("/me"), status: 200},
 	{page: getPage("/private"), status: 200, needsUser: true},
 	{page: setPage("my_late", "true"), status: 204},
@@ -28,6 +29,10 @@ var latePages = []latePage{
 	{page: postPage("/change-id"), status: 204, needsUser: true},
 	{page: postPage("/logout"), status: 204, logsOut: true},
 	{page: logoutAndSetPage("my_late", "true"), status: 204, logsOut: true},
+}
+
+func (s scene) latePages() []latePage {
+	return slices.DeleteFunc(slices.Clone(everyLatePage), func(late latePage) bool { return s.lacks(late.page) })
 }
 
 func (p latePage) statusFor(readShowedUser bool) int {
@@ -103,7 +108,7 @@ func noLateRequestUndoesALogout(_ *testing.T, s scene) {
 		"logout":     func(_ scene, b *browser) { b.open(postPage("/logout")).Want(204) },
 		"revoke-all": func(s scene, _ *browser) { s.sojourn.Delete(harness.UserPath(s.user) + "/sessions").Want(200) },
 	} {
-		for _, late := range latePages {
+		for _, late := range s.latePages() {
 			s.run(late.path+" after "+ending, func(t *testing.T, s scene) {
 				b := s.loggedIn()
 				finish := s.holds.hold(b, late.page)
@@ -126,7 +131,7 @@ func noLateRequestUndoesALogin(_ *testing.T, s scene) {
 		"a second login":       {start: scene.loggedIn, hadUser: true, attributes: theCart},
 		"a logout and a login": {start: scene.loggedIn, hadUser: true, logoutFirst: true},
 	} {
-		for _, late := range latePages {
+		for _, late := range s.latePages() {
 			s.run(late.path+" after "+name, func(t *testing.T, s scene) {
 				b := test.start(s)
 				finish := s.holds.hold(b, late.page)
@@ -143,7 +148,7 @@ func noLateRequestUndoesALogin(_ *testing.T, s scene) {
 }
 
 func aReplacedCookieIsLeftAlone(_ *testing.T, s scene) {
-	for _, late := range latePages {
+	for _, late := range s.latePages() {
 		replace := func(name string, start func(scene) *browser, cause func(scene) page) {
 			s.run(late.path+" after "+name, func(t *testing.T, s scene) {
 				b := start(s)

@@ -36,7 +36,9 @@ func requireOutage(s scene, spoil fault) {
 		setPage("my_new", "1"), streamPage("my_new", "1"), timeoutPage("600"), loginPage(s.user), postPage("/change-id"),
 		secondFactorPage(), postPage("/logout"), postPage("/logout-everywhere"),
 	} {
-		requests[p.path] = s.holds.hold(b, p)
+		if !s.lacks(p) {
+			requests[p.path] = s.holds.hold(b, p)
+		}
 	}
 	names := slices.Collect(maps.Keys(requests))
 	s.proxy.spoiling(everyCall, spoil, func() {

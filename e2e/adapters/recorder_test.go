@@ -52,7 +52,9 @@ func record(t *testing.T, app *runningApp, s scenario) []observation {
 	}
 }
 
-func (r *recorder) newcomer() *browser { return &browser{t: r.t, url: r.app.url, agent: "Mozilla/5.0"} }
+func (r *recorder) newcomer() *browser {
+	return &browser{t: r.t, url: r.app.url, agent: "Mozilla/5.0", reconnects: true}
+}
 
 func (r *recorder) visitor() *browser {
 	b := r.newcomer()

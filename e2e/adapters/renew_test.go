@@ -33,8 +33,8 @@ func aChangeOfIDChangesNothingElse(t *testing.T, s scene) {
 	after := s.stored(b)
 	assert.NotEqual(t, before.ID, after.ID)
 	idleSeconds := 100
-	if features.lifetimeFromWrite.isIn(s.framework) {
-		idleSeconds = 200 // the application's month, cut to this session's policy
+	if s.framework == "django" {
+		idleSeconds = 200 // cycle_key() is a write, so it asks for the application's lifetime, which this session's policy cuts
 	}
 	assert.Equal(t,
 		[]any{"short", idleSeconds, before.AbsoluteExpiresAt, before.Client},

@@ -42,7 +42,12 @@ func (s scene) run(name string, part func(*testing.T, scene)) {
 // newBrowser returns a browser without a cookie. Successive requests of a scene's browsers go to different instances.
 func (s scene) newBrowser() *browser {
 	next := func() string { return s.instances[int(s.requests.Add(1))%len(s.instances)].url }
-	return &browser{t: s.t, agent: "Mozilla/5.0", balancer: next}
+	return &browser{t: s.t, agent: "Mozilla/5.0", balancer: next, reconnects: true}
+}
+
+// lacks says whether the application has no route for a page.
+func (s scene) lacks(p page) bool {
+	return p.path == "/timeout" && !features.sessionLifetime.isIn(s.framework)
 }
 
 func (s scene) logs() (text string) {

@@ -105,9 +105,11 @@ func aStoredLoginLogsNoVisitorIn(t *testing.T, s scene) {
 
 // unreadableValues holds a value that each adapter cannot decode. The Go middleware stores no login that could break.
 var unreadableValues = map[string]any{
-	"spring":  harness.Object{"@type": "serialized", "value": "AAAA"},
-	"express": harness.Object{"$json": "{"},
-	"django":  harness.Object{"$django": "not signed"},
+	"spring":    harness.Object{"@type": "serialized", "value": "AAAA"},
+	"express":   harness.Object{"$json": "{"},
+	"django":    harness.Object{"$django": "not signed"},
+	"starlette": harness.Object{"$json": "{"},
+	"flask":     harness.Object{"$json": "{"},
 }
 
 func aBrokenStoredLoginIsNoLogin(_ *testing.T, s scene) {
@@ -154,7 +156,9 @@ func otherApplicationsAttributesAreLeftAlone(t *testing.T, s scene) {
 		setPage("my_bare", "1"), loginPage(s.user), postPage("/change-id"), timeoutPage("600"), loginPage(s.user),
 		secondFactorPage(), removePage("my_bare"),
 	} {
-		b.open(p).Want(204)
-		assert.Subset(t, s.stored(b).Attributes, foreign, "after %s", p.path)
+		if !s.lacks(p) {
+			b.open(p).Want(204)
+			assert.Subset(t, s.stored(b).Attributes, foreign, "after %s", p.path)
+		}
 	}
 }

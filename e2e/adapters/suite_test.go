@@ -15,7 +15,7 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 // frameworks names the folders in apps. Each name is also the default namespace of that application's attributes.
-var frameworks = []string{"spring", "express", "django", "go"}
+var frameworks = []string{"spring", "express", "django", "starlette", "flask", "go"}
 
 // feature is something that only some frameworks have.
 type feature []string
@@ -27,14 +27,14 @@ var features = struct {
 	// sessionLifetime is a lifetime of one session's own. With lifetimeFromWrite, each write starts the lifetime afresh, and no read does.
 	sessionLifetime, lifetimeFromWrite feature
 }{
-	lifetimeFromWrite: feature{"django"},
-	storedLogin:       feature{"spring", "express", "django"},
-	stockStore:        feature{"spring", "express", "django"},
+	lifetimeFromWrite: feature{"django", "starlette", "flask"},
+	storedLogin:       feature{"spring", "express", "django", "starlette", "flask"},
+	stockStore:        feature{"spring", "express", "django", "starlette", "flask"},
 	sessionLifetime:   feature{"spring", "express", "django", "go"},
 	sessionID:         feature{"spring", "express", "django"},
-	rememberMe:        feature{"spring"},
+	rememberMe:        feature{"spring", "flask"},
 	impersonation:     feature{"spring", "express", "django", "go"},
-	socket:            feature{"spring", "express", "django"},
+	socket:            feature{"spring", "express", "django", "starlette"},
 }
 
 type testCase struct {
@@ -136,8 +136,10 @@ func TestSuite(t *testing.T) {
 	for _, framework := range frameworks {
 		t.Run(framework, func(t *testing.T) {
 			t.Parallel()
-			first := startApplication(t, framework, startSojournWithForwardAuth(t), firstKey, lifetimeSetting(monthSeconds))
-			runCases(t, suite, first, first.startInstance(t, secondKey, lifetimeSetting(monthSeconds), "DJANGO_SERVER=asgi"))
+			// By default Flask makes every request a write. The comparison with its stock store covers that.
+			env := []string{lifetimeSetting(monthSeconds), "FLASK_SESSION_REFRESH_EACH_REQUEST=false"}
+			first := startApplication(t, framework, startSojournWithForwardAuth(t), firstKey, env...)
+			runCases(t, suite, first, first.startInstance(t, secondKey, append(env, "DJANGO_SERVER=asgi")...))
 		})
 	}
 }
