@@ -37,6 +37,7 @@ for setting in ("SOJOURN_URL", "SOJOURN_API_KEY", "SOJOURN_API_KEY_FILE", "SOJOU
     app.config[setting] = environ.get(setting)
 if LIFETIME:
     app.permanent_session_lifetime = int(LIFETIME)
+app.config.from_prefixed_env()
 LoginManager(app).user_loader(User)
 if not IS_STOCK:
     sojourn.Sojourn(app)

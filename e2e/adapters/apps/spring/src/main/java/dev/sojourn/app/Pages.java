@@ -93,8 +93,11 @@ class Pages {
 
     @PostMapping("/remove")
     @ResponseStatus(HttpStatus.NO_CONTENT)
-    void remove(HttpSession session, @RequestParam String name) {
-        session.removeAttribute(name);
+    void remove(HttpServletRequest request, @RequestParam String name) {
+        HttpSession session = request.getSession(false);
+        if (session != null) {
+            session.removeAttribute(name);
+        }
     }
 
     @PostMapping("/set-unserializable")
