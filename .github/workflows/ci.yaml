@@ -22,6 +22,7 @@ jobs:
           - test
           - faults
           - test-adapters
+          - test-outside
           - test-gateways test-browser
           - test-upgrade
           # The parts of test-slow
@@ -29,6 +30,8 @@ jobs:
           - test-mutants
           - matrix
           - test-clients test-spring
+          - test-django-versions test-outside-postgres
+          - test-spring-adapter-slow test-spring-boot4
           - test-install
           - test-released-names test-released-adapters
     steps:
