@@ -22,6 +22,7 @@
 --   created      time    when an imported session began
 --   seen         time    when an imported session was last used
 --   rests_on     time    of an earlier authentication; a later revocation of the user refuses the login
+--   kept         duration  for which a revocation refuses an authentication of unknown age
 --   proven       time    when the user authenticated, if the caller said so
 --   click        string  for a browser's login: the name of the marker that both clicks of a double click name
 --   renewal      bool    the login is a browser's change of privilege, which a logout must follow
@@ -74,7 +75,7 @@ elseif options.proven and tonumber(options.proven) > now + layout.CLOCK_SKEW the
   return { "proven_in_future" }
 elseif options.rests_on then
   -- Rare
-  if tonumber(options.rests_on) < math.max(not_before.read(user), partition.cutoff) then
+  if not_before.refuses(user, tonumber(options.rests_on), tonumber(options.kept)) then
     return { "revoked" }
   end
 end
@@ -83,7 +84,9 @@ local old, old_user, carried, refusal = nil, nil, false, nil
 if options.old_id then
   -- Rare: an old session of this partition.
   old, old_user = sessions.open(options.old_id, options.old_hash)
-  carried = old and options.carry and (realms.is_anonymous(old_user) or old_user == user) or false
+  -- An impersonation's attributes hold the way back, which only a session that names the impersonator may have.
+  local is_own = old_user == user and (options.require_old or not next(fields.values(old, layout.TAG_IMPERSONATOR)))
+  carried = old and options.carry and (realms.is_anonymous(old_user) or is_own) or false
   if carried then
     own, refusal = attributes.merge(fields.attributes(old), own .. (options.removed or ""))
     flags = record.has_flag(old, layout.PRIVATE) and privacy.impose(flags) or flags
@@ -136,8 +139,8 @@ end
 if old then
   -- Rare
   local is_click = options.click and (realms.is_anonymous(old_user) or carried)
-  local is_renewal = options.renewal and old_user == user
-  markers.replace(options.old_id, old_user, old, id, is_renewal and "renewal" or is_click and "click" or nil)
+  local renewal = options.renewal and (old_user == user and "renewal" or not realms.is_anonymous(old_user) and "switch")
+  markers.replace(options.old_id, old_user, old, id, renewal or is_click and "click" or nil)
 end
 
 log.append({ type = "session.created", session = id, user = user, data = front .. public .. privacy.shown(front, own) })

@@ -1,15 +1,14 @@
 #!lua
--- Adds a session that is about to be made to the set of those that rest on a provider's session.
+-- Adds a session that is about to be made to the link of its provider's session, its label or its impersonator.
 -- Inputs:
---   name      string    of the set
+--   name      string    of the link
 --   member    string    the session's id, followed by its user
 --   lifetime  duration  for which the session can last
+--   durable   bool      whether a failover must not lose it
 local partition = require("partition")
+local links = require("links")
 
-local name, member, lifetime = partition.inputs()
+local name, member, lifetime, durable = partition.inputs()
 
-local key = partition.base .. name
-redis.call("ZREMRANGEBYSCORE", key, "-inf", partition.int(partition.now))
-redis.call("ZADD", key, "GT", partition.int(partition.now + lifetime), member)
-redis.call("PEXPIREAT", key, redis.call("ZRANGE", key, "-1", "-1", "WITHSCORES")[2])
+links.add(name, member, partition.now + lifetime, durable == "1")
 return { "ok" }

@@ -37,8 +37,8 @@ end
 ---@param user string
 ---@param raw string
 local function check_live(id, user, raw)
-  -- A session whose creation the janitor has yet to read is not missing from the schedule. Its time
-  -- of creation cannot tell, because an import may date it back.
+  -- A session whose creation the janitor has yet to read is not missing from the schedule. An import
+  -- often dates its creation back, and seldom its last use. To arm one early does no harm.
   local consumed = struct.unpack(layout.SEEN, raw, layout.SEEN_AT) < read_until
   if consumed and not redis.call("ZSCORE", partition.schedule, id .. user) and found("unarmed") then
     schedule.arm(id, user, (record.deadline(raw)))

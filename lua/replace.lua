@@ -6,6 +6,7 @@
 --   successor   id
 --   repeatable  bool    whether to keep the record for a repeat of the call with the same successor
 --   browser     bool    whether it is a browser's login, whose second click needs a visitor's record
+--   renewal     bool    whether it is a browser's change of user, which a logout follows
 -- Reply:
 --   record  string
 -- Refusals: not_found.
@@ -18,7 +19,7 @@ local realms = require("realms")
 local markers = require("markers")
 local sessions = require("sessions")
 
-local id, hash, successor, repeatable, browser = partition.inputs()
+local id, hash, successor, repeatable, browser, renewal = partition.inputs()
 
 local handover = partition.base .. layout.HANDOVER_KEY .. id .. successor
 local raw, user = sessions.open(id, hash)
@@ -27,7 +28,11 @@ if not raw then
   return raw and { "ok", raw } or { "not_found" }
 end
 
-markers.replace(id, user, raw, successor, browser == "1" and realms.is_anonymous(user) and "click" or nil)
+if realms.is_anonymous(user) then
+  markers.replace(id, user, raw, successor, browser == "1" and "click" or nil)
+else
+  markers.replace(id, user, raw, successor, renewal == "1" and "switch" or nil)
+end
 if repeatable == "1" then
   -- A user's attributes never carry over to another partition, so a repeat does not need them.
   local kept = realms.is_anonymous(user) and raw or string.sub(raw, 1, fields.last_byte(raw))

@@ -10,6 +10,9 @@
 --   not_owner  string  a condition: a user whose it is not
 --   cut_off    bool    a condition: a cutoff has ended it, so that it only needs reaping
 --   displaced  bool    its token reads as displaced, until that is logged out
+--   follows    bool    follow renewals without a token, which an earlier call has checked
+-- Reply:
+--   switched_to  id  if nothing has ended yet, because the browser has become another user: that session
 -- Refusals: not_found, also for a session that had expired.
 -- Events: session.revoked (the reason given), session.expired.
 local partition = require("partition")
@@ -26,14 +29,18 @@ local id, reason = partition.inputs()
 local options = partition.options(2)
 
 local raw = records.read(id)
-if not raw and options.hash then
+if not raw and (options.hash or options.follows) then
   -- Rare
-  if markers.forget_displaced(id, options.hash) then
+  if options.hash and markers.forget_displaced(id, options.hash) then
     return { "ok" }
   end
   local successor = markers.follow(id, options.hash)
   if successor ~= id then
     id, options.hash, raw = successor, nil, records.read(successor)
+  end
+  local switched_to = not raw and markers.switched_to(id, options.hash)
+  if switched_to then
+    return { "ok", switched_to }
   end
 end
 if not raw then

@@ -112,7 +112,7 @@ func TestAChangeOfPrivilegeTakesWhatItIsGiven(t *testing.T) {
 	after = change(client.NewSession{UserID: "bob"})
 	assert.Equal(t, "bob", after.UserID)
 	assert.Empty(t, after.Attributes, "another user gets nothing of the first")
-	assert.Empty(t, after.AuthMethods)
+	assert.Equal(t, []any{"alice", before.AuthMethods}, []any{after.Impersonator, after.AuthMethods}, "it is an impersonation")
 	assert.Empty(t, api.Sessions("alice"))
 }
 

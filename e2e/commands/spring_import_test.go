@@ -115,7 +115,7 @@ func TestAnImportTakesLiveEntitiesAndNothingElse(t *testing.T) {
 		"client": `{"os":"Linux"}`, "roles": `["a","<b>"]`, "prefs": `{"a.b":"5"}`, "cart": `[{"sku":"x"}]`,
 		"sparse": `{"1":"y"}`, "blob": `{"base64":"rO0A"}`,
 	}, alice.Attributes)
-	assert.Equal(t, 1800, m.api.Peek(cookie("long")).Session().IdleTimeoutSeconds)
+	assert.InDelta(t, 86400-60, m.api.Peek(cookie("long")).Session().IdleTimeoutSeconds, 60)
 	assert.Equal(t, 1800, m.api.Peek(cookie("forever")).Session().IdleTimeoutSeconds)
 	assert.Empty(t, m.api.Peek(cookie("visitor")).Session().UserID)
 	for _, dead := range []string{"expired", "half", "half-with-user", "saved-half", "nested"} {

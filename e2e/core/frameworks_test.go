@@ -33,9 +33,27 @@ func TestNoStoredValueKeepsABrowserFromLoggingIn(t *testing.T) {
 				assert.Equal(t, []string{"shop:draft"}, result.Omitted)
 				assert.Len(t, result.Session.Attributes, len(stored))
 				assert.Equal(t, "[1]", result.Session.Attributes["shop:cart"])
+				if name == "login" {
+					item["nonce"] = rand.Text()
+					secondClick := app.commit(app.read(visitor.Cookie.Value), item)
+					assert.Equal(t, result.Session.Attributes, secondClick.Session.Attributes)
+				}
 			}
 		}
 	})
+}
+
+func TestTheStoredLoginIsTheLastValueToGo(t *testing.T) {
+	t.Parallel()
+	app := shop(t, standalone(t).API())
+	for _, login := range []string{"SPRING_SECURITY_CONTEXT", "passport", "_auth_user_hash", "_user_id"} {
+		stored := object{"shop:" + login: strings.Repeat("x", 900), "shop:draft": "the next largest"}
+		for i := range 254 {
+			stored["shop:"+strconv.Itoa(i)] = 1
+		}
+		full := app.commit(view{}, intent("login", object{"userId": "alice", "set": stored}))
+		assert.Equal(t, []string{"shop:draft"}, app.commit(full.view, intent("renew", object{"set": object{"shop:otp": true}})).Omitted)
+	}
 }
 
 func TestATokenCountsInsideExpressSessionsEnvelope(t *testing.T) {

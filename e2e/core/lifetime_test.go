@@ -63,6 +63,17 @@ func TestAnApplicationsLifetimeCountsUpToItsPolicy(t *testing.T) {
 	api.Create(object{"policy": "week", "absoluteTimeoutSeconds": 8 * day}).WantInvalid()
 }
 
+func TestALongerIdleTimeoutLeavesTheApplicationsOwnAbsoluteOne(t *testing.T) {
+	t.Parallel()
+	app := shop(t, standalone(t).API())
+	for _, later := range []string{"save", "renew"} {
+		own := app.commit(view{}, intent("login", object{"userId": "alice", "idleTimeoutSeconds": 7200, "absoluteTimeoutSeconds": 28800}))
+		assert.Equal(t, [2]int{9000, 28800}, timeouts(app.commit(own.view, intent(later, object{"idleTimeoutSeconds": 9000})).Session), later)
+	}
+	named := intent("renew", object{"idleTimeoutSeconds": 7200, "absoluteTimeoutSeconds": 10 * day})
+	assert.Equal(t, [2]int{7200, 43200}, timeouts(app.commit(app.commit(view{}, intent("login", alice)).view, named).Session))
+}
+
 func TestALifetimeCountsFromTheLastWriteAndNotFromARead(t *testing.T) {
 	t.Parallel()
 	store := standalone(t)
@@ -93,7 +104,7 @@ func TestASessionWithALaterDeadlineCanStillBeFoundAndEnded(t *testing.T) {
 		"token": token, "userId": "alice", "namespace": "shop", "lifetimeSeconds": 600, "upstream": object{"issuer": "idp", "sid": "1"},
 	}).Want(201)
 	require.Equal(t, "saved", app.commit(app.read(token), intent("save", object{"lifetimeSeconds": day})).Outcome)
-	for _, kind := range []string{"a", "o", "u"} {
+	for _, kind := range []string{"a", "m", "o", "u"} {
 		keys := store.Keys(kind + ":*")
 		require.Len(t, keys, 1)
 		assert.Greater(t, store.Redis.Client.TTL(t.Context(), keys[0]).Val(), 23*time.Hour, kind)

@@ -42,7 +42,9 @@ func TestARevocationRefusesEveryLoginThatRestsOnAnEarlierOne(t *testing.T) {
 		}
 		assert.Empty(t, api.Sessions(user))
 
-		api.Login(object{"userId": user, "authenticatedAt": api.Login(object{"userId": user}).Session.AuthenticatedAt})
+		later := api.Login(object{"userId": user}).Session.AuthenticatedAt
+		api.Login(object{"userId": user, "authenticatedAt": later})
+		api.Post("/v1/sessions/import", object{"token": rand.Text(), "userId": user, "createdAt": earlier, "authenticatedAt": later}).Want(201)
 		api.Login(object{"userId": "a neighbour", "authenticatedAt": earlier})
 	}
 }
@@ -99,6 +101,38 @@ func TestAnImpersonationEndsWithEitherUser(t *testing.T) {
 		assert.Equal(t, 1, api.Delete("/v1/upstream/sessions?issuer=idp&sid=1").Revoked())
 		back := impersonate("bob", "admin").Session
 		assert.Equal(t, []any{"admin", "", []string{"otp"}}, []any{back.UserID, back.Impersonator, back.AuthMethods})
+	})
+}
+
+func TestALoginAsTheImpersonatedUserKeepsNoWayBack(t *testing.T) {
+	t.Parallel()
+	app := shop(t, standalone(t).API())
+	admin := app.commit(view{}, intent("login", object{"userId": "admin"}))
+	acting := app.commit(admin.view, intent("renew", object{"userId": "bob", "set": object{"shop:back": "admin"}}))
+	for range 2 { // a double click
+		own := app.commit(acting.view, intent("login", bob)).Session
+		assert.Empty(t, own.Impersonator)
+		assert.Empty(t, own.Attributes)
+	}
+}
+
+func TestALogoutFollowsAChangeOfUserAndASocketDoesNot(t *testing.T) {
+	t.Parallel()
+	withPartitions(t, func(t *testing.T, _ *harness.Store, api harness.API) {
+		app := shop(t, api)
+		for _, users := range [][]string{{"bob"}, {"admin", "bob", "bob"}, {"bob", "alice", "admin"}} {
+			first := app.commit(view{}, intent("login", object{"userId": "admin"}))
+			last := first
+			for _, user := range users {
+				last = app.commit(last.view, intent("renew", object{"userId": user}))
+			}
+			assert.False(t, watch(api, first.Session.ID, false).Live, users)
+			api.Logout(withWrongSecret(first.Cookie.Value)).Want(204)
+			api.Peek(last.Cookie.Value).Want(200)
+
+			assert.Equal(t, "clear", app.commit(app.read(first.Cookie.Value), intent("logout", nil)).Cookie.Action, users)
+			api.Peek(last.Cookie.Value).Want(404)
+		}
 	})
 }
 

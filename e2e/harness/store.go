@@ -105,13 +105,16 @@ func (s *Store) Keys(pattern string) []string {
 	return s.Redis.Keys(s.t, s.Prefix+":{*}:"+pattern)
 }
 
-var fixedKey = regexp.MustCompile(`:\{meta\}:(meta|janitors)$|^[^{]*\{[^}]*\}:(log$|state$|b:)`)
+var fixedKey = regexp.MustCompile(`:\{meta\}:(meta|janitors)$|^[^{]*\{[^}]*\}:(log|state)$`)
+var revocationKey = regexp.MustCompile(`^[^{]*\{[^}]*\}:b:`)
 
 // Leftovers returns the store's keys other than the fixed ones, the logs, and the times of users' revocations, which last 30 days.
 // Redis drops an empty sorted set, so a schedule that is not empty is among them.
 func (s *Store) Leftovers() []string {
 	s.t.Helper()
-	return slices.DeleteFunc(s.Redis.Keys(s.t, s.Prefix+"*"), fixedKey.MatchString)
+	return slices.DeleteFunc(s.Redis.Keys(s.t, s.Prefix+"*"), func(key string) bool {
+		return fixedKey.MatchString(key) || revocationKey.MatchString(key) && s.Redis.Client.TTL(context.Background(), key).Val() > 0
+	})
 }
 
 // AwaitClean waits until there are no Leftovers, and otherwise says which remain.

@@ -168,12 +168,9 @@ func (a Application) maySee(s *session.Session) bool {
 	if a.SharedLogin || keptApart {
 		return true
 	}
-	madeByAdapter := a.Namespace == "" && slices.ContainsFunc(loginAttributes, s.Attributes.HasKeyWith)
+	madeByAdapter := a.Namespace == "" && slices.ContainsFunc(session.LoginAttributes, s.Attributes.HasKeyWith)
 	return !otherCaller && !otherNamespace && !madeByAdapter
 }
-
-// loginAttributes holds how the names end under which Spring Security, Passport and Django store a login.
-var loginAttributes = []string{`:SPRING_SECURITY_CONTEXT"`, `:passport"`, `:_auth_user_id"`}
 
 // isKnownToHaveMade is false for a session that was made without a namespace, since applications may share a key.
 func (a Application) isKnownToHaveMade(s *session.Session) bool {

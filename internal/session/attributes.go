@@ -141,13 +141,20 @@ func (a Attributes) Without(other Attributes) Attributes {
 	return a.filter(func(key, _ string) bool { return !named[key] })
 }
 
-// Excess returns the names of the members that must go, largest first, for the rest to fit beside a valid patch.
+// LoginAttributes holds parts of the keys under which Spring Security, Passport, Django and Flask-Login store a login.
+var LoginAttributes = []string{`:SPRING_SECURITY_CONTEXT"`, `:passport"`, `:_auth_user_`, `:_user_id"`}
+
+// Excess returns the names of the members that must go for the rest to fit beside a valid patch: the largest first, and a login last.
 func (a Attributes) Excess(patch Attributes) (names []string) {
 	for a = a.Without(patch); a != "" && errors.Is((a+patch).Validate(), ErrTooLarge); {
 		largest, size := "", 0
 		for key, value := range a.members {
-			if len(key)+len(value) > size {
-				largest, size = key, len(key)+len(value)
+			weight := len(key) + len(value)
+			if slices.ContainsFunc(LoginAttributes, func(part string) bool { return strings.Contains(key, part) }) {
+				weight = 1
+			}
+			if weight > size {
+				largest, size = key, weight
 			}
 		}
 		a = a.filter(func(key, _ string) bool { return key != largest })

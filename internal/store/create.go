@@ -228,6 +228,9 @@ func grant(token session.Token, raw string) (Created, error) {
 
 // runCreate runs lua/create.lua, and waits for replicas if that ended a user's session.
 func (s *Store) runCreate(ctx context.Context, caller session.Caller, inputs script.CreateInputs) (script.CreateReply, error) {
+	if inputs.RestsOn != 0 {
+		inputs.Kept = s.Catalog.NotBeforeTime()
+	}
 	reply, err := s.scripts.Create(ctx, script.Call{Partition: s.SessionPartition(inputs.ID), Caller: caller}, inputs)
 	if reply.Ended != "" {
 		err = s.awaitReplicas(ctx, caller, reply.Ended)
@@ -240,5 +243,5 @@ func (s *Store) runCreate(ctx context.Context, caller session.Caller, inputs scr
 func (s *Store) abandon(ctx context.Context, caller session.Caller, id session.ID) {
 	ctx, cancel := context.WithTimeout(ctx, redisconn.Timeout)
 	defer cancel()
-	_ = s.scripts.Revoke(ctx, script.Call{Session: id, Caller: caller}, script.RevokeInputs{ID: id, Reason: "admin"})
+	_, _ = s.scripts.Revoke(ctx, script.Call{Session: id, Caller: caller}, script.RevokeInputs{ID: id, Reason: "admin"})
 }

@@ -1,12 +1,15 @@
 package store
 
 import (
+	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/store/format"
 	"github.com/sojourn-sessions/sojourn/internal/store/script"
 	"github.com/sojourn-sessions/sojourn/internal/store/upkeep"
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
@@ -60,6 +63,28 @@ func TestACutoffEndsEveryUseOfASessionBeforeAnyScan(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, events, 3)
 	assert.Equal(t, []string{session.Revoked, "admin", session.RevokeActor}, []string{events[1].Type, events[1].Reason, events[1].Actor})
+}
+
+func TestACutoffRefusesAnAuthenticationOfUnknownAgeForThirtyDays(t *testing.T) {
+	t.Parallel()
+	const day, unknown = 24 * time.Hour, session.Time(1)
+	now := session.TimeOf(time.Now())
+	for _, c := range []struct {
+		cutoff, authenticated session.Time
+		want                  error
+	}{
+		{now.Add(-29 * day), unknown, session.ErrSessionEnded},
+		{now.Add(-31 * day), unknown, nil},
+		{now.Add(-31 * day), now.Add(-32 * day), session.ErrSessionEnded},
+	} {
+		s := openShared(t)
+		state := s.In(s.UserPartition(format.InRealm(realm, "alice")), format.StateKey)
+		require.NoError(t, s.Conn().Client().HSet(t.Context(), state, format.StateCutoffs, fmt.Sprintf("%s=%d ", realm, c.cutoff)).Err())
+		origin := session.Origin{Authentication: session.Authentication{AuthenticatedAt: c.authenticated}}
+		later := open(t, redistest.Shared(t, redistest.Standalone), s.Config())
+		_, err := later.Create(t.Context(), actor, Login{UserID: "alice", Policy: session.BuiltInPolicy(), Origin: origin})
+		require.ErrorIs(t, err, c.want, c)
+	}
 }
 
 func TestAProcessWithoutASubscriptionKnowsOfACutoffWhenTheCommandEnds(t *testing.T) {

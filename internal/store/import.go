@@ -51,7 +51,7 @@ func (s *Store) Import(ctx context.Context, caller session.Caller, token session
 	}
 	inputs := login.inputs(caller.Realm, token.WithID(alias.ID))
 	inputs.Marker, inputs.Created, inputs.Seen = format.ImportKey+digest, alias.CreatedAt, lastSeenAt
-	inputs.RestsOn = min(alias.CreatedAt, cmp.Or(login.Origin.AuthenticatedAt, alias.CreatedAt), cmp.Or(lastSeenAt, alias.CreatedAt))
+	inputs.RestsOn = cmp.Or(login.Origin.AuthenticatedAt, min(alias.CreatedAt, cmp.Or(lastSeenAt, alias.CreatedAt)))
 	reply, err := s.runCreate(ctx, caller, inputs)
 	if err == nil && reply.FirstID != "" && reply.FirstID != alias.ID {
 		err = session.ErrSessionEnded // Redis lost the first alias, so the token no longer leads to its session
@@ -92,10 +92,13 @@ func (s *Store) CancelImport(ctx context.Context, caller session.Caller, token s
 	return session.KeepUnavailable(s.revoke(ctx, caller, script.RevokeInputs{ID: alias.ID, Reason: "logout"}))
 }
 
-// extendAlias keeps an imported token's alias for a session that is about to get a later deadline.
-func (s *Store) extendAlias(ctx context.Context, realm string, token session.Token, lifetime time.Duration) error {
+// extendImport keeps an imported token's alias and marker for a session that is about to get a later deadline.
+func (s *Store) extendImport(ctx context.Context, realm string, token session.Token, id session.ID, lifetime time.Duration) error {
 	partition, digest := s.placeAlias(realm, token)
-	return s.scripts.ExtendAlias(ctx, script.Call{Partition: partition}, script.ExtendAliasInputs{Name: format.AliasKey + digest, Lifetime: lifetime + linkSlack})
+	extend := func(call script.Call, kind string) error {
+		return s.scripts.Extend(ctx, call, script.ExtendInputs{Name: kind + digest, Lifetime: lifetime + linkSlack})
+	}
+	return cmp.Or(extend(script.Call{Session: id}, format.ImportKey), extend(script.Call{Partition: partition}, format.AliasKey))
 }
 
 // placeAlias returns the partition of a foreign token's alias, and the digest that names it.

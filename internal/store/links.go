@@ -20,9 +20,10 @@ const linkSlack = time.Minute
 // link lists a session that is about to be made under its upstream, label and impersonator, if it has those.
 func (s *Store) link(ctx context.Context, planned *session.Session, lifetime time.Duration) error {
 	member := format.LinkMember(planned)
+	durable := planned.Impersonator != "" // else a failover could hide it from the impersonator's revocation
 	for _, link := range s.Links(planned.Realm, planned.Origin) {
-		inputs := script.LinkUpstreamInputs{Name: link.Name, Member: member, Lifetime: lifetime + linkSlack}
-		if err := s.scripts.LinkUpstream(ctx, script.Call{Partition: link.Partition}, inputs); err != nil {
+		inputs := script.LinkUpstreamInputs{Name: link.Name, Member: member, Lifetime: lifetime + linkSlack, Durable: durable}
+		if err := s.scripts.LinkUpstream(ctx, script.Call{Partition: link.Partition, Durable: durable}, inputs); err != nil {
 			return err
 		}
 	}
@@ -82,22 +83,25 @@ func (s *Store) revokeImpersonations(ctx context.Context, caller session.Caller,
 }
 
 // revokeLinked runs the script for each user on a link. A session can pass to another user meanwhile,
-// so the link is read again until it names no new session.
+// even to one whose turn is over. So it goes on until the link names no new session, and once more if there were several users.
 func (s *Store) revokeLinked(ctx context.Context, caller session.Caller, link format.Link, inputs script.RevokeLinkedInputs) (int, error) {
-	seen := map[string]bool{}
+	seen, again := map[string]bool{}, false
 	var revoked atomic.Int64
 	for {
 		members, err := s.readLink(ctx, link)
 		if err != nil {
 			return int(revoked.Load()), err
 		}
+		known := len(seen)
 		var users []string
 		for _, member := range members {
-			if !seen[member] {
-				seen[member], users = true, append(users, format.LinkedUser(member))
-			}
+			seen[member], users = true, append(users, format.LinkedUser(member))
+		}
+		if len(seen) == known && !again {
+			return int(revoked.Load()), nil
 		}
 		users = slices.Compact(slices.Sorted(slices.Values(users)))
+		again = len(seen) > known && len(users) > 1
 		err = script.Each(len(users), func(i int) error {
 			ofUser := inputs
 			ofUser.User = users[i]
@@ -105,7 +109,7 @@ func (s *Store) revokeLinked(ctx context.Context, caller session.Caller, link fo
 			revoked.Add(int64(reply.Revoked))
 			return err
 		})
-		if err != nil || len(users) == 0 {
+		if err != nil {
 			return int(revoked.Load()), err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/store/format"
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )
 
@@ -94,6 +95,31 @@ func TestProcessesThatEachKnowAPartMendTheWhole(t *testing.T) {
 	assert.True(t, isLive(t, stores[0], bystander))
 	assert.False(t, isLocked(t, stores[0], "freed"))
 	assert.True(t, isLocked(t, stores[0], "mallory"))
+}
+
+func TestARestartHidesNoImpersonationFromItsImpersonatorsLock(t *testing.T) {
+	t.Parallel()
+	node, stores := unconnected(t, 1)
+	s, admin := stores[0], login(t, stores[0], "admin")
+	save(t, node)
+	acting, err := s.Create(t.Context(), actor, Login{
+		UserID: "bob", Policy: session.BuiltInPolicy(), Replaces: &admin.Token, RequireReplaced: true, Browser: true,
+	})
+	require.NoError(t, err)
+	client, dumps := s.Conn().Client(), map[string]string{}
+	for _, key := range []string{s.Record(acting.Session.ID), s.OfUser(format.IndexKey, format.InRealm(realm, "bob"))} {
+		dumps[key] = client.Dump(t.Context(), key).Val()
+	}
+
+	node.Restart(t)
+	reconnect(t, s)
+	for key, dump := range dumps {
+		require.NoError(t, client.Restore(t.Context(), key, time.Hour, dump).Err(), "as if bob were on a shard that lost nothing")
+	}
+
+	require.True(t, isLive(t, s, acting.Token))
+	lock(t, s, "admin")
+	assert.False(t, isLive(t, s, acting.Token))
 }
 
 func TestARevocationStillRefusesAnEarlierAuthenticationAfterARestart(t *testing.T) {

@@ -62,6 +62,9 @@ func (s *Store) planRenewal(ctx context.Context, caller session.Caller, renewal 
 	}
 	found.ID = inputs.NewID
 	granted, err := s.timeoutsFor(ctx, found, renewal.Change)
+	if renewal.MaxSecondsLeft != 0 && renewal.LifetimeSeconds == 0 {
+		granted.maxAge = 0
+	}
 	inputs.Idle, inputs.MaxAge, inputs.MaxLeft = granted.idle, granted.maxAge, cmp.Or(renewal.MaxSecondsLeft, granted.maxLeft)
 	if err != nil || found.UserID == "" || renewal.Authentication.IsZero() && renewal.Label == "" {
 		return found, granted.longestLeft(found), err

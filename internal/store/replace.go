@@ -50,7 +50,9 @@ func (s *Store) finishReplacement(ctx context.Context, caller session.Caller, cr
 	}
 	id := created.Token.ID()
 	ended, err := s.scripts.Replace(ctx, script.Call{Session: plan.OldID, Caller: caller, Durable: plan.OfUser},
-		script.ReplaceInputs{ID: plan.OldID, Hash: string(plan.OldHash), Successor: id, Repeatable: marker != "", Browser: plan.Browser})
+		script.ReplaceInputs{
+			ID: plan.OldID, Hash: string(plan.OldHash), Successor: id, Repeatable: marker != "", Browser: plan.Browser, Renewal: plan.Browser && plan.Required,
+		})
 	inputs := script.FinishInputs{ID: id, Marker: marker}
 	switch old, err := decode(plan.OldID, ended.Record, err); {
 	case errors.Is(err, session.ErrUnavailable):
@@ -82,10 +84,10 @@ func (s *Store) carryForSecondClick(ctx context.Context, caller session.Caller, 
 	if err != nil || old.UserID != "" && (old.UserID != created.Session.UserID || !created.Session.Spare) {
 		return created, session.KeepUnavailable(err)
 	}
-	id := created.Token.ID()
+	id, own := created.Token.ID(), created.Session.Attributes+login.Attributes.Removals()
 	finished, err := s.scripts.Finish(ctx, script.Call{Session: id, Caller: caller}, script.FinishInputs{
 		ID: id, Marker: login.marker(caller.Realm), Carried: true, Late: true, Private: old.Private,
-		Patch: string(old.Attributes.Without(created.Session.Attributes + login.Attributes.Removals())),
+		Patch: string(old.Attributes.Without(own + session.Removing(old.Attributes.Excess(own)))),
 	})
 	made, err := decode(id, finished.Record, err)
 	return Created{Token: created.Token, Session: made, Carried: finished.Carried}, err

@@ -137,11 +137,12 @@ func (s *Store) LogoutAtLogin(ctx context.Context, caller session.Caller, token 
 	if keptUserID != "" {
 		inputs.NotOwner = format.InRealm(caller.Realm, keptUserID)
 	}
-	if err == nil {
-		err = s.scripts.Revoke(ctx, script.Call{Session: inputs.ID, Caller: caller}, inputs)
+	if err != nil {
+		return session.KeepUnavailable(err)
 	}
+	ended, err := s.runRevoke(ctx, script.Call{Caller: caller}, inputs)
 	if err == nil {
-		err = s.awaitReplicas(ctx, caller, inputs.ID)
+		err = s.awaitReplicas(ctx, caller, ended)
 	}
 	return session.KeepUnavailable(err)
 }
@@ -175,5 +176,18 @@ func (s *Store) RevokeOwned(ctx context.Context, caller session.Caller, userID s
 }
 
 func (s *Store) revoke(ctx context.Context, caller session.Caller, inputs script.RevokeInputs) error {
-	return s.scripts.Revoke(ctx, script.Call{Session: inputs.ID, Caller: caller, Durable: true}, inputs)
+	_, err := s.runRevoke(ctx, script.Call{Caller: caller, Durable: true}, inputs)
+	return err
+}
+
+// runRevoke runs lua/revoke.lua, and again for each user that the browser has just become. It returns the last id that it tried.
+func (s *Store) runRevoke(ctx context.Context, call script.Call, inputs script.RevokeInputs) (session.ID, error) {
+	for {
+		call.Session = inputs.ID
+		reply, err := s.scripts.Revoke(ctx, call, inputs)
+		if err != nil || reply.SwitchedTo == "" {
+			return inputs.ID, err
+		}
+		inputs.ID, inputs.Hash, inputs.Follows = reply.SwitchedTo, "", true
+	}
 }

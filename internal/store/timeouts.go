@@ -27,7 +27,7 @@ func (s *Store) timeoutsFor(ctx context.Context, found *session.Session, change 
 	switch {
 	case change.LifetimeSeconds != 0:
 		result.maxAge, result.maxLeft = max(age, policy.LongestAbsolute()), min(change.LifetimeSeconds, session.MaxTimeoutSeconds)
-	case granted.AbsoluteTimeoutSeconds > max(age, policy.AbsoluteTimeoutSeconds):
+	case age == policy.AbsoluteTimeoutSeconds && granted.AbsoluteTimeoutSeconds > age: // any other age is the application's choice
 		result.maxAge = granted.AbsoluteTimeoutSeconds
 	}
 	return result, nil
@@ -61,7 +61,7 @@ func (s *Store) prepareTimeouts(ctx context.Context, caller session.Caller, id s
 		return granted, err
 	}
 	if err = s.link(ctx, found, granted.longestLeft(found)); err == nil && token != nil && token.ID() == "" {
-		err = s.extendAlias(ctx, caller.Realm, *token, granted.longestLeft(found))
+		err = s.extendImport(ctx, caller.Realm, *token, id, granted.longestLeft(found))
 	}
 	return granted, err
 }

@@ -48,7 +48,7 @@ end
 ---@param user string
 ---@param raw string
 ---@param successor string
----@param kind "renewal"|"click"|nil a logout follows a renewal; a second click needs the record
+---@param kind "renewal"|"switch"|"click"|nil a logout follows the first two; a second click needs the record
 function markers.replace(id, user, raw, successor, kind)
   endings.revoke(id, user, raw, "replaced", successor)
   if allowance.is_counting then
@@ -57,8 +57,9 @@ function markers.replace(id, user, raw, successor, kind)
   local _, secrets = record.user_and_secrets(raw)
   local hashes = string.sub(secrets, 1, layout.SALT_AT - 1) -- the salt would give a token away
   redis.call("SET", partition.base .. layout.REPLACED_KEY .. partition.realm .. id, hashes, "PX", layout.REPLACED_TIME)
-  if kind == "renewal" then
-    redis.call("SET", partition.base .. layout.SUCCESSOR_KEY .. id, successor .. hashes, "PX", layout.REPEAT_TIME)
+  if kind == "renewal" or kind == "switch" then
+    local name = kind == "switch" and id .. layout.SWITCH_MARK or id
+    redis.call("SET", partition.base .. layout.SUCCESSOR_KEY .. name, successor .. hashes, "PX", layout.REPEAT_TIME)
   elseif kind == "click" then
     local public = record.with_secrets(raw, "")
     redis.call("SET", partition.base .. layout.PREVIOUS_KEY .. id, public, "PX", layout.REPLACED_TIME)
@@ -84,17 +85,35 @@ function markers.forget_displaced(id, hash)
   return redis.call("GET", key) == hash .. layout.DISPLACED_MARK and redis.call("DEL", key) == 1
 end
 
+---@param name string
+---@param hash string? if given, the replaced session must have had that token
+---@return string? successor
+local function successor_of(name, hash)
+  local held = redis.call("GET", partition.base .. layout.SUCCESSOR_KEY .. name)
+  if held and (not hash or tokens.match(string.sub(held, layout.ID_BYTES + 1), hash)) then
+    return string.sub(held, 1, layout.ID_BYTES)
+  end
+end
+
+--- The session that has lately replaced this one, as an impersonation began or ended. It may be in any partition.
+---@param id string
+---@param hash string?
+---@return string? id
+function markers.switched_to(id, hash)
+  return successor_of(id .. layout.SWITCH_MARK, hash)
+end
+
 --- The id that a session has after its recent renewals, which is its own if there were none.
 ---@param id string
 ---@param hash string? if given, only a token of the first session is followed
 ---@return string id
 function markers.follow(id, hash)
   for step = 1, MAX_RENEWALS do
-    local held = redis.call("GET", partition.base .. layout.SUCCESSOR_KEY .. id)
-    if not held or step == 1 and hash and not tokens.match(string.sub(held, layout.ID_BYTES + 1), hash) then
+    local successor = successor_of(id, step == 1 and hash or nil)
+    if not successor then
       break
     end
-    id = string.sub(held, 1, layout.ID_BYTES)
+    id = successor
   end
   return id
 end

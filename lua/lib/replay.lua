@@ -16,6 +16,7 @@ local schedule = require("schedule")
 local tokens = require("tokens")
 local realms = require("realms")
 local not_before = require("not_before")
+local links = require("links")
 
 local replay = {}
 
@@ -118,6 +119,11 @@ local function raise_not_before(user, times)
   not_before.raise(user, struct.unpack(layout.TWO_TIMES, times))
 end
 
+local function link(name, value)
+  local kept_until, member_at = struct.unpack(layout.TIME, value)
+  links.add(name, string.sub(value, member_at), kept_until, true)
+end
+
 local function cut_off(scope, time)
   cutoffs.raise(scope, tonumber(time))
 end
@@ -131,7 +137,7 @@ function replay.items(entry, at, number)
     [layout.ITEM_LOCK] = lock, [layout.ITEM_CUTOFF] = cut_off, [layout.ITEM_IMPORT] = import,
     [layout.ITEM_REVOKE_LOST] = revoke_lost, [layout.ITEM_REVOKE_USER] = revoke_user,
     [layout.ITEM_BAR_IMPORT] = bar_import, [layout.ITEM_ALIAS] = cancel_alias,
-    [layout.ITEM_NOT_BEFORE] = raise_not_before,
+    [layout.ITEM_NOT_BEFORE] = raise_not_before, [layout.ITEM_LINK] = link,
   }
   while at <= #entry do
     local kind, name, value

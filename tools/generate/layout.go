@@ -127,6 +127,7 @@ func (c *constants) journal() {
 		"ITEM_REVOKE", format.ItemRevoke, "ITEM_ROTATE", format.ItemRotate, "ITEM_SHORTEN", format.ItemShorten, "ITEM_LOCK", format.ItemLock,
 		"ITEM_CUTOFF", format.ItemCutoff, "ITEM_IMPORT", format.ItemImport, "ITEM_BAR_IMPORT", format.ItemBarImport, "ITEM_ALIAS", format.ItemAlias,
 		"REAPPLIED_KEY", format.ReappliedKey, "LOCK_ORDER_KEY", format.LockOrderKey, "AFTER_FAILOVER_TIME", format.AfterFailoverTime.Milliseconds(),
+		"ITEM_LINK", format.ItemLink, "SWITCH_MARK", format.SwitchMark,
 		"ITEM_NOT_BEFORE", format.ItemNotBefore, "NOT_BEFORE_KEY", format.NotBeforeKey, "DISPLACED_MARK", format.DisplacedMark,
 		"ITEM_REVOKE_LOST", format.ItemRevokeLost, "ITEM_REVOKE_USER", format.ItemRevokeUser,
 		"REWIND_SCOPE", format.RewindScope, "REVOKE_ACTOR", session.RevokeActor,

@@ -43,6 +43,7 @@ const (
 	ItemShorten   = "s" // a session's id; its new idle timeout
 	ItemLock      = "l" // a user; the lock as it is stored, or nothing for an unlock
 	ItemNotBefore = "n" // a user; the time, then the end of its key
+	ItemLink      = "o" // an impersonator's link; the end of a member, then that member
 	ItemCutoff    = "c" // a scope; the time
 	ItemImport    = "i" // an imported session's id; the end of its marker, then that marker's name
 	ItemBarImport = "b" // the same, of an import that must never be made again

@@ -28,6 +28,8 @@ const (
 	// SuccessorKey goes on with the id of a renewed session. It holds the new id and the old secrets,
 	// so that a logout with the old token finds the session.
 	SuccessorKey = "f:"
+	// SwitchMark ends the name of a SuccessorKey whose new session is another user's. Only a logout follows that.
+	SwitchMark = "+"
 	// ClickKey holds the id of the session that the first click of a double click made. It goes on with
 	// a digest of the user, the policy and the old cookie, or with the id of a second click's spare session.
 	ClickKey = "d:"

@@ -196,21 +196,22 @@ type CreateInputs struct {
 	MaxSessions int    // live sessions of its policy that the user may have
 
 	// The options, which cost nothing while they are zero.
-	Rejects    bool         // at that limit, refuse the login and do not evict the oldest
-	OldID      session.ID   // of the session to replace
-	OldHash    string       // of that session's token
-	Carry      bool         // that session's attributes may carry over, under its own
-	Removed    string       // the attributes that must not carry over, as a patch that removes them
-	RequireOld bool         // create nothing unless that session is live
-	Marker     string       // the name of the marker, if the call may be repeated
-	Salt       string       // for the marker: from it a repeat derives the same token
-	Unfinished string       // for the marker: what is left to do in another partition
-	Created    session.Time // when an imported session began
-	Seen       session.Time // when an imported session was last used
-	RestsOn    session.Time // of an earlier authentication; a later revocation of the user refuses the login
-	Proven     session.Time // when the user authenticated, if the caller said so
-	Click      string       // for a browser's login: the name of the marker that both clicks of a double click name
-	Renewal    bool         // the login is a browser's change of privilege, which a logout must follow
+	Rejects    bool          // at that limit, refuse the login and do not evict the oldest
+	OldID      session.ID    // of the session to replace
+	OldHash    string        // of that session's token
+	Carry      bool          // that session's attributes may carry over, under its own
+	Removed    string        // the attributes that must not carry over, as a patch that removes them
+	RequireOld bool          // create nothing unless that session is live
+	Marker     string        // the name of the marker, if the call may be repeated
+	Salt       string        // for the marker: from it a repeat derives the same token
+	Unfinished string        // for the marker: what is left to do in another partition
+	Created    session.Time  // when an imported session began
+	Seen       session.Time  // when an imported session was last used
+	RestsOn    session.Time  // of an earlier authentication; a later revocation of the user refuses the login
+	Kept       time.Duration // for which a revocation refuses an authentication of unknown age
+	Proven     session.Time  // when the user authenticated, if the caller said so
+	Click      string        // for a browser's login: the name of the marker that both clicks of a double click name
+	Renewal    bool          // the login is a browser's change of privilege, which a logout must follow
 }
 
 // CreateReply is the reply of lua/create.lua.
@@ -240,6 +241,7 @@ func (r *Runner) Create(ctx context.Context, call Call, in CreateInputs) (Create
 		with("created", isSet(in.Created), int64(in.Created)).
 		with("seen", isSet(in.Seen), int64(in.Seen)).
 		with("rests_on", isSet(in.RestsOn), int64(in.RestsOn)).
+		with("kept", isSet(in.Kept), in.Kept.Milliseconds()).
 		with("proven", isSet(in.Proven), int64(in.Proven)).
 		with("click", isSet(in.Click), in.Click).
 		with("renewal", isSet(in.Renewal), in.Renewal)...)
@@ -267,18 +269,18 @@ func (r *Runner) CutOff(ctx context.Context, call Call, in CutOffInputs) error {
 	return err
 }
 
-var extendAliasScript = lua.Load("extend_alias")
+var extendScript = lua.Load("extend")
 
-// ExtendAliasInputs are the inputs of lua/extend_alias.lua.
-type ExtendAliasInputs struct {
-	Name     string        // of the alias
+// ExtendInputs are the inputs of lua/extend.lua.
+type ExtendInputs struct {
+	Name     string        // of its key
 	Lifetime time.Duration // the least that it lasts from now
 }
 
-// ExtendAlias runs lua/extend_alias.lua.
-// Keeps the alias of a foreign token for longer, if it exists.
-func (r *Runner) ExtendAlias(ctx context.Context, call Call, in ExtendAliasInputs) error {
-	_, err := r.run(ctx, extendAliasScript, call, in.Name, in.Lifetime.Milliseconds())
+// Extend runs lua/extend.lua.
+// Keeps the alias or the marker of an import for longer, if it exists.
+func (r *Runner) Extend(ctx context.Context, call Call, in ExtendInputs) error {
+	_, err := r.run(ctx, extendScript, call, in.Name, in.Lifetime.Milliseconds())
 	return err
 }
 
@@ -351,15 +353,16 @@ var linkUpstreamScript = lua.Load("link_upstream")
 
 // LinkUpstreamInputs are the inputs of lua/link_upstream.lua.
 type LinkUpstreamInputs struct {
-	Name     string        // of the set
+	Name     string        // of the link
 	Member   string        // the session's id, followed by its user
 	Lifetime time.Duration // for which the session can last
+	Durable  bool          // whether a failover must not lose it
 }
 
 // LinkUpstream runs lua/link_upstream.lua.
-// Adds a session that is about to be made to the set of those that rest on a provider's session.
+// Adds a session that is about to be made to the link of its provider's session, its label or its impersonator.
 func (r *Runner) LinkUpstream(ctx context.Context, call Call, in LinkUpstreamInputs) error {
-	_, err := r.run(ctx, linkUpstreamScript, call, in.Name, in.Member, in.Lifetime.Milliseconds())
+	_, err := r.run(ctx, linkUpstreamScript, call, in.Name, in.Member, in.Lifetime.Milliseconds(), in.Durable)
 	return err
 }
 
@@ -708,6 +711,7 @@ type ReplaceInputs struct {
 	Successor  session.ID
 	Repeatable bool // whether to keep the record for a repeat of the call with the same successor
 	Browser    bool // whether it is a browser's login, whose second click needs a visitor's record
+	Renewal    bool // whether it is a browser's change of user, which a logout follows
 }
 
 // ReplaceReply is the reply of lua/replace.lua.
@@ -718,7 +722,7 @@ type ReplaceReply struct {
 // Replace runs lua/replace.lua.
 // Ends a session whose successor is in another partition. Only one successor gets its record from here.
 func (r *Runner) Replace(ctx context.Context, call Call, in ReplaceInputs) (ReplaceReply, error) {
-	values, err := r.run(ctx, replaceScript, call, string(in.ID), in.Hash, string(in.Successor), in.Repeatable, in.Browser)
+	values, err := r.run(ctx, replaceScript, call, string(in.ID), in.Hash, string(in.Successor), in.Repeatable, in.Browser, in.Renewal)
 	return ReplaceReply{
 		Record: as[string](values.at(0)),
 	}, err
@@ -737,19 +741,28 @@ type RevokeInputs struct {
 	NotOwner  string // a condition: a user whose it is not
 	CutOff    bool   // a condition: a cutoff has ended it, so that it only needs reaping
 	Displaced bool   // its token reads as displaced, until that is logged out
+	Follows   bool   // follow renewals without a token, which an earlier call has checked
+}
+
+// RevokeReply is the reply of lua/revoke.lua.
+type RevokeReply struct {
+	SwitchedTo session.ID // if nothing has ended yet, because the browser has become another user: that session
 }
 
 // Revoke runs lua/revoke.lua.
 // Ends one session of the caller's realm, if it meets each condition that is given. A token whose
 // session has been renewed ends the renewed one.
-func (r *Runner) Revoke(ctx context.Context, call Call, in RevokeInputs) error {
-	_, err := r.run(ctx, revokeScript, call, options{string(in.ID), in.Reason}.
+func (r *Runner) Revoke(ctx context.Context, call Call, in RevokeInputs) (RevokeReply, error) {
+	values, err := r.run(ctx, revokeScript, call, options{string(in.ID), in.Reason}.
 		with("hash", isSet(in.Hash), in.Hash).
 		with("owner", isSet(in.Owner), in.Owner).
 		with("not_owner", isSet(in.NotOwner), in.NotOwner).
 		with("cut_off", isSet(in.CutOff), in.CutOff).
-		with("displaced", isSet(in.Displaced), in.Displaced)...)
-	return err
+		with("displaced", isSet(in.Displaced), in.Displaced).
+		with("follows", isSet(in.Follows), in.Follows)...)
+	return RevokeReply{
+		SwitchedTo: toID(values.at(0)),
+	}, err
 }
 
 var revokeLinkedScript = lua.Load("revoke_linked")

@@ -47,7 +47,7 @@ func (u *Upkeep) reapCutOff(ctx context.Context, caller session.Caller, scan Sca
 				if !isRecord || !ok {
 					return nil
 				}
-				err := u.Scripts.Revoke(ctx, script.Call{Session: id, Caller: caller}, script.RevokeInputs{ID: id, CutOff: true})
+				_, err := u.Scripts.Revoke(ctx, script.Call{Session: id, Caller: caller}, script.RevokeInputs{ID: id, CutOff: true})
 				if err == nil {
 					reaped.Add(1)
 				}

@@ -1,7 +1,7 @@
 #!lua
--- Keeps the alias of a foreign token for longer, if it exists.
+-- Keeps the alias or the marker of an import for longer, if it exists.
 -- Inputs:
---   name      string    of the alias
+--   name      string    of its key
 --   lifetime  duration  the least that it lasts from now
 local partition = require("partition")
 
