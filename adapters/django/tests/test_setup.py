@@ -6,13 +6,16 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import django
 from django.conf import settings
 from django.core.checks import run_checks
 from django.core.exceptions import ImproperlyConfigured
 from django.test import SimpleTestCase, modify_settings, override_settings
+from packaging.requirements import Requirement
 
 import sojourn_django
 from sojourn_django import Unavailable
@@ -27,6 +30,14 @@ DJANGOS = "django.contrib.sessions.middleware.SessionMiddleware"
 
 def failed_checks(**kwargs):
     return [message.id for message in run_checks(**kwargs) if message.id.startswith("sojourn.")]
+
+
+class PackageTests(SimpleTestCase):
+    def test_pip_keeps_the_version_of_django_that_runs_these_tests(self):
+        project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+        allowed = {each.name: each.specifier for each in map(Requirement, project["dependencies"])}
+        self.assertIn(django.__version__, allowed["Django"])
+        self.assertIn("Framework :: Django :: {}.{}".format(*django.VERSION), project["classifiers"])
 
 
 class SettingsTests(SimpleTestCase):
