@@ -12,14 +12,14 @@ import org.springframework.security.web.authentication.logout.LogoutHandler;
  * Ends the sessions that an OpenID provider's logout token names, once Spring Security has checked the token. Spring's own
  * handler knows only this instance's logins, and sends their ids as cookies, which open nothing.
  */
-record BackChannelLogout(RemoteStore remote, LogoutHandler springHandler) implements LogoutHandler {
+record BackChannelLogout(SessionStore store, LogoutHandler springHandler) implements LogoutHandler {
 
     /** The filter's class is not public, and has no setter for its handler. */
     static final String FILTER = "org.springframework.security.config.annotation.web.configurers.oauth2.client.OidcBackChannelLogoutFilter";
 
-    static void addTo(Filter filter, RemoteStore remote) {
+    static void addTo(Filter filter, SessionStore store) {
         DirectFieldAccessor fields = new DirectFieldAccessor(filter);
-        fields.setPropertyValue("logoutHandler", new BackChannelLogout(remote, (LogoutHandler) fields.getPropertyValue("logoutHandler")));
+        fields.setPropertyValue("logoutHandler", new BackChannelLogout(store, (LogoutHandler) fields.getPropertyValue("logoutHandler")));
     }
 
     /** Spring's handler repeats the token in a request to the application itself, which need not end anything again. */
@@ -28,7 +28,7 @@ record BackChannelLogout(RemoteStore remote, LogoutHandler springHandler) implem
         if (authentication.getPrincipal() instanceof OidcLogoutToken token
                 && request.getParameter("_spring_security_internal_logout") == null) {
             String sid = token.getSessionId();
-            remote.revokeUpstream(token.getClaimAsString("iss"), sid == null ? "subject" : "sid", sid == null ? token.getSubject() : sid);
+            store.revokeUpstream(token.getClaimAsString("iss"), sid == null ? "subject" : "sid", sid == null ? token.getSubject() : sid);
         }
         springHandler.logout(request, response, authentication);
     }

@@ -19,26 +19,32 @@ import org.springframework.util.StringUtils;
 record BootSettings(Binder binder) {
 
     private static final String COOKIE = "server.servlet.session.cookie.";
-    private static final String DEFAULT_INTERVAL = "defaultMaxInactiveInterval";
 
     /** Returns a negative duration for "never". */
     Duration timeout() {
-        Duration timeout = seconds("spring.session.timeout").or(() -> seconds("server.servlet.session.timeout"))
-                .orElse(MapSession.DEFAULT_MAX_INACTIVE_INTERVAL);
+        Duration timeout = timeoutSetting().orElse(MapSession.DEFAULT_MAX_INACTIVE_INTERVAL);
         return timeout.isZero() ? Duration.ofSeconds(-1) : timeout;
     }
 
-    /**
-     * Returns the timeout of a repository that the application declares itself, as {@code @EnableRedisHttpSession} does.
-     * Boot's settings do not reach such a repository, and it has no getter.
-     */
+    Optional<Duration> timeoutSetting() {
+        return seconds("spring.session.timeout").or(() -> seconds("server.servlet.session.timeout"));
+    }
+
     static Optional<Duration> declaredTimeout(ApplicationContext context) {
+        return declared(context, "defaultMaxInactiveInterval", Duration.class);
+    }
+
+    /**
+     * Returns a setting of a repository that the application declares itself, as {@code @EnableRedisHttpSession} does.
+     * Boot's settings do not reach such a repository, and it has no getters.
+     */
+    static <T> Optional<T> declared(ApplicationContext context, String field, Class<T> type) {
         return Stream.of(context.getBeanNamesForType(SessionRepository.class))
                 .filter(name -> !context.isTypeMatch(name, SojournSessionRepository.class))
                 .map(name -> new DirectFieldAccessor(context.getBean(name)))
-                .filter(fields -> fields.isReadableProperty(DEFAULT_INTERVAL))
-                .map(fields -> fields.getPropertyValue(DEFAULT_INTERVAL))
-                .filter(Duration.class::isInstance).map(Duration.class::cast).findFirst();
+                .filter(fields -> fields.isReadableProperty(field))
+                .map(fields -> fields.getPropertyValue(field))
+                .filter(type::isInstance).map(type::cast).findFirst();
     }
 
     <T> T ofRedisSessions(String name, Class<T> type, T fallback) {

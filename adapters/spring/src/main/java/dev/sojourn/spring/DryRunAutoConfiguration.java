@@ -19,7 +19,7 @@ import org.springframework.core.type.AnnotatedTypeMetadata;
 @ConditionalOnProperty(name = "sojourn.enabled", matchIfMissing = true)
 @Conditional(DryRunAutoConfiguration.IsDryRun.class)
 @EnableConfigurationProperties(SojournProperties.class)
-@Import(SpringSessionRedisConfiguration.class)
+@Import({SpringSessionRedisConfiguration.class, RedisSerializerConfiguration.class})
 public final class DryRunAutoConfiguration {
 
     DryRunAutoConfiguration(SojournProperties properties) {

@@ -38,8 +38,13 @@ record IneffectiveSettings(SojournProperties properties, SojournSessionRepositor
         boolean onlySojourn = properties.moveOver() == SojournProperties.MoveOver.NONE;
         warnIf(onlySojourn && binder.bind("sojourn.move-over-rate", String.class).isBound(),
                 "sojourn.move-over-rate has no effect without sojourn.move-over.");
-        warnIf(new BootSettings(binder).ofRedisSessions("flush-mode", FlushMode.class, FlushMode.ON_SAVE) == FlushMode.IMMEDIATE,
-                "flush-mode=immediate has no effect: a session is saved before its response begins.");
+        BootSettings boot = new BootSettings(binder);
+        FlushMode flushMode = BootSettings.declared(context, "flushMode", FlushMode.class)
+                .orElseGet(() -> boot.ofRedisSessions("flush-mode", FlushMode.class, FlushMode.ON_SAVE));
+        warnIf(flushMode == FlushMode.IMMEDIATE, "flush-mode=immediate has no effect: a session is saved before its response begins.");
+        warnIf(boot.timeoutSetting().isPresent() && !boot.timeout().equals(repository.settings.defaultInterval()),
+                "Boot's session timeout has no effect, because @EnableRedisHttpSession or its like has its own. "
+                        + "Remove the annotation, or set its maxInactiveIntervalInSeconds.");
         warnIf(onlySojourn && hasBean(SessionIdGenerator.class), "A SessionIdGenerator bean has no effect: Sojourn makes the ids.");
         warnIf(onlySojourn && hasBean(SessionRepositoryCustomizer.class) && BootSettings.declaredTimeout(context).isEmpty(),
                 "A SessionRepositoryCustomizer bean has no effect. For the timeout, set spring.session.timeout.");

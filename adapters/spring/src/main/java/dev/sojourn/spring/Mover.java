@@ -68,6 +68,9 @@ record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
 
     /** The old id and its cookie go on opening the session, so both are masked in its values. */
     private void importSession(Session session) {
+        if (session.getAttribute(SessionSettings.EXPIRED) != null) {
+            return; // maximumSessions has expired it, and Spring Security would end it at its next request
+        }
         Log log = LogFactory.getLog(Mover.class);
         SecurityBridge.Login login = loginOf(session);
         if (login.impersonator() != null) {
@@ -96,7 +99,7 @@ record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
     }
 
     /** Describes a stored login. The present request is set aside, because its remember-me cookie says nothing about that login. */
-    private SecurityBridge.Login loginOf(Session session) {
+    SecurityBridge.Login loginOf(Session session) {
         Object context = session.getAttribute(SessionSettings.CONTEXT);
         SessionRequest request = SessionRequest.ON_THREAD.get();
         SessionRequest.ON_THREAD.remove();

@@ -2,8 +2,10 @@ package dev.sojourn.spring;
 
 import dev.sojourn.spring.SecurityBridge.Login;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -70,7 +72,7 @@ class MovingStore implements SessionStore {
         }
         boolean ended = inRedis(() -> logOutOld(visit));
         Visit after = remote.logOut(visit.handle() == null ? remote.read(visit.cookies(), false) : visit);
-        return ended ? new Visit(List.of(), "none", null, null, false, null, "") : after;
+        return ended ? Visit.ofOldSession(List.of(), null, null, "") : after;
     }
 
     /** Returns whether any of the cookies had a live entry. */
@@ -99,7 +101,8 @@ class MovingStore implements SessionStore {
             return remote.patchById(id, patch);
         }
         Visit visit = read(List.of(transport.tokenOfOldId(id)), false);
-        return visit.session() == null ? null : commit(visit, new Commit(Intent.SAVE, patch, null, Login.NONE, true, null)).session();
+        Commit save = new Commit(Intent.SAVE, patch, null, Login.NONE, true, null, true);
+        return visit.session() == null ? null : commit(visit, save).session();
     }
 
     @Override
@@ -119,22 +122,38 @@ class MovingStore implements SessionStore {
         });
     }
 
+    /** A session that is kept moves first, because Sojourn would refuse its import after the revocation. */
     @Override
     public final void revokeUser(String userId, @Nullable String exceptId) {
-        for (OldStore.Entry entry : inRedis(() -> entriesOf(userId))) {
-            String id = entry.id();
-            if (exceptId == null || !exceptId.equals(id) && !exceptId.equals(importedIdOf(id))) {
-                logOut(Visit.ofOldSession(List.of(transport.tokenOfOldId(id)), null, null, null));
-            }
+        boolean keepsOld = exceptId != null && isOldId(exceptId);
+        if (keepsOld) {
+            inRedis(() -> mover.tryMove(exceptId));
         }
-        if (exceptId == null || !isOldId(exceptId)) {
-            remote.revokeUser(userId, exceptId);
-            return;
+        logOutMatching(session -> involves(session, userId)
+                && (exceptId == null || !exceptId.equals(session.getId()) && !exceptId.equals(importedIdOf(session.getId()))));
+        remote.revokeUser(userId, keepsOld ? importedIdOf(exceptId) : exceptId);
+    }
+
+    /** Says whether a session is a user's, or an impersonation by that user. */
+    private boolean involves(Session session, String userId) {
+        String impersonator = mover.loginOf(session).impersonator();
+        return userId.equals(mover.userIdOf(session)) || impersonator != null && userId.equals(settings.users().toUserId(impersonator));
+    }
+
+    @Override
+    public final void revokeUpstream(String issuer, String claim, String value) {
+        logOutMatching(session -> {
+            Map<String, String> upstream = mover.loginOf(session).upstream();
+            return issuer.equals(upstream.get("issuer")) && value.equals(upstream.get(claim));
+        });
+        remote.revokeUpstream(issuer, claim, value);
+    }
+
+    /** Reads every entry, because Spring Session has no index of impersonators or of a provider's sessions. */
+    private void logOutMatching(Predicate<Session> ends) {
+        for (OldStore.Entry entry : inRedis(() -> entries(old::ids, ends))) {
+            logOut(Visit.ofOldSession(List.of(transport.tokenOfOldId(entry.id())), null, null, null));
         }
-        // A revoke-all would also refuse the later import of the session that is kept.
-        List<StoredSession> inSojourn = remote.findByUser(userId);
-        String keptId = importedIdOf(exceptId);
-        inSojourn.stream().map(StoredSession::id).filter(id -> !id.equals(keptId)).forEach(remote::revokeById);
     }
 
     final @Nullable String importedIdOf(String oldId) {
@@ -144,14 +163,17 @@ class MovingStore implements SessionStore {
 
     /** Returns a user's live entries. */
     final List<OldStore.Entry> entriesOf(String userId) {
+        // The old index is by name, and a digest does not lead back to one.
+        return entries(() -> DefaultUserMapper.isDigest(userId) ? old.ids() : old.candidatesOf(settings.users().toPrincipalName(userId)),
+                session -> userId.equals(mover.userIdOf(session)));
+    }
+
+    private List<OldStore.Entry> entries(Supplier<Stream<String>> candidates, Predicate<Session> matches) {
         if (finished && !old.hasStandby()) {
             return List.of();
         }
-        // The old index is by name, and a digest does not lead back to one.
-        boolean isDigest = DefaultUserMapper.isDigest(userId);
-        try (Stream<String> ids = isDigest ? old.ids() : old.candidatesOf(settings.users().toPrincipalName(userId))) {
-            return ids.distinct().flatMap(id -> Stream.ofNullable(old.find(id)))
-                    .filter(entry -> userId.equals(mover.userIdOf(entry.session()))).toList();
+        try (Stream<String> ids = candidates.get()) {
+            return ids.distinct().flatMap(id -> Stream.ofNullable(old.find(id))).filter(entry -> matches.test(entry.session())).toList();
         }
     }
 

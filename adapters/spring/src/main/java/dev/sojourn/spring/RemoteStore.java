@@ -159,8 +159,8 @@ final class RemoteStore implements SessionStore {
         }
     }
 
-    /** Ends the sessions that came from a session, or from a user, at an OpenID provider. */
-    void revokeUpstream(String issuer, String claim, String value) {
+    @Override
+    public void revokeUpstream(String issuer, String claim, String value) {
         api.send("DELETE", "/v1/upstream/sessions?issuer=" + UriUtils.encode(issuer, UTF_8) + "&" + claim + "="
                 + UriUtils.encode(value, UTF_8), null).success();
     }
@@ -199,7 +199,7 @@ final class RemoteStore implements SessionStore {
                 "user_locked".equals(code) ? Reason.LOCKED : "session_limit".equals(code) ? Reason.LIMIT : Reason.ENDED);
     }
 
-    /** A commit cuts a timeout to the policy's. The other operations refuse it, and name the longest. */
+    /** A commit cuts a timeout to the policy's. A patch refuses it, and names the longest. */
     private boolean cutTimeout(Map<String, Object> body, ApiClient.Answer answer) {
         if (!(answer.body().get("maxIdleTimeoutSeconds") instanceof Integer longest)) {
             return false;

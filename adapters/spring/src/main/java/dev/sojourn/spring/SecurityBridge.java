@@ -43,6 +43,11 @@ interface SecurityBridge {
         return null;
     }
 
+    /** Says whether the request already acts on an authentication, as it does with HTTP Basic although no login is stored. */
+    default boolean isInForce(Object authentication) {
+        return false;
+    }
+
     /** Returns what makes a security context for a user whom another application has logged in, or null if nothing can. */
     default @Nullable Function<String, @Nullable Object> userLookup() {
         return null;

@@ -29,6 +29,8 @@ final class SessionRequest implements SessionRepository<SojournSession>, HttpSes
     final FailureResponse failure;
     /** What waits for the request's login, and is dropped if that is refused. */
     final List<Runnable> afterLogin = new ArrayList<>();
+    /** Runs if the request's login is refused. */
+    Runnable onRefusal = () -> { };
     /** What Spring Security has authenticated in this request, until a security context takes it. */
     @Nullable Object authentication;
     @Nullable SojournSession current;
@@ -119,6 +121,7 @@ final class SessionRequest implements SessionRepository<SojournSession>, HttpSes
             } catch (SessionRefusedException refusal) {
                 repository.settings.security().clear(context);
                 afterLogin.clear();
+                onRefusal.run();
                 throw refusal;
             }
         });

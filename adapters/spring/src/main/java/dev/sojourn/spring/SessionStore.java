@@ -23,11 +23,6 @@ interface SessionStore {
      */
     record Commit(Intent intent, Patch patch, @Nullable String userId, SecurityBridge.Login login, boolean carries,
             @Nullable Map<String, Object> client, boolean touch) {
-
-        Commit(Intent intent, Patch patch, @Nullable String userId, SecurityBridge.Login login, boolean carries,
-                @Nullable Map<String, Object> client) {
-            this(intent, patch, userId, login, carries, client, true);
-        }
     }
 
     Visit read(List<String> cookies, boolean touch);
@@ -36,7 +31,7 @@ interface SessionStore {
     Visit commit(Visit visit, Commit commit);
 
     default Visit logOut(Visit visit) {
-        return commit(visit, new Commit(Intent.LOGOUT, new Patch(Map.of(), null), null, SecurityBridge.Login.NONE, true, null));
+        return commit(visit, new Commit(Intent.LOGOUT, new Patch(Map.of(), null), null, SecurityBridge.Login.NONE, true, null, true));
     }
 
     @Nullable StoredSession findById(String id);
@@ -49,4 +44,7 @@ interface SessionStore {
     List<StoredSession> findByUser(String userId);
 
     void revokeUser(String userId, @Nullable String exceptId);
+
+    /** Ends the sessions that came from a session ({@code sid}) or from a user ({@code subject}) at an OpenID provider. */
+    void revokeUpstream(String issuer, String claim, String value);
 }

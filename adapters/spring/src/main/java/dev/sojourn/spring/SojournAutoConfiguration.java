@@ -40,7 +40,7 @@ import org.springframework.util.StringUtils;
 @Conditional(DryRunAutoConfiguration.IsNoDryRun.class)
 @EnableConfigurationProperties(SojournProperties.class)
 @Import({SpringHttpSessionConfiguration.class, SpringSecurityConfiguration.class, SpringSessionRedisConfiguration.class,
-    HealthConfiguration.class, WebSocketConfiguration.class, SojournHealth.class,
+    RedisSerializerConfiguration.class, HealthConfiguration.class, WebSocketConfiguration.class, SojournHealth.class,
     RemoteStore.class, TokenTransport.class, SojournDevices.class, SojournLogin.class, IneffectiveSettings.class})
 public final class SojournAutoConfiguration {
 
@@ -71,7 +71,8 @@ public final class SojournAutoConfiguration {
             ObjectProvider<AttributeSerializer> serializer, ObjectProvider<UserMapper> users, ObjectProvider<SecurityBridge> security) {
         BootSettings boot = new BootSettings(Binder.get(context.getEnvironment()));
         SaveMode saveMode = Objects.requireNonNullElseGet(properties.saveMode(),
-                () -> boot.ofRedisSessions("save-mode", SaveMode.class, SaveMode.ON_SET_ATTRIBUTE));
+                () -> BootSettings.declared(context, "saveMode", SaveMode.class)
+                        .orElseGet(() -> boot.ofRedisSessions("save-mode", SaveMode.class, SaveMode.ON_SET_ATTRIBUTE)));
         Duration timeout = BootSettings.declaredTimeout(context).orElseGet(boot::timeout);
         SessionSettings settings = new SessionSettings(timeout, saveMode != SaveMode.ON_SET_ATTRIBUTE,
                 new AttributeCodec(properties.namespace(), serializer.getIfAvailable(this::defaultSerializer)),

@@ -67,7 +67,7 @@ public record SojournProperties(
     public enum MoveOver {
         /** Redis is not consulted. */
         NONE,
-        /** As on standby, and the log reports the sessions that an import could not store. */
+        /** Spring Session serves every request, and the log reports the sessions that an import could not store. */
         DRY_RUN,
         /** Sessions stay in Spring Session, and those that another instance has imported are served from Sojourn. */
         STANDBY,

@@ -25,18 +25,24 @@ public final class SojournSessionRepository implements FindByIndexNameSessionRep
     @Override
     public void save(SojournSession session) {
         if (session.stored != null && session.isNewlyExpired()) {
-            expire(session.stored.id());
+            expire(session.stored.id(), () -> { });
         } else {
             session.save();
         }
     }
 
-    /** Ends a session as {@code maximumSessions} asks. Spring asks before the new login is committed, and that may yet be refused. */
-    void expire(String id) {
-        Runnable ending = () -> store.patchById(id,
-                new SessionStore.Patch(Map.of(settings.codec().key(SessionSettings.EXPIRED), true), null));
+    /**
+     * Ends a session as {@code maximumSessions} asks. Spring asks before the new login is committed, and that may yet be refused.
+     *
+     * @param markExpired tells the registry that asked
+     */
+    void expire(String id, Runnable markExpired) {
+        Runnable ending = () -> {
+            store.patchById(id, new SessionStore.Patch(Map.of(settings.codec().key(SessionSettings.EXPIRED), true), null));
+            markExpired.run();
+        };
         SessionRequest request = SessionRequest.ON_THREAD.get();
-        if (request != null && request.authentication != null) {
+        if (request != null && request.authentication != null && !settings.security().isInForce(request.authentication)) {
             request.afterLogin.add(ending);
         } else {
             ending.run();

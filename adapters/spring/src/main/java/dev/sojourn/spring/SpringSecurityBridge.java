@@ -21,6 +21,7 @@ import org.springframework.security.authentication.LockedException;
 import org.springframework.security.authentication.event.AuthenticationSuccessEvent;
 import org.springframework.security.core.Authentication;
 import org.springframework.security.core.context.SecurityContext;
+import org.springframework.security.core.context.SecurityContextHolder;
 import org.springframework.security.core.context.SecurityContextImpl;
 import org.springframework.security.core.session.SessionIdChangedEvent;
 import org.springframework.security.core.userdetails.UserDetails;
@@ -60,6 +61,11 @@ record SpringSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectP
     public @Nullable Object principalOf(@Nullable Object context) {
         return context instanceof SecurityContext security && security.getAuthentication() != null
                 ? security.getAuthentication().getPrincipal() : null;
+    }
+
+    @Override
+    public boolean isInForce(Object authentication) {
+        return SecurityContextHolder.getContext().getAuthentication() == authentication;
     }
 
     /** Spring Security 7 names each factor by an authority, such as FACTOR_OTT. */

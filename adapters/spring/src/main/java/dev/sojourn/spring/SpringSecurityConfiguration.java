@@ -36,7 +36,7 @@ class SpringSecurityConfiguration {
         return new BeanPostProcessor() {
             @Override
             public Object postProcessAfterInitialization(Object bean, String name) {
-                return bean.getClass() == SessionRegistryImpl.class ? new EndingSessionRegistry(repository::getObject) : bean;
+                return bean.getClass() == SessionRegistryImpl.class ? EndingSessionRegistry.replacing(bean, repository::getObject) : bean;
             }
         };
     }
@@ -44,13 +44,13 @@ class SpringSecurityConfiguration {
     /** Makes revocations reach remember-me cookies, and back-channel logouts reach Sojourn. */
     @Bean
     SmartInitializingSingleton sojournSecurityFilters(ObjectProvider<SecurityFilterChain> chains, RememberMeCookies cookies,
-            RemoteStore remote) {
+            SojournSessionRepository repository) {
         return () -> chains.stream().flatMap(chain -> chain.getFilters().stream()).forEach(filter -> {
             if (filter instanceof RememberMeAuthenticationFilter rememberMe
                     && rememberMe.getRememberMeServices() instanceof AbstractRememberMeServices services) {
                 cookies.watch(services);
             } else if (filter.getClass().getName().equals(BackChannelLogout.FILTER)) {
-                BackChannelLogout.addTo(filter, remote);
+                BackChannelLogout.addTo(filter, repository.store);
             }
         });
     }

@@ -1,11 +1,8 @@
 package dev.sojourn.spring;
 
-import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.annotation.Qualifier;
-import org.springframework.boot.autoconfigure.condition.ConditionalOnBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
-import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
@@ -20,37 +17,17 @@ import org.springframework.session.data.redis.RedisIndexedSessionRepository;
 import org.springframework.session.data.redis.RedisSessionRepository;
 import org.springframework.session.data.redis.config.annotation.SpringSessionRedisConnectionFactory;
 
-/** What the starter takes over from an application that has used Spring Session on Redis. */
+/** Reaches the sessions that an application has kept in Spring Session on Redis. */
 @Configuration(proxyBeanMethods = false)
 @ConditionalOnClass(name = "org.springframework.session.data.redis.RedisSessionRepository")
 class SpringSessionRedisConfiguration {
-
-    private static final String SERIALIZER = "springSessionDefaultRedisSerializer";
-
-    /** An application that chose a serializer keeps it: its attributes need not be {@code Serializable}. */
-    @Bean
-    @ConditionalOnBean(name = SERIALIZER)
-    @ConditionalOnMissingBean
-    AttributeSerializer sojournRedisAttributeSerializer(@Qualifier(SERIALIZER) RedisSerializer<Object> serializer) {
-        return new AttributeSerializer() {
-            @Override
-            public byte[] serialize(Object value) {
-                return serializer.serialize(value);
-            }
-
-            @Override
-            public @Nullable Object deserialize(byte[] bytes) {
-                return serializer.deserialize(bytes);
-            }
-        };
-    }
 
     /** Lazy, so that Redis is needed only while moving over. */
     @Bean
     @Lazy
     OldStore sojournOldStore(ApplicationContext context,
             @SpringSessionRedisConnectionFactory ObjectProvider<RedisConnectionFactory> dedicated,
-            @Qualifier(SERIALIZER) ObjectProvider<RedisSerializer<Object>> serializer,
+            @Qualifier(RedisSerializerConfiguration.SERIALIZER) ObjectProvider<RedisSerializer<Object>> serializer,
             ObjectProvider<SessionRepositoryCustomizer<RedisIndexedSessionRepository>> indexedCustomizers,
             ObjectProvider<SessionRepositoryCustomizer<RedisSessionRepository>> plainCustomizers) {
         // @EnableRedisHttpSession and its indexed twin make a repository themselves.

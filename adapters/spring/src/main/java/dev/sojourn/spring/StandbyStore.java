@@ -43,11 +43,22 @@ final class StandbyStore extends MovingStore {
         if (intent == Intent.LOGOUT || !isOld && !visit.state().equals("none")) {
             return super.commit(visit, commit);
         }
+        if (intent == Intent.LOGIN && commit.login().provenAt() != null) {
+            return logInRemembered(visit, commit, isOld);
+        }
         if (!isOld) {
             boolean makes = intent != Intent.RENEW || commit.userId() == null && !commit.login().authenticated();
             return makes ? createOld(visit, null, commit) : Visit.NO_COOKIE;
         }
         return inRedis(() -> commitOld(visit, commit));
+    }
+
+    /** Only Sojourn knows whether a remember-me cookie has been revoked, so such a login is made there. */
+    private Visit logInRemembered(Visit visit, Commit commit, boolean isOld) {
+        if (isOld) {
+            inRedis(() -> mover.tryMove(visit.session().id()));
+        }
+        return remote.commit(remote.read(visit.cookies(), false), commit);
     }
 
     /** Changes a session in Spring Session. If an importer has marked it before or meanwhile, the change goes to Sojourn. */

@@ -17,12 +17,7 @@ import org.jspecify.annotations.Nullable;
 record Visit(List<String> cookies, String state, @Nullable StoredSession session, @Nullable String token, boolean shared,
         @Nullable String handle, @Nullable String newCookie, boolean displaced) {
 
-    static final Visit NO_COOKIE = new Visit(List.of(), "none", null, null, false, null, null);
-
-    Visit(List<String> cookies, String state, @Nullable StoredSession session, @Nullable String token, boolean shared,
-            @Nullable String handle, @Nullable String newCookie) {
-        this(cookies, state, session, token, shared, handle, newCookie, false);
-    }
+    static final Visit NO_COOKIE = new Visit(List.of(), "none", null, null, false, null, null, false);
 
     /** A commit that was dropped has no session, whatever became of the browser's. */
     static Visit of(List<String> cookies, Map<String, Object> result) {
@@ -37,6 +32,6 @@ record Visit(List<String> cookies, String state, @Nullable StoredSession session
     /** Returns a visit to a session in Spring Session, or to none. It has no handle, since Sojourn has not been asked. */
     static Visit ofOldSession(List<String> cookies, @Nullable String token, @Nullable StoredSession session, @Nullable String newCookie) {
         String state = session == null ? "none" : session.userId() == null ? "visitor" : "user";
-        return new Visit(cookies, state, session, token, false, null, newCookie);
+        return new Visit(cookies, state, session, token, false, null, newCookie, false);
     }
 }

@@ -1,6 +1,7 @@
 package dev.sojourn.spring;
 
 import java.util.List;
+import java.util.Objects;
 import java.util.stream.Stream;
 import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.beans.factory.SmartInitializingSingleton;
@@ -26,7 +27,8 @@ class WebSocketConfiguration {
     @Bean
     SmartInitializingSingleton sojournSocketWatcher(ApplicationContext context, SessionSockets sockets) {
         return () -> context.getBeansOfType(AbstractUrlHandlerMapping.class).values().stream()
-                .flatMap(mapping -> Stream.concat(mapping.getHandlerMap().values().stream(), Stream.ofNullable(mapping.getRootHandler())))
+                .flatMap(mapping -> Stream.concat(mapping.getHandlerMap().values().stream(),
+                        Stream.of(mapping.getRootHandler(), mapping.getDefaultHandler()).filter(Objects::nonNull)))
                 .distinct().forEach(endpoint -> {
                     if (endpoint instanceof WebSocketHttpRequestHandler plain) {
                         plain.setHandshakeInterceptors(watch(plain, "wsHandler", plain.getHandshakeInterceptors(), sockets));

@@ -7,12 +7,17 @@ import jakarta.servlet.http.Cookie;
 import java.time.Duration;
 import java.time.Instant;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.springframework.boot.test.system.CapturedOutput;
+import org.springframework.boot.test.system.OutputCaptureExtension;
 import org.springframework.context.ApplicationContext;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.mock.web.MockHttpServletRequest;
 import org.springframework.mock.web.MockHttpServletResponse;
+import org.springframework.session.FlushMode;
+import org.springframework.session.SaveMode;
 import org.springframework.session.data.redis.config.annotation.web.http.EnableRedisHttpSession;
 import org.springframework.session.web.http.SessionRepositoryFilter;
 
@@ -37,15 +42,20 @@ class LifetimeTest {
         });
     }
 
-    @EnableRedisHttpSession(maxInactiveIntervalInSeconds = 86_400)
+    @EnableRedisHttpSession(maxInactiveIntervalInSeconds = 86_400, saveMode = SaveMode.ON_GET_ATTRIBUTE, flushMode = FlushMode.IMMEDIATE)
     static class DeclaredStore {
     }
 
     @Test
-    void theTimeoutOfADeclaredStoreCounts() {
-        Servers.application().withUserConfiguration(DeclaredStore.class)
+    @ExtendWith(OutputCaptureExtension.class)
+    void theTimeoutAndTheSaveModeOfADeclaredStoreCount(CapturedOutput log) {
+        Servers.application().withUserConfiguration(DeclaredStore.class).withPropertyValues("spring.session.timeout=8h")
                 .withBean(LettuceConnectionFactory.class, () -> new LettuceConnectionFactory("127.0.0.1", Servers.REDIS_PORT))
-                .run(context -> assertThat(timeLeft(Servers.logIn(context, user))).hasDays(1));
+                .run(context -> {
+                    assertThat(timeLeft(Servers.logIn(context, user))).hasDays(1);
+                    SettingsTest.assertSavesAChangeInPlace(context);
+                });
+        assertThat(log).contains("Boot's session timeout has no effect", "flush-mode=immediate has no effect");
     }
 
     @Test

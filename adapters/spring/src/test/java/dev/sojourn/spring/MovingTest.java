@@ -25,7 +25,10 @@ import java.util.stream.Stream;
 import javax.management.BadAttributeValueExpException;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
+import org.springframework.boot.test.context.FilteredClassLoader;
 import org.springframework.boot.test.context.runner.WebApplicationContextRunner;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
@@ -40,6 +43,9 @@ import org.springframework.security.core.Authentication;
 import org.springframework.security.core.context.SecurityContext;
 import org.springframework.security.core.context.SecurityContextImpl;
 import org.springframework.security.core.userdetails.User;
+import org.springframework.security.oauth2.client.authentication.OAuth2AuthenticationToken;
+import org.springframework.security.oauth2.core.oidc.OidcIdToken;
+import org.springframework.security.oauth2.core.oidc.user.DefaultOidcUser;
 import org.springframework.security.web.authentication.WebAuthenticationDetails;
 import org.springframework.security.web.authentication.switchuser.SwitchUserGrantedAuthority;
 import org.springframework.security.web.savedrequest.HttpSessionRequestCache;
@@ -94,6 +100,10 @@ class MovingTest {
     }
 
     private void assertMoves(WebApplicationContextRunner stock, Object cart) {
+        assertMoves(stock, stock.withClassLoader(new FilteredClassLoader("org.springframework.session.data.redis")), cart);
+    }
+
+    private void assertMoves(WebApplicationContextRunner stock, WebApplicationContextRunner lastStep, Object cart) {
         String cookie = oldCookie(stock, cart);
         stock.withPropertyValues("sojourn.move-over=import").run(context -> {
             await().atMost(Servers.PATIENCE).until(() -> ((MovingStore) context.getBean(SojournSessionRepository.class).store).finished);
@@ -101,7 +111,7 @@ class MovingTest {
             assertThat(Servers.peek(cookie).idleSeconds()).isEqualTo(600);
             assertThat(context.getBean(OldStore.class).ids()).isEmpty();
         });
-        stock.run(context -> assertThat(Servers.serve(context, cookie,
+        lastStep.run(context -> assertThat(Servers.serve(context, cookie,
                 Servers.page(request -> assertThat(request.getSession().getAttribute("cart")).isEqualTo(cart))).getCookies()).isEmpty());
     }
 
@@ -113,7 +123,7 @@ class MovingTest {
 
     @Test
     void anAnnotatedApplicationMoves() {
-        assertMoves(application.withUserConfiguration(Annotated.class), "tea");
+        assertMoves(application.withUserConfiguration(Annotated.class), application, "tea");
     }
 
     @Test
@@ -322,13 +332,88 @@ class MovingTest {
         onStandby(application, (context, store) -> {
             Servers.API.send("DELETE", "/v1/users/" + user + "/sessions", null).success();
             for (Authentication login : logins) {
-                String cookie = Servers.tokenAfter(context, null,
-                        request -> request.getSession().setAttribute(SessionSettings.CONTEXT, new SecurityContextImpl(login)));
+                String cookie = cookieOfOld(store, login);
                 assertThat(attribute(context, cookie, SessionSettings.CONTEXT)).isEqualTo(new SecurityContextImpl(login));
 
                 store.mover.move(store.transport.oldIdOf(cookie));
                 assertThat(attribute(context, cookie, SessionSettings.CONTEXT)).isNull();
             }
+        });
+    }
+
+    private static String cookieOfOld(MovingStore store, Authentication login) {
+        return store.transport.tokenOfOldId(
+                store.old.create(session -> session.setAttribute(SessionSettings.CONTEXT, new SecurityContextImpl(login))).getId());
+    }
+
+    private void remember(HttpServletRequest request) {
+        request.getSession().setAttribute(SessionSettings.CONTEXT,
+                new SecurityContextImpl(new RememberMeAuthenticationToken("key", user, List.of())));
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"others", "everywhere", "user"})
+    void onStandbyARevocationReachesRememberMeCookies(String how) {
+        String own = oldCookie(application, "tea");
+        onStandby(application, (context, store) -> {
+            String visitor = Servers.tokenAfter(context, null, request -> request.getSession().setAttribute("cart", "coffee"));
+            String remembered = Servers.tokenAfter(context, visitor, this::remember);
+            assertThat(attribute(context, remembered, "cart")).isEqualTo("coffee");
+
+            SojournDevices devices = context.getBean(SojournDevices.class);
+            Servers.serve(context, own, Servers.page(switch (how) {
+                case "others" -> devices::logOutOthers;
+                case "everywhere" -> devices::logOutEverywhere;
+                default -> request -> devices.logOutUser(user);
+            }));
+
+            assertThat(Servers.serve(context, null, Servers.page(this::remember)).getStatus()).isEqualTo(403);
+            assertThat(attribute(context, remembered, "cart")).isNull();
+            assertThat(attribute(context, own, "cart")).isEqualTo(how.equals("others") ? "tea" : null);
+        });
+    }
+
+    @Test
+    void onStandbyRevokingAnImpersonatorEndsTheImpersonation() {
+        String admin = Servers.newUser();
+        String usersOwn = oldCookie(application, "tea");
+        onStandby(application, (context, store) -> {
+            String cookie = cookieOfOld(store, UsernamePasswordAuthenticationToken.authenticated(user, null,
+                    List.of(new SwitchUserGrantedAuthority("PREVIOUS", Servers.contextOf(admin).getAuthentication()))));
+            context.getBean(SojournDevices.class).logOutUser(admin);
+
+            assertThat(attribute(context, cookie, SessionSettings.CONTEXT)).isNull();
+            assertThat(attribute(context, usersOwn, "cart")).isEqualTo("tea");
+        });
+    }
+
+    @Test
+    void onStandbyAProvidersLogoutEndsItsSessionsAndNoOther() {
+        onStandby(application, (context, store) -> {
+            List<String> cookies = Stream.of("laptop", "phone")
+                    .map(sid -> OidcIdToken.withTokenValue("-").issuer("https://id.example").subject(user).claim("sid", user + sid).build())
+                    .map(token -> cookieOfOld(store, new OAuth2AuthenticationToken(new DefaultOidcUser(null, token), null, "id"))).toList();
+
+            store.revokeUpstream("https://another.example", "subject", user);
+            store.revokeUpstream("https://id.example", "sid", user + "laptop");
+            assertThat(attribute(context, cookies.get(0), SessionSettings.CONTEXT)).isNull();
+            assertThat(attribute(context, cookies.get(1), SessionSettings.CONTEXT)).isNotNull();
+
+            store.revokeUpstream("https://id.example", "subject", user);
+            assertThat(attribute(context, cookies.get(1), SessionSettings.CONTEXT)).isNull();
+        });
+    }
+
+    @Test
+    void aSessionThatMaximumSessionsHasExpiredIsNotImported() {
+        String cookie = oldCookie(application, "tea");
+        onStandby(application, (context, store) -> {
+            String id = store.transport.oldIdOf(cookie);
+            store.old.update(id, session -> session.setAttribute(SessionSettings.EXPIRED, true));
+            store.mover.move(id);
+
+            assertThat(Servers.peek(cookie)).isNull();
+            assertThat(store.old.ids()).isEmpty();
         });
     }
 

@@ -2,7 +2,9 @@ package dev.sojourn.spring;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.springframework.session.web.http.SessionRepositoryFilter.SESSION_REPOSITORY_ATTR;
 
+import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpSession;
 import java.net.URLDecoder;
 import java.net.http.HttpResponse;
@@ -10,6 +12,8 @@ import java.security.Principal;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -24,6 +28,7 @@ import org.springframework.context.annotation.Bean;
 import org.springframework.core.annotation.Order;
 import org.springframework.security.config.Customizer;
 import org.springframework.security.config.annotation.web.builders.HttpSecurity;
+import org.springframework.security.core.session.SessionInformation;
 import org.springframework.security.core.session.SessionRegistry;
 import org.springframework.security.core.session.SessionRegistryImpl;
 import org.springframework.security.core.userdetails.User;
@@ -38,7 +43,9 @@ import org.springframework.security.web.authentication.rememberme.PersistentToke
 import org.springframework.security.web.authentication.switchuser.SwitchUserFilter;
 import org.springframework.session.security.SpringSessionBackedSessionRegistry;
 import org.springframework.session.security.web.authentication.SpringSessionRememberMeServices;
+import org.springframework.util.Assert;
 import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.util.UriComponentsBuilder;
 
@@ -46,6 +53,8 @@ import org.springframework.web.util.UriComponentsBuilder;
 class RevocationTest {
 
     private static final InMemoryTokenRepositoryImpl TOKENS = new InMemoryTokenRepositoryImpl();
+    private static final Map<String, SessionInformation> REGISTERED = new ConcurrentHashMap<>();
+    private static final Set<String> FAILING_LOOKUPS = ConcurrentHashMap.newKeySet();
     private static OpenIdProvider provider;
     private static List<ConfigurableApplicationContext> replicas;
     private static int[] ports;
@@ -117,6 +126,13 @@ class RevocationTest {
         }
 
         @Bean
+        @Order(7)
+        SecurityFilterChain single(HttpSecurity http) throws Exception {
+            return formLogin(http, "/single").logout(logout -> logout.logoutUrl("/single/logout"))
+                    .sessionManagement(all -> all.maximumSessions(1).maxSessionsPreventsLogin(true)).build();
+        }
+
+        @Bean
         SecurityFilterChain openId(HttpSecurity http) throws Exception {
             return http.oauth2Login(Customizer.withDefaults()).oidcLogout(logout -> logout.backChannel(Customizer.withDefaults())).build();
         }
@@ -128,12 +144,22 @@ class RevocationTest {
 
         @Bean
         SessionRegistry registry() {
-            return new SessionRegistryImpl();
+            return new SessionRegistryImpl(new ConcurrentHashMap<>(), REGISTERED);
         }
 
         @Bean
         UserDetailsService users() {
-            return name -> User.withUsername(name).password("{noop}secret").roles("USER").build();
+            return name -> {
+                Assert.state(!FAILING_LOOKUPS.remove(name), "The database is down.");
+                return User.withUsername(name).password("{noop}secret").roles("USER").build();
+            };
+        }
+
+        @PostMapping("/support/expire")
+        String expireAndCount(String name, HttpServletRequest request) {
+            SojournSessionRepository sessions = (SojournSessionRepository) request.getAttribute(SESSION_REPOSITORY_ATTR);
+            new SpringSessionBackedSessionRegistry<>(sessions).getAllSessions(name, false).forEach(SessionInformation::expireNow);
+            return "left: " + sessions.findByPrincipalName(name).size();
         }
 
         @GetMapping("/*/me")
@@ -165,7 +191,10 @@ class RevocationTest {
     }
 
     private static Browser loggedIn(String area, String name) throws Exception {
-        Browser browser = new Browser(ports);
+        return loggedIn(new Browser(ports), area, name);
+    }
+
+    private static Browser loggedIn(Browser browser, String area, String name) throws Exception {
         browser.post(area + "/login", "remember-me=on&password=secret&username=" + name);
         assertThat(browser.get(area + "/me").body()).isEqualTo(name);
         return browser;
@@ -200,8 +229,20 @@ class RevocationTest {
         Browser fresh = remembering(loggedIn(area, user).cookies.get("remember-me"));
         assertThat(fresh.get(area + "/me").body()).isEqualTo(user);
         assertThat(Browser.locationOf(remembering(old).get(area + "/me"))).endsWith("/login");
-        assertThat(fresh.get(area + "/me").body()).as("a refused login expires no session").isEqualTo(user);
         assertThat(remembering(fresh.cookies.get("remember-me")).get(area + "/me").body()).isEqualTo(user);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"/hash", "/in-memory"})
+    void aRefusedLoginExpiresNoSession(String area) throws Exception {
+        String old = loggedIn(area, user).cookies.get("remember-me");
+        revoke(user, "revoke");
+        Browser browser = loggedIn(new Browser(ports[0]), area, user);
+        browser.cookies.remove("remember-me");
+
+        assertThat(Browser.locationOf(remembering(old).get(area + "/me"))).endsWith("/login");
+
+        assertThat(browser.get(area + "/me").body()).isEqualTo(user);
     }
 
     @Test
@@ -212,7 +253,43 @@ class RevocationTest {
         String replacement = remembering(old).get("/persistent/me").headers().allValues("Set-Cookie").stream()
                 .filter(header -> header.matches("remember-me=\\w.*")).findFirst().orElseThrow().split("[=;]")[1];
 
-        assertThat(remembering(replacement).get("/persistent/me").body()).doesNotContain(user);
+        String newer = loggedIn("/persistent", user).cookies.get("remember-me");
+        for (String refused : List.of(replacement, old)) {
+            assertThat(Browser.locationOf(remembering(refused).get("/persistent/me"))).endsWith("/login");
+        }
+        assertThat(remembering(newer).get("/persistent/me").body()).as("no theft is suspected").isEqualTo(user);
+    }
+
+    @Test
+    void aPersistentCookieOutlivesAnErrorInItsLogin() throws Exception {
+        Browser browser = remembering(loggedIn("/persistent", user).cookies.get("remember-me"));
+        FAILING_LOOKUPS.add(user);
+        assertThat(browser.get("/persistent/me").body()).doesNotContain(user);
+        assertThat(FAILING_LOOKUPS).doesNotContain(user);
+
+        assertThat(browser.get("/persistent/me").body()).isEqualTo(user);
+    }
+
+    @Test
+    void aRegistryInMemoryKeepsItsMapsAndCountsNoSessionThatEndedElsewhere() throws Exception {
+        Browser browser = loggedIn(new Browser(ports[0]), "/single", user);
+        assertThat(REGISTERED).containsKey(Servers.peek(browser.token()).id());
+        assertThat(Browser.locationOf(new Browser(ports[0]).post("/single/login", "password=secret&username=" + user))).endsWith("error");
+
+        revoke(user, "revoke");
+
+        assertThat(replicas.get(0).getBean(SessionRegistry.class).getAllPrincipals().toString()).doesNotContain(user);
+        loggedIn(new Browser(ports[0]), "/single", user);
+    }
+
+    @Test
+    void aRequestWithHttpBasicExpiresASessionAtOnce() throws Exception {
+        Browser browser = loggedIn("/support", user);
+        Browser caller = new Browser(ports);
+        caller.basic = admin + ":secret";
+
+        assertThat(caller.post("/support/expire", "name=" + user).body()).isEqualTo("left: 0");
+        assertThat(Servers.peek(browser.token())).isNull();
     }
 
     @Test

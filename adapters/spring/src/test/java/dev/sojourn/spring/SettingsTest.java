@@ -13,6 +13,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
+import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.mock.web.MockHttpServletRequest;
 import org.springframework.mock.web.MockHttpServletResponse;
@@ -101,12 +102,15 @@ class SettingsTest {
 
     @Test
     void anObjectChangedInPlaceIsSavedInTheRedisStoresSaveMode() {
-        Servers.application().withPropertyValues("spring.session.redis.save-mode=on-get-attribute").run(context -> {
-            String token = Servers.logIn(context, Servers.newUser());
-            Servers.serve(context, token, Servers.page(r -> r.getSession().setAttribute("cart", new StringBuilder("a"))));
-            Servers.serve(context, token, Servers.page(r -> ((StringBuilder) r.getSession().getAttribute("cart")).append("b")));
-            Servers.serve(context, token, Servers.page(r -> assertThat(r.getSession().getAttribute("cart")).hasToString("ab")));
-        });
+        Servers.application().withPropertyValues("spring.session.redis.save-mode=on-get-attribute")
+                .run(SettingsTest::assertSavesAChangeInPlace);
+    }
+
+    static void assertSavesAChangeInPlace(ApplicationContext context) throws Exception {
+        String token = Servers.logIn(context, Servers.newUser());
+        Servers.serve(context, token, Servers.page(r -> r.getSession().setAttribute("cart", new StringBuilder("a"))));
+        Servers.serve(context, token, Servers.page(r -> ((StringBuilder) r.getSession().getAttribute("cart")).append("b")));
+        Servers.serve(context, token, Servers.page(r -> assertThat(r.getSession().getAttribute("cart")).hasToString("ab")));
     }
 
     @Test

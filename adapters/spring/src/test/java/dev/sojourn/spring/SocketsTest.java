@@ -35,7 +35,8 @@ import org.springframework.web.socket.handler.TextWebSocketHandler;
 /** Sockets are open on one instance, and their sessions are made and ended on another. */
 class SocketsTest {
 
-    private static final List<String> ENDPOINTS = List.of("/plain", "/stomp", "/stomp-sockjs/websocket");
+    private static final List<String> ENDPOINTS =
+            List.of("/plain", "/any", "/stomp", "/stomp-sockjs/websocket", "/stomp-sockjs/0/a/websocket");
     private static final int POLICY_VIOLATION = 1008;
     private static final HttpClient CLIENT = HttpClient.newHttpClient();
     private static ConfigurableApplicationContext chat;
@@ -55,11 +56,12 @@ class SocketsTest {
 
         @Override
         public void registerWebSocketHandlers(WebSocketHandlerRegistry registry) {
-            registry.addHandler(new TextWebSocketHandler(), "/plain", "/passive");
+            registry.addHandler(new TextWebSocketHandler(), "/plain", "/passive", "/*");
         }
 
         @Override
         public void registerStompEndpoints(StompEndpointRegistry registry) {
+            registry.setOrder(0); // before the handler for any path
             registry.addEndpoint("/stomp");
             registry.addEndpoint("/stomp-sockjs").withSockJS();
         }
@@ -122,7 +124,11 @@ class SocketsTest {
             Servers.tokenAfter(other, second, HttpServletRequest::changeSessionId);
             Servers.serve(other, first, Servers.page(request -> request.getSession().invalidate()));
             ofFirst.forEach(Client::assertClosedForItsSession);
-            assertThat(chat.getBean(SessionSockets.class).open).as("a change of id closes nothing").hasSize(1);
+            String third = Servers.logIn(other, user);
+            Client ofLaterRound = connect(chat, "/plain", third);
+            Servers.serve(other, third, Servers.page(request -> request.getSession().invalidate()));
+            ofLaterRound.assertClosedForItsSession();
+            assertThat(ofSecond.closeCode()).as("a change of id closes nothing").isNotDone();
 
             other.getBean(SojournDevices.class).logOutUser(user);
             ofSecond.assertClosedForItsSession();
