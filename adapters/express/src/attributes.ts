@@ -10,7 +10,10 @@ export interface Patch {
   remove: string[];
 }
 
-/** The attribute that holds when the browser will drop a cookie that does not roll. */
+/**
+ * The attribute that holds when the browser will drop a cookie that ends before the session can. It is 0 for a rolling
+ * cookie that express-session may have sent.
+ */
 export const COOKIE_EXPIRES = "cookie.expires";
 /** The names under which the adapter keeps its own state. */
 export const OWN_NAMES = ["cookie", "id", COOKIE_EXPIRES];
@@ -49,6 +52,10 @@ export class Namespace {
 
   constructor(name: string) {
     this.#prefix = `${name}:`;
+  }
+
+  attribute(name: string): string {
+    return this.#prefix + name;
   }
 
   /** Returns the label under which Sojourn finds a user's session by a `req.sessionID` that is not its public id. */

@@ -1,13 +1,17 @@
-import { STATUS_CODES } from "node:http";
+import { ServerResponse, STATUS_CODES } from "node:http";
 import type { Response } from "express";
 import onHeaders from "on-headers";
 import { asSojournError } from "./errors";
 import { Gate } from "./gate";
 import { isToken } from "./signature";
+import { isUpgrade } from "./sockets";
 import type { Visit } from "./visit";
 
 /** Saves a session before its response leaves, so that the response can tell whether the save worked. */
 export function commitWith(res: Response, visit: Visit): void {
+  // Applications give the middleware a stand-in for a socket's response. Only socket.io sends the headers of its own.
+  const standIn = typeof res.setHeader !== "function" || (isUpgrade(visit.req) && res instanceof ServerResponse);
+  visit.cookieIsLost = standIn || res.headersSent;
   onHeaders(res, () => {
     visit.headersLeft = true;
     // Many error handlers answer 500 to everything. An outage stays a 503, and a refused login a 4xx.
@@ -53,6 +57,7 @@ function cookieHeader({ req, browser, context, cookie: last }: Visit): string | 
   // sent once, to last as long as the session can, and Sojourn's idle timeout does the rolling.
   const rolls = options.rolling && cookie.originalMaxAge !== null;
   const { value } = browser.cookie;
-  const [signed = value] = (options.moveFrom || options.signCookie) && isToken(value) ? signer.cookiesOf(value) : [];
+  const id = (options.moveFrom || (options.signCookie && isToken(value))) && signer.idOf(value);
+  const [signed = value] = id ? signer.cookiesOf(id) : [];
   return cookies.header(signed, cookie, rolls ? browser.cookie.maxAge * 1000 : cookie.originalMaxAge);
 }

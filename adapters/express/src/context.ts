@@ -4,11 +4,19 @@ import { Batcher, MAX_ITEMS } from "./batch";
 import type { Protocol } from "./browser";
 import { Client } from "./client";
 import { Cookies } from "./cookie";
+import { digest } from "./copy";
+import { Ledger } from "./ledger";
 import { Lifetimes } from "./lifetime";
 import { OldStore } from "./old-store";
 import { demand, type SojournOptions, savesUninitialized, signsCookie, warnOnce } from "./options";
 import { Signer } from "./signature";
 import { UserField } from "./user";
+
+/** The old store's records, and what the new instances know of them. */
+export interface Move {
+  store: OldStore;
+  ledger: Ledger;
+}
 
 /** What all requests of one middleware share. */
 export interface Context {
@@ -21,7 +29,7 @@ export interface Context {
   user: UserField;
   lifetimes: Lifetimes;
   /** Present while sessions move over. */
-  old: OldStore | undefined;
+  move: Move | undefined;
   log: (message: string) => void;
   warn: (warning: string) => void;
 }
@@ -50,16 +58,19 @@ export function contextOf(given: SojournOptions): Context {
     watches: new Batcher(client, { method: "POST", path: "/v1/browser/watch" }, MAX_ITEMS),
     settings: { namespace, sharedLogin, eventAttributes },
   };
+  const signer = new Signer(options);
+  const old = options.moveFrom && new OldStore(options.moveFrom, client.timeout);
+  const marksOf = (id: string): string[] => signer.cookiesOf(id).map((cookie) => digest(`${namespace} ${cookie}`));
   return {
     options,
     client,
     protocol,
     cookies: new Cookies(options),
-    signer: new Signer(options),
+    signer,
     namespace: new Namespace(namespace),
     user: new UserField(options),
     lifetimes: new Lifetimes(client, options),
-    old: options.moveFrom ? new OldStore(options.moveFrom, client.timeout) : undefined,
+    move: old ? { store: old, ledger: new Ledger(old, marksOf) } : undefined,
     log,
     warn: warnOnce(log),
   };

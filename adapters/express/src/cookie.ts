@@ -89,8 +89,10 @@ export class Cookies {
     }
   }
 
-  configured(req: Request): Cookie {
+  /** Without a request, an option that is a function has nothing to go by. */
+  configured(req: Request | undefined): Cookie {
     const { cookie = {} } = this.options;
+    if (!req) return new Cookie(typeof cookie === "function" ? {} : cookie, false);
     return new Cookie(typeof cookie === "function" ? cookie(req) : cookie, this.overTls(req));
   }
 

@@ -1,13 +1,15 @@
 import { createHash } from "node:crypto";
 import { OWN_NAMES, type Snapshot, snapshotOf } from "./attributes";
-import type { OldData } from "./old-store";
+import type { OldData, OldRecord } from "./old-store";
 
-/** express-session keeps a value that it does not know, so a record can carry this note through its saves. */
+/** express-session keeps a value that it does not know, so a record can carry a list of notes through its saves. */
 const NOTE = "_sojourn";
+/** Notes of other applications that sweep the prefix, or ones that Passport has carried over from another record. */
+const MAX_OTHER_NOTES = 3;
 
 /** What a record held when it last agreed with Sojourn. */
 interface Note {
-  /** The digest of the record's id, since Passport can carry all values over to a new record. */
+  /** The mark of the record's id, which differs between applications. */
   of: string;
   at: number;
   version: number;
@@ -21,16 +23,17 @@ export class Copy {
   readonly note: Note | undefined;
   /** The cookie's lifetime in whole seconds' worth of milliseconds. express-session's own figure drifts. */
   readonly maxAge: number | null;
+  readonly #otherNotes: Note[];
 
   constructor(
-    private readonly id: string,
-    private readonly data: OldData,
+    readonly record: OldRecord,
+    private readonly marks: string[],
   ) {
-    const note = data[NOTE] as Note | undefined;
-    this.note = note?.of === digest(id) ? note : undefined;
-    this.values = sharedValues(data);
-    const { originalMaxAge } = data.cookie;
-    this.maxAge = typeof originalMaxAge === "number" ? Math.max(1, Math.round(originalMaxAge / 1000)) * 1000 : null;
+    const notes = [record.data[NOTE] ?? []].flat() as Note[];
+    this.note = notes.find((note) => marks.includes(note?.of));
+    this.#otherNotes = notes.filter((note) => note !== this.note).slice(0, MAX_OTHER_NOTES);
+    this.values = sharedValues(record.data);
+    this.maxAge = maxAgeOf(record.data.cookie);
   }
 
   /** Returns the names whose values express-session has changed, and that Sojourn does not have yet. */
@@ -45,15 +48,16 @@ export class Copy {
   /** Returns the record with Sojourn's values, but for those that express-session has changed since. */
   merged(inSojourn: Snapshot, version: number, cookie?: OldData["cookie"]): OldData {
     const [values, digests, agreed] = [new Map(inSojourn), digestsOf(inSojourn), this.#agreed(inSojourn)];
-    for (const name of this.changedNames(inSojourn)) {
+    const changed = this.changedNames(inSojourn);
+    for (const name of changed) {
       put(values, name, this.values.get(name));
       put(digests, name, agreed.get(name));
     }
-    const maxAge = cookie ? new Copy(this.id, { cookie }).maxAge : this.note ? this.note.maxAge : this.maxAge;
-    const at = this.note?.at ?? Date.now();
-    const note: Note = { of: digest(this.id), at, version, maxAge, digests: Object.fromEntries(digests) };
-    const parsed = Object.fromEntries(Array.from(values, ([name, json]) => [name, JSON.parse(json)]));
-    return { cookie: cookie ?? this.data.cookie, ...parsed, [NOTE]: note };
+    const maxAge = cookie ? maxAgeOf(cookie) : this.note ? this.note.maxAge : this.maxAge;
+    // What the import left behind is of unknown age.
+    const { of, at } = this.note ?? { of: String(this.marks[0]), at: changed.length > 0 ? 0 : Date.now() };
+    const note: Note = { of, at, version, maxAge, digests: Object.fromEntries(digests) };
+    return { cookie: cookie ?? this.record.data.cookie, ...parse(values), [NOTE]: [note, ...this.#otherNotes] };
   }
 
   /** Without a note, every difference from Sojourn is express-session's change. */
@@ -69,7 +73,15 @@ export function sharedValues(session: object): Snapshot {
   return values;
 }
 
-function digest(text: string): string {
+export function parse(values: Snapshot): Record<string, unknown> {
+  return Object.fromEntries(Array.from(values, ([name, json]) => [name, JSON.parse(json)]));
+}
+
+function maxAgeOf({ originalMaxAge }: OldData["cookie"]): number | null {
+  return typeof originalMaxAge === "number" ? Math.max(1, Math.round(originalMaxAge / 1000)) * 1000 : null;
+}
+
+export function digest(text: string): string {
   return createHash("sha256").update(text).digest("base64url").slice(0, 16);
 }
 

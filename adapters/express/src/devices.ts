@@ -2,6 +2,7 @@ import type { Request } from "express";
 import { loginRequired, type SojournError } from "./errors";
 import type { Upstream } from "./identity";
 import { visitOf } from "./request";
+import { reconcileSession } from "./sweep";
 import type { Visit } from "./visit";
 
 /** One of a user's sessions. The times are in RFC 3339. */
@@ -24,19 +25,21 @@ interface Page {
 
 /** Lists the logged-in user's sessions, newest first. */
 export function devices(req: Request): Promise<Device[]> {
-  return asUser(req, async ({ context }, sessions, currentId) => {
-    const all: Device[] = [];
-    let cursor: string | undefined;
-    do {
-      const path = `${sessions}?${new URLSearchParams({ limit: "1000", ...(cursor && { cursor }) })}`;
-      const page = await context.client.call<Page>({ method: "GET", path });
-      for (const { id, client: { ip, userAgent } = {}, createdAt, lastSeenAt, expiresAt } of page.sessions) {
-        all.push({ id, current: id === currentId, ip, userAgent, createdAt, lastSeenAt, expiresAt });
-      }
-      cursor = page.nextCursor;
-    } while (cursor);
-    return all;
-  });
+  return asUser(req, list);
+}
+
+async function list({ context }: Visit, sessions: string, currentId: string): Promise<Device[]> {
+  const all: Device[] = [];
+  let cursor: string | undefined;
+  do {
+    const path = `${sessions}?${new URLSearchParams({ limit: "1000", ...(cursor && { cursor }) })}`;
+    const page = await context.client.call<Page>({ method: "GET", path });
+    for (const { id, client: { ip, userAgent } = {}, createdAt, lastSeenAt, expiresAt } of page.sessions) {
+      all.push({ id, current: id === currentId, ip, userAgent, createdAt, lastSeenAt, expiresAt });
+    }
+    cursor = page.nextCursor;
+  } while (cursor);
+  return all;
 }
 
 /** Ends one session. Returns false unless it was live and the logged-in user's. */
@@ -44,7 +47,7 @@ export function logoutDevice(req: Request, id: string): Promise<boolean> {
   return asUser(req, async ({ context }, sessions) => {
     if (!/^[\w-]{1,64}$/.test(id)) return false;
     return context.client.call({ method: "DELETE", path: `${sessions}/${id}` }).then(
-      () => true,
+      () => reconcileSession(context, id).then(() => true),
       (error: SojournError) => (error.code === "session_not_found" ? false : Promise.reject(error)),
     );
   });
@@ -70,9 +73,13 @@ export async function logoutUpstream(req: Request, { issuer, subject, sid }: Ups
   return (await visitOf(req).context.client.call<{ revoked: number }>({ method: "DELETE", path })).revoked;
 }
 
-async function revokeOthers({ context }: Visit, sessions: string, currentId: string): Promise<number> {
+async function revokeOthers(visit: Visit, sessions: string, currentId: string): Promise<number> {
+  const { context } = visit;
+  const others = context.move ? (await list(visit, sessions, currentId)).filter(({ current }) => !current) : [];
   const path = `${sessions}?except=${currentId}`;
-  return (await context.client.call<{ revoked: number }>({ method: "DELETE", path })).revoked;
+  const { revoked } = await context.client.call<{ revoked: number }>({ method: "DELETE", path });
+  await Promise.all(others.map(({ id }) => reconcileSession(context, id)));
+  return revoked;
 }
 
 /** `work` gets the API's path of the user's sessions. */

@@ -1,7 +1,8 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Request, RequestHandler } from "express";
 import { commitWith } from "./commit";
 import { type Context, contextOf } from "./context";
-import { loginRequired } from "./errors";
+import { asSojournError, loginRequired } from "./errors";
 import type { Health } from "./lifetime";
 import type { LoginDescription } from "./login";
 import { inMemory, MEMORY_URL } from "./memory";
@@ -11,7 +12,7 @@ import type { Session } from "./session";
 import { Sockets } from "./sockets";
 import { demandUserPath, idleOptions } from "./startup";
 import { type SessionStore, storeOf } from "./store";
-import { keepSweeping, type MoveReport, sweep } from "./sweep";
+import { keepSweeping, type MoveReport, sample, sweep } from "./sweep";
 import { Visit } from "./visit";
 
 export type { Cookie } from "./cookie";
@@ -37,7 +38,7 @@ declare global {
 }
 
 export interface SojournMiddleware extends RequestHandler {
-  /** For libraries that take a store. It is the option `store`, if that is given. */
+  /** For libraries that take a store. The option `store` gets the same methods. */
   store: SessionStore;
   /** Asks Sojourn whether it serves this application's key, policy and lifetime. It never rejects. */
   health(): Promise<Health>;
@@ -53,18 +54,37 @@ export function sojourn(options: SojournOptions): SojournMiddleware {
     return Object.assign(inMemory(options), { health: async () => ({ ok: true }), finishMove });
   }
   const context = contextOf(options ?? {});
-  const { lifetimes, old, warn } = context;
+  const { move, warn } = context;
   const middleware = middlewareOf(context, demandUserPath(options));
   for (const sentence of idleOptions(context.options)) warn(sentence);
-  void lifetimes.health().then(({ error, warning = error }) => warning && warn(warning));
-  if (old) keepSweeping(context, old);
+  const health = healthOf(context);
+  void health().then(({ error, warning = error }) => warning && warn(warning));
+  if (move) keepSweeping(context, move);
   return Object.assign(middleware, {
-    health: () => lifetimes.health(),
+    health,
     async finishMove() {
-      demand(old, "finishMove needs the option moveFrom.");
-      return sweep(context, old);
+      demand(move, "finishMove needs the option moveFrom.");
+      return sweep(context, move);
     },
   });
+}
+
+/** The old store is sampled until it has answered once. */
+function healthOf(context: Context): () => Promise<Health> {
+  const { client, lifetimes, move } = context;
+  let sampled: Promise<Health> | undefined;
+  return async () => {
+    const health = await lifetimes.health();
+    if (!move || !health.ok) return health;
+    try {
+      sampled ??= sample(context, move);
+      const silent = sleep(client.timeout, { ok: false, error: "the old store did not answer" }, { ref: false });
+      return { ...health, ...(await Promise.race([sampled, silent])) };
+    } catch (error) {
+      sampled = undefined;
+      return { ok: false, error: asSojournError(error).detail };
+    }
+  };
 }
 
 function middlewareOf(context: Context, checkUserPath: () => void): RequestHandler & { store: SessionStore } {

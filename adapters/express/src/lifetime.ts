@@ -6,7 +6,7 @@ import type { MoveFrom, SojournOptions } from "./options";
 const LONGEST_SECONDS = 400 * 86_400;
 
 export interface Health {
-  /** False if Sojourn does not answer, refuses the key, or does not know the policy. */
+  /** False if Sojourn does not answer, refuses the key, or does not know the policy, or if no user could be moved. */
   ok: boolean;
   error?: string;
   /** Says that the policy ends sessions sooner than the application asks. */
@@ -20,6 +20,8 @@ interface Granted {
 
 /** The lifetime that the application asks for, and what a policy makes of it. */
 export class Lifetimes {
+  readonly #recent = new Map<string, Promise<Granted>>();
+
   constructor(
     private readonly client: Client,
     private readonly options: SojournOptions,
@@ -37,6 +39,15 @@ export class Lifetimes {
   granted(policy: string | undefined, seconds?: number): Promise<Granted> {
     const query = new URLSearchParams({ ...(policy && { policy }), ...(seconds && { seconds: String(seconds) }) });
     return this.client.call({ method: "GET", path: `/v1/browser/lifetime?${query}` });
+  }
+
+  /** The same, but the many imports of one second share an answer. */
+  recent(policy: string | undefined, seconds?: number): Promise<Granted> {
+    const key = `${seconds} ${policy}`;
+    if (!this.#recent.has(key)) setTimeout(() => this.#recent.delete(key), 1000).unref();
+    const granted = this.#recent.get(key) ?? this.granted(policy, seconds);
+    this.#recent.set(key, granted);
+    return granted;
   }
 
   /** A policy or a cookie that a function chooses is known only to a request, which warns for itself. */

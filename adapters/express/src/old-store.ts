@@ -7,9 +7,12 @@ export type OldData = Record<string, unknown> & { cookie: { originalMaxAge?: num
 export interface OldRecord {
   text: string;
   data: OldData;
-  /** Negative if the record never expires. */
-  ttlMs: number;
+  /** Infinity if the record never expires. */
+  expiresAt: number;
 }
+
+/** Stands for a key that holds something else than a session, and says so in the log. */
+export const UNREADABLE = "a key under the prefix cannot be read as a session; check moveFrom's prefix and serializer";
 
 /** What this file uses of node-redis and of ioredis, for one server or a cluster. */
 interface Redis {
@@ -27,16 +30,14 @@ interface Redis {
 const COMMAND = "return redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))";
 const GET = "return {redis.call('PTTL', KEYS[1]), redis.call('GET', KEYS[1]) or ''}";
 const REPLACE = `if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
-redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3])
+redis.call('SET', KEYS[1], ARGV[2], 'KEEPTTL')
 return 1`;
 
-/** connect-redis's records, and the set of those that Sojourn holds too. */
+/** connect-redis's records. */
 export class OldStore {
   readonly #redis: Redis;
-  readonly #prefix: string;
+  readonly prefix: string;
   readonly #serializer: NonNullable<MoveFrom["serializer"]>;
-  /** Outside the prefix, so that connect-redis does not take it for a session. */
-  readonly #sharedKey: string;
 
   constructor(
     { client, prefix = "sess:", serializer = JSON }: MoveFrom,
@@ -47,61 +48,47 @@ export class OldStore {
       typeof this.#redis?.eval === "function",
       "the option moveFrom must be a RedisStore of connect-redis 9, or the options of an older one: { client, prefix }.",
     );
-    this.#prefix = prefix;
+    this.prefix = prefix;
     this.#serializer = serializer;
-    this.#sharedKey = `sojourn-move:${prefix}`;
   }
 
-  /** A record that express-session could not read counts as absent. */
-  async get(id: string): Promise<OldRecord | undefined> {
-    const [ttlMs, text] = (await this.#run(GET, this.#prefix + id)) as [number, string];
+  async get(id: string): Promise<OldRecord | typeof UNREADABLE | undefined> {
+    const [ttlMs, text] = (await this.#run(GET, this.prefix + id)) as [number, string];
+    if (ttlMs === -2) return undefined;
+    const expiresAt = ttlMs < 0 ? Infinity : Date.now() + ttlMs;
     try {
       const data = (await this.#serializer.parse(text)) as OldData;
-      return data.cookie && typeof data.cookie === "object" ? { text, data, ttlMs } : undefined;
+      return "originalMaxAge" in data.cookie ? { text, data, expiresAt } : UNREADABLE;
     } catch {
-      return undefined;
+      return UNREADABLE;
     }
   }
 
-  async create(id: string, data: OldData, ttlMs: number): Promise<void> {
-    await this.#run(COMMAND, this.#prefix + id, "SET", this.#serializer.stringify(data as never), "PX", ttlMs);
-    await this.share(id);
+  async create(id: string, data: OldData, expiresAt: number): Promise<void> {
+    await this.command("SET", this.prefix + id, this.#serializer.stringify(data as never), "PX", msUntil(expiresAt));
   }
 
   /** Returns false, and writes nothing, if the record has changed or gone since it was read. */
-  async replace(id: string, old: OldRecord, data: OldData, ttlMs: number): Promise<boolean> {
-    return (
-      (await this.#run(REPLACE, this.#prefix + id, old.text, this.#serializer.stringify(data as never), ttlMs)) === 1
-    );
+  async replace(id: string, old: OldRecord, data: OldData): Promise<boolean> {
+    return (await this.#run(REPLACE, this.prefix + id, old.text, this.#serializer.stringify(data as never))) === 1;
   }
 
-  async expire(id: string, ttlMs: number): Promise<void> {
-    await this.#run(COMMAND, this.#prefix + id, "PEXPIRE", ttlMs);
+  async expire(id: string, expiresAt: number): Promise<void> {
+    await this.command("PEXPIRE", this.prefix + id, msUntil(expiresAt));
   }
 
   async delete(id: string): Promise<void> {
-    await this.#run(COMMAND, this.#prefix + id, "DEL");
-    await this.#run(COMMAND, this.#sharedKey, "SREM", id);
+    await this.command("DEL", this.prefix + id);
   }
 
-  /** Notes that both stores hold the session. From then on, a missing record means a logout. */
-  async share(id: string): Promise<void> {
-    await this.#run(COMMAND, this.#sharedKey, "SADD", id);
+  command(name: string, key: string, ...values: (string | number)[]): Promise<unknown> {
+    return this.#run(COMMAND, key, name, ...values);
   }
 
-  async isShared(id: string): Promise<boolean> {
-    return (await this.#run(COMMAND, this.#sharedKey, "SISMEMBER", id)) === 1;
-  }
-
-  /** Returns true to one caller in each period. */
-  async claim(periodMs: number): Promise<boolean> {
-    return Boolean(await this.#run(COMMAND, `sojourn-sweep:${this.#prefix}`, "SET", 1, "NX", "PX", periodMs));
-  }
-
-  /** Yields the ids of all records, and then those of all shared sessions, a page at a time. */
+  /** Yields the ids of all records, a page at a time. */
   async *ids(): AsyncGenerator<string[]> {
     const redis = this.#redis;
-    const prefix = (this.#isIoredis() ? (redis.options?.keyPrefix ?? "") : "") + this.#prefix;
+    const prefix = (this.#isIoredis() ? (redis.options?.keyPrefix ?? "") : "") + this.prefix;
     const match = `${prefix.replace(/[*?[\]\\]/g, "\\$&")}*`;
     const nodes =
       redis.nodes?.("master") ?? (await Promise.all(redis.masters?.map((m) => redis.nodeClient(m)) ?? [redis]));
@@ -111,12 +98,6 @@ export class OldStore {
         yield [keys].flat().map((key) => key.slice(prefix.length));
       }
     }
-    let cursor = "0";
-    do {
-      const page = (await this.#run(COMMAND, this.#sharedKey, "SSCAN", cursor, "COUNT", 64)) as [string, string[]];
-      cursor = page[0];
-      yield page[1];
-    } while (cursor !== "0");
   }
 
   #isIoredis(): boolean {
@@ -135,4 +116,8 @@ export class OldStore {
       .catch((error: unknown) => Promise.reject(unavailable(`the old store did not answer: ${messageOf(error)}`)))
       .finally(() => clearTimeout(timer));
   }
+}
+
+function msUntil(time: number): number {
+  return Math.max(1, time - Date.now());
 }

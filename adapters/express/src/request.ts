@@ -1,6 +1,8 @@
+import { promisify } from "node:util";
 import type { Request } from "express";
 import { demand } from "./options";
 import { passportProperties } from "./passport";
+import type { Callback } from "./queue";
 import type { Visit } from "./visit";
 
 const VISIT = Symbol("sojourn");
@@ -34,8 +36,12 @@ const PROPERTIES: PropertyDescriptorMap = {
 function storeFor(visit: Visit, store: SessionStore): SessionStore {
   const names = ["get", "set", "destroy", "touch"] as const;
   const methods = names.map((name) => {
-    const value = (id: string, ...rest: unknown[]): unknown =>
-      Reflect.apply(store[name], store, [(id === visit.id && visit.storedId) || id, ...rest]);
+    const value = (id: string, ...rest: unknown[]): unknown => {
+      if (name === "set" && id === visit.id && rest[0] === visit.req.session) {
+        return typeof rest[1] === "function" ? visit.save(rest[1] as Callback) : promisify(visit.save).call(visit);
+      }
+      return Reflect.apply(store[name], store, [(id === visit.id && visit.storedId) || id, ...rest]);
+    };
     return [name, { value, writable: true }];
   });
   return Object.create(store, Object.fromEntries(methods));

@@ -6,6 +6,7 @@ import type { Context } from "./context";
 import { messageOf, SojournError } from "./errors";
 import { visitOf } from "./request";
 import { isToken } from "./signature";
+import { reconcile, reconcileSession } from "./sweep";
 import { blankRequest, Visit } from "./visit";
 
 type Done<T = undefined> = (error: Error | null, result?: T) => void;
@@ -24,7 +25,7 @@ export interface SessionStore extends EventEmitter {
   regenerate(req: Request, done: Done): void;
 }
 
-/** Gives `target` the store's methods. Libraries hold the object that the application passed, so it is changed in place. */
+/** Returns the store. `target` is the one that the application passed. */
 export function storeOf(context: Context, target: object = new EventEmitter()): SessionStore {
   const sessions = new SessionsById(context);
   /** Like connect-redis's methods, these take a callback or return a promise. */
@@ -42,7 +43,7 @@ export function storeOf(context: Context, target: object = new EventEmitter()): 
   const unsupported = method(async () => {
     throw new SojournError(500, "not_supported", "the store cannot list or clear all sessions; list or revoke by user");
   });
-  return Object.assign(target, {
+  const methods = {
     get: method((id) => sessions.get(id)),
     set: method((id, values) => sessions.set(id, values)),
     destroy: method((id) => sessions.destroy(id)),
@@ -50,7 +51,31 @@ export function storeOf(context: Context, target: object = new EventEmitter()): 
     generate: (req: Request) => visitOf(req).regenerate(),
     regenerate: (req: Request, done: () => void) => visitOf(req).regenerate(done),
     ...Object.fromEntries(["all", "ids", "length", "clear"].map((name) => [name, unsupported])),
-  }) as unknown as SessionStore;
+  };
+  lend(methods, target, context.warn);
+  return Object.create(target, Object.getOwnPropertyDescriptors(methods));
+}
+
+/**
+ * Libraries hold the application's store, so it gets the methods in place of its own. That is, unless a mount of
+ * express-session uses it too, before or after this call. Such a mount sets the store's `generate`.
+ */
+function lend(methods: Pick<SessionStore, "generate">, target: object, warn: Context["warn"]): void {
+  const inUse = "express-session uses the option store too, so libraries that hold it do not reach Sojourn's sessions";
+  const own = Object.getOwnPropertyDescriptors(target);
+  if (own.generate?.value) {
+    warn(inUse);
+    return;
+  }
+  const set = (generate: unknown): void => {
+    for (const name of Object.keys(methods)) Reflect.deleteProperty(target, name);
+    Object.assign(Object.defineProperties(target, own), { generate });
+    warn(inUse);
+  };
+  Object.defineProperties(target, {
+    ...Object.getOwnPropertyDescriptors(methods),
+    generate: { configurable: true, get: () => methods.generate, set },
+  });
 }
 
 class SessionsById {
@@ -84,12 +109,19 @@ class SessionsById {
     if (changes.length === 0) return;
     await this.#call("PATCH", session.id, JSON.stringify({ attributes: Object.fromEntries(changes) }));
     this.#handedOut.set(values, snapshotOf(values));
-    await this.#readAsCookie(id);
+    await reconcileSession(this.context, session.id);
   }
 
   async destroy(id: string): Promise<void> {
-    for (const session of await this.#find(id)) await this.#call("DELETE", session.id);
-    await this.#readAsCookie(id);
+    const { context } = this;
+    const recordIds = [id];
+    for (const session of await this.#find(id)) {
+      await this.#call("DELETE", session.id);
+      recordIds.push((await context.move?.ledger.recordOf(session.id)) ?? id);
+    }
+    for (const recordId of context.move ? new Set(recordIds) : []) {
+      await Object.assign(await reconcile(context, recordId), { vouched: true }).commit({ intent: "logout" });
+    }
   }
 
   async touch(id: string): Promise<void> {
@@ -99,9 +131,18 @@ class SessionsById {
 
   /** Returns the sessions with that id, newest first. Two clicks on "Log in" leave two. */
   async #find(id: string): Promise<Stored[]> {
+    const direct = await this.#readAsCookie(id);
+    if (direct) return [direct];
+    const found = await this.#findWithoutCookie(id);
+    if (!this.context.move || found.length === 0) return found;
+    await Promise.all(found.map((session) => reconcileSession(this.context, session.id)));
+    return this.#findWithoutCookie(id); // express-session's changes have only now reached Sojourn.
+  }
+
+  async #findWithoutCookie(id: string): Promise<Stored[]> {
     const { client, namespace, signer } = this.context;
     const publicId = signer.publicIdOf(id);
-    const direct = (await this.#readAsCookie(id)) ?? (publicId && (await this.#call("GET", publicId)));
+    const direct = publicId && (await this.#call("GET", publicId));
     if (direct) return [direct];
     if (isToken(id)) return [];
     const path = `/v1/browser/labelled?${new URLSearchParams({ label: namespace.label(id) })}`;

@@ -23,15 +23,15 @@ export class Visit implements SessionOwner {
   cookie: Cookie;
   /** Whether it is too late to set a cookie. `res.headersSent` is true earlier, while the response is held. */
   headersLeft = false;
+  /** Whether the response is a socket's stand-in, whose headers reach nobody. */
+  cookieIsLost = false;
   /** A login or logout that the application has begun, and that the values in `req.session` may not reveal. */
   announced: "login" | "logout" | undefined;
   /** What the application has said of its next login. */
   description: LoginDescription = {};
-  /** Whether a login that express-session made needs a request that can take a new cookie. */
-  loginWaits = false;
+  /** False for work that no request asked for. */
+  readonly hasBrowser: boolean;
   readonly #passive: boolean;
-  /** Whether a browser gets the response's cookie. */
-  readonly #hasBrowser: boolean;
   #login: "own" | "shared" | undefined;
   /** The user whom this request found or logged in. Putting that user back is no login, even if the session ended. */
   #knownUser: string | undefined;
@@ -49,12 +49,12 @@ export class Visit implements SessionOwner {
     cookies?: string[],
   ) {
     const values = (cookies ?? context.cookies.values(req)).flatMap((cookie) => context.signer.variants(cookie));
-    this.browser = context.old ? new MovingBrowser(this, context.old, values) : new Browser(context.protocol, values);
+    this.hasBrowser = !cookies;
+    this.browser = context.move ? new MovingBrowser(this, context.move, values) : new Browser(context.protocol, values);
     this.queue = new Queue(() => this.show(), context.log);
-    this.configured = context.cookies.configured(req);
+    this.configured = context.cookies.configured(cookies ? undefined : req);
     this.cookie = this.configured;
-    this.#hasBrowser = !cookies;
-    this.#passive = !this.#hasBrowser || Boolean(context.options.passive?.(req));
+    this.#passive = !this.hasBrowser || Boolean(context.options.passive?.(req));
   }
 
   /** Reads cookies outside a request. It is no activity, and starts no session. */
@@ -66,7 +66,7 @@ export class Visit implements SessionOwner {
 
   get id(): string {
     if (!this.#earlyId && this.storedId && !this.#regenerated) return this.storedId;
-    this.#earlyId ??= randomBytes(24).toString("base64url");
+    this.#earlyId ??= randomId();
     return this.#earlyId;
   }
 
@@ -100,9 +100,18 @@ export class Visit implements SessionOwner {
     this.show(browser.cookies.length > 0 ? await browser.read(this.#readSlides()) : undefined);
     if (browser instanceof MovingBrowser) await this.#takeOldChanges(browser);
     // An empty session is made now, so that its id is the public one, and a WebSocket's handshake can set its cookie.
-    if (browser.view.state === "none" && this.#hasBrowser && this.context.options.saveUninitialized) {
+    if (browser.view.state === "none" && this.hasBrowser && this.context.options.saveUninitialized) {
       await this.plan(true)?.();
     }
+  }
+
+  #setsCookie(): boolean {
+    return this.hasBrowser && !this.cookieIsLost && !isUpgrade(this.req);
+  }
+
+  /** Whether the cookie opens a record of the old store's that could not be moved, so that a new one would lose it. */
+  #cookieHasRecord(): boolean {
+    return this.browser instanceof MovingBrowser && (this.browser.failed || this.browser.waits);
   }
 
   #readSlides(): boolean {
@@ -114,30 +123,33 @@ export class Visit implements SessionOwner {
   async #takeOldChanges(browser: MovingBrowser): Promise<void> {
     const changes = browser.oldChanges();
     if (!changes) return;
-    const { user, warn } = this.context;
+    const { user } = this.context;
     const { session } = this.req;
     for (const [name, json] of changes.values) {
       if (json === undefined) Reflect.deleteProperty(session, name);
       else if (Object.hasOwn(session, name) || !(name in session)) Reflect.set(session, name, JSON.parse(json));
     }
     if (changes.maxAge !== undefined) session.cookie.maxAge = changes.maxAge;
-    const setsCookie = this.#hasBrowser && !isUpgrade(this.req);
+    this.#earlyId ??= changes.id;
     try {
-      const userId = user.read(session, this.#knownUser);
-      if (setsCookie || !userId || userId === this.#knownUser) {
+      const keepsSession = browser.view.session && user.read(session, this.#knownUser) === this.#knownUser;
+      if (keepsSession || this.#setsCookie()) {
         this.description = { rememberedAt: changes.after };
-        await this.plan(setsCookie)?.();
-      } else if (this.#knownUser) {
-        await this.logout();
+        await this.plan(this.#setsCookie())?.();
       } else {
-        this.loginWaits = true;
+        if (this.#knownUser) await browser.release();
+        browser.waits = browser.oldChanges() !== undefined;
       }
     } catch (thrown) {
       const error = asSojournError(thrown);
       if (error.status === 503) throw error;
-      warn(`a change in the old store cannot be moved: ${error.detail}`);
-      if (changes.values.has(user.topName ?? "")) await this.logout();
+      if (error.code === "user_locked" || error.code === "session_not_found") await this.logout();
+      else {
+        browser.fail(error.detail);
+        if (this.#knownUser && changes.values.has(user.topName ?? "")) await browser.release();
+      }
     }
+    this.#knownUser = undefined;
     this.description = {};
     this.show();
   }
@@ -228,20 +240,27 @@ export class Visit implements SessionOwner {
     if (intent !== "save" && stored && !this.#regenerated) this.#earlyId ??= this.storedId;
     const now = this.#snapshot(session);
     const patch = logsIn ? namespace.replacement(stored?.attributes, now) : namespace.changes(this.#saved, now);
-    const mayCreate = final && !this.headersLeft && this.#hasBrowser;
-    const startsEmpty = !stored && mayCreate && (options.saveUninitialized || (this.#regenerated && now.has("id")));
+    const mayCreate = final && !this.headersLeft && this.hasBrowser;
+    const wantsEmpty = (options.saveUninitialized && !this.#cookieHasRecord()) || (this.#regenerated && now.has("id"));
+    const startsEmpty = !stored && mayCreate && wantsEmpty;
     const changed = patch.set.length + patch.remove.length > 0 && (stored !== undefined || hasValues(now));
 
     // The cookie is sent again only by the response's own commit. An earlier save may be long past by then, and
     // its cookie must not overwrite that of a login since.
     const restarts = maxAge !== null && !options.rolling && !this.#passive;
     this.#cookieOutdated ||= changed && (restarts || now.get("cookie") !== this.#saved.get("cookie"));
+    // express-session sends a rolling cookie with each answer, so the one that it has sent is about to expire.
+    const isShort =
+      options.rolling && (options.moveFrom || namespace.attribute(COOKIE_EXPIRES) in (stored?.attributes ?? {}));
+    if (isShort && maxAge !== null && !this.#passive && this.#setsCookie()) this.#cookieOutdated = true;
     const maySend = mayCreate && stored && this.browser.cookie.action === "keep";
     const resendCookie = (intent === "save" && (startsEmpty || (maySend && this.#cookieOutdated))) || undefined;
     if (intent === "save" && !changed && !resendCookie) return undefined;
     const change: Change = { intent, authMethods, resendCookie, touch: !this.#passive && undefined };
     if (logsIn) Object.assign(change, this.#proof(userId, authMethods));
-    if (userId && intent !== "save" && this.#earlyId) change.label = namespace.label(this.#earlyId);
+    // A renewal without a label would keep the old one, by which the id from before regenerate() finds the session.
+    const labelled = this.#earlyId ?? (intent === "renew" && randomId());
+    if (userId && intent !== "save" && labelled) change.label = namespace.label(labelled);
     return () => this.#commit(change, patch, now, maxAge);
   }
 
@@ -264,15 +283,20 @@ export class Visit implements SessionOwner {
     const stored = browser.view.session;
     const isNew = change.userId !== undefined || !stored;
     const tooLate = "a new session needs a cookie, but the headers have been sent";
-    if (this.headersLeft && change.intent !== "save") throw new SojournError(500, "headers_sent", tooLate);
+    const losesCookie = this.headersLeft || (this.cookieIsLost && browser.cookies.length > 0);
+    if (losesCookie && change.intent !== "save") throw new SojournError(500, "headers_sent", tooLate);
     const seconds = lifetimes.seconds(maxAge, req.session);
     if (isNew) Object.assign(change, this.origin(), { idleTimeoutSeconds: seconds });
     else if (maxAge !== this.#savedMaxAge) {
       change.idleTimeoutSeconds = seconds ?? (await lifetimes.granted(stored.policy)).idleTimeoutSeconds;
     }
     const sendsCookie = isNew || change.intent === "renew" || change.resendCookie || browser.cookie.action === "set";
-    if (sendsCookie && maxAge !== null && !options.rolling) {
-      patch.set.push(...namespace.changes(new Map(), new Map([[COOKIE_EXPIRES, `${Date.now() + maxAge}`]])).set);
+    if (sendsCookie && maxAge !== null) {
+      const name = namespace.attribute(COOKIE_EXPIRES);
+      patch.remove = patch.remove.filter((removed) => removed !== name);
+      if (!options.rolling) patch.set.push([name, `${Date.now() + maxAge}`]);
+      else if (options.moveFrom) patch.set.push([name, "0"]);
+      else if (stored?.attributes && name in stored.attributes) patch.remove.push(name);
     }
     this.#regenerated = false;
     if (change.userId) this.description = {};
@@ -320,6 +344,10 @@ export class Visit implements SessionOwner {
     if (this.#earlyId) snapshot.set("id", JSON.stringify(this.#earlyId));
     return snapshot;
   }
+}
+
+function randomId(): string {
+  return randomBytes(24).toString("base64url");
 }
 
 function hasValues(snapshot: Snapshot): boolean {

@@ -12,3 +12,5 @@ import "./lifetime.mjs";
 import "./stock.mjs";
 import "./sockets.mjs";
 import "./moving.mjs";
+import "./move-records.mjs";
+import "./move-time.mjs";

@@ -1,65 +1,10 @@
 // Moving over, beside real instances of express-session on connect-redis.
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { join } from "node:path";
-import { after, describe, it } from "node:test";
-import { RedisStore } from "connect-redis";
-import expressSession from "express-session";
+import { describe, it } from "node:test";
 import { Redis } from "ioredis";
-import { createClient } from "redis";
-import { api, authenticate, call, changeId, directory, newUser, sessionsOf, start, until } from "./scene.mjs";
-
-const DAY = 86_400_000;
-const path = join(directory, "old.sock");
-const server = spawn("redis-server", ["--port", "0", "--unixsocket", path, "--save", ""], { stdio: "ignore" });
-const client = await createClient({ socket: { path } })
-  .on("error", () => {})
-  .connect();
-after(async () => {
-  client.destroy();
-  server.kill();
-  await once(server, "exit");
-});
-
-/** Starts one application in its three forms. */
-async function deploy(t, options = {}, moveFrom = (store) => store) {
-  const prefix = `${randomUUID()}:`;
-  const newStore = () => new RedisStore({ client, prefix });
-  const common = { secret: "secret", resave: false, saveUninitialized: false, timeout: 60_000, ...options };
-  const [stock, moving, moved] = await Promise.all([
-    start(t, { ...common, store: newStore() }, { session: expressSession }),
-    start(t, { ...common, moveFrom: moveFrom(newStore()) }),
-    start(t, common),
-  ]);
-  return { stock, moving, moved, prefix, records: () => client.keys(`${prefix}*`) };
-}
-
-/** A browser that can ask any instance. */
-class Tab {
-  constructor(token) {
-    this.token = token;
-  }
-
-  async ask(instance, handler) {
-    const { status, text, cookie } = await instance.visit(handler, { Cookie: `connect.sid=${this.token}` });
-    assert.equal(status, 200, text);
-    if (cookie) this.token = /=([^;]*)/.exec(cookie)[1];
-    return JSON.parse(text);
-  }
-
-  login = (instance, user) => this.ask(instance, (req) => authenticate(req, user));
-  store = (instance, values) => this.ask(instance, (req) => void Object.assign(req.session, values));
-  values = (instance) => this.ask(instance, valuesOf);
-  user = (instance) => this.ask(instance, userOf);
-}
-
-const valuesOf = (req) => ({ ...req.session, cookie: undefined, _sojourn: undefined });
-const userOf = (req) => req.user ?? req.session.userId;
-const countUp = (req) => [req.user, req.user && Object.assign(req.session, { n: (req.session.n ?? 0) + 1 }).n];
-const logout = (req) => call(req, "logout");
-const destroy = (req) => call(req.session, "destroy");
+import { client, countUp, DAY, deploy, destroy, logout, path, Tab, userOf } from "./move-scene.mjs";
+import { api, changeId, newUser, sessionsOf, until } from "./scene.mjs";
 
 describe("moving over", { concurrency: true, timeout: 300_000 }, () => {
   it("keeps the cookie, the id and the time that is left, also under another secret", async (t) => {
@@ -260,7 +205,12 @@ describe("moving over", { concurrency: true, timeout: 300_000 }, () => {
     }
     try {
       await phase([stock], 3);
-      await Promise.all([phase([stock, moving], 15), moving.sessions.finishMove()]);
+      let mixed = true;
+      const sweeps = until(() => moving.sessions.finishMove().then(() => !mixed));
+      await phase([stock, moving], 15).finally(() => {
+        mixed = false;
+      });
+      await sweeps;
       await phase([moving], 3);
       const { waiting, failed } = await moving.sessions.finishMove();
       assert.deepEqual([waiting, failed], [0, 0]);

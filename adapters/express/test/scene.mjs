@@ -35,6 +35,9 @@ export const sessionsOf = async (user) => (await api("GET", `/v1/users/${user}/s
 export const newUser = () => `user-${randomUUID()}`;
 export const call = (object, method, ...args) => promisify(object[method]).call(object, ...args);
 
+/** Returns when a browser drops the cookie of a Set-Cookie header. */
+export const expiryOf = (header) => Date.parse(/Expires=([^;]*)/.exec(header)?.[1] ?? "9999");
+
 /** Changes the session's id without a login, as applications of express-session do. */
 export async function changeId(req) {
   const values = { ...req.session };

@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { ServerResponse } from "node:http";
 import { describe, it } from "node:test";
 import { Server } from "socket.io";
 import { io as connect } from "socket.io-client";
+import { recordSecondFactor } from "sojourn-express";
 import { WebSocket, WebSocketServer } from "ws";
 import { api, call, changeId, newUser, start, until } from "./scene.mjs";
 
@@ -91,5 +93,32 @@ describe("a socket on another replica", { concurrency: true, timeout: 120_000 },
       const client = await openSocketIo(t, replica, { transports: [transport], withCredentials: true });
       assert.equal(await client.emitWithAck("reload"), "ok");
     });
+  }
+});
+
+describe("a message that needs a new cookie", { concurrency: true }, () => {
+  const save = (req) => call(req.session, "save");
+  for (const [what, userId, change] of [
+    ["a login", undefined, (req) => Object.assign(req.session, { userId: newUser() }) && save(req)],
+    ["a change of id", newUser(), (req) => changeId(req).then(() => save(req))],
+    ["a second factor", newUser(), (req) => recordSecondFactor(req, "otp")],
+  ]) {
+    for (const [standIn, responseTo] of Object.entries({
+      "{}": () => ({}),
+      "a ServerResponse": (req) => new ServerResponse(req),
+    })) {
+      it(`fails at ${what} and keeps the session, with ${standIn} for a response`, async (t) => {
+        const browser = await start(t, { userPath: "userId" });
+        await browser.store({ userId, cart: 1 });
+        const connected = once(new WebSocketServer({ server: browser.server }), "connection");
+        await openWebSocket(t, browser, cookieOf(browser));
+        const [, req] = await connected;
+        await call(browser, "sessions", req, responseTo(req));
+        await assert.rejects(change(req), { code: "headers_sent" });
+        req.session.cart++;
+        await save(req);
+        assert.deepEqual(await browser.values(), { ...(userId && { userId }), cart: 2 });
+      });
+    }
   }
 });

@@ -7,7 +7,7 @@ import express5 from "express";
 import expressSession from "express-session";
 import express4 from "express4";
 import { sojourn } from "sojourn-express";
-import { call, create, newUser, sessionsOf, start, stored } from "./scene.mjs";
+import { call, changeId, create, expiryOf, newUser, sessionsOf, start, stored, until } from "./scene.mjs";
 
 const settings = { secret: "secret", resave: false, saveUninitialized: false, userPath: "userId" };
 const idOf = (browser) => browser.json((req) => req.sessionID);
@@ -50,6 +50,39 @@ for (const [name, setup] of Object.entries({
         assert.notEqual(id, before);
         assert.equal(await idOf(browser), id);
       }
+    });
+
+    it("the id from before regenerate() finds nothing", async (t) => {
+      const [{ browser, otherStore }, userId] = [await replicas(t), newUser()];
+      await browser.store({ a: 1 });
+      const id = await idOf(browser);
+      await browser.store({ userId });
+      await browser.visit(changeId);
+      assert(!(await call(otherStore, "get", id)));
+      await call(otherStore, "destroy", id);
+      assert.deepEqual(await browser.values(), { a: 1, userId });
+    });
+
+    it("req.sessionStore saves the request's own session, with a login", async (t) => {
+      const [{ browser }, userId] = [await replicas(t), newUser()];
+      for (const values of [{ a: 1 }, { userId }]) {
+        const saved = await browser.json(async (req) => {
+          await call(req.sessionStore, "set", req.sessionID, Object.assign(req.session, values));
+          return call(req.sessionStore, "get", req.sessionID);
+        });
+        assert.deepEqual([saved.a, saved.userId], [1, values.userId]);
+      }
+      assert.deepEqual(await browser.values(), { a: 1, userId });
+    });
+
+    it("the store works beside a cookie function that reads the request", async (t) => {
+      const cookie = (req) => ({ secure: req.hostname.endsWith(".example") });
+      const { browser, otherStore } = await replicas(t, { cookie });
+      await browser.store({ userId: newUser(), a: 1 });
+      const id = await idOf(browser);
+      assert.equal((await call(otherStore, "get", id)).a, 1);
+      await call(otherStore, "destroy", id);
+      assert.deepEqual(await browser.values(), {});
     });
 
     it("the store logs out by an id from before the login, as keycloak-connect does", async (t) => {
@@ -119,7 +152,51 @@ for (const [name, setup] of Object.entries({
   });
 }
 
+describe("rolling, with the default saveUninitialized and a browser that honours Expires", {
+  concurrency: true,
+}, () => {
+  for (const [name, session] of Object.entries({ "express-session": expressSession, Sojourn: sojourn })) {
+    it(`keeps an active guest and user for longer than maxAge, and no idle one, on ${name}`, async (t) => {
+      const maxAge = 4000;
+      const options = { ...settings, saveUninitialized: undefined, rolling: true, cookie: { maxAge } };
+      const instance = await start(t, options, { session });
+      const ask = async (jar, handler = (req) => [req.sessionID, req.session.userId]) => {
+        const Cookie = jar.cookie && expiryOf(jar.cookie) > Date.now() ? jar.cookie.split(";")[0] : "";
+        const { cookie = jar.cookie, text } = await instance.visit(handler, { Cookie });
+        jar.cookie = cookie;
+        return JSON.parse(text);
+      };
+      const [guest, active, idle, userId] = [{}, {}, {}, newUser()];
+      for (const jar of [active, idle]) await ask(jar, (req) => void Object.assign(req.session, { userId }));
+      const end = Date.now() + maxAge + 100;
+      const first = await Promise.all([ask(guest), ask(active)]);
+      assert.deepEqual([first[0][1], first[1][1]], [null, userId]);
+      await until(async () => {
+        const isOver = Date.now() > end;
+        assert.deepEqual(await Promise.all([ask(guest), ask(active)]), first);
+        return isOver;
+      });
+      assert.equal((await ask(idle))[1], null);
+    });
+  }
+});
+
 describe("the store", () => {
+  for (const order of ["before", "after"]) {
+    it(`is left to a mount of express-session that takes it ${order} Sojourn`, async (t) => {
+      const options = { ...settings, store: new expressSession.MemoryStore() };
+      const sessions = order === "before" ? [expressSession, sojourn] : [sojourn, expressSession];
+      const browsers = await Promise.all(sessions.map((session) => start(t, options, { session })));
+      for (const browser of browsers) {
+        await browser.store({ a: 1 });
+        assert.deepEqual(await browser.values(), { a: 1 });
+        assert.equal((await browser.json((req) => call(req.sessionStore, "get", req.sessionID))).a, 1);
+      }
+      assert.equal(await call(options.store, "length"), 1);
+      assert.match(browsers[sessions.indexOf(sojourn)].log.join(), /express-session uses the option store too/);
+    });
+  }
+
   it("keeps a parallel change, logs nobody in, and shows no user whom Sojourn does not know", async (t) => {
     const browser = await start(t, settings);
     const { store } = browser.sessions;
