@@ -1,7 +1,7 @@
 package dev.sojourn.spring;
 
+import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import java.util.stream.Stream;
 import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.beans.factory.SmartInitializingSingleton;
@@ -11,6 +11,7 @@ import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
 import org.springframework.web.servlet.handler.AbstractUrlHandlerMapping;
+import org.springframework.web.servlet.handler.SimpleUrlHandlerMapping;
 import org.springframework.web.socket.WebSocketHandler;
 import org.springframework.web.socket.server.HandshakeInterceptor;
 import org.springframework.web.socket.server.support.WebSocketHttpRequestHandler;
@@ -27,9 +28,7 @@ class WebSocketConfiguration {
     @Bean
     SmartInitializingSingleton sojournSocketWatcher(ApplicationContext context, SessionSockets sockets) {
         return () -> context.getBeansOfType(AbstractUrlHandlerMapping.class).values().stream()
-                .flatMap(mapping -> Stream.concat(mapping.getHandlerMap().values().stream(),
-                        Stream.of(mapping.getRootHandler(), mapping.getDefaultHandler()).filter(Objects::nonNull)))
-                .distinct().forEach(endpoint -> {
+                .flatMap(WebSocketConfiguration::endpointsOf).distinct().forEach(endpoint -> {
                     if (endpoint instanceof WebSocketHttpRequestHandler plain) {
                         plain.setHandshakeInterceptors(watch(plain, "wsHandler", plain.getHandshakeInterceptors(), sockets));
                     } else if (endpoint instanceof SockJsHttpRequestHandler sockJs
@@ -37,6 +36,16 @@ class WebSocketConfiguration {
                         service.setHandshakeInterceptors(watch(sockJs, "webSocketHandler", service.getHandshakeInterceptors(), sockets));
                     }
                 });
+    }
+
+    /** The handler map lacks the endpoints at the root and at any path, and Spring 7 has no getter for the second. */
+    private static Stream<Object> endpointsOf(AbstractUrlHandlerMapping mapping) {
+        List<Object> endpoints = new ArrayList<>(mapping.getHandlerMap().values());
+        endpoints.add(mapping.getRootHandler());
+        if (mapping instanceof SimpleUrlHandlerMapping simple) {
+            endpoints.addAll(simple.getUrlMap().values());
+        }
+        return endpoints.stream();
     }
 
     /** Wraps an endpoint's handler, for which Spring has no setter, and returns the interceptors that the endpoint then needs. */
