@@ -67,6 +67,8 @@ class SojournSessionInterface(SessionInterface):
             session.sojourn.read(self._find_login)
         except Unavailable as outage:
             request.environ[OUTAGE] = outage  # Flask cannot handle an error yet, so _stop_in_outage raises it.
+        if self.login:
+            self.login.log_out_if_forgotten(session, request)
         return session
 
     def save_session(self, app: Flask, session: Any, response: Response) -> None:
@@ -85,6 +87,8 @@ class SojournSessionInterface(SessionInterface):
         except Exception:
             session.failed = True
             raise
+        if sojourn.browser.outage or session.failed:
+            sojourn.withdraw_login()
         if self.login:
             self.login.stamp_cookie(session, response)
         self._apply_cookie_action(app, session, response)

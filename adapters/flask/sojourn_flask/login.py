@@ -23,6 +23,8 @@ from .client.lifetime import whole_seconds
 from .session import Session, current_session
 
 USER_KEY = "_user_id"
+NEEDS_COOKIE = "_remembered_until"  # Until this time, the login counts only beside a remember-me cookie.
+LOGIN_KEYS = ("_fresh", "_id", "_remember_seconds", NEEDS_COOKIE)
 
 
 class FlaskLogin:
@@ -39,8 +41,8 @@ class FlaskLogin:
         flask_login.user_login_confirmed.connect(self._on_confirmation, app)
 
     def open(self, session: Session, request: Request) -> None:
-        session.sojourn.login_keys = ("_fresh", "_id", "_remember_seconds")
-        session.sojourn.unsaved_keys = ("_remember",)  # an order to Flask-Login's own after_request function
+        session.sojourn.login_keys = LOGIN_KEYS
+        session.sojourn.passing_keys = ("_remember",)  # an order to Flask-Login's own after_request function
         if cookie := request.cookies.get(self._cookie_name()):
             with suppress(BadData):
                 user_id, logged_in_at, expires = self._signer().loads(cookie)
@@ -48,6 +50,18 @@ class FlaskLogin:
                     cookies = request.cookies.copy()
                     cookies[self._cookie_name()] = flask_login.encode_cookie(user_id)
                     request.cookies, session.remembered_at = ImmutableMultiDict(cookies), logged_in_at
+                    session.remembered_until = expires
+
+    def log_out_if_forgotten(self, session: Session, request: Request) -> None:
+        """A request that overlaps a logout still has the remember-me cookie, and logs in by it. Later ones lack it."""
+        if self._cookie_name() in request.cookies or time.time() >= dict.get(session, NEEDS_COOKIE, 0):
+            return
+        config = self._app.config
+        is_in_path = (request.root_path + request.path).startswith(config.get("REMEMBER_COOKIE_PATH", "/"))
+        is_strict = str(config.get("REMEMBER_COOKIE_SAMESITE")).lower() == "strict"
+        if is_in_path and not (is_strict and request.headers.get("Sec-Fetch-Site") == "cross-site"):
+            for key in (USER_KEY, *LOGIN_KEYS):
+                session.pop(key, None)
 
     def stamp_cookie(self, session: Session, response: Response) -> None:
         """Replace the value of a remember-me cookie that Flask-Login has set."""
@@ -72,6 +86,7 @@ class FlaskLogin:
 
     def _on_login(self, app: Flask, **_: Any) -> None:
         session = current_session()
+        session.pop(NEEDS_COOKIE, None)
         try:
             session.sojourn.log_in(rememberSeconds=self._seconds(session))
         except Exception:
@@ -81,8 +96,10 @@ class FlaskLogin:
 
     def _on_logout(self, app: Flask, **_: Any) -> None:
         current_session().pop(USER_KEY, None)  # logout_user() does so only if it has seen a user.
+        current_session().pop(NEEDS_COOKIE, None)
 
     def _on_confirmation(self, app: Flask, **_: Any) -> None:
+        current_session().pop(NEEDS_COOKIE, None)
         current_session().sojourn.change_id()  # A copy of the old cookie must not become fresh too.
 
     def _replacing(self, original: Callable[[str], Any]) -> Callable[[str], Any]:
@@ -98,6 +115,8 @@ class FlaskLogin:
             return None
         if (user := self._manager.user_callback(user_id)) is None:
             return None
+        if browser.cookies:  # A logout may just have ended the session of this cookie.
+            session[NEEDS_COOKIE] = session.remembered_until or int(time.time()) + self._seconds(session)
         # Parallel requests that send one cookie value count as one device, even if that value opens nothing.
         marker = sha256(f"{cookie} {session.remembered_at}".encode()).hexdigest()
         browser.cookies = browser.cookies or [f"flask-remember-{marker}"]

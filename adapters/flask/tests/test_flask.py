@@ -1,5 +1,6 @@
 """What is particular to Flask and Flask-Login. The suite in e2e/adapters covers what all adapters do."""
 
+import copy
 import secrets
 import time
 import uuid
@@ -18,6 +19,10 @@ from sojourn_flask.client.transport import Transport
 
 pytestmark = pytest.mark.usefixtures("sojourn_flask")
 DAY = 86400
+
+
+def refuse(*_):
+    raise ConnectionRefusedError
 
 
 @dataclass
@@ -98,12 +103,79 @@ def test_tagged_values_keep_their_types():
 
 
 @pytest.mark.parametrize("to_python", [lambda *_: 1 / 0, lambda *_: object()])
-def test_a_value_that_no_longer_works_is_left_out(user, monkeypatch, to_python):
-    site = Site()
-    site.run(lambda: session.update(old=b"bytes", language="fi"))
+def test_a_value_that_no_longer_works_empties_the_session_and_keeps_nobody_from_logging_in(
+    user, monkeypatch, to_python
+):
+    written, logged_in = Site(), Site()
+    for site in (written, logged_in):
+        site.run(lambda: (login_user(User(user)), session.update(restriction=b"bytes", language="fi")))
     monkeypatch.setattr(TagBytes, "to_python", to_python)
-    site.log_in(user)
-    assert (site.user(), site.ask(lambda: (session.get("old"), session["language"]))) == (user, (None, "fi"))
+    assert written.ask(lambda: dict(session)) == {}
+    written.run(lambda: session.update(a=1))
+    assert (written.user(), written.ask(lambda: session["a"])) == (None, 1)
+    logged_in.log_in(user)
+    assert (logged_in.user(), logged_in.ask(lambda: session.get("language"))) == (user, None)
+
+
+def test_a_deep_copy_has_the_values():
+    site = Site()
+    site.run(lambda: session.update(cart=[1]))
+    site.run(lambda: copy.deepcopy(session)["cart"].append(2))
+    assert site.ask(lambda: copy.deepcopy(session)) == {"cart": [1]}
+
+
+@pytest.mark.parametrize("failure", ["value", "outage", "outage in the view"])
+def test_a_login_is_withdrawn_if_the_rest_of_its_request_is_not_saved(user, sessions, monkeypatch, failure):
+    def log_in():
+        login_user(User(user), remember=True)
+        session["needs_otp"] = object() if failure == "value" else True
+        if failure != "value":
+            outage.setattr(Transport, "send", refuse)
+        if failure == "outage in the view":
+            sojourn.change_id()
+
+    site = Site()
+    with monkeypatch.context() as outage:
+        answer = site.run(log_in)
+    assert (answer.status_code, answer.headers.getlist("Set-Cookie")) == (500 if failure == "value" else 503, [])
+    assert failure != "value" or sessions() == []
+
+
+def test_a_request_that_overlaps_a_logout_leaves_the_browser_logged_out(user, sessions):
+    site = Site()
+    site.log_in(user, remember=True)
+    before = {name: site.cookie(name).value for name in ("session", "remember_token")}
+    site.run(logout_user)
+    for name, value in before.items():
+        site.client.set_cookie(name, value)
+    site.user()
+    site.client.delete_cookie("remember_token")  # The logout's answer arrives.
+    assert (site.user(), site.user(), sessions()) == (None, None, [])
+
+
+@pytest.mark.parametrize("reason", ["login", "confirmation", "expiry", "path", "strict"])
+def test_a_remembered_login_stays_where_its_cookie_is_missing_for_another_reason(user, monkeypatch, reason):
+    site, now = Site(), time.time()
+    site.log_in(user, remember=True, duration=timedelta(days=2))
+    site.client.set_cookie("session", "expired")
+    assert [site.user(), site.user()] == [user, user]
+    {
+        "login": lambda: site.log_in(user),
+        "confirmation": lambda: site.run(confirm_login),
+        "expiry": lambda: monkeypatch.setattr(time, "time", lambda: now + 3 * DAY),
+        "path": lambda: site.app.config.update(REMEMBER_COOKIE_PATH="/account"),
+        "strict": lambda: site.app.config.update(REMEMBER_COOKIE_SAMESITE="Strict"),
+    }[reason]()
+    site.client.delete_cookie("remember_token")
+    assert site.user(headers={"Sec-Fetch-Site": "cross-site"}) == user
+
+
+def test_a_logout_after_flask_logins_own_hook_blocks_the_remember_cookie(user):
+    site, hooks = Site(), []
+    site.app.after_request_funcs[None].insert(0, lambda response: (hooks and hooks.pop()(), response)[1])
+    site.log_in(user, remember=True)
+    hooks.append(logout_user)
+    assert [site.user(), site.user(), site.cookie("remember_token")] == [user, None, None]
 
 
 def test_flashes_and_other_values_outlast_a_logout(user, sessions):
@@ -137,10 +209,10 @@ def test_remember_me_makes_a_login_that_is_listed_and_not_fresh(user, sessions):
     assert site.return_with(site.cookie("remember_token").value) == user
     assert (site.ask(login_fresh), site.ask(flask_login.login_remembered), len(sessions())) == (False, True, 2)
 
-    copy = site.cookie().value
+    before = site.cookie().value
     site.run(confirm_login)
     assert site.ask(login_fresh)
-    assert site.cookie().value != copy
+    assert site.cookie().value != before
     site.run(logout_user)
     assert (site.cookie("remember_token"), site.user()) == (None, None)
 
@@ -255,9 +327,6 @@ def test_devices(user, sessions):
 
 
 def test_an_outage_runs_no_view_and_stops_no_start(user, monkeypatch):
-    def refuse(*_):
-        raise ConnectionRefusedError
-
     site = Site()
     site.app.register_error_handler(503, lambda error: (f"our page for {current_user.get_id()}", 503))
     site.log_in(user, remember=True)

@@ -7,6 +7,11 @@ from typing import Any
 from .api import Api, Json, Unavailable, logger
 
 COMMIT_TRIES = 3
+REFUSALS = {"user_locked": "This account is locked.", "session_limit": "This account has too many sessions."}
+
+
+def refusal_text(reason: str) -> str:
+    return REFUSALS.get(reason, "This login has been ended.")
 
 
 class Browser:

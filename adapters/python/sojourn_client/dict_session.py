@@ -1,11 +1,12 @@
 """Keeps a session that is a dict, with its user under one key, in step with Sojourn. Starlette and Flask have such."""
 
 from collections.abc import Callable, Container
+from contextlib import suppress
 from typing import Any
 
 from . import devices
-from .api import Json, Problem, SojournError, logger
-from .browser import Browser
+from .api import Json, Problem, SojournError, Unavailable, logger
+from .browser import Browser, refusal_text
 from .lifetime import whole_seconds
 from .settings import Settings, plain_user_id
 from .values import AttributeRejected, Serializer, attribute, decode, serialize
@@ -21,8 +22,7 @@ class LoginRefused(Refusal):
     """reason is "user_locked", "session_limit" or "ended"."""
 
     def __init__(self, reason: str) -> None:
-        texts = {"user_locked": "This account is locked.", "session_limit": "This account has too many sessions."}
-        super().__init__(texts.get(reason, "This login has been ended."))
+        super().__init__(refusal_text(reason))
         self.reason, self.status = reason, 409 if reason == "session_limit" else 403
 
 
@@ -65,12 +65,16 @@ class TrackedDict(dict[str, Any]):
         super().clear()
         self.cleared = True
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A copy or a pickle has only the values, and no connection to Sojourn."""
+        return dict, (dict(self),)
+
 
 class DictSession:
     """One request's session. Each method that calls Sojourn blocks, and may raise Unavailable."""
 
     login_keys: tuple[str, ...] = ()  # the keys beside user_key that belong to a login
-    unsaved_keys: tuple[str, ...] = ()
+    passing_keys: tuple[str, ...] = ()  # stored only if they are still there when the request is saved
 
     def __init__(
         self, settings: Settings, values: TrackedDict, serializer: Serializer, browser: Browser, client: Json
@@ -81,16 +85,19 @@ class DictSession:
         self._serializer, self._client = serializer, client
         self._prefix = settings.api.options.namespace + ":"
         self._stored: dict[str, str] = {}  # the values as they were read or last written
-        self._written = False
+        self._written = self._has_logged_in = False
 
     def read(self, find_login: Callable[[str], Json]) -> None:
         """Fill the values. find_login returns those of a user whom another application has logged in, or {}."""
         self.browser.read()
         attributes, key = self._attributes(), self.settings.user_key
-        values = decode(attributes, self._serializer)
+        if (values := decode(attributes, self._serializer)) is None:
+            # The missing value may be the one that restricts the user. The next write removes them all.
+            self._stored = dict.fromkeys(attributes, "")
+            return
         user = self.browser.session["userId"] if self.browser.state == "user" and self.browser.session else None
         try:
-            stored_user, readable = self._user_in(values), key in values or key not in attributes
+            stored_user, readable = self._user_in(values), True
         except Exception:  # The application's user_id may raise anything for a value of an older form.
             stored_user, readable = None, False
         if key and (stored_user not in (None, user) or not readable):
@@ -109,7 +116,7 @@ class DictSession:
         self._finish_logout()
         if not modified:
             return None
-        texts = self._texts()
+        texts = serialize(self.values, self._serializer)
         if texts == self._stored and (self._written or self.browser.passive or not self.browser.session):
             return None
         # The application that has logged the user in decides how long the login lasts.
@@ -135,8 +142,15 @@ class DictSession:
         for name in [name for name in self.values if str(name) in self._stored.keys() - self._attributes().keys()]:
             dict.pop(self.values, name)
             del self._stored[str(name)]
-        self.user = user
+        self.user, self._has_logged_in = user, True
         self.values.reset_tracking()
+
+    def withdraw_login(self) -> None:
+        """End this request's login, if any, after a failure. What restricts it may not have been stored."""
+        if self._has_logged_in:
+            self.user, self._has_logged_in, self.browser.cookie_action = None, False, {"action": "keep"}
+            with suppress(Unavailable):  # Nobody gets its token, so the session can be left to expire.
+                Browser(self.settings.api, [self.browser.token]).commit("logout")
 
     def change_id(self, **fields: Any) -> bool:
         """Give the session a new token. Return False if another request has ended or replaced it."""
@@ -190,7 +204,7 @@ class DictSession:
         logged_out = self.user is not None and self.has_user_been_removed()
         for name in filter(None, (self.settings.user_key, *self.login_keys)):
             dict.pop(self.values, name, None)
-            if name in self._stored and not logged_out:
+            if self._stored.get(name) and not logged_out:
                 dict.update(self.values, {name: self._serializer.loads(self._stored[name])})
         if logged_out and not self.browser.outage:
             self._finish_logout()
@@ -232,7 +246,7 @@ class DictSession:
         return {name.removeprefix(self._prefix): v for name, v in stored.items() if name.startswith(self._prefix)}
 
     def _texts(self) -> dict[str, str]:
-        return serialize({n: v for n, v in self.values.items() if n not in self.unsaved_keys}, self._serializer)
+        return serialize({n: v for n, v in self.values.items() if n not in self.passing_keys}, self._serializer)
 
     def _lifetime(self) -> Json:
         return {} if self.lifetime is None else {"lifetimeSeconds": whole_seconds(self.lifetime)}

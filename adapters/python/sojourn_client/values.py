@@ -24,8 +24,8 @@ class AttributeRejected(SojournError):
     """A value cannot be stored. The session stays as it was."""
 
 
-def decode(attributes: Json, serializer: Serializer) -> Json:
-    """Return the values of the attributes that can be read."""
+def decode(attributes: Json, serializer: Serializer) -> Json | None:
+    """Return the values of the attributes, or None if one cannot be read."""
     values = {}
     for name, value in attributes.items():
         try:
@@ -33,7 +33,8 @@ def decode(attributes: Json, serializer: Serializer) -> Json:
             serializer.dumps(loaded)  # A value that cannot be written again would fail every request.
             values[name] = loaded
         except Exception:  # An application's own serializer may raise anything.
-            logger.warning("The session attribute %r is ignored, because it cannot be read.", name)
+            logger.warning("The session attribute %r cannot be read. The session is treated as empty.", name)
+            return None
     return values
 
 

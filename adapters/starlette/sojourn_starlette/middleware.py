@@ -157,6 +157,8 @@ class SessionMiddleware:
             await self.app(scope, receive, save_and_send)
         except Exception as error:
             failure = failure or error
+            if not started:
+                await in_thread(session.sojourn.withdraw_login)
             if not started and isinstance(failure, Unavailable | Refusal):
                 return await self.error_response(failure)(scope, receive, send_with_cookie)
             if not started and session.sojourn.browser.cookie_action["action"] != "keep":

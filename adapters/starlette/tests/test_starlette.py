@@ -177,6 +177,17 @@ def test_a_crash_after_a_change_of_id_leaves_the_user_logged_in(user):
     assert site.values() == {"user": user}
 
 
+@pytest.mark.parametrize("fail", [lambda session: session.update(needs_otp=object()), lambda session: 1 / 0])
+def test_a_login_is_withdrawn_if_the_rest_of_its_request_is_not_saved(user, sessions, fail):
+    async def log_in(request):
+        request.session["user"] = user
+        await sojourn.save(request)
+        fail(request.session)
+
+    answer = Site().run(log_in)
+    assert (answer.status_code, answer.headers.get("set-cookie"), sessions()) == (500, None, [])
+
+
 def test_a_shared_login_is_looked_up_exactly(sojourn_starlette):
     async def find_user(user_id):
         return int(user_id)
