@@ -29,7 +29,8 @@ func TestARunningDjangoApplicationMovesOver(t *testing.T) {
 		t.Run(engine, func(t *testing.T) {
 			t.Parallel()
 			m := newDjangoMove(t, "django.contrib.sessions.backends."+engine)
-			m.manage("migrate")
+			migration := m.python(nil, "-m", "django_moving", "migrate")
+			require.Zero(t, migration.Wait(), migration.Log())
 			urls := m.launch(nil, m.moving, m.moving, m.sojourn)
 			stock, first, second, moved := urls[0], urls[1], urls[2], urls[3]
 
@@ -41,8 +42,19 @@ func TestARunningDjangoApplicationMovesOver(t *testing.T) {
 			}
 			m.step([]string{stock}, stockRacers)
 			m.step([]string{stock, stock, first, second}, mixedRacers)
+			m.step([]string{stock}, stockRacers) // a rollback
 			m.step([]string{first, second}, []string{first, second})
-			require.Contains(t, m.manage("sojourn_move", m.moving...), "you can remove MOVE_FROM")
+
+			// Only the command can import the first of these sessions, and end the second.
+			m.add(&m.silent, m.logIn([]string{stock}))
+			leaver := m.logIn([]string{first})
+			leaver.browser.balancer = anyOf([]string{stock})
+			m.logOut(leaver, nil)
+			command := m.python(m.moving, "-m", "django_moving", "sojourn_move")
+			m.step([]string{first, second}, []string{first, second})
+			require.Zero(t, command.Wait(), command.Log())
+			require.Regexp(t, `(?s)^[1-9]\d* imported\n.*\n[1-9]\d* ended`, command.Output())
+
 			m.step([]string{first, moved}, []string{first, moved})
 			m.step([]string{moved}, []string{moved})
 
@@ -91,12 +103,6 @@ func djangoPath(t *testing.T, name string) string {
 
 func (m *djangoMove) python(env []string, args ...string) *harness.Process {
 	return harness.Start(m.t, djangoPath(m.t, ".tools/django/bin/python"), slices.Concat(env, m.env), args...)
-}
-
-func (m *djangoMove) manage(command string, env ...string) string {
-	process := m.python(env, "-m", "django_moving", command)
-	require.Zero(m.t, process.Wait(), process.Log())
-	return process.Output()
 }
 
 // launch starts an instance with each of the environments, and returns their URLs.

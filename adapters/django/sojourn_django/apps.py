@@ -3,7 +3,7 @@
 from django.apps import AppConfig
 from django.core.checks import Tags, register
 
-from . import checks, revocation, sockets
+from . import checks, revocation, session_table, sockets
 
 
 class SojournConfig(AppConfig):
@@ -12,6 +12,7 @@ class SojournConfig(AppConfig):
 
     def ready(self) -> None:
         revocation.connect()
+        session_table.install()
         sockets.install()
         register(checks.check_settings)
         register(checks.check_cookie, Tags.security, deploy=True)

@@ -16,6 +16,7 @@ from django.contrib.sessions.serializers import JSONSerializer
 from django.core.signing import BadSignature, Signer
 
 from .client.api import Json, SojournError
+from .client.values import AttributeRejected
 from .config import get_config
 from .pickling import PickleSerializer, is_json
 
@@ -27,10 +28,6 @@ OTHER_KEY = "$key:"  # begins the name of an attribute that holds a key and its 
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 _to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
-
-
-class AttributeRejected(SojournError):
-    """A value cannot be stored. The session stays as it was."""
 
 
 class Unreadable(SojournError):

@@ -13,6 +13,7 @@ from django.views.decorators.debug import sensitive_variables
 from .attributes import Unreadable, changes, decode, encode, rejected, signed_with_old_key
 from .browsers import new_browser
 from .client.api import Json, Problem, SojournError
+from .client.browser import REFUSALS, refusal_text
 from .client.lifetime import whole_seconds
 from .config import get_config, logger, warn_once
 from .users import LOGIN_NAMES, LOGIN_OWNER, login_to_show, verified_user
@@ -26,14 +27,13 @@ CUT_TO_POLICY = (
 FOREIGN_LOGIN = (
     'A login that Django did not make is ignored. To accept such logins, set SOJOURN["SHARED_LOGIN"] = True.'
 )
-REFUSALS = {"user_locked": "This account is locked.", "session_limit": "This account has too many sessions."}
 
 
 class LoginRefused(SojournError, PermissionDenied):
     """login() failed, which Django shows as a 403. code is "user_locked", "session_limit" or "ended"."""
 
     def __init__(self, code: str) -> None:
-        super().__init__(REFUSALS.get(code, "This login has been ended."))
+        super().__init__(refusal_text(code))
         self.code = code if code in REFUSALS else "ended"
 
 
@@ -50,6 +50,7 @@ class BaseStore(SessionBase):
         self.config = get_config()
         self.browser = new_browser([self._session_key])
         self._stored: dict[str, bytes] | None = None  # the values as Sojourn has them, or None before the read
+        self._may_start_again = False  # whether delete() has ended the session whose values this store still has
 
     @sensitive_variables()
     def exists(self, session_key: str | None) -> bool:
@@ -80,16 +81,15 @@ class BaseStore(SessionBase):
     def delete(self, session_key: str | None = None) -> None:
         # A logout follows a change of key. Deleting a key that has been replaced must not end its successor.
         keys = self.browser.cookies if session_key is None else [session_key]
-        new_browser(filter(self.exists, keys)).commit("logout")
+        has_ended = new_browser(filter(self.exists, keys)).commit("logout")["outcome"] == "saved"
+        if has_ended and self.browser.session and self.browser.token in keys:
+            self._may_start_again = "impersonator" not in self.browser.session  # A new session would not name them.
 
     @sensitive_variables()
     def flush(self) -> None:
         self.browser.commit("logout")
         self.browser = new_browser([])
         self._forget()
-
-    async def aflush(self) -> None:
-        await sync_to_async(self.flush)()
 
     def cycle_key(self) -> None:
         self.create()
@@ -204,6 +204,8 @@ class BaseStore(SessionBase):
         self._stored = {}
 
     def _write(self, intent: str, **fields: Any) -> None:
+        if intent == "renew" and self._may_start_again:  # In Django, delete() and then create() keep the values.
+            self.browser, self._stored, self._may_start_again = new_browser([]), {}, False
         had_user, has_new_user = SESSION_KEY in self._loaded(), self._has_new_user()
         # Tests, among others, put a login into the session without calling login().
         if has_new_user and (user := verified_user(self._session)):
@@ -250,7 +252,7 @@ class BaseStore(SessionBase):
                 raise rejected(changed, problem) from None
             raise
         if result["outcome"] == "saved":
-            self._session_key, self._stored = self.browser.token, encoded
+            self._session_key, self._stored, self._may_start_again = self.browser.token, encoded, False
             allowed = result["session"]["idleTimeoutSeconds"]
             if values.get(EXPIRY) and allowed < fields.get("lifetimeSeconds", 0):
                 warn_once(CUT_TO_POLICY, result["session"]["policy"], allowed)

@@ -21,6 +21,8 @@ NO_MIDDLEWARE = "MIDDLEWARE has neither Django's SessionMiddleware nor a subclas
 NO_APP = (
     'Add "sojourn_django" to INSTALLED_APPS, so that a command or a task that changes a password ends sessions too.'
 )
+NO_REVOKE = "Give Sojourn's key the scope revoke. Without it, a new password or a deactivation ends no session."
+NO_IMPORT = "Give Sojourn's key the scope import. Without it, MOVE_FROM answers every stock session with 503."
 
 
 def check_settings(**_: Any) -> list[CheckMessage]:
@@ -30,7 +32,7 @@ def check_settings(**_: Any) -> list[CheckMessage]:
         config = get_config()
     except ImproperlyConfigured as error:
         return [Error(str(error), id="sojourn.E001")]
-    found = _check_lifetime(config)
+    found = _check_server(config)
     if config.move_from:
         found += check_move(config.move_from, sets_pickle=config.sets_pickle)
     if not _has_session_middleware():
@@ -65,7 +67,7 @@ def log_once(_: Config) -> None:
             logger.log(message.level, "%s (%s)", message.msg, message.id)
 
 
-def _check_lifetime(config: Config) -> list[CheckMessage]:
+def _check_server(config: Config) -> list[CheckMessage]:
     try:
         warning = lifetime_warning(config.api, settings.SESSION_COOKIE_AGE)
     except Unavailable as outage:
@@ -73,7 +75,22 @@ def _check_lifetime(config: Config) -> list[CheckMessage]:
         return [Warning(str(outage), id="sojourn.W008")] if outage.retry_after is None else []
     except Problem as problem:
         return [Error(f'SOJOURN["POLICY"] cannot be used. {problem}', id="sojourn.E004")]
-    return [Warning(f"SESSION_COOKIE_AGE: {warning}", id="sojourn.W004")] if warning else []
+    found: list[CheckMessage] = [Warning(f"SESSION_COOKIE_AGE: {warning}", id="sojourn.W004")] if warning else []
+    if _is_key_refused(config, "DELETE", "/v1/users/nobody/sessions/none"):
+        found.append(Warning(NO_REVOKE, id="sojourn.W009"))
+    if config.move_from and _is_key_refused(config, "POST", "/v1/sessions/import/cancel"):
+        found.append(Error(NO_IMPORT, id="sojourn.E011"))
+    return found
+
+
+def _is_key_refused(config: Config, method: str, path: str) -> bool:
+    """Make a call that names no session, and so changes nothing. Sojourn checks the scope first."""
+    try:
+        with suppress(Problem):
+            config.api.call(method, path)
+    except Unavailable as outage:
+        return outage.retry_after is None
+    return False
 
 
 def _has_session_middleware() -> bool:

@@ -15,7 +15,7 @@ from django.conf import settings
 from django.contrib.sessions import middleware
 from django.contrib.sessions.backends.base import UpdateError
 from django.core.handlers.exception import response_for_exception
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.cache import patch_vary_headers
 from django.utils.http import http_date
 
@@ -64,7 +64,7 @@ def _call(self: Any, request: HttpRequest) -> Any:
             except Unavailable as outage:  # Django's error page has read the session too, as with CSRF_USE_SESSIONS.
                 scope.outage, response = outage, self.unavailable(request)
             response = self.process_response(request, response)
-            failed = response.status_code >= 500
+            failed = isinstance(response, HttpResponseBase) and response.status_code >= 500
             return response
         finally:
             _close(scope, failed)
@@ -88,10 +88,11 @@ async def _acall(self: Any, request: HttpRequest) -> Any:
                 response = self.process_response(request, response)
             else:
                 response = await sync_to_async(self.process_response)(request, response)
-            failed = response.status_code >= 500
+            failed = isinstance(response, HttpResponseBase) and response.status_code >= 500
             return response
         finally:  # Django cancels the view when the browser leaves. A logout counts all the same.
-            if scope.revoked_users or any(s.flushing or (failed and s.has_new_login) for s in scope.stores):
+            has_ending = any(s.flushing or (failed and s.has_new_login) for s in scope.stores)
+            if has_ending or scope.revoked_users or scope.repeats:
                 await sync_to_async(_close)(scope, failed)
 
 
@@ -115,6 +116,8 @@ def _process_exception(self: Any, request: HttpRequest, exception: Exception) ->
 
 @_replaces("process_response")
 def _process_response(self: Any, request: HttpRequest, response: HttpResponse) -> Any:
+    if not isinstance(response, HttpResponseBase):  # A test's helper may answer with None or a mock.
+        return _djangos_process_response(self, request, response)
     scope, session = running_scope(), getattr(request, "session", None)
     if scope is None or scope.request is not request:  # A test has called this method directly.
         scope = RequestScope(request, passive=False)
@@ -213,6 +216,8 @@ def _close(scope: RequestScope, failed: bool) -> None:
         if failed:
             _undo_logins(scope)
         revocation.finish(scope)
+        for write in scope.repeats:
+            write()
 
 
 def _undo_logins(scope: RequestScope) -> None:

@@ -17,9 +17,13 @@ from django.db import router, transaction
 from django.db.models import QuerySet
 from django.db.models.signals import post_delete, post_init, post_save, pre_save
 
+from . import password_change
 from .client import devices
 from .client.api import Problem, Unavailable
 from .config import get_config, is_engine, logger
+from .moving import tracking
+from .moving.engine import engine_named
+from .moving.old_store import open_store
 from .scope import RequestScope, running_scope
 
 FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 0.5, 10
@@ -28,7 +32,7 @@ BY_HAND = "End them with `sojourn revoke --user`"
 
 
 class Waiting(NamedTuple):
-    """A user's sessions that could not be ended yet."""
+    """A user's sessions that could not be ended yet. Each change has an object of its own."""
 
     kept: str | None  # the id of the session that is to stay
 
@@ -62,6 +66,15 @@ def finish(scope: RequestScope) -> None:
         user_id, auth_hash = scope.revoked_users.popitem()
         kept = [s.browser.session for s in scope.stores if auth_hash is not None and s.has_login(user_id, auth_hash)]
         _end_sessions(user_id, kept[-1]["id"] if kept and kept[-1] else None)
+        _note_for_move(auth_hash)
+
+
+def _note_for_move(auth_hash: str | None) -> None:
+    if auth_hash and (move_from := get_config().move_from):
+        try:
+            tracking.save_password_time(open_store(engine_named(move_from)), auth_hash)
+        except Exception:  # The old store's errors depend on its driver. The password has changed all the same.
+            logger.exception("The old store has not been told of a new password.")
 
 
 def _remember_password(instance: Any, **_: Any) -> None:
@@ -75,6 +88,8 @@ def _before_save(sender: Any, instance: Any, raw: bool, using: str, **_: Any) ->
     is_inactive = "is_active" not in instance.get_deferred_fields() and not getattr(instance, "is_active", True)
     if is_engine() and (raw or (not state.adding and (has_new_password or is_inactive))):
         state.sojourn_before = sender._base_manager.using(using).filter(pk=instance.pk).first()
+        if has_new_password:
+            password_change.announce(instance)
 
 
 def _after_save(sender: Any, instance: Any, using: str, update_fields: frozenset[str] | None, **_: Any) -> None:
@@ -97,6 +112,8 @@ def _update(self: Any, **values: Any) -> int:
     chosen = self.using(using).values("pk")
     chosen.query.select_for_update = False  # update() ignores it, and a SELECT would need a transaction for it.
     before = users.filter(pk__in=chosen).in_bulk()
+    for user in before.values() if "password" in values else ():
+        password_change.announce(user)
     count = _djangos_update(self, **values)
     for pk, after in users.in_bulk(before).items():
         _compare(before[pk], after, using)
@@ -132,6 +149,7 @@ def _revoke_on_commit(user: Any, auth_hash: str | None, using: str) -> None:
     def revoke() -> None:
         if not (scope := running_scope()):
             _end_sessions(user_id, None)
+            _note_for_move(auth_hash)
         elif scope.revoked_users.get(user_id, "") is not None:  # After a deactivation, no session stays.
             scope.revoked_users[user_id] = auth_hash
 
@@ -155,15 +173,20 @@ def _end_sessions(user_id: str, kept: str | None) -> None:
         threading.Thread(target=_retry, name="sojourn-revocation", daemon=True).start()
 
 
-def _call(user_id: str, kept: str | None) -> None:
+def _call(user_id: str, kept: str | None) -> bool:
+    """Say whether the sessions have ended. Raise Unavailable only if a repeat could help."""
     api = get_config().api
     try:
         if kept:
             devices.log_out_others(api, {"userId": user_id, "id": kept})
         else:
             devices.log_out_user(api, user_id)
-    except Problem as problem:
-        logger.error(f"{NOT_ENDED} {BY_HAND}.", user_id, problem)
+    except (Problem, Unavailable) as error:
+        if isinstance(error, Unavailable) and error.retry_after is not None:
+            raise
+        logger.error(f"{NOT_ENDED} {BY_HAND}.", user_id, error)
+        return False
+    return True
 
 
 def _retry() -> None:
@@ -177,8 +200,8 @@ def _retry() -> None:
 
 def _end_waiting() -> None:
     for user_id, entry in list(_waiting.items()):
-        _call(user_id, entry.kept)
-        logger.warning("The sessions of the user %r have now been ended.", user_id)
+        if _call(user_id, entry.kept):
+            logger.warning("The sessions of the user %r have now been ended.", user_id)
         with _lock:
             if _waiting.get(user_id) is entry:  # The user may have been changed again meanwhile.
                 del _waiting[user_id]

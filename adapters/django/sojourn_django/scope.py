@@ -1,5 +1,6 @@
 """What the sessions of one request share while the session middleware handles it."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,8 @@ class RequestScope:
     outage: Unavailable | None = None
     # The users whose sessions end with the request. The session that holds the user's new hash, if any, stays.
     revoked_users: dict[str, str | None] = field(default_factory=dict)
+    # Writes that are made again when the request ends, because the view's transaction may have undone them
+    repeats: list[Callable[[], None]] = field(default_factory=list)
 
 
 current_scope: ContextVar[RequestScope | None] = ContextVar("sojourn_request_scope", default=None)

@@ -6,12 +6,11 @@ from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
 
-from .client.sockets import CLOSE, Receive, Send, SocketWatcher
+from .client.sockets import Receive, Send, SocketWatcher
 from .config import get_config
 from .store import SessionStore
 
 DISCONNECT_SECONDS = 15
-UNAUTHORIZED = 3000  # a registered close code
 
 _watcher_for = cache(SocketWatcher)
 
@@ -45,17 +44,7 @@ async def _serve(application: Any, scope: Any, receive: Receive, send: Send) -> 
         return browser.session["id"] if browser.session and browser.state == "user" else None
 
     consumer = partial(_run_to_disconnect, application)
-    return await _watcher_for(get_config().api).serve(session_id, consumer, scope, receive, partial(_send, send))
-
-
-async def _send(send: Send, message: Any) -> None:
-    """Daphne refuses most of the standard close codes, with a plain Exception, and would leave the socket open."""
-    try:
-        await send(message)
-    except Exception as error:
-        if type(error) is not Exception or message != {"type": "websocket.close"} | CLOSE:
-            raise
-        await send(message | {"code": UNAUTHORIZED})
+    return await _watcher_for(get_config().api).serve(session_id, consumer, scope, receive, send)
 
 
 async def _run_to_disconnect(application: Any, scope: Any, receive: Receive, send: Send) -> None:

@@ -1,5 +1,6 @@
 """The session engine's store, and how it hears of a login."""
 
+import sys
 from contextlib import suppress
 from contextvars import ContextVar
 from hashlib import sha256
@@ -17,6 +18,7 @@ from django.http import HttpRequest, parse_cookie
 from django.utils.functional import SimpleLazyObject
 from django.views.decorators.debug import sensitive_variables
 
+from . import password_change
 from .attributes import encode
 from .base_store import BaseStore
 from .browsers import new_browser
@@ -44,6 +46,7 @@ class SessionStore(BaseStore):
         super().__init__(session_key)
         self.flushing = self._otp_pending = self._login_begun = False
         self.has_new_login = False  # whether this store has logged in a user who was not logged in before
+        self._is_flush_put_off = False  # whether the session has an old hash, and ends only if this store writes
         self._key_changes = 0  # the calls of cycle_key() that are waiting
         self._flushed_record: Json | None = None
         self._scope = running_scope()
@@ -100,6 +103,24 @@ class SessionStore(BaseStore):
                 self.create()
 
     def flush(self) -> None:
+        if password_change.is_hash_check(sys._getframe(1)):
+            self._flush_for_old_hash()
+        else:
+            self._flush()
+
+    async def aflush(self) -> None:
+        is_hash_check = password_change.is_hash_check(sys._getframe(1))
+        await sync_to_async(self._flush_for_old_hash if is_hash_check else self.flush)()
+
+    def _flush_for_old_hash(self) -> None:
+        if password_change.may_be_under_way(self.browser.token):
+            self._forget()
+            self._is_flush_put_off = True
+        else:
+            self._flush()
+
+    def _flush(self) -> None:
+        self._is_flush_put_off = False
         if not (self.request or self.flushing):
             self._key_changes = 0
             super().flush()
@@ -137,6 +158,7 @@ class SessionStore(BaseStore):
         new_browser([token]).commit("logout")
 
     def log_in(self, user: Any, intent: str = "login", *, carry: bool = True) -> None:
+        self._resume_flush()
         request, is_new_user = self.request, self._has_new_user()
         self._login_begun, self._key_changes = False, 0
         if request and not self.browser.cookies and (csrf := request.COOKIES.get(settings.CSRF_COOKIE_NAME)):
@@ -147,6 +169,10 @@ class SessionStore(BaseStore):
         super().log_in(user, intent, carry=carry and not self.flushing)
         self.flushing, self._flushed_record = False, None
         self.has_new_login |= is_new_user and request is not None
+
+    def _resume_flush(self) -> None:
+        self.flushing |= self._is_flush_put_off
+        self._is_flush_put_off = False
 
     def _note_login(self, key: str) -> None:
         if key == SESSION_KEY:
@@ -169,6 +195,7 @@ class SessionStore(BaseStore):
         super()._write("renew" if self._must_change_key() else intent, **fields)
 
     def _commit(self, intent: str, stored: dict[str, bytes], **fields: Any) -> Json:
+        self._resume_flush()
         if "userId" not in fields:
             self.finish_flush()
         if self._otp_pending and intent != "save" and self._has_otp_device():

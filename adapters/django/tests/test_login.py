@@ -248,6 +248,24 @@ class ChangeOfKeyTests(Case):
                 self.client.run(view)
                 self.assertEqual((record_of(old), self.client.user()), (None, self.user.pk))
 
+    def test_delete_and_create_give_a_new_key_unless_the_session_had_ended(self):
+        def view(request):
+            request.session.delete()
+            request.session.create()
+            request.session["b"] = 2
+
+        self.client.store(a=1)
+        old = self.client.token
+        self.client.run_around(list, view)
+        self.assertEqual((self.client.user(), self.client.read("a"), self.client.read("b")), (self.user.pk, 1, 2))
+        self.assertIsNone(record_of(old))
+        self.client.run_around(lambda: devices.log_out_user(self.user), view)
+        self.assertIsNone(self.client.user())
+
+    def test_a_write_does_not_undo_delete(self):
+        self.client.run_around(list, lambda request: (request.session.delete(), request.session.update({"a": 1})))
+        self.assertEqual((self.client.user(), devices.log_out_user(self.user)), (None, 0))
+
     def test_deleting_the_old_key_leaves_the_new_one(self):
         old = self.client.token
         self.client.run(lambda request: request.session.cycle_key())

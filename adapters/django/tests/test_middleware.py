@@ -9,9 +9,10 @@ from django.conf import settings
 from django.contrib import auth
 from django.contrib.sessions.middleware import SessionMiddleware
 from django.contrib.sessions.models import Session
-from django.test import override_settings
+from django.test import RequestFactory, override_settings
 
 from sojourn_django import SessionStore, devices
+from sojourn_django.config import logger, warn_once
 
 from .case import Browser, Case, outage, record_of
 
@@ -71,6 +72,21 @@ class MiddlewareTests(Case):
                 late_tab = Browser(browser.token)
                 browser.log_in(self.user)
                 self.assertNotIn("sessionid", late_tab.store(cart=2).cookies)
+
+    def test_a_tests_helper_may_answer_with_anything(self):
+        for answer in (None, mock.Mock()):
+            request = RequestFactory().get("/")
+            self.assertIs(SessionMiddleware(lambda _, answer=answer: answer)(request), answer)
+            request.session["a"] = 1
+            request.session.save()
+            self.assertEqual(SessionStore(request.session.session_key)["a"], 1)
+
+    def test_a_query_of_the_session_table_warns_once(self):
+        warn_once.cache_clear()
+        with mock.patch.object(logger, "handle") as handle:
+            for _ in range(2):
+                Session.objects.filter(session_key="any").delete()
+        self.assertEqual(["logs nobody out" in call.args[0].msg for call in handle.call_args_list], [True])
 
     def test_a_subclass_of_the_store(self):
         class Store(SessionStore):

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import contextmanager
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from importlib import import_module
 from unittest import addModuleCleanup, mock
@@ -17,10 +17,11 @@ from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.core import checks
 from django.core.management import CommandError, call_command
-from django.db import connection
+from django.db import connection, transaction
 from django.test import override_settings
 
 from sojourn_django import devices
+from sojourn_django.moving import tracking
 from sojourn_django.moving.old_store import Database
 from sojourn_django.moving.stores import Stores
 
@@ -112,6 +113,16 @@ class MovingCase(Case):
 
     def stock_logout(self):
         import_module(self.engine).SessionStore(self.token).flush()
+
+    def change_key(self, kind):
+        self.on(kind, lambda request: request.session.cycle_key())
+
+    def change_password(self, request, user):
+        with self.captureOnCommitCallbacks(execute=True):
+            user.set_password("new")
+            user.save()
+        auth.update_session_auth_hash(request, user)
+        self.user.refresh_from_db()
 
     def move_the_rest(self):
         with self.instance("moving"):
@@ -226,6 +237,52 @@ class AnyEngine:
             self.assertLoggedOut(token, "moving", "stock")
         self.assertLoggedIn("moving", "stock")
 
+    def test_a_guests_empty_session_keeps_its_key(self):
+        self.on("stock", lambda request: request.session.create())
+        token = self.token
+        for kind in ("moving", "stock", "moved"):
+            self.assertEqual(self.on(kind, lambda r: (r.user.pk, r.session.session_key)), (None, token))
+
+    def test_a_stock_change_of_key_undoes_no_revocation(self):
+        def end_device():
+            call("DELETE", f"/v1/sessions/{record_of(self.token)['id']}")
+
+        for revoke in (end_device, lambda: devices.log_out_user(self.user)):
+            for earlier_changes in range(3):
+                self.log_in("moving")
+                for _ in range(earlier_changes):
+                    self.change_key("stock")
+                    self.assertLoggedIn("moving")
+                revoke()
+                Browser().log_in(self.user)
+                self.change_key("stock")
+                self.assertLoggedOut(self.token, "moving", "stock", "moved")
+
+    def test_the_session_that_has_changed_the_password_outlives_a_stock_change_of_key(self):
+        for has_late_request in (False, True):
+            self.log_in("moving")
+            self.on("moving", lambda request: self.change_password(request, request.user))
+            old = self.token
+            self.change_key("stock")
+            if has_late_request:
+                self.assertLoggedOut(old, "moving")
+            self.assertLoggedIn("moving", "stock", "moved")
+            self.assertLoggedOut(old, "moved")
+
+    def test_a_stock_login_with_a_new_password_moves_unless_it_is_revoked(self):
+        self.on("moving", lambda request: self.change_password(request, self.user))
+        for is_revoked in (False, True):
+            self.log_in("stock")
+            self.on("stock", lambda request: request.session.set_expiry(timedelta(days=30)))
+            if is_revoked:
+                devices.log_out_user(self.user)
+            self.assertEqual(self.user_on("moving"), None if is_revoked else self.user.pk)
+
+    def test_a_session_that_is_cut_has_room_for_more(self):
+        self.log_in("stock", **{f"value{number}": number for number in range(300)})
+        self.store("moving", **{f"new{number}": number for number in range(20)})
+        self.assertEqual(self.values("moved")["new19"], 19)
+
     def test_what_sojourn_cannot_hold_keeps_nobody_out(self):
         deep = []
         for _ in range(40):
@@ -321,6 +378,36 @@ class DatabaseTests(EngineThatLists, MovingCase):
             token = self.log_in("stock")
             Session.objects.filter(pk=token).update(**change)
             self.assertLoggedOut(token, "moving", "moved")
+
+    def test_a_view_that_rolls_back_hides_no_session_from_the_command(self):
+        @transaction.atomic
+        def roll_back(request):
+            self.assertEqual(request.user, self.user)
+            transaction.set_rollback(True)
+
+        token = self.log_in("stock")
+        self.on("moving", roll_back)
+        self.on("stock", auth.logout)
+        self.assertIn("\n1 ended", self.move_the_rest())
+        self.assertLoggedOut(token, "moved")
+
+    def test_deleting_every_row_logs_everyone_out_for_good(self):
+        token = self.log_in("moving")
+        with self.instance("moving"):
+            self.assertEqual(Session.objects.all().delete()[0], 1)
+        self.assertIn("\n1 ended", self.move_the_rest())
+        self.assertLoggedOut(token, "moved")
+
+    def test_a_second_attempt_long_after_a_rollback_logs_nobody_out(self):
+        token = self.log_in("moving", a=1)
+        self.on("moving", lambda request: request.session.set_expiry(1))
+        Session.objects.filter(pk=token).update(expire_date=datetime(2100, 1, 1, tzinfo=UTC))
+        self.on("stock", lambda request: request.session.set_expiry(600))
+        await_true(lambda: not record_of(token))
+        Session.objects.exclude(pk=token).delete()
+        with mock.patch.object(tracking, "KEPT_LONGER_SECONDS", -1):  # as if the tracking record had expired
+            self.assertEqual(self.values("moving"), {"a": 1})
+        self.assertLoggedIn("moving", "stock", "moved")
 
     def test_json_turns_keys_into_text_as_before(self):
         self.log_in("moving", cart={17: 2})

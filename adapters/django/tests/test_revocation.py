@@ -3,7 +3,8 @@
 import time
 from contextlib import suppress
 
-from asgiref.sync import sync_to_async
+from asgiref.sync import async_to_sync, sync_to_async
+from channels.auth import get_user as channels_user
 from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.hashers import MD5PasswordHasher, make_password
@@ -12,9 +13,10 @@ from django.db import connection, transaction
 from django.db.models import F
 from django.test import TransactionTestCase, override_settings
 
-from sojourn_django import revocation
+from sojourn_django import SessionStore, revocation
 
-from .case import Browser, new_session, new_user, outage, record_of
+from .case import Browser, configured, new_session, new_user, outage, record_of
+from .runner import BLOG_KEY
 from .site import work
 
 
@@ -75,6 +77,46 @@ class RevocationTests(TransactionTestCase):
                 self.log_in()
                 self.browser.run(wrap(lambda r, stay=stay: (set_password(r.user), stay(r, self.user_of(r)))))
                 self.assertEqual((self.live(), self.browser.user()), ([False] * 3, self.user.pk))
+
+    def test_it_stays_in_although_its_other_requests_meet_the_old_hash(self):
+        def poll_before_the_answer(meet):
+            self.browser.run(lambda r: (set_password(r.user), meet(), auth.update_session_auth_hash(r, r.user)))
+
+        def change():
+            self.browser.run(lambda r: (set_password(r.user), auth.update_session_auth_hash(r, r.user)))
+
+        answers = []
+        for overlap in (
+            lambda: poll_before_the_answer(lambda: answers.append(Browser(self.token).run(lambda r: r.user.pk))),
+            lambda: poll_before_the_answer(lambda: Browser(self.token).run(lambda r: async_to_sync(r.auser)())),
+            lambda: poll_before_the_answer(lambda: async_to_sync(channels_user)({"session": SessionStore(self.token)})),
+            lambda: answers.append(Browser(self.token).run_around(change, lambda request: request.user.pk)),
+        ):
+            self.log_in()
+            overlap()
+            self.assertEqual((self.live(), self.browser.user()), ([False] * 3, self.user.pk))
+        self.assertEqual([(a.result, "sessionid" in a.cookies) for a in answers], [(None, False)] * 2)
+
+    def test_a_logout_or_a_write_during_the_change_ends_the_session(self):
+        for view in (auth.logout, lambda request: (request.user.pk, request.session.update({"a": 1}))):
+            self.log_in()
+            tab = Browser(self.token)
+            self.browser.run(
+                lambda r, t=tab, v=view: (set_password(r.user), t.run(v), auth.update_session_auth_hash(r, r.user))
+            )
+            self.assertEqual((self.browser.user(), tab.user()), (None, None))
+
+    def test_an_old_hash_ends_a_session_that_has_not_changed_the_password(self):
+        self.log_in()
+        with connection.cursor() as cursor:
+            cursor.execute("UPDATE auth_user SET password = 'changed by plain SQL'")
+        self.assertEqual((self.browser.user(), self.live()), (None, [False, True, True]))
+
+    def test_a_refused_key_is_logged_and_not_tried_again(self):
+        self.log_in()
+        with configured(API_KEY=BLOG_KEY), self.assertLogs("sojourn_django", "ERROR") as log:
+            deactivate(self.user)
+        self.assertEqual((["sojourn revoke --user" in line for line in log.output], revocation._waiting), ([True], {}))
 
     def user_of(self, request):
         return User.objects.get(pk=request.user.pk)

@@ -23,6 +23,7 @@ from sojourn_django.config import get_config
 from sojourn_django.middleware import SessionMiddleware
 
 from .case import call, configured, new_session, outage, record_of
+from .runner import BLOG_KEY
 
 OURS = "sojourn_django.middleware.SessionMiddleware"
 DJANGOS = "django.contrib.sessions.middleware.SessionMiddleware"
@@ -89,6 +90,11 @@ class SettingsTests(SimpleTestCase):
             self.assertEqual(failed_checks(), ["sojourn.W007"])
         with configured(API_KEY="wrong"):
             self.assertEqual(failed_checks(), ["sojourn.W008"])
+        with configured(API_KEY=BLOG_KEY):
+            self.assertEqual(failed_checks(), ["sojourn.W009"])
+        for key, codes in ((BLOG_KEY, ["sojourn.W009", "sojourn.E011"]), ("dev", [])):
+            with configured(API_KEY=key, MOVE_FROM="django.contrib.sessions.backends.db"):
+                self.assertEqual(failed_checks(), codes)
         with outage():
             self.assertEqual(failed_checks(), [])
         without_djangos = {"INSTALLED_APPS": {"remove": ["django.contrib.sessions", "sessions_tests"]}}

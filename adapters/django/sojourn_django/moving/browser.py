@@ -18,7 +18,7 @@ from ..client.api import Json, Problem, Unavailable
 from ..client.browser import Browser
 from ..client.lifetime import whole_seconds
 from ..config import Config
-from . import tracking
+from . import lineage, tracking
 from .mark import mark_name, mark_of, new_mark
 from .old_store import Record
 from .stores import ENDED, Stores, is_importable, stamp_id
@@ -69,10 +69,10 @@ class MovingBrowser(Browser):
 
     def _import(self, key: str) -> bool:
         record = None if key.startswith(tracking.PREFIX) else self._old.load(key)
-        if not record or not record.values or (self.session and SESSION_KEY not in record.values):
+        if not record or (self.session and SESSION_KEY not in record.values):
             return False
         # A session is tracked only once it is in Sojourn. So in this order, "tracked, and not live" means "ended".
-        tracked = tracking.load(self._old, tracking.name_of(key))
+        tracked = tracking.load(self._old, tracking.name_of(key)) or lineage.expired_tracking(key, record)
         if self.stores.state_of(key) != "none":
             return self.state == "none"  # A parallel request has imported it.
         has_ended = not tracked.is_outlived_by(record) if tracked else not is_importable(key)
@@ -82,12 +82,18 @@ class MovingBrowser(Browser):
         if not (fields := self.stores.describe(record)):
             return False
         fields["client"] = self._client() if self._client else {}
-        if tracked and tracked.authenticated_at:
-            fields["authenticatedAt"] = tracked.authenticated_at
+        try:
+            known_time = tracked.authenticated_at if tracked else lineage.inherited_time(self.stores, record)
+        except lineage.Revoked:
+            self.stores.delete_copy(key)
+            return False
+        if known_time and "userId" in fields:
+            fields["authenticatedAt"] = known_time
 
         outcome = self.stores.import_record(key, record, fields) if is_importable(key) else None
         if outcome == "imported":
             self._imported.add(key)
+            lineage.note_heir(self._old, key, record)
             return True
         if tracked:
             return self._replace_expired(key, record, fields)
@@ -189,9 +195,8 @@ class MovingBrowser(Browser):
         return result
 
     def _create_copy(self, key: str, fields: Json) -> None:
-        values = self._copy()
-        seconds = whole_seconds(fields.get("lifetimeSeconds") or self._old.age_of(values))
-        self._old.create(key, values, seconds)
+        seconds = whole_seconds(fields.get("lifetimeSeconds") or self._old.age_of(dict(self._items().values())))
+        self._old.create(key, self._copy(key, seconds), seconds)
         # A double click's spare session expires within a minute if its browser meets only stock instances.
         self._track(self._seconds_left() if self._seconds_left() < SPARE_SECONDS else seconds)
         self._patch(set={self._mark_name: new_mark(key)}, touch=False)
@@ -200,7 +205,7 @@ class MovingBrowser(Browser):
         seconds = None if self.passive else fields.get("lifetimeSeconds")
         if not seconds and (record := self._old.load(key)):
             seconds = self._old.seconds_left(record)
-        if not seconds or not self._old.replace(key, self._copy(), seconds):
+        if not seconds or not self._old.replace(key, self._copy(key, seconds), seconds):
             return False
         self._track(seconds)
         if mark.get("stamp") == "":  # From now on, a record without a stamp is one that has been cleared.
@@ -250,9 +255,11 @@ class MovingBrowser(Browser):
             return self.stores.items_of(values)
         return {}
 
-    def _copy(self) -> Json:
+    def _copy(self, key: str, seconds: int) -> Json:
+        assert self.session
         items = {name: item for name, item in self._items().items() if self._old.can_hold(*item)}
-        return dict(items.values()) | {STAMP: {"id": secrets.token_hex(8), "digests": digests(items)}}
+        stamp = {"id": secrets.token_hex(8), "digests": digests(items)} | lineage.origin(key, self.session, seconds)
+        return dict(items.values()) | {STAMP: stamp}
 
     @contextmanager
     def _noting_outage(self) -> Iterator[None]:

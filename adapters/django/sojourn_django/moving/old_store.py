@@ -17,7 +17,7 @@ from django.contrib.sessions.backends import cache, cached_db, db
 from django.contrib.sessions.backends.base import CreateError, UpdateError
 from django.core.cache.backends.memcached import BaseMemcachedCache
 from django.core.cache.backends.redis import RedisCache
-from django.db import router
+from django.db import connections, router
 from django.utils import timezone
 
 from ..client.api import Json
@@ -75,6 +75,10 @@ class OldStore:
     def can_hold(self, key: Any, value: Any) -> bool:
         return True
 
+    def may_roll_back(self) -> bool:
+        """Say whether a write would be part of the application's transaction."""
+        return False
+
     def age_of(self, values: Json) -> int:
         """Return the seconds for which the engine would keep these values."""
         return int(self.engine().get_expiry_age(expiry=values.get("_session_expiry")))
@@ -111,6 +115,9 @@ class Database(OldStore):
             return False
         return True
 
+    def may_roll_back(self) -> bool:
+        return connections[self._rows().db].in_atomic_block
+
     def _load(self, key: str) -> Record | None:
         row = self._rows().filter(session_key=key, expire_date__gt=timezone.now()).first()
         return Record(self.engine().decode(row.session_data), row.expire_date.timestamp()) if row else None
@@ -120,7 +127,7 @@ class Database(OldStore):
 
     def _rows(self) -> Any:
         model = self.engine.get_model_class()
-        return model.objects.using(router.db_for_write(model))
+        return model._base_manager.using(router.db_for_write(model))
 
 
 class CachedDatabase(Database):

@@ -4,14 +4,14 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
-from django.contrib.auth import SESSION_KEY
+from django.contrib.auth import HASH_SESSION_KEY, SESSION_KEY
 
 from ..client.api import Json, Problem
 from ..client.browser import Browser
 from ..client.lifetime import whole_seconds
 from ..config import Config, logger
 from ..users import LOGIN_OWNER, verified_user
-from . import tracking
+from . import lineage, tracking
 from .engine import engine_named
 from .mark import mark_name, new_mark
 from .old_store import Record, open_store
@@ -39,8 +39,11 @@ class Stores:
 
         A change of id deletes the copy too, but only after it has replaced the token. A logout would end the successor.
         """
-        if self.state_of(key) not in ("user", "visitor"):
+        asked_at, state = time.time(), self.state_of(key)
+        if state not in ("user", "visitor"):
             return False
+        if state == "user":
+            lineage.note_farewell(self.old, key, asked_at)
         Browser(self.api, [key]).commit("logout")
         self.old.delete(tracking.name_of(key))
         return True
@@ -63,9 +66,11 @@ class Stores:
             return fields
         if not (user := verified_user(record.values)):
             return None
+        password_time = tracking.password_time(self.old, record.values.get(HASH_SESSION_KEY, ""))
+        logged_in_at = max(self._latest_login_time(record, user), password_time)
         return fields | {
             "userId": self.config.users.user_id(user),
-            "authenticatedAt": datetime.fromtimestamp(self._latest_login_time(record, user), UTC).isoformat(),
+            "authenticatedAt": datetime.fromtimestamp(logged_in_at, UTC).isoformat(),
             "rememberSeconds": whole_seconds(max(self.old.age_of({}), self.old.age_of(record.values))),
         }
 

@@ -8,14 +8,17 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
-from ..attributes import MAX_BYTES, AttributeRejected, encode
+from ..attributes import MAX_BYTES, encode
 from ..client.api import Json, Problem
+from ..client.values import AttributeRejected
 from ..users import LOGIN_NAMES, LOGIN_OWNER
 
-# In a copy: {"id": a random text, "digests": those of the values as they were copied}. Stock instances write it back.
+# In a copy: {"id": a random text, "digests": those of the values as they were copied}, and what lineage.py adds.
+# Stock instances write it back.
 STAMP = "_sojourn_copy"
 MAX_NAMES = 256
 MAX_NAME_LENGTH = 1024
+FULL_SHARE = 7 / 8  # A session that does not fit is cut to this share of the limits, so that pages can store more.
 LEFT_BEHIND_LAST = (*LOGIN_NAMES, "_session_expiry")
 
 # A session's keys and values, by the names of their attributes. A key that is not text has a name of its own.
@@ -44,16 +47,25 @@ def send_what_fits(items: Items, serializer: type, send: Callable[[Json], None])
     for key, value in items.values():
         with suppress(AttributeRejected):
             texts |= encode({key: value}, serializer)
-    names = sorted(texts, key=lambda name: (name not in LEFT_BEHIND_LAST, len(name) + len(texts[name])))[:MAX_NAMES]
-    while sum(len(name) + len(texts[name]) for name in names) > MAX_BYTES:
+    names = sorted(texts, key=lambda name: (name not in LEFT_BEHIND_LAST, len(name) + len(texts[name])))
+
+    def fits(share: float) -> bool:
+        return len(names) <= MAX_NAMES * share and sum(len(n) + len(texts[n]) for n in names) <= MAX_BYTES * share
+
+    def leave_largest_behind() -> None:
         names.pop()
+        while not fits(FULL_SHARE):
+            names.pop()
+
+    if not fits(1):
+        leave_largest_behind()
     while True:
         try:
             send({name: json.loads(texts[name]) for name in names})
         except Problem as problem:
             if problem.code != "too_large" or not names or names[-1] in LOGIN_NAMES:
                 raise
-            names.pop()
+            leave_largest_behind()
         else:
             return sorted(items.keys() - names)
 

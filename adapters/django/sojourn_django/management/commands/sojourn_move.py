@@ -16,7 +16,7 @@ CANNOT_LIST = (
 MEANINGS = {
     "imported": "imported",
     "present": "already in Sojourn",
-    "refused": "not imported: ended, empty, or refused by Django or by the policy",
+    "refused": "not imported: ended, or refused by Django or by the policy",
     "ended": "ended in Sojourn, because a stock instance had ended them",
     "incomplete": "with values that Sojourn cannot hold; the log names them",
 }
