@@ -248,7 +248,8 @@ export class Visit implements SessionOwner {
     // The cookie is sent again only by the response's own commit. An earlier save may be long past by then, and
     // its cookie must not overwrite that of a login since.
     const restarts = maxAge !== null && !options.rolling && !this.#passive;
-    this.#cookieOutdated ||= changed && (restarts || now.get("cookie") !== this.#saved.get("cookie"));
+    const outdates = restarts || now.get("cookie") !== this.#saved.get("cookie");
+    this.#cookieOutdated ||= intent === "save" && changed && outdates;
     // express-session sends a rolling cookie with each answer, so the one that it has sent is about to expire.
     const isShort =
       options.rolling && (options.moveFrom || namespace.attribute(COOKIE_EXPIRES) in (stored?.attributes ?? {}));

@@ -4,7 +4,7 @@ import { createServer, get } from "node:https";
 import { describe, it } from "node:test";
 import express from "express";
 import { sojourn } from "sojourn-express";
-import { call, newUser, start, stored, url } from "./scene.mjs";
+import { api, call, newUser, start, stored, url } from "./scene.mjs";
 
 const MINUTE = 60_000;
 const minutesLeft = (cookie) => Math.round((Date.parse(/Expires=([^;]+)/.exec(cookie)[1]) - Date.now()) / MINUTE);
@@ -100,6 +100,14 @@ describe("the cookie", () => {
     assert.equal(minutesLeft((await browser.store({ a: 1 })).cookie), 12 * 60);
     assert.equal(await idleMinutes(browser), 5);
     assert.equal((await browser.store({ a: 2 })).cookie, undefined);
+  });
+
+  it("is not renewed by a login that is refused", async (t) => {
+    const [browser, user] = [await start(t, { cookie: { maxAge: 5 * MINUTE } }), newUser()];
+    await browser.store({ a: 1 });
+    await api("PUT", `/v1/users/${user}/lock`);
+    const { status, cookie } = await browser.login(user);
+    assert.deepEqual([status, cookie], [403, undefined]);
   });
 
   it("is renewed with the response after an early save", async (t) => {
