@@ -3,6 +3,7 @@
 package adapters
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"strconv"
@@ -44,7 +45,9 @@ func aWriteSendsOnlyWhatChanged(t *testing.T, s scene) {
 		calls := s.proxy.during(func() { b.wantSameCookie(b.send(p), 204) })
 		require.Equal(t, []string{readCall, commitCall}, routesOf(calls), p.path)
 		require.Equal(t, "save", calls[1].items()[0].Intent)
-		return calls[1].items()[0]
+		item := calls[1].items()[0]
+		delete(item.Set, "express:cookie.expires") // a write renews Express's cookie
+		return item
 	}
 	set, remove := saveOf(setPage("my_count", "7")), saveOf(removePage("my_cart"))
 	assert.Equal(t, harness.Attributes{s.attribute("my_count"): "7"}, set.Set)
@@ -104,11 +107,12 @@ func aTimeoutKeepsTheSession(t *testing.T, s scene) {
 		require.Equal(t, token, b.token)
 		after := s.stored(b)
 		assert.Equal(t, time.Duration(step.want)*time.Second, after.ExpiresAt.Sub(after.LastSeenAt))
-		deadline := before.AbsoluteExpiresAt
+		assert.Equal(t, []any{before.ID, before.CreatedAt}, []any{after.ID, after.CreatedAt})
 		if features.lifetimeFromWrite.isIn(s.framework) && step.asked == step.want {
-			deadline = after.ExpiresAt
+			assert.WithinDuration(t, after.ExpiresAt, after.AbsoluteExpiresAt, time.Second, "an absolute timeout is whole seconds")
+		} else {
+			assert.Equal(t, before.AbsoluteExpiresAt, after.AbsoluteExpiresAt)
 		}
-		assert.Equal(t, []any{before.ID, before.CreatedAt, deadline}, []any{after.ID, after.CreatedAt, after.AbsoluteExpiresAt})
 	}
 }
 
@@ -127,7 +131,7 @@ func aBadValueFailsWithItsName(_ *testing.T, s scene) {
 		s.run(name, func(t *testing.T, s scene) {
 			b := s.loggedIn()
 			before := s.stored(b)
-			b.wantCookieKept(b.send(p), 500)
+			b.wantCookieKept(b.send(p), cmp.Or(map[string]int{"express my_huge": 413}[s.framework+" "+name], 500))
 			harness.Await(t, "the name in the log", func() bool { return strings.Contains(s.logs(), name) })
 			assert.Equal(t, before.WithoutSliding(), s.stored(b).WithoutSliding())
 			assert.Equal(t, seen{s.user, theCart}, b.me())

@@ -65,6 +65,8 @@ type browser struct {
 	remember string
 	// reconnects gives each request a new connection. After an exception, uvicorn closes one without saying so.
 	reconnects bool
+	// renewable lets an answer that keeps the cookie send it again. See whileLive.
+	renewable bool
 	// balancer, if set, takes the place of url. It names the instance for each request.
 	balancer func() string
 }
@@ -142,7 +144,18 @@ func cookiesNamed(name string, answer harness.Response) []*http.Cookie {
 // wantCookieKept requires an answer with this status that neither sets nor clears the cookie.
 func (b browser) wantCookieKept(answer harness.Response, status int) {
 	b.t.Helper()
+	if b.renewable {
+		b.wantSameCookie(answer, status)
+		return
+	}
 	require.Empty(b.t, cookiesSetBy(answer.Want(status)), "the browser may hold a newer cookie by now")
+}
+
+// whileLive returns a browser whose session is live, so that a framework which renews its cookie with each write may send that again.
+func (s scene) whileLive(b *browser) browser {
+	live := *b
+	live.renewable = features.cookieRenewal.isIn(s.framework)
+	return live
 }
 
 // wantSameCookie requires an answer with this status that at most sends the browser's cookie again.

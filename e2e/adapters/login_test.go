@@ -117,7 +117,7 @@ func aLockOrALimitIsAFailedLogin(_ *testing.T, s scene) {
 		s.run(name, func(t *testing.T, s scene) {
 			test.refuse(s)
 			b, before := s.visitor(), s.sojourn.Sessions(s.user)
-			b.wantCookieKept(b.send(loginPage(s.user)), test.status)
+			s.whileLive(b).wantCookieKept(b.send(loginPage(s.user)), test.status)
 			assert.Equal(t, seen{Attributes: theCart}, b.me())
 			assert.Empty(t, s.stored(b).UserID)
 			assert.Equal(t, before, s.sojourn.Sessions(s.user))

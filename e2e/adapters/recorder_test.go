@@ -9,7 +9,7 @@ import (
 	"maps"
 	"math"
 	"net/http"
-	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,6 +73,7 @@ func (r *recorder) step(name string, b *browser, p page) { r.note(name, b, b.sen
 
 // note lets the browser receive an answer. It records the answer, and what the application then shows of the session.
 func (r *recorder) note(step string, b *browser, answer harness.Response) {
+	require.NotEqual(r.t, http.StatusNotFound, answer.Status, "the application lacks the route of %q", step)
 	b.receive(answer)
 	facts := answerFacts(answer)
 	facts["user"], facts["values"] = describeSession(b.send(getPage("/me")))
@@ -84,6 +85,9 @@ func (r *recorder) noteFact(step, fact, value string) {
 	r.observations = append(r.observations, observation{step, map[string]string{fact: value}})
 }
 
+// ownAddress differs between the two instances.
+var ownAddress = regexp.MustCompile(`^http://127\.0\.0\.1:\d+`)
+
 func answerFacts(answer harness.Response) map[string]string {
 	facts := map[string]string{
 		"status":   strconv.Itoa(answer.Status),
@@ -93,8 +97,9 @@ func answerFacts(answer harness.Response) map[string]string {
 	for _, name := range []string{"Vary", "Cache-Control"} {
 		facts[name] = cmp.Or(strings.Join(answer.Header.Values(name), ", "), "none")
 	}
-	if location, err := url.Parse(answer.Header.Get("Location")); err == nil {
-		facts["Location"] = cmp.Or(location.Path, "none")
+	facts["Location"], facts["body"] = cmp.Or(ownAddress.ReplaceAllString(answer.Header.Get("Location"), ""), "none"), "not compared"
+	if len(cookiesSetBy(answer)) > 0 && facts["Cache-Control"] == "no-store" {
+		facts["Cache-Control"] = "no-store, with a cookie"
 	}
 	if answer.Status == http.StatusOK && !strings.Contains(answer.Header.Get("Content-Type"), "json") {
 		facts["body"] = strconv.Quote(string(answer.Body))

@@ -87,7 +87,7 @@ func aSecondFactorOpensForwardAuth(t *testing.T, s scene) {
 
 func aSecondFactorNeedsALiveLogin(t *testing.T, s scene) {
 	visitor := s.visitor()
-	visitor.wantCookieKept(visitor.send(secondFactorPage()), 401)
+	s.whileLive(visitor).wantCookieKept(visitor.send(secondFactorPage()), 401)
 	assert.Equal(t, seen{Attributes: theCart}, visitor.me())
 
 	for _, meanwhile := range []string{"/logout", "/change-id", "/login"} {

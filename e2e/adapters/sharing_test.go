@@ -97,7 +97,7 @@ func anotherApplicationsLoginCounts(t *testing.T, s scene) {
 func aStoredLoginLogsNoVisitorIn(t *testing.T, s scene) {
 	visitor := s.visitor()
 	s.sojourn.Patch(visitor.token, s.storedLogin(s.loggedIn())).Want(200)
-	visitor.requireNoUser()
+	s.whileLive(visitor).requireNoUser()
 	visitor.open(setPage("my_count", "1")).Want(204)
 	visitor.requireNoUser()
 	assert.Len(t, s.sojourn.Sessions(s.user), 1)
@@ -137,7 +137,7 @@ func aBrokenStoredLoginIsNoLogin(_ *testing.T, s scene) {
 	} {
 		s.run(name, func(t *testing.T, s scene) {
 			b := broken(s)
-			b.requireNoUser()
+			s.whileLive(b).requireNoUser()
 			b.open(loginPage(s.user)).Want(204)
 			assert.Equal(t, s.user, b.me().User, "the user can log in again")
 		})

@@ -75,8 +75,9 @@ func compare(t *testing.T, pair appPair, s scenario) (differences []difference) 
 	require.Len(t, seen[1], len(seen[0]))
 	for i, stock := range seen[0] {
 		for _, fact := range factNames {
-			// Only an answer that sets a cookie has facts about its attributes.
-			if was, is := stock.facts[fact], seen[1][i].facts[fact]; was != is && was != "" && is != "" {
+			was, is := stock.facts[fact], seen[1][i].facts[fact]
+			onlyOneCookie := (fact == "attributes" || fact == "lifetime") && (was == "" || is == "") // the fact "cookie" says that
+			if was != is && !onlyOneCookie {
 				differences = append(differences, difference{step: s.name + ": " + stock.step, fact: fact, stock: was, sojourn: is})
 			}
 		}

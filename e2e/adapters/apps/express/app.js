@@ -16,12 +16,6 @@ const loggedIn = (req, res, next) => (req.isAuthenticated() ? next() : res.sendS
 const impersonating = (req, res, next) => (req.session.impersonator ? loggedIn(req, res, next) : res.sendStatus(401));
 
 const app = express();
-// The adapter answers 413 to a value that is too large, and the suite expects 500.
-app.post("/set", (_req, res, next) => {
-  const { writeHead } = res;
-  res.writeHead = (status, ...rest) => writeHead.call(res, status === 413 ? 500 : status, ...rest);
-  next();
-});
 app.use(sessions);
 app.use(passport.session());
 app.use(async (req, _res, next) => {
