@@ -151,7 +151,7 @@ func (b browser) wantCookieKept(answer harness.Response, status int) {
 	require.Empty(b.t, cookiesSetBy(answer.Want(status)), "the browser may hold a newer cookie by now")
 }
 
-// whileLive returns a browser whose session is live, so that a framework which renews its cookie with each write may send that again.
+// whileLive returns a browser whose session is live, so that a framework which renews its cookie may send that again.
 func (s scene) whileLive(b *browser) browser {
 	live := *b
 	live.renewable = features.cookieRenewal.isIn(s.framework)

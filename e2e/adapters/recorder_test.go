@@ -97,7 +97,7 @@ func answerFacts(answer harness.Response) map[string]string {
 	for _, name := range []string{"Vary", "Cache-Control"} {
 		facts[name] = cmp.Or(strings.Join(answer.Header.Values(name), ", "), "none")
 	}
-	facts["Location"], facts["body"] = cmp.Or(ownAddress.ReplaceAllString(answer.Header.Get("Location"), ""), "none"), "not compared"
+	facts["Location"], facts["body"] = cmp.Or(ownAddress.ReplaceAllString(answer.Header.Get("Location"), ""), "none"), "no text"
 	if len(cookiesSetBy(answer)) > 0 && facts["Cache-Control"] == "no-store" {
 		facts["Cache-Control"] = "no-store, with a cookie"
 	}

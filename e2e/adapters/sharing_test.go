@@ -99,7 +99,7 @@ func aStoredLoginLogsNoVisitorIn(t *testing.T, s scene) {
 	s.sojourn.Patch(visitor.token, s.storedLogin(s.loggedIn())).Want(200)
 	s.whileLive(visitor).requireNoUser()
 	visitor.open(setPage("my_count", "1")).Want(204)
-	visitor.requireNoUser()
+	s.whileLive(visitor).requireNoUser()
 	assert.Len(t, s.sojourn.Sessions(s.user), 1)
 }
 

@@ -26,10 +26,10 @@ var features = struct {
 	stockStore, storedLogin, sessionID, rememberMe, impersonation, socket feature
 	// sessionLifetime is a lifetime of one session's own. With lifetimeFromWrite, each write starts the lifetime afresh, and no read does.
 	sessionLifetime, lifetimeFromWrite feature
-	// cookieRenewal sends the cookie again after a write that the framework makes by itself, as Passport and Flask-Login do.
+	// cookieRenewal sends a live session's cookie again with any answer, as Flask does for a permanent session.
 	cookieRenewal feature
 }{
-	cookieRenewal:     feature{"express", "flask"},
+	cookieRenewal:     feature{"flask"},
 	lifetimeFromWrite: feature{"django", "starlette", "flask"},
 	storedLogin:       feature{"spring", "express", "django", "starlette", "flask"},
 	stockStore:        feature{"spring", "express", "django", "starlette", "flask"},
