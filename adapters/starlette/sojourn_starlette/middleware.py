@@ -15,6 +15,7 @@ from starlette.requests import cookie_parser
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from . import stock
 from .client.api import Json, Unavailable, logger
 from .client.browser import Browser
 from .client.dict_session import DictSession, Refusal, TrackedDict
@@ -63,17 +64,30 @@ class SessionMiddleware:
     ) -> None:
         self.app, self.session_cookie, self.max_age = app, session_cookie, max_age
         flags = {"secure": https_only, f"domain={domain}": domain is not None, "partitioned": partitioned}
-        self._cookie_flags = "; ".join([f"path={path}; httponly; samesite={same_site}", *filter(flags.get, flags)])
+        self.cookie_flags = "; ".join([f"path={path}; httponly; samesite={same_site}", *filter(flags.get, flags)])
         self._given, self._started = settings, False
+        stock.take_over()
         if secret_key is not None:
             logger.warning("SessionMiddleware's secret_key has no effect, because the cookie holds only a token.")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.run(self.app, scope, receive, send)
+
+    async def run(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+        """Run app with the session. A request comes here again if Starlette's own middleware has given way."""
         if not self._started:
             await self._start(scope, receive, send)
         if scope["type"] not in ("http", "websocket"):
-            return await self.app(scope, receive, send)
+            return await app(scope, receive, send)
+        owner, session = scope.get(stock.SERVED, (None, None))
+        if owner is self:
+            scope["session"] = session
+            return await app(scope, receive, send)
+        if type(scope.get("session")) is sessions.Session:
+            stock.warn_once(stock.SEPARATE)
+            scope = dict(scope)  # Or that middleware would put Sojourn's values in its signed cookie.
         session = scope["session"] = self._new_session(scope)
+        scope[stock.SERVED] = self, session
         try:
             if session.sojourn.browser.cookies:
                 await in_thread(session.sojourn.read, partial(self._find_login, asyncio.get_running_loop()))
@@ -82,12 +96,12 @@ class SessionMiddleware:
                 return await send({"type": "websocket.close", "code": 1013})
             return await self.error_response(outage)(scope, receive, send)
         if scope["type"] == "http":
-            await self._serve(session, scope, receive, send)
+            await self._serve(app, session, scope, receive, send)
         elif session.sojourn.user is not None and (record := session.sojourn.browser.session):
             passive = session.sojourn.browser.passive
-            await self._watcher.serve(lambda: record["id"], self.app, scope, receive, send, passive=passive)
+            await self._watcher.serve(lambda: record["id"], app, scope, receive, send, passive=passive)
         else:
-            await self.app(scope, receive, send)
+            await app(scope, receive, send)
 
     def error_response(self, error: Unavailable | Refusal) -> Response:
         """Return the answer to an outage, a refused login or a missing one. A subclass may render its own."""
@@ -131,7 +145,7 @@ class SessionMiddleware:
             user = asyncio.run_coroutine_threadsafe(user, loop).result()
         return {str(self.settings.user_key): user}
 
-    async def _serve(self, session: Session, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _serve(self, app: ASGIApp, session: Session, scope: Scope, receive: Receive, send: Send) -> None:
         started = False
         failure: Exception | None = None
 
@@ -154,7 +168,7 @@ class SessionMiddleware:
             await send_with_cookie(message)
 
         try:
-            await self.app(scope, receive, save_and_send)
+            await app(scope, receive, save_and_send)
         except Exception as error:
             failure = failure or error
             if not started:
@@ -178,5 +192,5 @@ class SessionMiddleware:
             value = cookie["value"]
         else:
             value = f"{cookie['value']}; Max-Age={min(cookie['maxAge'], self.max_age)}"
-        headers.append("Set-Cookie", f"{self.session_cookie}={value}; {self._cookie_flags}")
+        headers.append("Set-Cookie", f"{self.session_cookie}={value}; {self.cookie_flags}")
         headers.setdefault("Cache-Control", "no-store")

@@ -1,6 +1,8 @@
 """What is particular to Starlette. The suite in e2e/adapters covers what all adapters do."""
 
 import asyncio
+import base64
+import json
 import math
 import secrets
 import threading
@@ -10,12 +12,15 @@ import httpx
 import pytest
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware
+from starlette.middleware.sessions import SessionMiddleware as Stock
 from starlette.responses import Response
-from starlette.routing import Route, WebSocketRoute
+from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.testclient import TestClient, WebSocketDenialResponse
 from starlette.websockets import WebSocketDisconnect
 
 import sojourn_starlette as sojourn
+from sojourn_starlette import stock
 from sojourn_starlette.client import sockets
 from sojourn_starlette.client.transport import Transport
 
@@ -277,6 +282,52 @@ def test_the_start_reports_a_cut_lifetime_and_an_idle_setting(sojourn_starlette,
         site.run(sojourn.check)
     assert "short" in site.result
     assert [message == site.result or "secret_key" in message for message in caplog.messages] == [True, True]
+
+
+def site_with_stock(place, **settings):
+    """Add Starlette's middleware as a library does, with one that counts requests in the session just inside it."""
+
+    async def count(request, call_next):
+        request.session["count"] = request.session.get("count", 0) + 1
+        return await call_next(request)
+
+    stock.warn_once.cache_clear()
+    site, added = Site(), [Middleware(Stock, "key", **settings), Middleware(BaseHTTPMiddleware, count)]
+    ours = site.app.user_middleware
+    if place == "mounted":
+        site.app.router.routes = [Mount("", Starlette(routes=site.app.routes, middleware=added))]
+    else:
+        site.app.user_middleware = added + ours if place == "outside" else ours + added
+    return site
+
+
+@pytest.mark.parametrize("place", ["inside", "mounted", "outside"])
+def test_starlettes_own_middleware_gives_way(user, sessions, revoke, polls, caplog, place):
+    site = site_with_stock(place)
+    with site.client:
+        [cookie] = site.store(user=user).headers.get_list("set-cookie")
+        assert cookie.startswith("session=sjn_")
+        assert (site.values(), len(sessions())) == ({"user": user, "count": 2}, 1)
+        with site.client.websocket_connect("/socket") as socket:
+            revoke()
+            assert socket.receive()["code"] == 1008
+        assert (site.values(), caplog.messages) == ({"count": 1}, [])
+
+
+@pytest.mark.parametrize("place", ["inside", "mounted", "outside"])
+def test_another_cookie_name_is_a_separate_session_and_is_reported_once(user, sessions, caplog, place):
+    site = site_with_stock(place, session_cookie="other")
+    site.store(user=user)
+    assert site.values() == ({"user": user} if place == "outside" else {"user": user, "count": 2})
+    assert (len(sessions()), caplog.messages) == (int(place == "outside"), [stock.SEPARATE])
+    if place == "outside":
+        assert json.loads(base64.b64decode(site.client.cookies["other"].split(".")[0].strip('"'))) == {"count": 2}
+
+
+@pytest.mark.parametrize(("name", "value"), [("https_only", True), ("same_site", "strict"), ("max_age", 60)])
+def test_a_stricter_setting_of_starlettes_middleware_is_reported_once(caplog, name, value):
+    site = site_with_stock("mounted", **{name: value})
+    assert [site.values(), site.values(), caplog.messages] == [{"count": 1}, {"count": 2}, [stock.STRICTER % name]]
 
 
 def test_an_outage_does_not_stop_the_start(monkeypatch):
