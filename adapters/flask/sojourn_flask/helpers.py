@@ -1,10 +1,11 @@
 """What an application can do beyond flask.session. Those that need a user raise NotLoggedIn without one."""
 
-from flask import current_app
+from flask import current_app, request
 
 from .client import devices
 from .client.dict_session import DictSession, NotLoggedIn
-from .client.lifetime import lifetime_warning
+from .client.settings import Settings
+from .interface import LIFETIME
 from .session import current_session
 
 
@@ -29,8 +30,11 @@ def log_out_device(device_id: str) -> bool:
 
 
 def log_out_others() -> int:
-    """End the user's other sessions, and return their number."""
-    return _users_session().log_out_others()
+    """End the user's other sessions, and return their number. Only this browser stays remembered."""
+    ended = _users_session().log_out_others()
+    if login := current_app.extensions["sojourn"].login:
+        login.keep_remembered(current_session(), request)
+    return ended
 
 
 def log_out_everywhere() -> int:
@@ -50,8 +54,9 @@ def log_out_user(user_id: str) -> int:
 
 def check() -> str | None:
     """For a health route: return a sentence if the policy cuts PERMANENT_SESSION_LIFETIME, or raise Unavailable."""
+    settings: Settings = current_app.extensions["sojourn"].settings
     seconds = current_app.permanent_session_lifetime.total_seconds()
-    return lifetime_warning(current_app.extensions["sojourn"].settings.api, seconds)
+    return settings.lifetime_warning(LIFETIME, seconds)
 
 
 def _users_session() -> DictSession:

@@ -1,6 +1,7 @@
 """The extension, which is the application's session interface."""
 
 import time
+from datetime import timedelta
 from typing import Any
 
 import flask
@@ -16,6 +17,9 @@ from .client.settings import Settings
 from .session import Session
 
 OUTAGE = "sojourn.outage"
+LIFETIME = "PERMANENT_SESSION_LIFETIME"
+WRONG_USER_KEY = "Remove SOJOURN_USER_KEY: Flask-Login keeps the user under _user_id, so no lock would reach anyone."
+WRONG_ORDER = "Set Sojourn up after Flask-Login, or no lock reaches its logins and remember-me cookies."
 NO_USER_KEY = (
     "Sojourn must know the user. Set it up after Flask-Login, or set SOJOURN_USER_KEY to the session key that holds "
     "the user, or to None if nobody logs in."
@@ -30,8 +34,10 @@ class Sojourn:
             self.init_app(app)
 
     def init_app(self, app: Flask) -> None:
+        if not isinstance(app.config[LIFETIME], timedelta | int | float):
+            raise ValueError(f"{LIFETIME} must be a timedelta or seconds. For the policy to decide, keep its default.")
         interface = app.session_interface = app.extensions["sojourn"] = SojournSessionInterface(app)
-        interface.settings.check_at_start(app.permanent_session_lifetime.total_seconds())
+        interface.settings.check_at_start(LIFETIME, app.permanent_session_lifetime.total_seconds())
         flask.request_started.connect(_stop_in_outage, app)
         for error in (Unavailable, Refusal):
             app.error_handler_spec[None][None].setdefault(error, _error_page)
@@ -43,7 +49,9 @@ class SojournSessionInterface(SessionInterface):
     def __init__(self, app: Flask) -> None:
         given, self.login = app.config.get_namespace("SOJOURN_"), None
         given.pop("binary", None)  # It is the test fixture's, and may come along with other variables.
-        if hasattr(app, "login_manager") and given.get("user_key", "_user_id") == "_user_id":
+        if hasattr(app, "login_manager"):
+            if given.get("user_key", "_user_id") != "_user_id":
+                raise ValueError(WRONG_USER_KEY)
             from .login import FlaskLogin  # Flask-Login is optional.
 
             self.login = FlaskLogin(app, given)
@@ -55,6 +63,8 @@ class SojournSessionInterface(SessionInterface):
             raise ValueError(f"SOJOURN_{error.args[0].upper()} {error.args[1]}.") from None
 
     def open_session(self, app: Flask, request: Request) -> Session:
+        if not self.login and hasattr(app, "login_manager"):
+            raise RuntimeError(WRONG_ORDER)
         cookies = request.cookies.getlist(self.get_cookie_name(app))
         browser = Browser(self.settings.api, cookies, passive=self.settings.is_passive(request.path))
         client = {"ip": (request.remote_addr or "")[:255], "userAgent": request.user_agent.string[:512]}

@@ -7,7 +7,7 @@ so the browser gets a signed cookie that does, and Flask-Login is shown its own 
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from hashlib import sha256
 from typing import Any
 
@@ -24,7 +24,8 @@ from .session import Session, current_session
 
 USER_KEY = "_user_id"
 NEEDS_COOKIE = "_remembered_until"  # Until this time, the login counts only beside a remember-me cookie.
-LOGIN_KEYS = ("_fresh", "_id", "_remember_seconds", NEEDS_COOKIE)
+SPARED_AT = "_spared_at"  # when the session had outlived its own log_out_others()
+LOGIN_KEYS = ("_fresh", "_id", "_remember_seconds", NEEDS_COOKIE, SPARED_AT)
 
 
 class FlaskLogin:
@@ -71,9 +72,24 @@ class FlaskLogin:
             if not value.startswith(prefix) or value == prefix:
                 headers.append(header)
             elif record and session.sojourn.user is not None and USER_KEY in session:
-                stamp = [str(session[USER_KEY]), record["authenticatedAt"], int(time.time()) + self._seconds(session)]
+                since = max(
+                    filter(None, (record["authenticatedAt"], session.get(SPARED_AT))), key=datetime.fromisoformat
+                )
+                stamp = [str(session[USER_KEY]), since, int(time.time()) + self._seconds(session)]
                 headers.append(f"{prefix}{self._signer().dumps(stamp)};{attributes}")
         response.headers.setlist("Set-Cookie", headers)
+
+    def keep_remembered(self, session: Session, request: Request) -> None:
+        """After log_out_others(), which refuses every earlier remember-me cookie, give this browser a later one."""
+        if session.get("_remember") != "set":
+            cookie = request.cookies.get(self._cookie_name(), "")
+            if session.get("_remember") == "clear" or flask_login.decode_cookie(cookie) != str(session[USER_KEY]):
+                return
+            if session.remembered_until:
+                session["_remember_seconds"] = whole_seconds(session.remembered_until - time.time())
+        # The new token gives Sojourn's time, and proves that nobody else had revoked this session by then.
+        if session.sojourn.change_id() and (record := session.sojourn.browser.session):
+            session.update({SPARED_AT: record["lastSeenAt"], "_remember": "set"})
 
     def shared_values(self) -> Json:
         """Return what session protection expects beside a user whom another application has logged in."""
@@ -87,6 +103,7 @@ class FlaskLogin:
     def _on_login(self, app: Flask, **_: Any) -> None:
         session = current_session()
         session.pop(NEEDS_COOKIE, None)
+        session.pop(SPARED_AT, None)
         try:
             session.sojourn.log_in(rememberSeconds=self._seconds(session))
         except Exception:
@@ -95,8 +112,8 @@ class FlaskLogin:
             raise
 
     def _on_logout(self, app: Flask, **_: Any) -> None:
-        current_session().pop(USER_KEY, None)  # logout_user() does so only if it has seen a user.
-        current_session().pop(NEEDS_COOKIE, None)
+        for key in (USER_KEY, NEEDS_COOKIE, SPARED_AT):  # logout_user() removes the user only if it has seen one.
+            current_session().pop(key, None)
 
     def _on_confirmation(self, app: Flask, **_: Any) -> None:
         current_session().pop(NEEDS_COOKIE, None)
@@ -111,7 +128,7 @@ class FlaskLogin:
         browser = session.sojourn.browser
         # A login from a request whose token has just been replaced would overwrite the newer cookie.
         too_late = browser.state == "late" and not browser.session
-        if user_id is None or too_late or browser.outage or not self._manager.user_callback:
+        if user_id is None or too_late or browser.passive or browser.outage or not self._manager.user_callback:
             return None
         if (user := self._manager.user_callback(user_id)) is None:
             return None

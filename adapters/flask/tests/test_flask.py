@@ -15,6 +15,7 @@ from flask_login import UserMixin, confirm_login, current_user, login_fresh, log
 from markupsafe import Markup
 
 import sojourn_flask as sojourn
+from sojourn_flask.client.dev import dev_server
 from sojourn_flask.client.transport import Transport
 
 pytestmark = pytest.mark.usefixtures("sojourn_flask")
@@ -245,6 +246,44 @@ def test_remember_me_is_refused_after_a_revocation_until_a_new_login(user, call,
     assert site.return_with(old) is None
 
 
+@pytest.mark.parametrize("refresh", [False, True])
+def test_logging_out_others_keeps_only_the_caller_remembered(user, call, refresh):
+    site, lost = Site(REMEMBER_COOKIE_REFRESH_EACH_REQUEST=refresh), Site()
+    lost.log_in(user, remember=True)
+    site.log_in(user, remember=True, duration=timedelta(days=2))
+    old = site.cookie("remember_token").value
+    assert (site.ask(sojourn.log_out_others), site.user(), lost.user()) == (1, user, None)
+    new = site.cookie("remember_token")
+    assert new.expires.timestamp() == pytest.approx(time.time() + 2 * DAY, abs=600)
+    assert [site.return_with(old), site.return_with(new.value)] == [None, user]
+    call("DELETE", "sessions")
+    assert site.return_with(new.value) is None
+
+
+@pytest.mark.parametrize("cookie", ["none", "another user's", "revoked meanwhile"])
+def test_logging_out_others_remembers_nobody_anew(user, call, cookie):
+    def log_out_others():
+        if cookie == "revoked meanwhile":
+            call("DELETE", "sessions")
+        sojourn.log_out_others()
+
+    site = Site()
+    if cookie == "another user's":
+        site.log_in("first-" + user, remember=True)
+    site.log_in(user, remember=cookie == "revoked meanwhile")
+    answer = site.run(log_out_others)
+    assert (answer.status_code, answer.headers.getlist("Set-Cookie")) == (200, [])
+
+
+def test_a_passive_request_does_not_log_in_by_remember_me(user, call, sessions):
+    site = Site(SOJOURN_PASSIVE_PATHS=["/poll"])
+    site.log_in(user, remember=True)
+    assert site.user(path="/poll") == user
+    call("DELETE", f"sessions/{sessions()[0]['id']}")
+    assert (site.user(path="/poll"), sessions()) == (None, [])
+    assert (site.user(), site.user(path="/poll")) == (user, user)
+
+
 def test_a_remember_cookie_that_is_expired_or_altered_logs_nobody_in(user, monkeypatch):
     site = Site()
     site.log_in(user, remember=True, duration=timedelta(days=2))
@@ -341,6 +380,9 @@ def test_an_outage_runs_no_view_and_stops_no_start(user, monkeypatch):
     ("config", "message"),
     [
         ({"with_login": False}, "SOJOURN_USER_KEY"),
+        ({"SOJOURN_USER_KEY": "user_id"}, "Remove SOJOURN_USER_KEY"),
+        ({"SOJOURN_USER_KEY": None}, "Remove SOJOURN_USER_KEY"),
+        ({"PERMANENT_SESSION_LIFETIME": None}, "PERMANENT_SESSION_LIFETIME must be"),
         ({"SOJOURN_URL": None}, "SOJOURN_URL must be"),
         ({"SOJOURN_APIKEY": "dev"}, "SOJOURN_APIKEY is unknown"),
         ({"SOJOURN_POLICY": "mistyped"}, "mistyped"),
@@ -351,8 +393,21 @@ def test_a_bad_setting_stops_the_start(config, message):
         Site(**config)
 
 
+def test_flask_login_set_up_too_late_serves_nothing():
+    site = Site(with_login=False, SOJOURN_USER_KEY="user_id", TESTING=True)
+    flask_login.LoginManager(site.app)
+    with pytest.raises(RuntimeError, match="after Flask-Login"):
+        site.run(lambda: None)
+
+
+def test_a_missing_binary_is_named(monkeypatch, tmp_path):
+    monkeypatch.setenv("SOJOURN_BINARY", str(tmp_path / "missing"))
+    with pytest.raises(sojourn.SojournError, match="SOJOURN_BINARY names"), dev_server():
+        pass
+
+
 def test_the_start_reports_a_cut_lifetime(sojourn_flask, caplog):
     sojourn_flask.call("PUT", "/v1/policies/short", {"idleTimeoutSeconds": 600})
     warning = Site(SOJOURN_POLICY="short").ask(sojourn.check)
-    assert "short" in warning
+    assert warning.startswith("PERMANENT_SESSION_LIFETIME: ") and "short" in warning and "harmless" in warning
     assert caplog.messages == [warning]

@@ -88,7 +88,9 @@ def _error(status: int, body: Json, wait: float) -> SojournError:
     if "code" not in body:
         return Unavailable(f"Something other than Sojourn answered, with status {status}", retry_after)
     if body["code"] == "not_found":
-        return Unavailable("Sojourn lacks this operation. Check the URL, and upgrade Sojourn to 0.2.0 or later.")
+        return Unavailable(
+            "Sojourn lacks this operation. Check the URL (no /v1), and upgrade Sojourn to 0.2.0 or later."
+        )
     if status >= 500 or status in (401, 403, 429):  # A refused key says nothing about the session either.
         return Unavailable(str(Problem(body)), retry_after)
     return Problem(body)

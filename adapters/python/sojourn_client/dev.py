@@ -29,6 +29,8 @@ def dev_server(*flags: str) -> Iterator[str]:
     """Run Sojourn with an empty Redis of its own, on free loopback ports, and yield its URL. Its key is API_KEY."""
     if not (binary := find_binary()):
         raise SojournError("Put sojourn on the PATH, or set SOJOURN_BINARY.")
+    if not shutil.which(binary):
+        raise SojournError(f"SOJOURN_BINARY names {binary}, which is no program.")
     # The application's own SOJOURN_ variables could point the server at a real Redis.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SOJOURN_")}
     with tempfile.TemporaryDirectory() as directory, open(Path(directory, "log"), "w") as log:

@@ -49,10 +49,15 @@ class Settings:
     def is_passive(self, path: str) -> bool:
         return any(fnmatchcase(path, pattern) for pattern in self._passive_paths)
 
-    def check_at_start(self, lifetime: float | None) -> None:
+    def lifetime_warning(self, setting: str, lifetime: float | None) -> str | None:
+        """Return a sentence if the policy cuts the lifetime, which the application calls setting."""
+        warning = lifetime_warning(self.api, lifetime)
+        return warning and f"{setting}: {warning}. If the policy is meant to decide, this is harmless."
+
+    def check_at_start(self, setting: str, lifetime: float | None) -> None:
         """Log it if the policy cuts the lifetime. An unknown policy raises Problem; an outage stops nothing."""
         try:
-            if warning := lifetime_warning(self.api, lifetime):
+            if warning := self.lifetime_warning(setting, lifetime):
                 logger.warning("%s", warning)
         except Unavailable as outage:
-            logger.warning("The session lifetime could not be checked: %s", outage)
+            logger.warning("Sojourn cannot be used yet. If that lasts, check the URL and the API key. %s", outage)

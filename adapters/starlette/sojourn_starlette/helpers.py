@@ -4,7 +4,6 @@ from starlette.requests import HTTPConnection, Request
 
 from .client import devices
 from .client.dict_session import DictSession
-from .client.lifetime import lifetime_warning
 from .middleware import Session, in_thread
 
 
@@ -51,7 +50,7 @@ async def log_out_user(request: HTTPConnection, user_id: str) -> int:
 async def check(request: HTTPConnection) -> str | None:
     """For a health route: return a sentence if the policy cuts max_age, or raise Unavailable."""
     session = _sojourn(request)
-    return await in_thread(lifetime_warning, session.settings.api, session.lifetime)
+    return await in_thread(session.settings.lifetime_warning, "max_age", session.lifetime)
 
 
 def _session(request: HTTPConnection) -> Session:

@@ -118,7 +118,7 @@ class SessionMiddleware:
                 settings = await in_thread(Settings, self._given, "starlette")
             except InvalidOption as error:
                 raise ValueError(f"Sojourn's setting {error.args[0].lower()} {error.args[1]}.") from None
-            await in_thread(settings.check_at_start, self.max_age)
+            await in_thread(settings.check_at_start, "max_age", self.max_age)
         except Exception as error:
             if scope["type"] == "lifespan":
                 await receive()

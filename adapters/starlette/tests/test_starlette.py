@@ -280,7 +280,7 @@ def test_the_start_reports_a_cut_lifetime_and_an_idle_setting(sojourn_starlette,
     site = Site(policy="short", secret_key="old")
     with site.client:
         site.run(sojourn.check)
-    assert "short" in site.result
+    assert site.result.startswith("max_age: ") and "short" in site.result
     assert [message == site.result or "secret_key" in message for message in caplog.messages] == [True, True]
 
 
