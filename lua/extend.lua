@@ -1,4 +1,4 @@
-#!lua
+#!lua flags=allow-oom
 -- Keeps the alias or the marker of an import for longer, if it exists.
 -- Inputs:
 --   name      string    of its key

@@ -49,6 +49,17 @@ func TestARevocationRefusesEveryLoginThatRestsOnAnEarlierOne(t *testing.T) {
 	}
 }
 
+func TestARevocationMakesRoomForAnImportThatGivesNoTime(t *testing.T) {
+	t.Parallel()
+	api := standalone(t).API()
+	api.Put("/v1/policies/single", object{"maxSessionsPerUser": 1, "onLimit": "reject"}).Want(200)
+	api.Login(object{"userId": "alice", "policy": "single"})
+	imported := object{"token": rand.Text(), "userId": "alice", "policy": "single"}
+	api.Post("/v1/sessions/import", imported).WantProblem(409, "session_limit")
+	api.Delete("/v1/users/alice/sessions").Want(200)
+	api.Post("/v1/sessions/import", imported).Want(201)
+}
+
 func TestTheSessionThatARevocationSparesGoesOn(t *testing.T) {
 	t.Parallel()
 	api := standalone(t).API()

@@ -51,7 +51,7 @@ func (s *Store) Import(ctx context.Context, caller session.Caller, token session
 	}
 	inputs := login.inputs(caller.Realm, token.WithID(alias.ID))
 	inputs.Marker, inputs.Created, inputs.Seen = format.ImportKey+digest, alias.CreatedAt, lastSeenAt
-	inputs.RestsOn = cmp.Or(login.Origin.AuthenticatedAt, min(alias.CreatedAt, cmp.Or(lastSeenAt, alias.CreatedAt)))
+	inputs.RestsOn = cmp.Or(login.Origin.AuthenticatedAt, min(createdAt, lastSeenAt), createdAt, lastSeenAt) // zero stands for a time not given
 	reply, err := s.runCreate(ctx, caller, inputs)
 	if err == nil && reply.FirstID != "" && reply.FirstID != alias.ID {
 		err = session.ErrSessionEnded // Redis lost the first alias, so the token no longer leads to its session
