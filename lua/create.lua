@@ -86,7 +86,7 @@ if options.old_id then
   old, old_user = sessions.open(options.old_id, options.old_hash)
   -- An impersonation's attributes hold the way back, which only a session that names the impersonator may have.
   local is_own = old and old_user == user
-    and (options.require_old or not next(fields.values(old, layout.TAG_IMPERSONATOR)))
+    and (options.require_old ~= nil or not next(fields.values(old, layout.TAG_IMPERSONATOR)))
   carried = old and options.carry and (realms.is_anonymous(old_user) or is_own) or false
   if carried then
     own, refusal = attributes.merge(fields.attributes(old), own .. (options.removed or ""))

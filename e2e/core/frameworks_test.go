@@ -81,7 +81,7 @@ func TestALabelLeadsToAUsersLiveSession(t *testing.T) {
 		last = app.commit(last.view, intent("renew", change))
 		assert.Equal(t, []string{last.Session.ID}, labelled(api, "first"))
 	}
-	last = app.commit(last.view, intent("renew", object{"label": "second"}))
+	app.commit(last.view, intent("renew", object{"label": "second"}))
 	assert.Empty(t, labelled(api, "first"))
 	api.Import(object{"token": rand.Text(), "userId": "alice", "label": "second"}).Want(201)
 	assert.ElementsMatch(t, ids(api.Sessions("alice")), labelled(api, "second"))

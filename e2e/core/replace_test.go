@@ -32,10 +32,10 @@ func TestReplacesCarriesOnlyAnonymousOrOwnAttributes(t *testing.T) {
 			t.Run(fmt.Sprintf("%q to %q", c.from, c.to), func(t *testing.T) {
 				api := harness.API{Client: api.For(t)}
 				successors := map[string]string{}
-				for range 20 { // An anonymous session may or may not share its successor's partition.
+				for i := range 20 { // An anonymous session may or may not share its successor's partition.
 					old := api.Login(loginAs(c.from, object{"attributes": object{"cart": 1, "role": "old"}}))
 
-					next := api.Login(loginAs(c.to, object{"replaces": old.Token, "attributes": object{"role": "new"}}))
+					next := api.Login(loginAs(c.to, object{"replaces": old.Token, "requireReplaced": i%2 == 0, "attributes": object{"role": "new"}}))
 
 					want := attributes{"role": `"new"`}
 					if c.carried {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -32,7 +33,7 @@ func TestG7TroubleIsNeverAVerdict(t *testing.T) {
 			for try := 1; ; try++ {
 				began := time.Now()
 				answer := api.Do(all[i].request)
-				if strings.HasPrefix(all[i].Path, "/v1/browser/") && all[i].Method == "POST" { // each item of a list has its own error
+				if strings.HasPrefix(all[i].Path, "/v1/browser/") && all[i].Method == http.MethodPost { // each item of a list has its own error
 					assert.Regexp(t, `^\{"results":\[\{"error":\{"title":"Service Unavailable","status":503,[^}]*\}\}\]\}`, string(answer.Body))
 				} else {
 					assert.NotEmpty(t, answer.WantProblem(503, "store_unavailable").Header.Get("Retry-After"))
