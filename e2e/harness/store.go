@@ -112,8 +112,10 @@ var revocationKey = regexp.MustCompile(`^[^{]*\{[^}]*\}:b:`)
 // Redis drops an empty sorted set, so a schedule that is not empty is among them.
 func (s *Store) Leftovers() []string {
 	s.t.Helper()
+	primaries := s.Redis.Primaries(s.t)
 	return slices.DeleteFunc(s.Redis.Keys(s.t, s.Prefix+"*"), func(key string) bool {
-		return fixedKey.MatchString(key) || revocationKey.MatchString(key) && s.Redis.Client.TTL(context.Background(), key).Val() > 0
+		expiresOn := func(n *redistest.Node) bool { return n.Client.TTL(context.Background(), key).Val() > 0 }
+		return fixedKey.MatchString(key) || revocationKey.MatchString(key) && slices.ContainsFunc(primaries, expiresOn)
 	})
 }
 
