@@ -35,7 +35,7 @@ async def _call(stock: Stock, scope: Scope, receive: Receive, send: Send) -> Non
     outer, _ = scope.get(SERVED, (None, None))
     for ours in filter(None, (outer, _sojourn_inside(stock))):
         if ours.session_cookie == stock.session_cookie:
-            _report_stricter_settings(stock, ours)
+            _refuse_stricter_settings(stock, ours)
             return await ours.run(stock.app, scope, receive, send)  # type: ignore[no-any-return]
     if outer:
         warn_once(SEPARATE)
@@ -51,9 +51,9 @@ def _sojourn_inside(stock: Stock) -> Any:
     return app
 
 
-def _report_stricter_settings(stock: Stock, ours: Any) -> None:
+def _refuse_stricter_settings(stock: Stock, ours: Any) -> None:
     for flag, setting in (("; secure", "https_only"), ("samesite=strict", "same_site")):
         if flag in stock.security_flags and flag not in ours.cookie_flags:
-            warn_once(STRICTER % setting)
+            raise ValueError(STRICTER % setting)
     if stock.max_age and ours.max_age and stock.max_age < ours.max_age and stock.max_age != 14 * 86400:  # its default
-        warn_once(STRICTER % "max_age")
+        raise ValueError(STRICTER % "max_age")

@@ -325,9 +325,11 @@ def test_another_cookie_name_is_a_separate_session_and_is_reported_once(user, se
 
 
 @pytest.mark.parametrize(("name", "value"), [("https_only", True), ("same_site", "strict"), ("max_age", 60)])
-def test_a_stricter_setting_of_starlettes_middleware_is_reported_once(caplog, name, value):
+def test_a_stricter_setting_of_starlettes_middleware_is_not_dropped(name, value):
     site = site_with_stock("mounted", **{name: value})
-    assert [site.values(), site.values(), caplog.messages] == [{"count": 1}, {"count": 2}, [stock.STRICTER % name]]
+    site.client = TestClient(site.app)
+    with pytest.raises(ValueError, match=f"set its stricter {name}"):
+        site.values()
 
 
 def test_an_outage_does_not_stop_the_start(monkeypatch):
