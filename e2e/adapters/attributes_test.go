@@ -3,7 +3,6 @@
 package adapters
 
 import (
-	"cmp"
 	"fmt"
 	"net/url"
 	"strconv"
@@ -131,7 +130,11 @@ func aBadValueFailsWithItsName(_ *testing.T, s scene) {
 		s.run(name, func(t *testing.T, s scene) {
 			b := s.loggedIn()
 			before := s.stored(b)
-			b.wantCookieKept(b.send(p), cmp.Or(map[string]int{"express my_huge": 413}[s.framework+" "+name], 500))
+			status := 500
+			if s.framework == "express" && name == "my_huge" {
+				status = 413
+			}
+			b.wantCookieKept(b.send(p), status)
 			harness.Await(t, "the name in the log", func() bool { return strings.Contains(s.logs(), name) })
 			assert.Equal(t, before.WithoutSliding(), s.stored(b).WithoutSliding())
 			assert.Equal(t, seen{s.user, theCart}, b.me())

@@ -108,9 +108,7 @@ func TestUnknownRoutesAreProblemsAndNeverRedirects(t *testing.T) {
 	} {
 		api.Do(request{Method: "DELETE", Path: path, Token: grant.Token}).WantProblem(404, "not_found")
 	}
-	wrongMethod := api.Do(request{Method: "PUT", Path: "/v1/session", Token: grant.Token})
-	assert.Contains(t, []int{404, 405}, wrongMethod.Status)
-	assert.NotEmpty(t, wrongMethod.Code)
+	api.Do(request{Method: "PUT", Path: "/v1/session", Token: grant.Token}).WantProblem(404, "not_found")
 
 	api.Validate(grant.Token).Want(200)
 	problem := harness.Decode[object](api.Get("/nowhere"), 404)
