@@ -2,6 +2,7 @@ package checker
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -46,16 +47,43 @@ func (l *Load) FailedOver(f Failover) {
 	l.lastSynced = f.Synced
 }
 
-// Scrambled tells the checker that nothing is promised to the affected users between from and to,
-// and that by then they had been revoked and unlocked. The load must be paused at both times.
+// Scrambled tells the checker that nothing was promised to the affected users between from and now,
+// and that they have just been revoked and unlocked. The load must be paused at both times.
 // Their tokens, those of the meantime included, must stay ended. Their events are not checked.
-func (l *Load) Scrambled(from, to time.Time, affects func(userID string) bool) {
-	l.addLoss(loss{kind: wipe, from: from, to: to, affects: affects, scrambles: true})
+//
+// The model forgets these users, but a revocation leaves two things in Redis: the markers that answer a repeated
+// request, and which cookies have just been replaced. So no earlier request is repeated, and Scrambled returns
+// only when none of their cookies is late any more.
+func (l *Load) Scrambled(from time.Time, affects func(userID string) bool) error {
 	for _, h := range l.users() {
-		if affects(h.name()) {
-			h.repeatables = nil // the model forgets their markers, but Redis may not have
+		if !affects(h.name()) {
+			continue
+		}
+		h.repeatables = nil
+		if err := l.awaitNoLateCookie(h); err != nil {
+			return err
 		}
 	}
+	l.addLoss(loss{kind: wipe, from: from, to: time.Now(), affects: affects, scrambles: true})
+	return nil
+}
+
+// awaitNoLateCookie waits until a read of each of a revoked user's cookies finds nothing at all.
+func (l *Load) awaitNoLateCookie(h *history) error {
+	if !h.browser {
+		return nil
+	}
+	for _, token := range h.tokens {
+		var out Output
+		settled := eventually(func() bool {
+			out = l.do(h, 0, 0, Input{Kind: Read, Token: token})
+			return !out.Unknown() && !out.Late
+		})
+		if !settled || out.Status != http.StatusNotFound {
+			return fmt.Errorf("%q was revoked, but %s", h.name(), describe(Input{Kind: Read, Token: token}, out))
+		}
+	}
+	return nil
 }
 
 // hides reports whether the operation is one of which nothing is promised.

@@ -51,7 +51,7 @@ func TestFailoverInMidMigration(t *testing.T) {
 			s.load.Paused(func() {
 				s.withJanitorStopped(func() { move.Fix(t, s.replica, move.To) })
 				s.revokeAgain(split)
-				s.load.Scrambled(from, time.Now(), split)
+				require.NoError(t, s.load.Scrambled(from, split))
 			})
 		})
 		s.verify(checker.Model{})
