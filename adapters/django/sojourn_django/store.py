@@ -1,5 +1,6 @@
 """The session engine's store, and how it hears of a login."""
 
+import asyncio
 import sys
 from contextlib import suppress
 from contextvars import ContextVar
@@ -23,6 +24,7 @@ from .attributes import encode
 from .base_store import BaseStore
 from .browsers import new_browser
 from .client.api import Json
+from .cookies import Cookies
 from .impersonation import is_impersonation
 from .scope import running_scope
 from .users import loaded_user
@@ -49,6 +51,7 @@ class SessionStore(BaseStore):
         self._is_flush_put_off = False  # whether the session has an old hash, and ends only if this store writes
         self._key_changes = 0  # the calls of cycle_key() that are waiting
         self._flushed_record: Json | None = None
+        self._was_found: bool | None = None  # whether the first read found a session, or None before it
         self._scope = running_scope()
         if self._scope:
             self._scope.stores.append(self)
@@ -68,6 +71,14 @@ class SessionStore(BaseStore):
             received = [parse_cookie(pair).get(name) for pair in header.split(";")]
         self._session_key = next(filter(self._validate_session_key, received), None)  # type: ignore[attr-defined]
         self.browser = new_browser(received, self._client, passive=self.browser.passive)
+        if name in request.COOKIES:
+            request.COOKIES = Cookies(request.COOKIES, self._came_with_session)
+
+    def _came_with_session(self) -> bool:
+        """Say whether the request's cookie opened a session. An event loop must not wait for the answer."""
+        if self._was_found is None and not asyncio._get_running_loop():
+            self._loaded()
+        return self._was_found is not False
 
     def __setitem__(self, key: str, value: Any) -> None:
         if key == OTP_DEVICE and self.request:
@@ -92,7 +103,10 @@ class SessionStore(BaseStore):
         if self.browser.outage and self.request:
             raise self.browser.outage  # An error page that asks for the user must not wait for a second timeout.
         self.finish_flush()
-        return super().load()
+        values = super().load()
+        if self._was_found is None:
+            self._was_found = self.browser.state != "none"
+        return values
 
     def cycle_key(self) -> None:
         self._loaded()

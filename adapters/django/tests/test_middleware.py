@@ -1,5 +1,7 @@
 """Applications that subclass Django's middleware or this engine, or that only name the engine."""
 
+import asyncio
+import pickle
 import subprocess
 import sys
 from types import ModuleType
@@ -12,9 +14,8 @@ from django.contrib.sessions.models import Session
 from django.test import RequestFactory, override_settings
 
 from sojourn_django import SessionStore, devices
-from sojourn_django.config import logger, warn_once
 
-from .case import Browser, Case, outage, record_of
+from .case import Browser, Case, outage, record_of, recorded_calls
 
 
 class CallsSuper(SessionMiddleware):
@@ -81,12 +82,46 @@ class MiddlewareTests(Case):
             request.session.save()
             self.assertEqual(SessionStore(request.session.session_key)["a"], 1)
 
-    def test_a_query_of_the_session_table_warns_once(self):
-        warn_once.cache_clear()
-        with mock.patch.object(logger, "handle") as handle:
-            for _ in range(2):
-                Session.objects.filter(session_key="any").delete()
-        self.assertEqual(["logs nobody out" in call.args[0].msg for call in handle.call_args_list], [True])
+    def test_only_the_cookie_of_a_live_session_is_among_the_cookies(self):
+        """Wagtail ends a page's password with the browser only if it finds no session cookie."""
+
+        def has_cookie(request):
+            return "sessionid" in request.COOKIES
+
+        self.assertIs(self.client.run(has_cookie).result, False)
+        self.client.store(cart=1)
+        self.assertIs(self.client.run(has_cookie).result, True)
+        self.client.log_in(self.user)
+        with recorded_calls() as calls:
+            self.assertEqual(
+                self.client.run(lambda request: (has_cookie(request), request.user.pk)).result, (True, self.user.pk)
+            )
+        self.assertEqual(len(calls), 1)
+        self.assertIs(self.client.run(lambda request: (request.session.flush(), has_cookie(request))[1]).result, True)
+        self.client.log_in(self.user)
+        SessionStore().delete(self.client.token)
+        self.assertIs(self.client.run(has_cookie).result, False)
+        self.assertIs(
+            self.client.run(
+                lambda request: (request.session.update({"a": 1}), request.session.save(), has_cookie(request))[2]
+            ).result,
+            False,
+        )
+
+    def test_other_uses_of_the_cookies_call_nobody(self):
+        self.client.store(cart=1)
+        self.client.cookies["theme"] = "dark"
+
+        async def on_the_event_loop(request):
+            return "sessionid" in request.COOKIES
+
+        def look(request):
+            copied = pickle.loads(pickle.dumps(request.COOKIES))
+            return "theme" in request.COOKIES, copied, asyncio.run(on_the_event_loop(request))
+
+        with recorded_calls() as calls:
+            result = self.client.run(look).result
+        self.assertEqual((result, calls), ((True, {"sessionid": self.client.token, "theme": "dark"}, True), []))
 
     def test_a_subclass_of_the_store(self):
         class Store(SessionStore):

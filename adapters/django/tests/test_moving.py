@@ -398,10 +398,17 @@ class DatabaseTests(EngineThatLists, MovingCase):
         self.assertIn("\n1 ended", self.move_the_rest())
         self.assertLoggedOut(token, "moved")
 
+    def test_emptying_the_table_after_the_move_logs_nobody_out(self):
+        self.log_in("moving")
+        self.move_the_rest()
+        with self.instance("moved"):
+            self.assertEqual(Session.objects.all().delete()[0], 2)  # the copy and its tracking record
+        self.assertLoggedIn("moved")
+
     def test_a_second_attempt_long_after_a_rollback_logs_nobody_out(self):
         token = self.log_in("moving", a=1)
         self.on("moving", lambda request: request.session.set_expiry(1))
-        Session.objects.filter(pk=token).update(expire_date=datetime(2100, 1, 1, tzinfo=UTC))
+        Session._base_manager.filter(pk=token).update(expire_date=datetime(2100, 1, 1, tzinfo=UTC))
         self.on("stock", lambda request: request.session.set_expiry(600))
         await_true(lambda: not record_of(token))
         Session.objects.exclude(pk=token).delete()
@@ -448,7 +455,7 @@ class DatabaseTests(EngineThatLists, MovingCase):
         for first in ("moving", "stock"):
             tokens.append(self.log_in(first, a=1))
             self.on("moving", lambda request: request.session.set_expiry(1))
-            Session.objects.filter(pk=self.token).update(expire_date=datetime(2100, 1, 1, tzinfo=UTC))
+            Session._base_manager.filter(pk=self.token).update(expire_date=datetime(2100, 1, 1, tzinfo=UTC))
             self.on("stock", lambda request: request.session.set_expiry(600))
         await_true(lambda: not any(map(record_of, tokens)))
         for self.token in tokens:

@@ -1,0 +1,89 @@
+"""Does a database's work for a query of Django's Session model, on rows that are in no database."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from django.db.models import QuerySet
+from django.db.models.query import FlatValuesListIterable, ModelIterable, ValuesIterable, ValuesListIterable
+from django.db.models.sql import Query
+from django.db.models.sql.where import WhereNode
+
+COLUMNS = ("session_key", "session_data", "expire_date")
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "exact": operator.eq,
+    "in": lambda value, values: value in values,
+    "gt": operator.gt,
+    "gte": operator.ge,
+    "lt": operator.lt,
+    "lte": operator.le,
+}
+
+
+class Unanswerable(Exception):
+    """The query does not name its keys, or asks for something that only a database can work out."""
+
+
+def named_keys(condition: Any, database: str) -> list[str]:
+    """Return the keys of all the rows that can meet a condition, and perhaps more."""
+    if not isinstance(condition, WhereNode):
+        if _column_of(condition) != "session_key" or condition.lookup_name not in ("exact", "in"):
+            raise Unanswerable
+        operand = _operand_of(condition, database)
+        return [operand] if condition.lookup_name == "exact" else list(dict.fromkeys(operand))
+    if condition.negated:
+        raise Unanswerable
+    if condition.connector != "AND":
+        return list(dict.fromkeys(key for child in condition.children for key in named_keys(child, database)))
+    for child in condition.children:
+        try:
+            return named_keys(child, database)
+        except Unanswerable:
+            continue
+    raise Unanswerable
+
+
+def meeting(condition: Any, rows: list[Any], database: str) -> list[Any]:
+    """Return the rows that meet a condition."""
+    if not isinstance(condition, WhereNode):
+        column, operand = _column_of(condition), _operand_of(condition, database)
+        return [row for row in rows if COMPARISONS[condition.lookup_name](getattr(row, column), operand)]
+    if condition.connector not in ("AND", "OR"):
+        raise Unanswerable
+    combine = all if condition.connector == "AND" else any
+    parts = [meeting(child, rows, database) for child in condition.children]
+    return [row for row in rows if combine(row in part for part in parts) != condition.negated]
+
+
+def as_requested(query: QuerySet[Any], rows: list[Any]) -> list[Any]:
+    """Return the rows in the query's order, slice and form."""
+    order, names = query.query.order_by, query._fields or COLUMNS  # type: ignore[attr-defined]
+    if query.query.annotations or not all(str(name).lstrip("-") in (*COLUMNS, "pk") for name in (*order, *names)):
+        raise Unanswerable
+    for name in map(str, reversed(order)):
+        descending = name.startswith("-") == query.query.standard_ordering
+        rows = sorted(rows, key=operator.attrgetter(name.lstrip("-")), reverse=descending)
+    forms: dict[Any, Callable[[Any], Any]] = {
+        ModelIterable: lambda row: row,
+        ValuesIterable: lambda row: {name: getattr(row, name) for name in names},
+        ValuesListIterable: lambda row: tuple(getattr(row, name) for name in names),
+        FlatValuesListIterable: lambda row: getattr(row, names[0]),
+    }
+    if query._iterable_class not in forms:
+        raise Unanswerable
+    return [forms[query._iterable_class](row) for row in rows[query.query.low_mark : query.query.high_mark]]
+
+
+def _column_of(lookup: Any) -> str:
+    column = getattr(getattr(lookup, "lhs", None), "target", None)
+    if column is None or column.model._meta.label != "sessions.Session" or lookup.lookup_name not in COMPARISONS:
+        raise Unanswerable
+    return str(column.name)
+
+
+def _operand_of(lookup: Any, database: str) -> Any:
+    if isinstance(lookup.rhs, Query) and lookup.lookup_name == "in":
+        return [key for (key,) in lookup.rhs.get_compiler(database).results_iter()]
+    if not lookup.rhs_is_direct_value():
+        raise Unanswerable
+    return lookup.rhs

@@ -1,0 +1,129 @@
+from datetime import datetime, timedelta
+from unittest import mock
+
+from django.contrib.auth.models import User
+from django.contrib.sessions.backends import db
+from django.contrib.sessions.models import Session
+from django.db.models import Q
+from django.test import override_settings
+from django.utils import timezone
+
+from sojourn_django import SojournError, Unavailable
+from sojourn_django.config import logger, warn_once
+
+from .case import Browser, Case, outage, record_of, recorded_calls
+
+rows = Session.objects
+
+
+def keys_in_another_table(*keys):
+    for key in keys:
+        User.objects.create(username=key, last_name="key")
+    return User.objects.filter(last_name="key").values_list("username")
+
+
+# Each gets the keys of two browsers of one user, and logs out only the first.
+DELETIONS = {
+    "filter": lambda key, other: rows.filter(session_key=key).delete(),
+    "pk": lambda key, other: rows.filter(pk=key).delete(),
+    "get": lambda key, other: rows.get(session_key=key).delete(),
+    "first": lambda key, other: rows.filter(session_key=key).first().delete(),
+    "new instance": lambda key, other: Session(session_key=key).delete(),
+    "list": lambda key, other: rows.filter(session_key__in=[key, key, "no-such-session", None]).delete(),
+    "subquery": lambda key, other: rows.filter(session_key__in=keys_in_another_table(key)).delete(),
+    "exclude": lambda key, other: rows.filter(session_key__in=[key, other]).exclude(session_key=other).delete(),
+    "or": lambda key, other: rows.filter(Q(pk="no-such-session") | Q(pk=key)).delete(),
+    "unexpired": lambda key, other: rows.filter(expire_date__gte=timezone.now(), session_key=key).delete(),
+    "oldest": lambda key, other: rows.filter(pk__in=[other, key]).order_by("expire_date").first().delete(),
+    "earliest": lambda key, other: rows.filter(pk__in=[other, key]).earliest("expire_date").delete(),
+    "last": lambda key, other: rows.filter(pk__in=[other, key]).order_by("-expire_date").last().delete(),
+    "loop": lambda key, other: [row.delete() for row in rows.filter(pk=key).iterator()],
+    "db engine": lambda key, other: db.SessionStore(key).delete(),
+}
+
+
+class SessionTableTests(Case):
+    def setUp(self):
+        super().setUp()
+        self.client.log_in(self.user)
+
+    def test_deleting_a_row_by_its_key_logs_out_as_on_the_db_engine(self):
+        for engine in ("django.contrib.sessions.backends.db", "sojourn_django"):
+            for name, delete in DELETIONS.items():
+                with self.subTest(f"{name} on {engine}"), override_settings(SESSION_ENGINE=engine):
+                    first, second = Browser(), Browser()
+                    first.log_in(self.user)
+                    first.run(lambda request: request.session.set_expiry(600))
+                    second.log_in(self.user)
+                    delete(first.token, second.token)
+                    self.assertEqual((first.user(), second.user()), (None, self.user.pk))
+
+    def test_a_row_shows_the_session_and_is_no_activity(self):
+        self.client.store(cart=["lantern"])
+        with recorded_calls() as calls:
+            row = rows.get(pk=self.client.token)
+        self.assertEqual([call["touch"] for call in calls], [False])
+        self.assertEqual(
+            (row.get_decoded()["_auth_user_id"], row.get_decoded()["cart"]), (str(self.user.pk), ["lantern"])
+        )
+        self.assertEqual(row.expire_date, datetime.fromisoformat(record_of(row.pk)["expiresAt"]))
+
+    def test_each_form_of_a_result(self):
+        key = self.client.token
+        found = rows.filter(pk__in=[key, "no-such-session"])
+        self.assertEqual((found.count(), found.exists(), found[1:].exists()), (1, True, False))
+        self.assertEqual(list(found.values("session_key")), [{"session_key": key}])
+        self.assertEqual(list(found.values_list("pk")), [(key,)])
+        self.assertEqual(list(found.values_list("pk", flat=True)), [key])
+        self.assertEqual(found.delete(), (1, {"sessions.Session": 1}))
+        self.assertEqual((found.count(), found.exists(), found.delete()), (0, False, (0, {})))
+
+    @override_settings(USE_TZ=False)
+    def test_without_time_zones(self):
+        self.assertTrue(rows.filter(pk=self.client.token, expire_date__gt=timezone.now()).exists())
+
+    def test_a_condition_that_fails_deletes_nothing(self):
+        rows.filter(pk=self.client.token, expire_date__lt=timezone.now()).delete()
+        rows.filter(pk__in=keys_in_another_table()).delete()
+        rows.filter(pk=None).delete()
+        self.assertEqual(self.client.user(), self.user.pk)
+
+    def test_a_replaced_key_has_no_row(self):
+        old = self.client.token
+        self.client.run(lambda request: request.session.cycle_key())
+        self.assertFalse(rows.filter(pk=old).exists())
+        Session(session_key=old).delete()
+        self.assertEqual(self.client.user(), self.user.pk)
+
+    def test_changing_a_row_fails_and_stores_no_token(self):
+        found = rows.filter(pk=self.client.token)
+        for change in (found.get().save, lambda: found.update(expire_date=timezone.now())):
+            with self.assertRaisesMessage(SojournError, "its row cannot be changed"):
+                change()
+        self.assertFalse(Session._base_manager.exists())
+
+    def test_an_outage_is_no_empty_result(self):
+        with outage(), self.assertRaises(Unavailable):
+            rows.filter(pk=self.client.token).delete()
+
+    def test_the_tables_own_rows_work_as_before(self):
+        rows.save("a-key-of-the-table", {"a": 1}, timezone.now() + timedelta(hours=1))
+        self.assertEqual(db.SessionStore("a-key-of-the-table")["a"], 1)
+        self.assertEqual(rows.all().delete(), (1, {"sessions.Session": 1}))
+
+    def test_only_a_query_that_sojourn_cannot_answer_warns_and_only_once(self):
+        key = self.client.token
+        for query, warnings in (
+            (rows.filter(pk=key), []),
+            (rows.filter(pk="no-such-session"), []),
+            (rows.all(), [True]),
+            (rows.exclude(pk=key), [True]),
+            (rows.filter(Q(pk=key) | Q(expire_date__gt=timezone.now())), [True]),
+            (rows.filter(pk=key, session_data__contains="a"), [True]),
+            (rows.filter(pk=key).order_by("?"), [True]),
+        ):
+            warn_once.cache_clear()
+            with self.subTest(str(query.query)), mock.patch.object(logger, "handle") as handle:
+                for _ in range(2):
+                    list(query.all())
+                self.assertEqual(["logs nobody out" in call.args[0].msg for call in handle.call_args_list], warnings)
