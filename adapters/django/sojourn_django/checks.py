@@ -15,11 +15,16 @@ from .client.api import Problem, Unavailable
 from .client.lifetime import lifetime_warning
 from .config import Config, get_config, is_engine, logger
 from .moving.engine import check_move
+from .session_table import relations_to_sessions
 
 OTHER_ENGINE = 'SOJOURN has no effect until you set SESSION_ENGINE = "sojourn_django".'
 NO_MIDDLEWARE = "MIDDLEWARE has neither Django's SessionMiddleware nor a subclass, so an outage is answered with 500."
 NO_APP = (
     'Add "sojourn_django" to INSTALLED_APPS, so that a command or a task that changes a password ends sessions too.'
+)
+NO_ROWS = (
+    "%s refers to Django's Session model, whose table has no rows for the sessions in Sojourn. Saving one fails unless "
+    "MOVE_FROM is set. Store the session's key in a CharField instead, or use sojourn_django.devices."
 )
 NO_REVOKE = "Give Sojourn's key the scope revoke. Without it, a new password or a deactivation ends no session."
 NO_IMPORT = "Give Sojourn's key the scope import. Without it, MOVE_FROM answers every stock session with 503."
@@ -42,7 +47,7 @@ def check_settings(**_: Any) -> list[CheckMessage]:
     for name in ("SESSION_CACHE_ALIAS", "SESSION_FILE_PATH"):
         if not config.move_from and getattr(settings, name) != getattr(global_settings, name):
             found.append(Warning(f"{name} has no effect, because the sessions are in Sojourn.", id="sojourn.W007"))
-    return found
+    return found + [Warning(NO_ROWS % field, id="sojourn.W011") for field in relations_to_sessions()]
 
 
 def check_cookie(**_: Any) -> list[CheckMessage]:

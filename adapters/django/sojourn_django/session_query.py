@@ -5,9 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from django.db.models import QuerySet
+from django.db.models.functions import Now
 from django.db.models.query import FlatValuesListIterable, ModelIterable, ValuesIterable, ValuesListIterable
 from django.db.models.sql import Query
 from django.db.models.sql.where import WhereNode
+from django.utils import timezone
 
 COLUMNS = ("session_key", "session_data", "expire_date")
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
@@ -24,7 +26,19 @@ class Unanswerable(Exception):
     """The query does not name its keys, or asks for something that only a database can work out."""
 
 
-def named_keys(condition: Any, database: str) -> list[str]:
+def named_keys(query: QuerySet[Any]) -> list[str]:
+    """Return the keys that a query can find."""
+    if query.query.combinator:
+        raise Unanswerable
+    return [] if query.query.is_empty() else _keys_of(query.query.where, query.db)
+
+
+def answer(query: QuerySet[Any], rows: list[Any]) -> list[Any]:
+    """Return what the query would give from a table of these rows."""
+    return _as_requested(query, _meeting(query.query.where, rows, query.db))
+
+
+def _keys_of(condition: Any, database: str) -> list[str]:
     """Return the keys of all the rows that can meet a condition, and perhaps more."""
     if not isinstance(condition, WhereNode):
         if _column_of(condition) != "session_key" or condition.lookup_name not in ("exact", "in"):
@@ -34,16 +48,16 @@ def named_keys(condition: Any, database: str) -> list[str]:
     if condition.negated:
         raise Unanswerable
     if condition.connector != "AND":
-        return list(dict.fromkeys(key for child in condition.children for key in named_keys(child, database)))
+        return list(dict.fromkeys(key for child in condition.children for key in _keys_of(child, database)))
     for child in condition.children:
         try:
-            return named_keys(child, database)
+            return _keys_of(child, database)
         except Unanswerable:
             continue
     raise Unanswerable
 
 
-def meeting(condition: Any, rows: list[Any], database: str) -> list[Any]:
+def _meeting(condition: Any, rows: list[Any], database: str) -> list[Any]:
     """Return the rows that meet a condition."""
     if not isinstance(condition, WhereNode):
         column, operand = _column_of(condition), _operand_of(condition, database)
@@ -51,11 +65,11 @@ def meeting(condition: Any, rows: list[Any], database: str) -> list[Any]:
     if condition.connector not in ("AND", "OR"):
         raise Unanswerable
     combine = all if condition.connector == "AND" else any
-    parts = [meeting(child, rows, database) for child in condition.children]
+    parts = [_meeting(child, rows, database) for child in condition.children]
     return [row for row in rows if combine(row in part for part in parts) != condition.negated]
 
 
-def as_requested(query: QuerySet[Any], rows: list[Any]) -> list[Any]:
+def _as_requested(query: QuerySet[Any], rows: list[Any]) -> list[Any]:
     """Return the rows in the query's order, slice and form."""
     order, names = query.query.order_by, query._fields or COLUMNS  # type: ignore[attr-defined]
     if query.query.annotations or not all(str(name).lstrip("-") in (*COLUMNS, "pk") for name in (*order, *names)):
@@ -82,7 +96,10 @@ def _column_of(lookup: Any) -> str:
 
 
 def _operand_of(lookup: Any, database: str) -> Any:
-    if isinstance(lookup.rhs, Query) and lookup.lookup_name == "in":
+    if isinstance(lookup.rhs, Now):
+        return timezone.now()
+    # A subquery of this model would see the table, and not the sessions.
+    if isinstance(lookup.rhs, Query) and lookup.lookup_name == "in" and lookup.rhs.model is not lookup.lhs.target.model:
         return [key for (key,) in lookup.rhs.get_compiler(database).results_iter()]
     if not lookup.rhs_is_direct_value():
         raise Unanswerable

@@ -4,27 +4,31 @@ A query that names session keys finds those sessions in Sojourn, and deleting it
 tokens and so cannot list keys. Any other query therefore sees only the table, and logs a warning.
 """
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+from copy import deepcopy
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+from asgiref.sync import sync_to_async
 from django.apps import apps
 from django.conf import settings
 from django.contrib.sessions.backends import db
 from django.db.models import QuerySet
+from django.db.models.query import ModelIterable
 from django.utils import timezone
 from django.views.decorators.debug import sensitive_variables
 
 from .client.api import SojournError
 from .config import get_config, is_engine, warn_once
 from .moving import tracking
-from .session_query import Unanswerable, as_requested, meeting, named_keys
+from .session_query import Unanswerable, answer, named_keys
 from .store import SessionStore
 
-NO_EFFECT = (
-    "The sessions are in Sojourn, so only a plain query by session_key finds one in the Session model. Another query "
-    "has been made, and deleting its rows logs nobody out. Call sojourn_django.devices.log_out_user(user)."
+TABLE_ONLY = (
+    "A query of the Session model has seen only its table, but the sessions are in Sojourn, where a plain query by "
+    "session_key finds them. To log a user out everywhere, call sojourn_django.devices.log_out_user(user)."
 )
 READ_ONLY = "This session is in Sojourn, so its row cannot be changed. Use sojourn_django.SessionStore(key)."
 
@@ -34,43 +38,56 @@ class SessionRows(QuerySet[Any]):
 
     def _fetch_all(self) -> None:
         if self._result_cache is None:
-            self._result_cache = self._in_sojourn()
+            self._result_cache = self._to_show()
+        asks_table = self._result_cache is None
         super()._fetch_all()
+        if asks_table and self._result_cache:  # These may be copies that a move has left, of sessions that have ended.
+            warn_once(TABLE_ONLY)
 
     def iterator(self, chunk_size: int | None = None) -> Iterator[Any]:
-        rows = self._in_sojourn()
+        rows = self._to_show()
         return super().iterator(chunk_size) if rows is None else iter(rows)
 
+    async def aiterator(self, chunk_size: int = 2000) -> AsyncIterator[Any]:
+        rows = await sync_to_async(self._to_show)()
+        if rows is None:
+            async for row in super().aiterator(chunk_size):
+                yield row
+        for row in rows or []:
+            yield row
+
     def count(self) -> int:
-        rows = self._in_sojourn()
+        rows = self._to_show() if self._result_cache is None else None
         return super().count() if rows is None else len(rows)
 
     def exists(self) -> bool:
-        rows = self._in_sojourn()
+        rows = self._to_show() if self._result_cache is None else None
         return super().exists() if rows is None else bool(rows)
 
     def update(self, **fields: Any) -> int:
-        if self._in_sojourn():
+        if self._to_show():
             raise SojournError(READ_ONLY)
         return super().update(**fields)
 
     def delete(self) -> tuple[int, dict[str, int]]:
-        rows = self._in_sojourn()
+        keys = [row.pk for row in self._in_sojourn() or []] if self._iterable_class is ModelIterable else []
+        keys = _without_expired_copies(self.model, keys)
         deleted = super().delete()  # It goes first, because it refuses a slice or values().
-        for row in rows or []:
-            SessionStore().delete(row.pk)
-        return (len(rows), {self.model._meta.label: len(rows)}) if rows else deleted
+        return _end(self.model, keys, deleted)
 
     delete.queryset_only = True  # type: ignore[attr-defined]
 
+    def _to_show(self) -> list[Any] | None:
+        """A foreign key needs a row that is in the table. So where a model has one, get_or_create() must make it."""
+        return None if relations_to_sessions() else self._in_sojourn()
+
     @sensitive_variables()
     def _in_sojourn(self) -> list[Any] | None:
-        condition = self.query.where
         try:
-            live = [row for key in named_keys(condition, self.db) if (row := _row_of(self.model, key))]
-            return as_requested(self, meeting(condition, live, self.db)) if live else None
+            live = [row for key in named_keys(self) if (row := _row_of(self.model, key))]
+            return answer(self, live) if live else None
         except Unanswerable:
-            warn_once(NO_EFFECT)
+            warn_once(TABLE_ONLY)
             return None
 
 
@@ -83,7 +100,37 @@ def _row_of(model: Any, key: str) -> Any:
     if not (store.browser.session and store.browser.state in ("user", "visitor")):
         return None
     end = datetime.fromisoformat(store.browser.session["expiresAt"])
-    return model(key, db.SessionStore().encode(values), end if settings.USE_TZ else timezone.make_naive(end))
+    row = model(key, "", end if settings.USE_TZ else timezone.make_naive(end))
+    row.is_in_sojourn, row.get_decoded = True, partial(deepcopy, values)
+    with suppress(TypeError):  # With PICKLE, a value may have no form in the column.
+        row.session_data = db.SessionStore().encode(values)
+    return row
+
+
+def _without_expired_copies(model: Any, keys: list[str]) -> list[str]:
+    """A move leaves copies in the table, which expire while their sessions go on. Deleting one is no logout."""
+    expired = set(model._base_manager.filter(pk__in=keys, expire_date__lt=timezone.now()).values_list("pk", flat=True))
+    if expired:
+        warn_once(TABLE_ONLY)
+    return [key for key in keys if key not in expired]
+
+
+def _end(model: Any, keys: list[str], deleted: tuple[int, dict[str, int]]) -> tuple[int, dict[str, int]]:
+    """End live sessions, and count them in what Django's delete() has returned."""
+    for key in keys:
+        SessionStore().delete(key)
+    label, (_, counts) = model._meta.label, deleted
+    if keys:
+        counts[label] = max(len(keys), counts.get(label, 0))  # A session and its copy are one.
+    return sum(counts.values()), counts
+
+
+def relations_to_sessions() -> list[Any]:
+    """Return the fields of other models that need a row of the Session model."""
+    if not apps.is_installed("django.contrib.sessions"):
+        return []
+    relations = apps.get_model("sessions.Session")._meta.get_fields(include_hidden=True)
+    return [relation.remote_field for relation in relations if relation.is_relation]
 
 
 def _is_table_unused() -> bool:
@@ -106,14 +153,15 @@ def install() -> None:
         return rows.exclude(session_key__startswith=tracking.PREFIX) if is_engine() else rows
 
     def save(self: Any, *args: Any, **kwargs: Any) -> None:
-        if _is_table_unused() and SessionStore().exists(self.pk):
+        if getattr(self, "is_in_sojourn", False):
             raise SojournError(READ_ONLY)
         djangos_save(self, *args, **kwargs)
 
     def delete(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if _is_table_unused() and self.pk:
-            SessionStore().delete(self.pk)
-        return djangos_delete(self, *args, **kwargs)
+        keys = [self.pk] if _is_table_unused() and SessionStore().exists(self.pk) else []
+        if not getattr(self, "is_in_sojourn", False):
+            keys = _without_expired_copies(Session, keys)
+        return _end(Session, keys, djangos_delete(self, *args, **kwargs))
 
     save.alters_data = delete.alters_data = True  # type: ignore[attr-defined]  # Templates must not call them.
     SessionManager.get_queryset = get_queryset  # type: ignore[method-assign]

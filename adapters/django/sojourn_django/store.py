@@ -71,12 +71,15 @@ class SessionStore(BaseStore):
             received = [parse_cookie(pair).get(name) for pair in header.split(";")]
         self._session_key = next(filter(self._validate_session_key, received), None)  # type: ignore[attr-defined]
         self.browser = new_browser(received, self._client, passive=self.browser.passive)
-        if name in request.COOKIES:
+        if request.COOKIES.get(name) is not None:
             request.COOKIES = Cookies(request.COOKIES, self._came_with_session)
 
     def _came_with_session(self) -> bool:
-        """Say whether the request's cookie opened a session. An event loop must not wait for the answer."""
-        if self._was_found is None and not asyncio._get_running_loop():
+        """Say whether the request's cookie opened a session. Until the session is read, it may have.
+
+        Only the session middleware answers an outage with 503, and an event loop must not wait. Elsewhere, read it now.
+        """
+        if self._was_found is None and self.request and not asyncio._get_running_loop():
             self._loaded()
         return self._was_found is not False
 

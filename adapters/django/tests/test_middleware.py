@@ -108,6 +108,13 @@ class MiddlewareTests(Case):
             False,
         )
 
+    def test_the_cookies_need_no_session_outside_the_session_middleware_or_in_a_second_one(self):
+        self.client.log_in(self.user)
+        with outage(), with_middleware(settings.MIDDLEWARE[0], f"{__name__}.CallsSuper"):
+            response = Browser(self.client.token).run(lambda request: None)
+            self.assertEqual((response.status_code, "sessionid" in response.wsgi_request.COOKIES), (200, True))
+            self.assertAnswer(Browser(self.client.token).run(lambda request: "sessionid" in request.COOKIES), 503)
+
     def test_other_uses_of_the_cookies_call_nobody(self):
         self.client.store(cart=1)
         self.client.cookies["theme"] = "dark"

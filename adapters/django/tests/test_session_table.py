@@ -1,17 +1,23 @@
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from unittest import mock
 
+from asgiref.sync import async_to_sync
+from django.apps import apps
 from django.contrib.auth.models import User
 from django.contrib.sessions.backends import db
 from django.contrib.sessions.models import Session
+from django.core import checks
+from django.db import connection, models
 from django.db.models import Q
+from django.db.models.functions import Now
 from django.test import override_settings
 from django.utils import timezone
 
 from sojourn_django import SojournError, Unavailable
 from sojourn_django.config import logger, warn_once
 
-from .case import Browser, Case, outage, record_of, recorded_calls
+from .case import Browser, Case, configured, outage, record_of, recorded_calls
 
 rows = Session.objects
 
@@ -20,6 +26,30 @@ def keys_in_another_table(*keys):
     for key in keys:
         User.objects.create(username=key, last_name="key")
     return User.objects.filter(last_name="key").values_list("username")
+
+
+async def delete_in_async_code(key):
+    async for row in rows.filter(pk=key).aiterator():
+        await row.adelete()
+
+
+@contextmanager
+def model_with_foreign_key():
+    class Visit(models.Model):  # noqa: DJ008
+        session = models.ForeignKey(Session, models.CASCADE, related_name="+")
+
+        class Meta:
+            app_label = "sessions"
+
+    with connection.cursor() as cursor:  # The test's rollback drops it.
+        cursor.execute(
+            "CREATE TABLE sessions_visit (id integer PRIMARY KEY, session_id text REFERENCES django_session)"
+        )
+    try:
+        yield Visit
+    finally:
+        del apps.all_models["sessions"]["visit"]
+        apps.clear_cache()
 
 
 # Each gets the keys of two browsers of one user, and logs out only the first.
@@ -34,6 +64,8 @@ DELETIONS = {
     "exclude": lambda key, other: rows.filter(session_key__in=[key, other]).exclude(session_key=other).delete(),
     "or": lambda key, other: rows.filter(Q(pk="no-such-session") | Q(pk=key)).delete(),
     "unexpired": lambda key, other: rows.filter(expire_date__gte=timezone.now(), session_key=key).delete(),
+    "Now()": lambda key, other: rows.filter(pk=key, expire_date__gt=Now()).delete(),
+    "async": lambda key, other: async_to_sync(delete_in_async_code)(key),
     "oldest": lambda key, other: rows.filter(pk__in=[other, key]).order_by("expire_date").first().delete(),
     "earliest": lambda key, other: rows.filter(pk__in=[other, key]).earliest("expire_date").delete(),
     "last": lambda key, other: rows.filter(pk__in=[other, key]).order_by("-expire_date").last().delete(),
@@ -100,7 +132,41 @@ class SessionTableTests(Case):
         for change in (found.get().save, lambda: found.update(expire_date=timezone.now())):
             with self.assertRaisesMessage(SojournError, "its row cannot be changed"):
                 change()
+        row = found.get()
+        self.assertEqual(Session(row.pk).delete(), (1, {"sessions.Session": 1}))
+        with self.assertRaisesMessage(SojournError, "its row cannot be changed"):
+            row.save()
         self.assertFalse(Session._base_manager.exists())
+
+    @configured(PICKLE=True)
+    def test_a_value_that_json_cannot_hold(self):
+        now = timezone.now()
+        self.client.store(at=now)
+        self.assertEqual(rows.get(pk=self.client.token).get_decoded()["at"], now)
+        rows.filter(pk=self.client.token).delete()
+        self.assertIsNone(self.client.user())
+
+    def test_removing_the_expired_copy_that_a_move_has_left_logs_nobody_out(self):
+        expired = rows.filter(expire_date__lt=timezone.now())
+        for clean_up in (
+            lambda: expired.all().delete(),
+            lambda: [row.delete() for row in expired.all()],
+            lambda: rows.filter(pk__in=list(expired.values_list("pk", flat=True))).delete(),
+            lambda: rows.filter(pk__in=expired.values("pk")[:1000]).delete(),
+        ):
+            rows.save(self.client.token, {"a": 1}, timezone.now() - timedelta(days=1))
+            clean_up()
+            self.assertEqual((Session._base_manager.count(), self.client.user()), (0, self.user.pk))
+
+    def test_a_foreign_key_is_reported_and_gets_the_tables_row(self):
+        key, later = self.client.token, timezone.now() + timedelta(hours=1)
+        with model_with_foreign_key() as visit_model:
+            [message] = [message for message in checks.run_checks() if message.id == "sojourn.W011"]
+            self.assertIn("sessions.Visit.session refers to", message.msg)
+            visit_model.objects.create(session=rows.get_or_create(pk=key, defaults={"expire_date": later})[0])
+            connection.check_constraints()
+            deleted = visit_model.objects.get().session.delete()
+        self.assertEqual((deleted, self.client.user()), ((2, {"sessions.Visit": 1, "sessions.Session": 1}), None))
 
     def test_an_outage_is_no_empty_result(self):
         with outage(), self.assertRaises(Unavailable):
@@ -113,17 +179,23 @@ class SessionTableTests(Case):
 
     def test_only_a_query_that_sojourn_cannot_answer_warns_and_only_once(self):
         key = self.client.token
-        for query, warnings in (
+        rows.save("a-key-of-the-table", {"a": 1}, timezone.now())
+        cases = (
             (rows.filter(pk=key), []),
             (rows.filter(pk="no-such-session"), []),
+            (rows.none(), []),
             (rows.all(), [True]),
+            (rows.filter(pk="a-key-of-the-table"), [True]),
+            (rows.filter(pk=key).difference(rows.filter(pk=key)), [True]),
+            (rows.filter(pk=key).exclude(pk__in=rows.filter(pk=key).values("pk")), [True]),
             (rows.exclude(pk=key), [True]),
             (rows.filter(Q(pk=key) | Q(expire_date__gt=timezone.now())), [True]),
             (rows.filter(pk=key, session_data__contains="a"), [True]),
             (rows.filter(pk=key).order_by("?"), [True]),
-        ):
+        )
+        for number, (query, warnings) in enumerate(cases):
             warn_once.cache_clear()
-            with self.subTest(str(query.query)), mock.patch.object(logger, "handle") as handle:
+            with self.subTest(number), mock.patch.object(logger, "handle") as handle:
                 for _ in range(2):
-                    list(query.all())
-                self.assertEqual(["logs nobody out" in call.args[0].msg for call in handle.call_args_list], warnings)
+                    self.assertEqual(key in [row.pk for row in query.all()], number == 0)
+                self.assertEqual(["only its table" in call.args[0].msg for call in handle.call_args_list], warnings)
