@@ -29,6 +29,10 @@ func (r *run) copyData(save func()) checker.Failover {
 
 func (r *run) snapshot() { r.everyNode("save") }
 
+// awaitPublished returns once Redis has sent every acknowledged ending to the subscribed processes. It writes a
+// script's reply before the script's publications, but both before it reads another command.
+func (r *run) awaitPublished() { r.everyNode("ping") }
+
 // restartFrom kills Redis, calls damage, and restarts Redis, while the probes must keep their answers.
 func (r *run) restartFrom(f checker.Failover, probes []probe, damage func()) {
 	r.t.Helper()
@@ -111,6 +115,7 @@ func TestOneProcessIsEnoughToKeepEndings(t *testing.T) {
 		beforeEnding()
 		e.end(api)
 		api.Kill()
+		r.awaitPublished()
 		return e
 	}
 	for name, test := range map[string]func(r *run, node *redistest.Node){
@@ -178,6 +183,7 @@ func TestRestartUndoesNoRevocationByTheCommand(t *testing.T) {
 			e := r.logIn(api, anyUser)
 			r.snapshot()
 			require.Zero(t, r.store.Start(c.args...).Wait())
+			r.awaitPublished()
 			finish := r.poll([]probe{e.validation("revoked", http.StatusNotFound), e.validation("bystander", c.bystander)}, api)
 			r.redis.Nodes()[0].Restart(t)
 			finish()
