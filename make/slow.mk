@@ -6,4 +6,4 @@ test-slow: test-race test-mutants matrix test-clients test-spring test-django-ve
 # The tests of 10,000 sessions take minutes under the race detector, so -short gives them a tenth as many.
 test-race: test-programs ## Run the tests of `make test`, and the programs that they start, under the race detector
 	@scripts/need cc
-	CGO_ENABLED=1 go test -race -short -count=1 work
+	CGO_ENABLED=1 go test -race -short -count=1 -timeout 30m work

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"syscall"
 	"testing"
 	"time"
 
@@ -41,9 +42,12 @@ func TestAPatchChangesTheIdleTimeoutUpToThePolicys(t *testing.T) {
 func TestAShortenedTimeoutEndsTheSessionOnTime(t *testing.T) {
 	t.Parallel()
 	harness.Each(t, func(t *testing.T, store *harness.Store, api harness.API) {
+		janitor := store.Janitor("--scan-rate=1000000") // its first scan also walks other tests' keys
+		janitor.AwaitMetric(1, "sojourn_janitor_scans_total")
+		janitor.Signal(syscall.SIGSTOP)
 		beforeArming := api.Login(alice)
 		api.SetIdleTimeout(beforeArming.Token, 5).Want(200)
-		janitor := store.Janitor("--scan-rate=1000000") // its first scan also walks other tests' keys, and must be over by then
+		janitor.Signal(syscall.SIGCONT)
 		afterArming, alreadyIdle := api.Login(bob), api.Login(object{"userId": "carol"})
 		janitor.AwaitMetric(2, "sojourn_sessions_live")
 		api.SetIdleTimeout(afterArming.Token, 1).Want(200)
