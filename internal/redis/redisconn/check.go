@@ -3,7 +3,9 @@ package redisconn
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
+	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -119,6 +121,9 @@ func (e *endpoint) startCheck() *check {
 		go func() {
 			var approved *approval
 			approved, running.err = e.check()
+			if isBrokenConnection(running.err) { // the commands that wait have not been sent, so they need not fail
+				approved, running.err = e.check()
+			}
 			e.approval.Store(approved)
 			e.down.Store(IsDialError(running.err) || isTimeout(running.err) || isReply(running.err))
 			e.mu.Lock()
@@ -184,6 +189,11 @@ func (c *Conn) IsUp(ctx context.Context, key string) bool {
 func IsDialError(err error) bool {
 	op, ok := errors.AsType[*net.OpError](err)
 	return ok && op.Op == "dial"
+}
+
+// isBrokenConnection reports whether the other side closed a connection that had been open.
+func isBrokenConnection(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 
 // Check waits until the primary of a key has been checked, and returns the reason if it cannot be used.

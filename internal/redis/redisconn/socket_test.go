@@ -1,7 +1,9 @@
 package redisconn
 
 import (
+	"context"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
@@ -29,6 +31,30 @@ func TestNothingFailsOnConnectionsThatTheServerHasClosed(t *testing.T) {
 				require.NoError(t, ask(), "%s on %s, TLS %t", name, topology, encrypted)
 			}
 		}
+	}
+}
+
+func TestAWriteThatWaitsForACheckSurvivesTheLossOfTheChecksConnection(t *testing.T) {
+	t.Parallel()
+	for _, encrypted := range []bool{true, false} {
+		server := redistest.Start(t, redistest.Options{TLS: encrypted})
+		ctx, node, conn := t.Context(), server.Nodes()[0], connect(t, Options{URL: server.URL, CA: server.CA})
+		var blockOnce sync.Once
+		conn.Inspect(func(ctx context.Context, primary Primary) (err error) {
+			blockOnce.Do(func() { err = primary.Client.BLPop(ctx, 0, "never").Err() })
+			return err
+		})
+		written := make(chan error, 1)
+		go func() {
+			_, err := conn.Write(ctx, Write{Key: "count", Args: []any{"incr", "count"}})
+			written <- err
+		}()
+		require.Eventually(t, func() bool { return node.Info(t, "blocked_clients") == "1" }, time.Minute, 5*time.Millisecond)
+
+		require.NoError(t, node.Client.ClientKillByFilter(ctx, "type", "normal").Err())
+
+		require.NoError(t, <-written, "TLS %t", encrypted)
+		require.Equal(t, "1", node.Client.Get(ctx, "count").Val())
 	}
 }
 
