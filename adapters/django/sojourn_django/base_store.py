@@ -56,7 +56,7 @@ class BaseStore(SessionBase):
     def exists(self, session_key: str | None) -> bool:
         browser = new_browser([session_key])
         browser.read(touch=False)
-        return browser.state in ("user", "visitor")
+        return browser.is_live
 
     @sensitive_variables()
     def load(self) -> Json:

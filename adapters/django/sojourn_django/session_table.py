@@ -97,7 +97,7 @@ def _row_of(model: Any, key: str) -> Any:
     store = SessionStore(key)
     store.browser.passive = True
     values = store.load()
-    if not (store.browser.session and store.browser.state in ("user", "visitor")):
+    if not (store.browser.session and store.browser.is_live):
         return None
     end = datetime.fromisoformat(store.browser.session["expiresAt"])
     row = model(key, "", end if settings.USE_TZ else timezone.make_naive(end))

@@ -29,6 +29,11 @@ class Browser:
         self._api = api
         self._visit: str | None = None
 
+    @property
+    def is_live(self) -> bool:
+        """Whether the cookie opens a session. One that has just been replaced does not, though it may show values."""
+        return self.state in ("user", "visitor")
+
     def read(self, *, touch: bool = True) -> None:
         item = {"cookies": self.cookies, "touch": touch and not self.passive}
         result = self._call("read", item, 1) if self.cookies else {}

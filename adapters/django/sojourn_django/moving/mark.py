@@ -22,8 +22,7 @@ def new_mark(key: str) -> Json:
 
 def mark_of(api: Api, browser: Browser) -> Json:
     """Return the mark of the browser's live session, or {} if it has no copy."""
-    is_live = browser.state in ("user", "visitor")
-    mark = browser.session["attributes"].get(mark_name(api)) if browser.session and is_live else None
+    mark = browser.session["attributes"].get(mark_name(api)) if browser.session and browser.is_live else None
     return mark if isinstance(mark, dict) and mark.get("key") == new_mark(browser.token or "")["key"] else {}
 
 
