@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.db.models.functions import Now
+from django.db.models.lookups import Exact
 from django.db.models.query import FlatValuesListIterable, ModelIterable, ValuesIterable, ValuesListIterable
 from django.db.models.sql import Query
 from django.db.models.sql.where import WhereNode
@@ -31,6 +32,12 @@ def named_keys(query: QuerySet[Any]) -> list[str]:
     if query.query.combinator:
         raise Unanswerable
     return [] if query.query.is_empty() else _keys_of(query.query.where, query.db)
+
+
+def names_one_key(query: QuerySet[Any]) -> bool:
+    """Say whether the query has the condition session_key=key, as opposed to a list of keys."""
+    lookups = (child for child in query.query.where.children if isinstance(child, Exact))
+    return any(getattr(lookup.lhs, "target", None) is query.model._meta.pk for lookup in lookups)
 
 
 def answer(query: QuerySet[Any], rows: list[Any]) -> list[Any]:

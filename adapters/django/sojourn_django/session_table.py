@@ -23,7 +23,7 @@ from django.views.decorators.debug import sensitive_variables
 from .client.api import SojournError
 from .config import get_config, is_engine, warn_once
 from .moving import tracking
-from .session_query import Unanswerable, answer, named_keys
+from .session_query import Unanswerable, answer, named_keys, names_one_key
 from .store import SessionStore
 
 TABLE_ONLY = (
@@ -71,7 +71,8 @@ class SessionRows(QuerySet[Any]):
 
     def delete(self) -> tuple[int, dict[str, int]]:
         keys = [row.pk for row in self._in_sojourn() or []] if self._iterable_class is ModelIterable else []
-        keys = _without_expired_copies(self.model, keys)
+        if not names_one_key(self):  # It may be a batch of a clean-up.
+            keys = _without_expired_copies(self.model, keys)
         deleted = super().delete()  # It goes first, because it refuses a slice or values().
         return _end(self.model, keys, deleted)
 
@@ -159,7 +160,7 @@ def install() -> None:
 
     def delete(self: Any, *args: Any, **kwargs: Any) -> Any:
         keys = [self.pk] if _is_table_unused() and SessionStore().exists(self.pk) else []
-        if not getattr(self, "is_in_sojourn", False):
+        if not self._state.adding:  # The row was read from the table.
             keys = _without_expired_copies(Session, keys)
         return _end(Session, keys, djangos_delete(self, *args, **kwargs))
 

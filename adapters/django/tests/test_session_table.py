@@ -158,6 +158,15 @@ class SessionTableTests(Case):
             clean_up()
             self.assertEqual((Session._base_manager.count(), self.client.user()), (0, self.user.pk))
 
+    def test_deleting_one_key_logs_out_although_a_move_has_left_an_expired_copy(self):
+        for name in ("filter", "pk", "get", "first", "new instance", "unexpired", "db engine"):
+            with self.subTest(name):
+                browser = Browser()
+                browser.log_in(self.user)
+                rows.save(browser.token, {"a": 1}, timezone.now() - timedelta(days=1))
+                DELETIONS[name](browser.token, None)
+                self.assertIsNone(browser.user())
+
     def test_a_foreign_key_is_reported_and_gets_the_tables_row(self):
         key, later = self.client.token, timezone.now() + timedelta(hours=1)
         with model_with_foreign_key() as visit_model:
