@@ -29,7 +29,7 @@ lint-go:
 
 lint-lua:
 	@scripts/need luacheck
-	luacheck --quiet lua internal
+	luacheck --quiet lua cmd
 
 # Compiling them checks their types.
 lint-typescript: e2e/clients/typescript/target/main.js peer-express

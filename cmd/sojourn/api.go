@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/sojourn-sessions/sojourn/internal/app"
+	"github.com/sojourn-sessions/sojourn/cmd/sojourn/app"
 	"github.com/sojourn-sessions/sojourn/internal/keypair"
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/services/api"

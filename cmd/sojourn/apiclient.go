@@ -8,8 +8,8 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/sojourn-sessions/sojourn/cmd/sojourn/commands/apiclient"
 	"github.com/sojourn-sessions/sojourn/internal/auth"
-	"github.com/sojourn-sessions/sojourn/internal/commands/apiclient"
 	"github.com/sojourn-sessions/sojourn/internal/configfile"
 	"github.com/sojourn-sessions/sojourn/internal/keypair"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/urfave/cli/v3"
 
-	"github.com/sojourn-sessions/sojourn/internal/commands/doctor"
+	"github.com/sojourn-sessions/sojourn/cmd/sojourn/commands/doctor"
 	"github.com/sojourn-sessions/sojourn/internal/store"
 	"github.com/sojourn-sessions/sojourn/internal/store/catalog"
 )

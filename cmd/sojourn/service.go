@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/sojourn-sessions/sojourn/internal/app"
+	"github.com/sojourn-sessions/sojourn/cmd/sojourn/app"
 )
 
 func serviceFlags() []cli.Flag {

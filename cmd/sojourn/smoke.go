@@ -6,8 +6,8 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/sojourn-sessions/sojourn/cmd/sojourn/commands/smoke"
 	"github.com/sojourn-sessions/sojourn/internal/auth"
-	"github.com/sojourn-sessions/sojourn/internal/commands/smoke"
 )
 
 func smokeCommand() *cli.Command {

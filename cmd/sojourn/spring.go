@@ -13,7 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v3"
 
-	"github.com/sojourn-sessions/sojourn/internal/commands/spring"
+	"github.com/sojourn-sessions/sojourn/cmd/sojourn/commands/spring"
 )
 
 func springCommand() *cli.Command {

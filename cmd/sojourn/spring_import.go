@@ -10,9 +10,9 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/sojourn-sessions/sojourn/cmd/sojourn/commands/apiclient"
+	"github.com/sojourn-sessions/sojourn/cmd/sojourn/commands/spring"
 	"github.com/sojourn-sessions/sojourn/internal/auth"
-	"github.com/sojourn-sessions/sojourn/internal/commands/apiclient"
-	"github.com/sojourn-sessions/sojourn/internal/commands/spring"
 )
 
 const importScope = "the scope import"

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sojourn-sessions/sojourn/cmd/sojourn/commands/spring"
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
-	"github.com/sojourn-sessions/sojourn/internal/commands/spring"
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 	"github.com/sojourn-sessions/sojourn/tools/bench/stack"
 )

@@ -23,8 +23,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/sojourn-sessions/sojourn/internal/app/ops"
 	"github.com/sojourn-sessions/sojourn/internal/keypair"
+	"github.com/sojourn-sessions/sojourn/internal/ops"
 	"github.com/sojourn-sessions/sojourn/operator/api/v1alpha1"
 	"github.com/sojourn-sessions/sojourn/operator/controllers"
 )

@@ -13,8 +13,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sojourn-sessions/sojourn/internal/app/ops"
 	"github.com/sojourn-sessions/sojourn/internal/auth"
+	"github.com/sojourn-sessions/sojourn/internal/ops"
 	"github.com/sojourn-sessions/sojourn/internal/pause"
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 	"github.com/sojourn-sessions/sojourn/internal/store"

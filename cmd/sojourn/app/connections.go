@@ -5,7 +5,7 @@ import (
 	"math"
 	"syscall"
 
-	"github.com/sojourn-sessions/sojourn/internal/app/ops"
+	"github.com/sojourn-sessions/sojourn/internal/ops"
 )
 
 // connectionsBesideStreams is how many connections a listener of the API has by default, beyond those of pulls and streams.

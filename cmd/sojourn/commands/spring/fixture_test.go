@@ -10,7 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sojourn-sessions/sojourn/internal/commands/spring"
+	"github.com/sojourn-sessions/sojourn/cmd/sojourn/commands/spring"
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )

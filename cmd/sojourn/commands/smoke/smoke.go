@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/sojourn-sessions/sojourn/internal/commands/apiclient"
+	"github.com/sojourn-sessions/sojourn/cmd/sojourn/commands/apiclient"
 )
 
 type api struct {

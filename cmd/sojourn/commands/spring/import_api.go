@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sojourn-sessions/sojourn/internal/commands/apiclient"
+	"github.com/sojourn-sessions/sojourn/cmd/sojourn/commands/apiclient"
 	"github.com/sojourn-sessions/sojourn/internal/pause"
 )
 

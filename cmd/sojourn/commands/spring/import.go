@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
-	"github.com/sojourn-sessions/sojourn/internal/commands/apiclient"
+	"github.com/sojourn-sessions/sojourn/cmd/sojourn/commands/apiclient"
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sojourn-sessions/sojourn/internal/commands/spring"
+	"github.com/sojourn-sessions/sojourn/cmd/sojourn/commands/spring"
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )
 
