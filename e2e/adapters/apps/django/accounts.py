@@ -6,8 +6,6 @@ from django.contrib.auth.backends import BaseBackend
 from django.contrib.auth.models import User
 from django.http import HttpRequest
 
-from sojourn_django.users import ByUsername
-
 
 class UnsavedUser(User):
     """A user that is never saved."""
@@ -31,8 +29,3 @@ class Backend(BaseBackend):
 
     def get_user(self, user_id: int) -> User:
         return user_named(user_id.to_bytes((user_id.bit_length() + 7) // 8).decode())
-
-
-class Mapper(ByUsername):
-    def find(self, user_id: str) -> User:
-        return user_named(user_id)

@@ -27,6 +27,8 @@ if redis_url := environ.get("STOCK_REDIS_URL"):
 
 if environ.get("STORE") == "stock":
     SESSION_ENGINE = "django.contrib.sessions.backends.cache"
+elif environ.get("STORE") == "none":
+    SESSION_ENGINE = "no_store"
 else:
     INSTALLED_APPS.append("sojourn_django")
     SESSION_ENGINE = "sojourn_django"
@@ -38,7 +40,7 @@ else:
         "TIMEOUT": environ.get("SOJOURN_TIMEOUT_SECONDS"),
         "SHARED_LOGIN": environ.get("SHARED_LOGIN"),
         "NAMESPACE": environ.get("NAMESPACE"),
-        "USER_MAPPER": "accounts.Mapper",
+        "USER_MAPPER": "mapper.Mapper",
         "PASSIVE_PATHS": ["/passive/*"],
         "IMPERSONATION_MODULES": ["views.impersonate", "views.stop_impersonating"],
     }

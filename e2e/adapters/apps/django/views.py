@@ -5,6 +5,7 @@ from collections.abc import Callable
 from os import environ
 from urllib.request import urlopen
 
+from django.conf import settings
 from django.contrib import auth
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse, StreamingHttpResponse
@@ -12,7 +13,10 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, path
 
 from accounts import user_named
-from sojourn_django import LoginRefused, devices, record_second_factor
+
+# Importing the adapter wraps Django's session middleware, which would slow the other stores down.
+if settings.SESSION_ENGINE == "sojourn_django":
+    from sojourn_django import LoginRefused, devices, record_second_factor
 
 View = Callable[[HttpRequest], HttpResponseBase | None]
 
