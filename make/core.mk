@@ -35,16 +35,16 @@ lint-lua:
 lint-typescript: e2e/clients/typescript/target/main.js peer-express
 
 generate-scripts:
-	go run ./tools/generate .
+	go run ./tools/generate lua .
 
 # The underscore hides the copy from the go command.
 verify-scripts:
-	go run ./tools/generate bin/_scripts
-	@for path in lua/lib/layout.lua internal/store/script/zz_generated.scripts.go; do \
-		diff -u $$path bin/_scripts/$$path || { echo "$$path is stale: run make generate" >&2; exit 1; }; \
+	go run ./tools/generate lua bin/_scripts
+	@for path in lua/lib/layout.lua lua/generated internal/store/script/zz_generated.scripts.go; do \
+		diff -ru $$path bin/_scripts/$$path || { echo "$$path is stale: run make generate" >&2; exit 1; }; \
 	done
 
-generate: generate-scripts generate-kube ## Write the scripts' constants and Go functions, openapi.json, the CRDs and the dashboards
+generate: generate-scripts generate-kube ## Link the Lua, and write its Go functions, openapi.json, the CRDs and the dashboards
 	@mkdir -p bin
 	$(OPENAPI) >bin/openapi.json
 	mv bin/openapi.json openapi.json

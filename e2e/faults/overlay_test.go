@@ -4,7 +4,9 @@ package faults
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
+	"github.com/sojourn-sessions/sojourn/lua"
 )
 
 // buildWith builds sojourn as if one file read otherwise, and leaves the file as it is.
@@ -31,11 +34,38 @@ func buildWithEach(t *testing.T, edits map[string][]string) string {
 	for file := range edits {
 		path, err := filepath.Abs(file)
 		require.NoError(t, err)
-		replacements[path] = editedCopy(t, path, edits[file])
+		if edited := editedCopy(t, path, edits[file]); filepath.Ext(file) == ".lua" {
+			maps.Copy(replacements, linkedWith(t, file, edited))
+		} else {
+			replacements[path] = edited
+		}
 	}
 	overlay, err := json.Marshal(harness.Object{"Replace": replacements})
 	require.NoError(t, err)
 	return harness.Build(t, "-overlay", harness.File(t, string(overlay)))
+}
+
+// linkedWith links the scripts again, with an edited copy in place of one Lua file.
+// It returns the path of each new script, by the path of the one that it replaces.
+func linkedWith(t *testing.T, file, edited string) map[string]string {
+	t.Helper()
+	const luaDirectory = "../../lua"
+	root := t.TempDir()
+	sources := filepath.Join(root, "lua")
+	require.NoError(t, os.CopyFS(sources, os.DirFS(luaDirectory)))
+	text, err := os.ReadFile(edited)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(sources+strings.TrimPrefix(file, luaDirectory), text, 0o600))
+	output, err := exec.CommandContext(t.Context(), "go", "run", "../../tools/generate", sources, root).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+
+	replacements := map[string]string{}
+	for _, script := range lua.All() {
+		original, err := filepath.Abs(filepath.Join(luaDirectory, "generated", script.Name+".lua"))
+		require.NoError(t, err)
+		replacements[original] = filepath.Join(sources, "generated", script.Name+".lua")
+	}
+	return replacements
 }
 
 func editedCopy(t *testing.T, file string, edits []string) (path string) {

@@ -26,7 +26,7 @@ func TestBothWaysOfSlidingStoreTheSameBytes(t *testing.T) {
 			rapid.Check(t, func(rt *rapid.T) {
 				login := Login{UserID: rapid.SampledFrom([]string{"", "alice"}).Draw(rt, "user"), Policy: session.DefaultPolicy("default")}
 				login.Policy.IdleTimeoutSeconds, login.Policy.AbsoluteTimeoutSeconds = rapid.IntRange(200, 999).Draw(rt, "idle"), rapid.IntRange(200, 999).Draw(rt, "absolute")
-				login.Client.UserAgent = anyBytes(300).Draw(rt, "agent")
+				login.Client.UserAgent = string(rapid.SliceOfN(rapid.Byte(), 0, 300).Draw(rt, "agent"))
 				created, err := earlier.Create(ctx, actor, login)
 				require.NoError(rt, err)
 				id := created.Token.ID()

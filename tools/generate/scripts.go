@@ -5,8 +5,8 @@ import (
 	_ "embed"
 	"fmt"
 	"go/format"
-	"os"
-	"path/filepath"
+	"maps"
+	"slices"
 	"strings"
 	"text/template"
 )
@@ -30,18 +30,13 @@ var types = map[string]struct{ Go, encode, decode string }{
 //go:embed scripts.go.tmpl
 var functionsTemplate string
 
-// scriptFunctions returns the Go file for the scripts in a directory.
-func scriptFunctions(directory string) ([]byte, error) {
-	paths, _ := filepath.Glob(filepath.Join(directory, "*.lua")) // the pattern is well formed
+// scriptFunctions returns the Go file for the scripts, which it takes by their names.
+func scriptFunctions(scripts map[string]string) ([]byte, error) {
 	var headers []header
-	for _, path := range paths {
-		source, err := os.ReadFile(path) //nolint:gosec // the repository's own
+	for _, name := range slices.Sorted(maps.Keys(scripts)) {
+		h, err := parseHeader(name, scripts[name])
 		if err != nil {
-			return nil, err
-		}
-		h, err := parseHeader(strings.TrimSuffix(filepath.Base(path), ".lua"), string(source))
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+			return nil, fmt.Errorf("%s.lua: %w", name, err)
 		}
 		headers = append(headers, h)
 	}
