@@ -14,21 +14,21 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/keypair"
 )
 
-// apiClientFlags are those of a command that calls the API. needs names its scopes, as in "the scope import".
-func apiClientFlags(needs string) []cli.Flag {
+// apiClientFlags are those of a command that calls the API.
+func apiClientFlags() []cli.Flag {
 	return []cli.Flag{
-		textFlag("url", "", "`URL` of the API, such as http://localhost:8080"),
-		textFlag("api-key", "", "an API `KEY` with "+needs),
-		textFlag("api-keys-file", "", "the API's keys `FILE`, from which the first key with "+needs+" is taken"),
-		textFlag("api-key-file", "", "`FILE` that holds one key or JWT, such as a projected ServiceAccount token"),
-		textFlag("ca-file", "", "PEM `FILE` of the authorities to trust for the API, in place of the system's"),
+		textFlag("url", "", "`URL` of the API"),
+		textFlag("api-key", "", "API `KEY` to call with"),
+		textFlag("api-keys-file", "", "the API's keys `FILE`; the first key with the needed scopes is used"),
+		textFlag("api-key-file", "", "`FILE` with one key or JWT, read again for each request"),
+		textFlag("ca-file", "", "PEM `FILE` of the authorities to trust for the API"),
 		textFlag("cert-file", "", "PEM `FILE` of a client certificate for the API"),
 		textFlag("key-file", "", "PEM `FILE` of that certificate's key"),
 		textFlag("server-name", "", "`NAME` that the API's certificate must carry, if not the URL's host"),
 	}
 }
 
-// apiClient reads apiClientFlags.
+// apiClient reads apiClientFlags. needs names the scopes for a message, as in "the scope import".
 func apiClient(cmd *cli.Command, needs string, scopes ...string) (*apiclient.Client, error) {
 	if cmd.String("url") == "" {
 		return nil, errors.New("say where the API is, with --url")

@@ -21,11 +21,11 @@ func janitorCommand() *cli.Command {
 
 func janitorFlags() []cli.Flag {
 	return []cli.Flag{
-		textFlag("webhooks-file", "", "YAML `FILE` that lists name, url, secretFile, realm and types"),
-		textFlag("sweep-interval", "1s", "`DURATION` between looks for sessions that are due"),
+		textFlag("webhooks-file", "", "YAML `FILE` of webhooks, each with name, url, secretFile, realm and types"),
+		textFlag("sweep-interval", "1s", "`DURATION` between sweeps for expired sessions"),
 		textFlag("scan-interval", "10m", "`DURATION` between scans of every key"),
 		intFlag("scan-rate", 5000, "`NUMBER` of keys that a scan looks at in a second"),
-		boolFlag("notifications", true, "listen for Redis's expiry notifications; --notifications=false leaves all to the sweep"),
+		boolFlag("notifications", true, "listen for Redis's expiry notifications, besides sweeping"),
 	}
 }
 

@@ -21,8 +21,8 @@ import (
 
 func redisFlags() []cli.Flag {
 	return []cli.Flag{
-		textFlag("redis-url", "", "redis:// or rediss:// `URL`, with user, password and database; a Cluster is detected"),
-		textFlag("redis-password-file", "", "`FILE` with the password, read again for each new connection"),
+		textFlag("redis-url", "", "redis:// or rediss:// `URL`, with user, password and database"),
+		textFlag("redis-password-file", "", "`FILE` with the password, which overrides the URL's; read for each new connection"),
 		textFlag("redis-ca-file", "", "`FILE` with PEM certificates to trust in place of the system's"),
 		textFlag("redis-cert-file", "", "`FILE` with a PEM client certificate, read again when it changes"),
 		textFlag("redis-key-file", "", "`FILE` with the PEM key of the client certificate"),
@@ -87,12 +87,12 @@ func (s *settings) connect(ctx context.Context) (*redisconn.Conn, error) {
 // storeFlags name a store, and are those of every command that opens one. The help shows
 // defaultPartitions as the default of --partitions.
 func storeFlags(defaultPartitions string) []cli.Flag {
-	partitions := intFlag("partitions", 256, "`NUMBER` of partitions, fixed by the first service that uses the store")
+	partitions := intFlag("partitions", 256, "`NUMBER` of partitions, up to 16384, fixed by the first service that uses the store")
 	partitions.DefaultText = defaultPartitions
 	return []cli.Flag{
 		keyPrefixFlag(),
 		partitions,
-		textFlag("linger", "1h", "`DURATION` for which an expired record waits for a janitor"),
+		textFlag("linger", "1h", "`DURATION` for which an expired session's final state waits for a janitor"),
 	}
 }
 
@@ -101,7 +101,7 @@ func keyPrefixFlag() cli.Flag {
 }
 
 func waitReplicasFlag() cli.Flag {
-	return textFlag("wait-replicas", "auto", "`NUMBER` of replicas that must hold a revocation, lock or rotation before it is acknowledged; auto waits for those that are connected")
+	return textFlag("wait-replicas", "auto", "`NUMBER` of Redis replicas that must hold a revocation, lock or rotation; auto means those that are connected")
 }
 
 func (s *settings) waitReplicas() int {

@@ -14,8 +14,8 @@ func serviceFlags() []cli.Flag {
 		boolFlag("allow-eviction", false, "serve a Redis that evicts keys, though it can then lose sessions and locks"),
 		textFlag("ops-listen", ":9090", "`ADDRESS` of /metrics, /healthz and /readyz"),
 		maxConnectionsFlag(),
-		textFlag("shutdown-delay", "0s", "`DURATION` to go on serving, unready, after SIGTERM"),
-		textFlag("log-level", "info", "`LEVEL` of this process's own log: debug, info, warn or error"),
+		textFlag("shutdown-delay", "0s", "`DURATION` to go on serving after SIGTERM, while /readyz fails"),
+		textFlag("log-level", "info", "`LEVEL` of the log: debug, info, warn or error"),
 		boolFlag("pprof", false, "serve /debug/pprof/ on the ops listener"),
 	})
 }

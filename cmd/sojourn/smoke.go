@@ -12,9 +12,10 @@ import (
 
 func smokeCommand() *cli.Command {
 	return &cli.Command{
-		Name:  "smoke",
-		Usage: "Create, validate and log out one session through a running API",
-		Flags: apiClientFlags("both the scopes write and validate"),
+		Name:        "smoke",
+		Usage:       "Create, validate and log out one session through a running API",
+		Description: "The key needs the scopes write and validate. Subscribers in its realm see the session's two events, with the attribute smoke.",
+		Flags:       apiClientFlags(),
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			client, err := apiClient(cmd, "both the scopes write and validate", auth.Write, auth.Validate)
 			if err != nil {

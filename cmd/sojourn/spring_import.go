@@ -21,7 +21,7 @@ func springImportCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "import",
 		Usage: "Import a @RedisHash repository's live entities, so that their ids go on working as tokens",
-		Description: "The Redis flags name the repository's Redis, and --url names Sojourn's API. The application must be stopped, or " +
+		Description: "The Redis flags name the repository's Redis, and --url names Sojourn's API, whose key needs the scope import. The application must be stopped, or " +
 			"follow docs/migrating-from-spring.md. It is safe to run again. The exit code is 1 if a live entity is left behind, or none is found.",
 		Flags: slices.Concat([]cli.Flag{
 			textFlag("keyspace", "", "`NAME` in @RedisHash; without one, the class's full name"),
@@ -34,10 +34,10 @@ func springImportCommand() *cli.Command {
 			boolFlag("full-idle-timeout", false, "give each session the policy's idle timeout, in place of its entity's remaining TTL"),
 			boolFlag("remove", false, "delete each entity once Sojourn has its session"),
 			boolFlag("dry-run", false, "change nothing, and count what would be imported; --url is then optional"),
-			boolFlag("id-set", false, "take the set named by --keyspace as the repository's id set, though no other key shows it"),
+			boolFlag("id-set", false, "take the set named by --keyspace as a repository's id set, though no other key shows it"),
 			intFlag("rate", 1000, "`NUMBER` of entities to import in a second"),
 			jsonFlag(),
-		}, apiClientFlags(importScope), redisFlags()),
+		}, apiClientFlags(), redisFlags()),
 		Action: runImport,
 	}
 }

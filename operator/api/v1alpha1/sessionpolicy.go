@@ -38,11 +38,11 @@ func (p *SessionPolicy) PolicyName() string {
 // SessionPolicySpec holds a policy's settings. A change applies to new sessions.
 // +kubebuilder:validation:XValidation:rule="has(self.policyName) == has(oldSelf.policyName) && (!has(self.policyName) || self.policyName == oldSelf.policyName)",message="policyName cannot change: create another SessionPolicy"
 type SessionPolicySpec struct {
-	// StoreRef names a SessionStore in the same namespace.
+	// StoreRef names a SessionStore in the same namespace. It cannot change.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="storeRef cannot change: create another SessionPolicy"
 	StoreRef StoreRef `json:"storeRef"`
 
-	// PolicyName is the name that applications use. It defaults to the resource's name.
+	// PolicyName is the name that applications use, if not the resource's. It cannot change.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9][A-Za-z0-9._-]*$`
 	// +optional
@@ -58,7 +58,7 @@ type SessionPolicySpec struct {
 	// +optional
 	AbsoluteTimeout Timeout `json:"absoluteTimeout,omitempty"`
 
-	// LongestTimeout is the longest lifetime that an application may ask for. If it is absent, the two timeouts are.
+	// LongestTimeout is the longest lifetime that an application may ask for. Without it, the two timeouts are the limit.
 	// +optional
 	LongestTimeout Timeout `json:"longestTimeout,omitempty"`
 
@@ -69,7 +69,7 @@ type SessionPolicySpec struct {
 	// +optional
 	MaxSessionsPerUser int32 `json:"maxSessionsPerUser,omitempty"`
 
-	// OnLimit says whether a login beyond the limit ends the oldest session or is refused.
+	// OnLimit says what a login beyond the limit does: evictOldest or reject.
 	// +kubebuilder:default=evictOldest
 	// +kubebuilder:validation:Enum=evictOldest;reject
 	// +optional
@@ -79,7 +79,7 @@ type SessionPolicySpec struct {
 	// +optional
 	RevokeOnTokenReuse bool `json:"revokeOnTokenReuse,omitempty"`
 
-	// LogActivity makes sliding by validation an event.
+	// LogActivity records an event when a validation extends the idle deadline.
 	// +optional
 	LogActivity bool `json:"logActivity,omitempty"`
 

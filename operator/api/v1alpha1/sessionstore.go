@@ -40,14 +40,13 @@ type SessionStoreSpec struct {
 	// +optional
 	KeyPrefix string `json:"keyPrefix,omitempty"`
 
-	// Partitions is the --partitions of the services. If set, it is compared with the store's count.
+	// Partitions is compared with the store's partition count, if set.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=16384
 	// +optional
 	Partitions int `json:"partitions,omitempty"`
 
-	// Notifications is Manage (add the missing notify-keyspace-events flags), Verify (only report
-	// them) or Off. YAML reads an unquoted Off as false, so that means Off too.
+	// Notifications is Manage (add the missing flags), Verify (only report them), or Off or false.
 	// +kubebuilder:default=Manage
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
@@ -64,22 +63,21 @@ type SessionStoreSpec struct {
 // +kubebuilder:validation:XValidation:rule="has(self.url) != has(self.urlFrom)",message="set exactly one of url and urlFrom"
 // +kubebuilder:validation:XValidation:rule="has(self.certFrom) == has(self.keyFrom)",message="set both certFrom and keyFrom, or neither"
 type RedisSpec struct {
-	// URL is a redis:// or rediss:// address. One node of a Cluster is enough. A short host name
-	// means a Service in this resource's namespace.
+	// URL is the services' --redis-url. A short host name means a Service in this namespace.
 	// +kubebuilder:validation:MaxLength=2048
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(?i)(redis|valkey)s?://.')",message="must begin with redis:// or rediss://"
 	// +optional
 	URL string `json:"url,omitempty"`
 
-	// URLFrom takes the URL from a Secret.
+	// URLFrom takes the URL from a Secret instead.
 	// +optional
 	URLFrom *SecretKey `json:"urlFrom,omitempty"`
 
-	// PasswordFrom takes the password from a Secret. It overrides one in the URL.
+	// PasswordFrom takes the password from a Secret.
 	// +optional
 	PasswordFrom *SecretKey `json:"passwordFrom,omitempty"`
 
-	// CAFrom takes the PEM certificates that a rediss:// server is checked against from a Secret.
+	// CAFrom takes the PEM certificates to trust from a Secret.
 	// +optional
 	CAFrom *SecretKey `json:"caFrom,omitempty"`
 
@@ -87,12 +85,11 @@ type RedisSpec struct {
 	// +optional
 	CertFrom *SecretKey `json:"certFrom,omitempty"`
 
-	// KeyFrom takes the PEM key of the client certificate from a Secret.
+	// KeyFrom takes the client certificate's key from a Secret.
 	// +optional
 	KeyFrom *SecretKey `json:"keyFrom,omitempty"`
 
-	// ServerName is the name that every node's certificate must carry. Without it, a certificate
-	// may name the URL's host or the node's own address.
+	// ServerName is the name that every node's certificate must carry.
 	// +optional
 	ServerName string `json:"serverName,omitempty"`
 
@@ -100,7 +97,7 @@ type RedisSpec struct {
 	// +optional
 	SentinelMaster string `json:"sentinelMaster,omitempty"`
 
-	// SentinelPasswordFrom takes the Sentinels' password from a Secret. It overrides one in the URL.
+	// SentinelPasswordFrom takes the Sentinels' password from a Secret.
 	// +optional
 	SentinelPasswordFrom *SecretKey `json:"sentinelPasswordFrom,omitempty"`
 }

@@ -22,14 +22,14 @@ import (
 func main() {
 	command := &cli.Command{
 		Name:    "sojourn-operator",
-		Usage:   "Keep Redis nodes and session policies as SessionStore and SessionPolicy resources describe them",
+		Usage:   "Reconcile SessionStore and SessionPolicy resources",
 		Version: version.String(),
 		Action:  run,
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{Name: "namespaces", Sources: variable("namespaces"),
 				Usage: "serve only these namespaces (default: all)"},
 			&cli.StringFlag{Name: "lease", Sources: variable("lease"),
-				Usage: "elect one leader among replicas through the Lease `NAMESPACE/NAME`"},
+				Usage: "`LEASE`, as NAMESPACE/NAME, through which replicas elect a leader"},
 			&cli.DurationFlag{Name: "interval", Sources: variable("interval"), Value: 10 * time.Second, Validator: positive,
 				Usage: "time between two checks of a store or a policy"},
 			&cli.DurationFlag{Name: "deletion-timeout", Sources: variable("deletion-timeout"), Value: 2 * time.Minute, Validator: positive,
@@ -37,7 +37,7 @@ func main() {
 			&cli.StringFlag{Name: "ops-listen", Sources: variable("ops-listen"), Value: ":9090",
 				Usage: "`ADDRESS` of /metrics, /healthz and /readyz"},
 			&cli.StringFlag{Name: "log-level", Sources: variable("log-level"), Value: "info",
-				Usage: "debug, info, warn or error"},
+				Usage: "`LEVEL` of the log: debug, info, warn or error"},
 		},
 	}
 	if err := command.Run(signals.SetupSignalHandler(), os.Args); err != nil {
