@@ -1,4 +1,4 @@
-// Chooses where the application keeps its sessions. Nothing else in it differs between the two.
+// Chooses where the application keeps its sessions. Nothing else in it differs between the stores.
 import { readFileSync } from "node:fs";
 
 const { env } = process;
@@ -27,4 +27,33 @@ async function inRedis(url) {
   return session({ ...common, store: new RedisStore({ client: await createClient({ url }).connect() }) });
 }
 
-export const sessions = await (env.STORE === "stock" ? inRedis(env.STOCK_REDIS_URL) : inSojourn());
+/** A session that is never loaded, serialised or saved. Its methods are the ones that Passport calls. */
+class UnstoredSession {
+  #req;
+
+  constructor(req, user) {
+    this.#req = req;
+    this.passport = { user };
+  }
+
+  regenerate(done) {
+    done();
+  }
+
+  save(done) {
+    this.#req.res.setHeader("Set-Cookie", `${env.COOKIE_NAME}=${this.passport.user}; Path=/; HttpOnly`);
+    done();
+  }
+}
+
+/** The benchmark's upper limit. The cookie's value is taken for the user's name, so nothing is looked up. */
+function withoutStore() {
+  return (req, _res, next) => {
+    req.session = new UnstoredSession(req, req.headers.cookie?.slice(env.COOKIE_NAME.length + 1));
+    next();
+  };
+}
+
+const stores = { stock: () => inRedis(env.STOCK_REDIS_URL), none: withoutStore };
+
+export const sessions = await (stores[env.STORE] ?? inSojourn)();
