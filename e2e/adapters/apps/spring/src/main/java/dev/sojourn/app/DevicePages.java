@@ -14,7 +14,7 @@ import org.springframework.web.bind.annotation.RestController;
 
 /** The routes that use the starter's helpers. */
 @RestController
-@Profile("!redis")
+@Profile("!redis & !none")
 class DevicePages {
 
     private final SojournDevices devices;
