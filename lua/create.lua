@@ -127,7 +127,7 @@ local at_limit = newest and not first_click and size >= tonumber(max_sessions)
 if at_limit then
   -- Rare
   local evicted = limit.make_room({ user = user, policy = record.policy(raw), max = tonumber(max_sessions),
-    evicts = not options.rejects, size = size, newest = newest },
+    evicts = not options.rejects },
     old and old_user == user and { id = options.old_id, raw = old })
   if not evicted then
     return { "session_limit" }

@@ -18,7 +18,6 @@ local endings = require("endings")
 local sessions = require("sessions")
 local limit = require("limit")
 local clicks = require("clicks")
-local keys = require("keys")
 
 local id, hash, max_sessions, rejects = partition.inputs()
 
@@ -29,12 +28,9 @@ end
 local presented = record.with_flags(raw, 0, layout.UNPRESENTED + layout.SPARE)
 if record.has_flag(raw, layout.SPARE) then
   -- Rare
-  local index_key = keys.of_user(layout.INDEX_KEY, user)
   local has_place = clicks.demote_first(id, user) or limit.make_room({
     user = user, policy = record.policy(raw), max = tonumber(max_sessions), evicts = rejects ~= "1",
-    size = redis.call("ZCARD", index_key), newest = redis.call("ZRANGE", index_key, "-1", "-1", "WITHSCORES")[2],
   }, { id = id, raw = raw })
-  redis.call("DEL", keys.of_user(layout.TALLY_KEY, user)) -- it counts on sessions that stay spare or not
   if not has_place then
     endings.revoke(id, user, raw, "limit")
     return { "not_found" }

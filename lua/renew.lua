@@ -77,7 +77,6 @@ records.write(new_id, raw)
 if score then
   redis.call("ZADD", index_key, score, new_id)
   redis.call("PEXPIREAT", index_key, partition.int(math.max(index_until, index.needed_until(raw))))
-  redis.call("DEL", keys.of_user(layout.TALLY_KEY, user)) -- it counts on deadlines that never come sooner
 end
 if record.has_flag(raw, layout.SPARE) then
   clicks.renewed(id, new_id)

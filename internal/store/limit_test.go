@@ -12,11 +12,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
-	"github.com/sojourn-sessions/sojourn/internal/store/format"
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )
 
-// The limits are above format.TallyFrom, so most of these logins go by a kept count.
 func TestTheLimitIsExactWhateverHappensBetweenLogins(t *testing.T) {
 	t.Parallel()
 	ctx, s, users := t.Context(), openShared(t), 0
@@ -40,7 +38,7 @@ func TestTheLimitIsExactWhateverHappensBetweenLogins(t *testing.T) {
 			live = append(slices.DeleteFunc(rest, func(c Created) bool { return slices.Contains(tooMany, c) }), created)
 		}
 		usual := session.DefaultPolicy("usual")
-		usual.MaxSessionsPerUser = format.TallyFrom + 2
+		usual.MaxSessionsPerUser = 18
 		for range usual.MaxSessionsPerUser + 1 {
 			create(usual, -1)
 		}
@@ -76,11 +74,11 @@ func TestTheLimitIsExactWhateverHappensBetweenLogins(t *testing.T) {
 	})
 }
 
-func TestAKeptCountEndsWithTheFirstOfItsSessions(t *testing.T) {
+func TestAnExpiredSessionMakesRoomAtTheLimit(t *testing.T) {
 	t.Parallel()
 	for _, shortened := range []bool{false, true} {
 		ctx, s, policy := t.Context(), openShared(t), session.DefaultPolicy("default")
-		policy.MaxSessionsPerUser = format.TallyFrom + 2
+		policy.MaxSessionsPerUser = 3
 		var last Created
 		for i := range policy.MaxSessionsPerUser + 2 {
 			login := Login{UserID: "alice", Policy: policy}
@@ -118,7 +116,7 @@ func commands(t *testing.T, server *redistest.Server, work func()) (count map[st
 	return count
 }
 
-func TestAUserAtTheLimitCostsAboutWhatAnyUserDoes(t *testing.T) {
+func TestALoginAtTheLimitAndAListReadOnlyTheRecordsThatTheyUse(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t, redistest.Options{})
 	s := open(t, server, testConfig())
@@ -131,15 +129,11 @@ func TestAUserAtTheLimitCostsAboutWhatAnyUserDoes(t *testing.T) {
 			login(t, s, "alice")
 		}
 	})
-	assert.Equal(t, 20, ran["getrange"], "each login reads the header of the newest session and of the oldest")
+	assert.Equal(t, 10, ran["get"], "each login reads the record that it evicts, and only the headers of the others")
 
 	ran = commands(t, server, func() {
 		_, _, err := s.List(t.Context(), realm, "alice", "", 10, weightless)
 		require.NoError(t, err)
 	})
 	assert.Equal(t, 11, ran["get"])
-
-	_, err := s.RevokeUser(t.Context(), actor, "alice", "")
-	require.NoError(t, err)
-	assert.Empty(t, server.Keys(t, "*:"+format.TallyKey+"*"))
 }

@@ -134,7 +134,7 @@ func TestTheBudgetCountsRealMemory(t *testing.T) {
 	first := open(t, server, onePartition())
 	fill(t, first, 1, 1)
 	freedBy(first.In(0, format.LogKey))
-	for _, sizes := range [][]int{{1}, {300}, {900}, {1300}, {2100}, {4100}, {17_000}, {65_500}, {1, 200, 700, 5000, 40_000}} {
+	for _, sizes := range [][]int{{1}, {300}, {900}, {1300}, {1900}, {2100}, {3900}, {4100}, {17_000}, {65_500}, {1, 200, 700, 5000, 40_000}} {
 		s := open(t, server, onePartition())
 		login, n := make([]Login, len(sizes)), 2_000_000/(sizes[len(sizes)/2]+150)
 		for i, size := range sizes {
@@ -149,7 +149,9 @@ func TestTheBudgetCountsRealMemory(t *testing.T) {
 		usage, freed := node.Client.MemoryUsage(t.Context(), log, 0).Val(), freedBy(log)
 		t.Log(sizes, "counted", counted, "MEMORY USAGE", usage, "freed", freed)
 
-		assert.InEpsilon(t, freed, counted, 0.1, "attributes of %v bytes", sizes)
+		// The logs are trimmed at a fifth of maxmemory, so an estimate that is a tenth too low keeps them below a quarter.
+		assert.Greater(t, float64(counted), 0.9*freed, "attributes of %v bytes", sizes)
+		assert.Less(t, float64(counted), 1.25*freed, "attributes of %v bytes", sizes)
 	}
 }
 

@@ -175,17 +175,6 @@ local function main()
     return redis.call("XADD", key, id, "type", type, "session", session, "user", user, "actor", actor, "nonce", nonce, "reason", reason, "detail", detail, "offset", offset, "data", data)
   end
 
-  --- The memory that Redis spends on an entry. It packs entries into nodes of up to 4,096 bytes, gives
-  --- a larger entry a node of its own, and rounds each node up to one of jemalloc's sizes, of which
-  --- there are four to each doubling. This takes an entry's neighbours to be as large as it is.
-  local function log_memory_of(text)
-    local entry = 35 + text
-    local per_node = entry > 4096 - 128 and 1 or (4096 - 128 - (4096 - 128) % entry) / entry
-    local node = 128 + per_node * entry
-    local _, bits = math.frexp(node - 1)
-    return (node + -node % 2 ^ (bits - 3) + 200) / per_node
-  end
-
   local function log_append(...)
     local events, now, before, bytes = { ... }, partition_now, head_bytes + 0, 0
     local true_time = head_at > now and partition_int(now) -- only where the id cannot give it
@@ -198,7 +187,8 @@ local function main()
       head_id = string.format("%d-%d", head_at, head_sequence)
       layout_add_entry(partition_log, head_id,
         event.type, session, event.user, actor, partition_nonce, reason, detail, head_bytes, data, true_time)
-      bytes = bytes + log_memory_of(#event.type + #session + #event.user + #actor + #reason + #detail + #data)
+      local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data
+      bytes = bytes + 48 + text + (text - text % 4) / 4
       head_bytes = string.format("%d", before + bytes)
       if string.find(event.user, "\31", 1, true) then
         -- Rare: not the default realm.
@@ -1077,16 +1067,6 @@ local function main()
   local at_limit = newest and not first_click and size >= tonumber(max_sessions)
   if at_limit then
     -- Rare
-    --- The kept count, if it is of this policy and the sessions that it counted are still live.
-    local function tally_read_kept(user, policy)
-      local kept = redis.call("GET", keys_of_user("c:", user))
-      if kept and string.sub(kept, struct.size("<ddddd") + 1) == policy then
-        local newest, size, same, live_until, cutoff = struct.unpack("<ddddd", kept)
-        return partition_now < live_until and cutoff == partition_cutoff
-          and { newest = newest, size = size, same = same, live_until = live_until, dead = {} } or nil
-      end
-    end
-
     --- Runs GET or GETRANGE. A key of another type reads as a text that is no record.
     local function records_fetch(...)
       local reply = redis.pcall(...)
@@ -1123,48 +1103,23 @@ local function main()
       return string.sub(raw, 34 + 1, (record_ends(raw)))
     end
 
-    --- Whether a session counts towards a policy's limit.
-    local function tally_counts_for(start, policy)
-      return record_policy(start) == policy and not record_has_flag(start, 16)
-    end
-
-    local function tally_count(user, policy, size)
-      local key, count = keys_of_user("u:", user), size >= 16 and tally_read_kept(user, policy)
-      local ids = count and redis.call("ZRANGE", key, "(" .. partition_int(count.newest), "+inf", "BYSCORE")
-      local gone = count and count.size - (size - #ids)
-      if count and (gone == 0 or gone > 0 and count.same == count.size) then -- it is known which policy those had
-        count.size, count.same = count.size - gone, count.same - gone
-      else
-        count, ids = { size = 0, same = 0, live_until = math.huge, dead = {} }, redis.call("ZRANGE", key, "0", "-1")
-      end
-
-      for _, id in ipairs(ids) do
-        local start, unreadable = records_try_read_start(id)
-        local deadline = start and record_deadline(start) or unreadable and math.huge or 0
-        if partition_now < deadline then
-          count.size, count.live_until = count.size + 1, math.min(count.live_until, deadline)
-          count.same = count.same + (start and tally_counts_for(start, policy) and 1 or 0)
-        else
-          count.dead[#count.dead + 1] = id
-        end
-      end
-      return count
-    end
-
-    --- The user's oldest live sessions of a policy.
-    local function limit_oldest(user, policy, wanted, leaving)
-      local key, found, rank = keys_of_user("u:", user), {}, 0
-      while #found < wanted do
-        local ids = redis.call("ZRANGE", key, partition_int(rank), partition_int(2 * rank))
-        for _, id in ipairs(ids) do
-          local start = #found < wanted and id ~= leaving and records_try_read_start(id)
-          if start and partition_now < record_deadline(start) and tally_counts_for(start, policy) then
-            found[#found + 1] = id
+    --- Sorts the entries of a user's index by their records' headers, without reading any attributes.
+    local function limit_classify(user, policy, leaving_id)
+      local counted, dead, others = {}, {}, 0
+      for _, id in ipairs(redis.call("ZRANGE", keys_of_user("u:", user), "0", "-1")) do
+        if id ~= leaving_id then
+          local start, unreadable = records_try_read_start(id)
+          local is_live = start and partition_now < record_deadline(start)
+          if is_live and record_policy(start) == policy and not record_has_flag(start, 16) then
+            counted[#counted + 1] = id
+          elseif is_live or unreadable then
+            others = others + 1
+          else
+            dead[#dead + 1] = id
           end
         end
-        wanted, rank = #ids == 0 and 0 or wanted, 2 * rank + 1
       end
-      return found
+      return counted, dead, others
     end
 
     --- Where the fields end, and so the attributes begin. It is past the end of a record that was cut short.
@@ -1311,42 +1266,29 @@ local function main()
       end
     end
 
-    --- Keeps a count of a large index that has no dead entries left.
-    local function tally_keep(user, policy, count)
-      local key = keys_of_user("c:", user)
-      local kept = struct.pack("<ddddd", count.newest, count.size, count.same, count.live_until, partition_cutoff) .. policy
-      redis.call("SET", key, kept, "PXAT", partition_int(math.min(count.live_until, partition_now + 30000)))
-    end
-
     --- For a user whose index has reached the limit: evicts what must go and reaps what is dead.
     --- If there is no room, it writes nothing.
     local function limit_make_room(login, leaving)
-      local user, count = login.user, tally_count(login.user, login.policy, login.size)
-      if leaving then
-        count.size, count.same = count.size - 1, count.same - (tally_counts_for(leaving.raw, login.policy) and 1 or 0)
-      end
-      local too_many = math.max(0, count.same + 1 - login.max)
-      if too_many > 0 and not login.evicts or count.size - too_many >= 1000 then
+      local counted, dead, others = limit_classify(login.user, login.policy, leaving and leaving.id)
+      local too_many = math.max(0, #counted + 1 - login.max)
+      local remaining = #counted - too_many + others
+      if too_many > 0 and not login.evicts or remaining >= 1000 then
         return nil
       end
 
-      local evicted, raws = limit_oldest(user, login.policy, too_many, leaving and leaving.id), {}
-      for i, id in ipairs(evicted) do
-        raws[i] = records_read(id)
+      local raws = {}
+      for i = 1, too_many do
+        raws[i] = records_read(counted[i])
       end
-      limit_reap(user, count.dead)
-      for i, id in ipairs(evicted) do
-        endings_revoke(id, user, raws[i], "limit")
+      limit_reap(login.user, dead)
+      for i = 1, too_many do
+        endings_revoke(counted[i], login.user, raws[i], "limit")
       end
-      count.newest, count.size, count.same = login.newest, count.size - #evicted, count.same - #evicted
-      if count.size >= 16 and #count.dead <= 8 then
-        tally_keep(user, login.policy, count)
-      end
-      return evicted[1] or ""
+      return too_many > 0 and counted[1] or ""
     end
 
     local evicted = limit_make_room({ user = user, policy = record_policy(raw), max = tonumber(max_sessions),
-      evicts = not options.rejects, size = size, newest = newest },
+      evicts = not options.rejects },
       old and old_user == user and { id = options.old_id, raw = old })
     if not evicted then
       return { "session_limit" }

@@ -251,17 +251,6 @@ local function main()
         return redis.call("XADD", key, id, "type", type, "session", session, "user", user, "actor", actor, "nonce", nonce, "reason", reason, "detail", detail, "offset", offset, "data", data)
       end
 
-      --- The memory that Redis spends on an entry. It packs entries into nodes of up to 4,096 bytes, gives
-      --- a larger entry a node of its own, and rounds each node up to one of jemalloc's sizes, of which
-      --- there are four to each doubling. This takes an entry's neighbours to be as large as it is.
-      local function log_memory_of(text)
-        local entry = 35 + text
-        local per_node = entry > 4096 - 128 and 1 or (4096 - 128 - (4096 - 128) % entry) / entry
-        local node = 128 + per_node * entry
-        local _, bits = math.frexp(node - 1)
-        return (node + -node % 2 ^ (bits - 3) + 200) / per_node
-      end
-
       local function log_append(...)
         local events, now, before, bytes = { ... }, partition_now, head_bytes + 0, 0
         local true_time = head_at > now and partition_int(now) -- only where the id cannot give it
@@ -274,7 +263,8 @@ local function main()
           head_id = string.format("%d-%d", head_at, head_sequence)
           layout_add_entry(partition_log, head_id,
             event.type, session, event.user, actor, partition_nonce, reason, detail, head_bytes, data, true_time)
-          bytes = bytes + log_memory_of(#event.type + #session + #event.user + #actor + #reason + #detail + #data)
+          local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data
+          bytes = bytes + 48 + text + (text - text % 4) / 4
           head_bytes = string.format("%d", before + bytes)
           if string.find(event.user, "\31", 1, true) then
             -- Rare: not the default realm.
@@ -703,17 +693,6 @@ local function main()
     return redis.call("XADD", key, id, "type", type, "session", session, "user", user, "actor", actor, "nonce", nonce, "reason", reason, "detail", detail, "offset", offset, "data", data)
   end
 
-  --- The memory that Redis spends on an entry. It packs entries into nodes of up to 4,096 bytes, gives
-  --- a larger entry a node of its own, and rounds each node up to one of jemalloc's sizes, of which
-  --- there are four to each doubling. This takes an entry's neighbours to be as large as it is.
-  local function log_memory_of(text)
-    local entry = 35 + text
-    local per_node = entry > 4096 - 128 and 1 or (4096 - 128 - (4096 - 128) % entry) / entry
-    local node = 128 + per_node * entry
-    local _, bits = math.frexp(node - 1)
-    return (node + -node % 2 ^ (bits - 3) + 200) / per_node
-  end
-
   local function log_append(...)
     local events, now, before, bytes = { ... }, partition_now, head_bytes + 0, 0
     local true_time = head_at > now and partition_int(now) -- only where the id cannot give it
@@ -726,7 +705,8 @@ local function main()
       head_id = string.format("%d-%d", head_at, head_sequence)
       layout_add_entry(partition_log, head_id,
         event.type, session, event.user, actor, partition_nonce, reason, detail, head_bytes, data, true_time)
-      bytes = bytes + log_memory_of(#event.type + #session + #event.user + #actor + #reason + #detail + #data)
+      local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data
+      bytes = bytes + 48 + text + (text - text % 4) / 4
       head_bytes = string.format("%d", before + bytes)
       if string.find(event.user, "\31", 1, true) then
         -- Rare: not the default realm.
@@ -1121,7 +1101,6 @@ local function main()
       if idle then
         journal_add("s", id, idle)
       end
-      redis.call("DEL", keys_of_user("c:", user)) -- it counts on deadlines that never come sooner
       local deadline = record_deadline(raw)
       if partition_now >= deadline then -- it has been idle for longer than that
         endings_reap(id, user, raw, "request")

@@ -63,9 +63,6 @@ function index.revoke_all(user, reason, is_kept)
     end
   end
   endings.write(events)
-  if #ids >= layout.TALLY_FROM then
-    redis.call("DEL", keys.of_user(layout.TALLY_KEY, user))
-  end
   return outcome, revoked
 end
 

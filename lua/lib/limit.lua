@@ -4,7 +4,6 @@ local partition = require("partition")
 local record = require("record")
 local records = require("records")
 local endings = require("endings")
-local tally = require("tally")
 local keys = require("keys")
 
 local limit = {}
@@ -37,55 +36,53 @@ function limit.reap(user, ids)
   end
 end
 
---- The user's oldest live sessions of a policy.
+--- Sorts the entries of a user's index by their records' headers, without reading any attributes.
 ---@param user string
 ---@param policy string
----@param wanted integer
----@param leaving string?
----@return string[] ids
-local function oldest(user, policy, wanted, leaving)
-  local key, found, rank = keys.of_user(layout.INDEX_KEY, user), {}, 0
-  while #found < wanted do
-    local ids = redis.call("ZRANGE", key, partition.int(rank), partition.int(2 * rank))
-    for _, id in ipairs(ids) do
-      local start = #found < wanted and id ~= leaving and records.try_read_start(id)
-      if start and partition.now < record.deadline(start) and tally.counts_for(start, policy) then
-        found[#found + 1] = id
+---@param leaving_id string? an entry to leave out
+---@return string[] counted the live sessions that count towards the policy's limit, oldest first
+---@return string[] dead
+---@return integer others how many other sessions are live, or may be
+local function classify(user, policy, leaving_id)
+  local counted, dead, others = {}, {}, 0
+  for _, id in ipairs(redis.call("ZRANGE", keys.of_user(layout.INDEX_KEY, user), "0", "-1")) do
+    if id ~= leaving_id then
+      local start, unreadable = records.try_read_start(id)
+      local is_live = start and partition.now < record.deadline(start)
+      if is_live and record.policy(start) == policy and not record.has_flag(start, layout.SPARE) then
+        counted[#counted + 1] = id
+      elseif is_live or unreadable then
+        others = others + 1
+      else
+        dead[#dead + 1] = id
       end
     end
-    wanted, rank = #ids == 0 and 0 or wanted, 2 * rank + 1
   end
-  return found
+  return counted, dead, others
 end
 
 --- For a user whose index has reached the limit: evicts what must go and reaps what is dead.
 --- If there is no room, it writes nothing.
----@param login {user: string, policy: string, max: integer, evicts: boolean, size: integer, newest: string}
----@param leaving {id: string, raw: string}? a session in the index whose place the login takes
+---@param login {user: string, policy: string, max: integer, evicts: boolean}
+---@param leaving {id: string}? a session in the index whose place the login takes
 ---@return string? evicted the id of one, or empty if none had to go; nil if there is no room
 function limit.make_room(login, leaving)
-  local user, count = login.user, tally.count(login.user, login.policy, login.size)
-  if leaving then
-    count.size, count.same = count.size - 1, count.same - (tally.counts_for(leaving.raw, login.policy) and 1 or 0)
-  end
-  local too_many = math.max(0, count.same + 1 - login.max)
-  if too_many > 0 and not login.evicts or count.size - too_many >= layout.MAX_SESSIONS then
+  local counted, dead, others = classify(login.user, login.policy, leaving and leaving.id)
+  local too_many = math.max(0, #counted + 1 - login.max)
+  local remaining = #counted - too_many + others
+  if too_many > 0 and not login.evicts or remaining >= layout.MAX_SESSIONS then
     return nil
   end
 
-  local evicted, raws = oldest(user, login.policy, too_many, leaving and leaving.id), {}
-  for i, id in ipairs(evicted) do
-    raws[i] = records.read(id)
+  local raws = {}
+  for i = 1, too_many do
+    raws[i] = records.read(counted[i])
   end
-  limit.reap(user, count.dead)
-  for i, id in ipairs(evicted) do
-    endings.revoke(id, user, raws[i], "limit")
+  limit.reap(login.user, dead)
+  for i = 1, too_many do
+    endings.revoke(counted[i], login.user, raws[i], "limit")
   end
-  count.newest, count.size, count.same = login.newest, count.size - #evicted, count.same - #evicted
-  if count.size >= layout.TALLY_FROM and #count.dead <= MAX_REAPED then
-    tally.keep(user, login.policy, count)
-  end
-  return evicted[1] or ""
+  return too_many > 0 and counted[1] or ""
 end
 
 return limit

@@ -16,23 +16,9 @@ log.appended = 0
 -- The partition's bucket is filled in steps of this many bytes, which spares most appends a write.
 local CHARGE_STEP = 32768
 
--- What Redis spends beside the text: on each entry, within each node of entries, and to find a node.
-local ENTRY_FRAME = 35
-local NODE_HEADER = 128
-local NODE_INDEX = 200
-
---- The memory that Redis spends on an entry. It packs entries into nodes of up to 4,096 bytes, gives
---- a larger entry a node of its own, and rounds each node up to one of jemalloc's sizes, of which
---- there are four to each doubling. This takes an entry's neighbours to be as large as it is.
----@param text integer the bytes of its values, apart from its nonce and offset
----@return number
-local function memory_of(text)
-  local entry = ENTRY_FRAME + text
-  local per_node = entry > 4096 - NODE_HEADER and 1 or (4096 - NODE_HEADER - (4096 - NODE_HEADER) % entry) / entry
-  local node = NODE_HEADER + per_node * entry
-  local _, bits = math.frexp(node - 1)
-  return (node + -node % 2 ^ (bits - 3) + NODE_INDEX) / per_node
-end
+-- An entry's memory is estimated from the length of its values. Redis adds a frame to each entry,
+-- and its allocator rounds sizes up by at most a quarter.
+local ENTRY_FRAME = 48
 
 ---@alias Event {type: string, session: string?, user: string, reason: string?, detail: string?,
 ---  data: string?, actor: string?}
@@ -50,7 +36,8 @@ function log.append(...)
     head.id = string.format("%d-%d", head.at, head.sequence)
     layout.add_entry(partition.log, head.id,
       event.type, session, event.user, actor, partition.nonce, reason, detail, head.bytes, data, true_time)
-    bytes = bytes + memory_of(#event.type + #session + #event.user + #actor + #reason + #detail + #data)
+    local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data
+    bytes = bytes + ENTRY_FRAME + text + (text - text % 4) / 4
     head.bytes = string.format("%d", before + bytes)
     if string.find(event.user, layout.REALM_END, 1, true) then
       -- Rare: not the default realm.

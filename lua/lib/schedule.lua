@@ -5,7 +5,6 @@ local partition = require("partition")
 local record = require("record")
 local head = require("head")
 local endings = require("endings")
-local keys = require("keys")
 local journal = require("journal")
 
 local schedule = {}
@@ -51,7 +50,6 @@ function schedule.shorten(id, user, raw, idle)
   if idle then
     journal.add(layout.ITEM_SHORTEN, id, idle)
   end
-  redis.call("DEL", keys.of_user(layout.TALLY_KEY, user)) -- it counts on deadlines that never come sooner
   local deadline = record.deadline(raw)
   if partition.now >= deadline then -- it has been idle for longer than that
     endings.reap(id, user, raw, "request")

@@ -45,7 +45,6 @@ local layout = {}
 		"REPLACED_TIME", fmt.Sprint(format.ReplacedTime.Milliseconds()), "MARKER_LIFETIMES", luaCode("{ "+strings.Join(lifetimes, ", ")+" }"))
 	c.add("PREVIOUS_KEY", format.PreviousKey, "SUCCESSOR_KEY", format.SuccessorKey, "CLICK_KEY", format.ClickKey,
 		"SAVED_TIME", format.SavedTime.Milliseconds(), "SPARE_TIME", session.SpareTime.Milliseconds())
-	c.add("TALLY_KEY", format.TallyKey, "TALLY_FROM", format.TallyFrom, "TALLY_TIME", format.TallyTime.Milliseconds())
 	c.section("Limits.")
 	c.add("ID_BYTES", session.IDLength, "MAX_SESSIONS", session.MaxSessionsPerUser, "MAX_ATTRIBUTE_BYTES", session.MaxAttributeBytes,
 		"MAX_ATTRIBUTE_KEYS", session.MaxAttributeKeys,

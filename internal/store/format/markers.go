@@ -54,14 +54,6 @@ const (
 	SavedTime = 30 * time.Second
 )
 
-// TallyKey goes on with a user's id. It holds a count of that user's live sessions, which only
-// lib/tally.lua reads, for TallyTime and only if the user has TallyFrom of them or more.
-const (
-	TallyKey  = "c:"
-	TallyFrom = 16
-	TallyTime = 30 * time.Second
-)
-
 // WriterKey goes on with a letter and then a digest of a user or the id of a visitor's session. It is empty:
 // its expiry tells lua/lib/allowance.lua how much they have written lately.
 const WriterKey = "w:"
@@ -75,7 +67,7 @@ const (
 
 // MarkerLifetimes gives each of these kinds of key the longest time for which it is needed.
 var MarkerLifetimes = map[string]time.Duration{
-	LoginKey: RepeatTime, HandoverKey: RepeatTime, ReplacedKey: ReplacedTime, TallyKey: TallyTime,
+	LoginKey: RepeatTime, HandoverKey: RepeatTime, ReplacedKey: ReplacedTime,
 	PreviousKey: ReplacedTime, SuccessorKey: RepeatTime, ClickKey: RepeatTime, SavedKey: SavedTime,
 	ReappliedKey: RepeatTime, LockOrderKey: AfterFailoverTime,
 	WriterKey:   WriterWindow + session.RetryAfter,
