@@ -33,7 +33,7 @@ func startSharedSite(t *testing.T, api harness.API, apps map[string]func() *runn
 	for _, app := range apps {
 		app().awaitReady(t)
 	}
-	block := manual.Read(t, "../../docs/several-applications.md").Blocks(t, "nginx")[0]
+	block := manual.Example(t, "gateways/nginx-several-applications.conf")
 	nginx := harness.StartNginx(t, strings.NewReplacer(addresses...).Replace(block))
 	harness.Await(t, "nginx to serve the block", func() bool {
 		require.False(t, nginx.Ended(), "nginx ended")

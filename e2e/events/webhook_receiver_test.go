@@ -59,8 +59,8 @@ func TestTheExpressReceiverOfTheDocsWorks(t *testing.T) {
 	install.Dir = dir
 	output, err := install.CombinedOutput()
 	require.NoError(t, err, "%s", output)
-	program := filepath.Join(dir, "receiver.js")
-	require.NoError(t, os.WriteFile(program, []byte(manual.Read(t, "../../docs/webhooks.md").Blocks(t, "js")[0]), 0o600))
+	program := filepath.Join(dir, "receiver.mjs")
+	require.NoError(t, os.WriteFile(program, []byte(manual.Example(t, "webhook-receiver.mjs")), 0o600))
 
 	addr := harness.ReserveAddr(t)
 	host, port, _ := net.SplitHostPort(addr)

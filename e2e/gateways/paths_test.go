@@ -94,19 +94,18 @@ func TestNoSpellingOfAPathAvoidsItsRoutesAuth(t *testing.T) {
 func TestTheDocumentedChangeProtectsADeeperRoute(t *testing.T) {
 	t.Parallel()
 	eachProxy(t, func(t *testing.T, proxy proxy) {
-		recipe := strings.NewReplacer("^/admin", "^/api/admin", "^/?[^/?]*", "^[^?]*").Replace(blocks(t, proxy.language)[0])
+		recipe := strings.NewReplacer("^/admin", "^/api/admin", "^/?[^/?]*", "^[^?]*").Replace(manual.Example(t, "gateways/"+proxy.recipe))
 		sendOddPaths(t, open(t, proxy, setup{recipe: recipe}), "/api/admin")
 	})
 }
 
 func TestTheKubernetesResourcesHaveTheTestedPatterns(t *testing.T) {
 	t.Parallel()
-	resources := string(manual.Read(t, "../../docs/gateways-on-kubernetes.md"))
-	patterns := regexp.MustCompile(`"~\*(.+)" 1;`).FindAllStringSubmatch(blocks(t, "nginx")[0], -1)
+	patterns := regexp.MustCompile(`"~\*(.+)" 1;`).FindAllStringSubmatch(manual.Example(t, "gateways/nginx.conf"), -1)
 	require.Len(t, patterns, 3)
 	for _, pattern := range patterns {
-		assert.Contains(t, resources, pattern[0], "for ingress-nginx")
-		assert.Contains(t, resources, "PathRegexp(`(?i)"+pattern[1]+"`)", "for Traefik")
+		assert.Contains(t, manual.Example(t, "kubernetes/ingress-nginx-config.yaml"), pattern[0])
+		assert.Contains(t, manual.Example(t, "kubernetes/traefik.yaml"), "PathRegexp(`(?i)"+pattern[1]+"`)")
 	}
 }
 

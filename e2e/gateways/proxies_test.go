@@ -21,15 +21,16 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 type proxy struct {
 	name        string
-	language    string // of its blocks: first the recipe, then the addition for CORS preflights
+	recipe      string // its file in docs/examples/gateways
+	preflights  string // the file of its addition for CORS preflights
 	start       func(t *testing.T, addr, recipe string) *harness.Process
 	unreachable int // its status when Sojourn is down
 }
 
 var proxies = []proxy{
-	{"nginx", "nginx", startNginx, 503},
-	{"Traefik", "yaml", startTraefik, 500},
-	{"Caddy", "caddyfile", startCaddy, 502},
+	{"nginx", "nginx.conf", "nginx-preflight.conf", startNginx, 503},
+	{"Traefik", "traefik.yaml", "traefik-preflight.yaml", startTraefik, 500},
+	{"Caddy", "Caddyfile", "Caddyfile-preflight", startCaddy, 502},
 }
 
 func eachProxy(t *testing.T, test func(*testing.T, proxy)) {
@@ -42,15 +43,10 @@ func eachProxy(t *testing.T, test func(*testing.T, proxy)) {
 	}
 }
 
-func blocks(t *testing.T, language string) []string {
-	t.Helper()
-	return manual.Read(t, "../../docs/gateways.md").Blocks(t, language)
-}
-
 // withPreflights returns the recipe with its addition for CORS preflights in the marked place.
 func (p proxy) withPreflights(t *testing.T) string {
 	t.Helper()
-	recipe, addition := blocks(t, p.language)[0], blocks(t, p.language)[1]
+	recipe, addition := manual.Example(t, "gateways/"+p.recipe), manual.Example(t, "gateways/"+p.preflights)
 	mark := regexp.MustCompile(`(?m)^(\s*)# CORS preflights go here\.$`).FindStringSubmatch(recipe)
 	require.NotNil(t, mark)
 	return strings.Replace(recipe, mark[0], strings.ReplaceAll("\n"+addition, "\n", "\n"+mark[1]), 1)
@@ -70,9 +66,10 @@ client_body_temp_path body; proxy_temp_path proxy; fastcgi_temp_path fastcgi; uw
 
 func startTraefik(t *testing.T, addr, recipe string) *harness.Process {
 	t.Helper()
-	config := filepath.Join(t.TempDir(), "sojourn.yaml")
+	config := filepath.Join(t.TempDir(), "traefik.yaml")
 	require.NoError(t, os.WriteFile(config, []byte(recipe), 0o600))
-	command := strings.Fields(strings.NewReplacer(":8000", addr, "sojourn.yaml", config, "\\\n", "").Replace(blocks(t, "sh")[0]))
+	documented := manual.Read(t, "../../docs/gateways.md").Blocks(t, "sh")[0]
+	command := strings.Fields(strings.NewReplacer(":8000", addr, "traefik.yaml", config, "\\\n", "").Replace(documented))
 	return harness.Start(t, command[0], nil, append(command[1:], "--global.checkNewVersion=false", "--global.sendAnonymousUsage=false")...)
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
+	"github.com/sojourn-sessions/sojourn/e2e/manual"
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )
 
@@ -64,7 +65,7 @@ func open(t *testing.T, proxy proxy, with setup) site {
 	process := proxy.start(t, s.addr, strings.NewReplacer(
 		"sojourn-forward-auth:8081", strings.TrimPrefix(s.api.URL("forward-auth"), "http://"),
 		"app:3000", app.Listener.Addr().String(),
-	).Replace(cmp.Or(with.recipe, blocks(t, proxy.language)[0])))
+	).Replace(cmp.Or(with.recipe, manual.Example(t, "gateways/"+proxy.recipe))))
 	s.browser = harness.NewClient(t, "http://"+s.addr, "")
 	harness.Await(t, proxy.name+" to serve its recipe", func() bool {
 		require.False(t, process.Ended(), "%s ended", proxy.name)

@@ -21,6 +21,12 @@ func Read(t testing.TB, path string) Page {
 	return Page(text)
 }
 
+// Example returns a file of docs/examples. The test's package must lie directly below e2e.
+func Example(t testing.TB, name string) string {
+	t.Helper()
+	return string(Read(t, "../../docs/examples/"+name))
+}
+
 // Opening returns what stands above the page's first section.
 func (p Page) Opening() Page {
 	opening, _, _ := strings.Cut(string(p), "\n## ")
