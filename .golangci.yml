@@ -10,6 +10,7 @@ linters:
     - bodyclose
     - containedctx
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - gocheckcompilerdirectives
@@ -23,6 +24,13 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    depguard:
+      rules:
+        internal:
+          files: ["**/internal/**"]
+          deny:
+            - {pkg: github.com/sojourn-sessions/sojourn/services, desc: "services are built on internal/, never the reverse"}
+            - {pkg: github.com/sojourn-sessions/sojourn/cmd, desc: "commands are built on internal/, never the reverse"}
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, (io.ReadCloser).Close]
     gosec:

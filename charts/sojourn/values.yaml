@@ -113,7 +113,6 @@ api:
   waitReplicas: auto
   # Open connections of each listener. 0 leaves the flag's default.
   maxConnections: 0
-  takeover: true
   accessLog: false
   # A stopping pod keeps serving this long, until no proxy sends it requests any more.
   shutdownDelaySeconds: 5

@@ -37,17 +37,15 @@ func apiFlags() []cli.Flag {
 		waitReplicasFlag(),
 		intFlag("max-in-flight", 1024, "`NUMBER` of requests at work in each class (validations, endings, writes, scans), beyond which the answer is 503"),
 		intFlag("max-streams", 4096, "`NUMBER` of live streams and pulls, beyond which the answer is 503"),
-		boolFlag("takeover", true, "serve runs of validations in a faster loop; --takeover=false leaves every request to Go's net/http"),
 	}
 }
 
 // api reads apiFlags.
 func (s *settings) api() *app.API {
 	config := &app.API{
-		Server:   api.Config{MaxInFlight: s.count("max-in-flight", 1, 1_000_000), MaxStreams: s.count("max-streams", 1, 1_000_000)},
-		Listen:   s.address("listen"),
-		Takeover: s.cmd.Bool("takeover"),
-		Key:      s.cmd.String("api-key"), KeyName: "default", KeysFile: s.cmd.String("api-keys-file"),
+		Server: api.Config{MaxInFlight: s.count("max-in-flight", 1, 1_000_000), MaxStreams: s.count("max-streams", 1, 1_000_000)},
+		Listen: s.address("listen"),
+		Key:    s.cmd.String("api-key"), KeyName: "default", KeysFile: s.cmd.String("api-keys-file"),
 		CookieName: s.cmd.String("cookie-name"), LoginURL: s.cmd.String("forward-auth-login-url"),
 		ServiceAccountDir: s.cmd.String("service-account-dir"), AccessLog: s.cmd.Bool("access-log"),
 		TLS: keypair.ServerFiles{Cert: s.cmd.String("tls-cert-file"), Key: s.cmd.String("tls-key-file"), ClientCA: s.cmd.String("tls-client-ca-file")},

@@ -100,7 +100,7 @@ func TestEachComponentGetsItsOwnExtensions(t *testing.T) {
 	traces := map[string]string{"OTEL_EXPORTER_OTLP_ENDPOINT": "http://collector:4318", "OTEL_TRACES_SAMPLER": "always_on"}
 	assert.Subset(t, envOf(api), traces)
 	assert.Subset(t, envOf(janitor), traces)
-	assert.Subset(t, envOf(api), map[string]string{"SOJOURN_TAKEOVER": "false", "SOJOURN_ACCESS_LOG": "true"})
+	assert.Subset(t, envOf(api), map[string]string{"SOJOURN_ACCESS_LOG": "true"})
 }
 
 func TestAnExistingServiceAccountIsUsedAndNotCreated(t *testing.T) {
@@ -116,7 +116,7 @@ func TestAnExistingServiceAccountIsUsedAndNotCreated(t *testing.T) {
 func TestValuesThatTheFirstReleaseLackedMayBeAbsent(t *testing.T) {
 	t.Parallel()
 	absent := strings.Join(strings.Fields(`commonLabels tls serviceAccount tracing job confirmNewStore auth.callers auth.issuer auth.audience
-		allowEviction api.maxConnections api.takeover api.accessLog api.extraVolumes api.nodeSelector janitor.extraContainers`), "=null,") + "=null"
+		allowEviction api.maxConnections api.accessLog api.extraVolumes api.nodeSelector janitor.extraContainers`), "=null,") + "=null"
 	assert.Equal(t, render(t, "sojourn", "sojourn", "--set", least), render(t, "sojourn", "sojourn", "--set", least+","+absent))
 	assert.Equal(t, render(t, "x", "sojourn-operator"), render(t, "x", "sojourn-operator", "--set", "commonLabels=null,aggregatedRoles=null"))
 }

@@ -94,9 +94,7 @@ func TestALargeAnswerIsWholeOnEveryPath(t *testing.T) {
 	api := standalone(t).API()
 	token := api.Login(object{"attributes": object{"a": strings.Repeat("x", 60<<10)}}).Token
 	routed := api.Do(request{Method: "GET", Path: "/v1/session?touch=true", Token: token}).Want(200)
-	for range 10 { // after the first few, the connection is taken from net/http
-		assert.Equal(t, string(routed.Body), string(api.Validate(token).Want(200).Body))
-	}
+	assert.Equal(t, string(routed.Body), string(api.Validate(token).Want(200).Body))
 }
 
 func TestABodyOfUndeclaredLengthIsReadAtEverySize(t *testing.T) {

@@ -56,13 +56,8 @@ func TestBothListenersServeTLSAndFollowARenewal(t *testing.T) {
 	grant, err := sessions.Create(t.Context(), client.NewSession{UserID: "alice"})
 	require.NoError(t, err)
 	validation, before := httpsURL(api, "api")+"/v1/session", trusting(old)
-	for range 2 { // into the takeover loop, back to net/http, and in again
-		for range 8 {
-			require.Equal(t, 200, statusOf(before, validation, grant.Token))
-			require.Equal(t, 200, statusOf(before, httpsURL(api, "forward-auth"), grant.Token))
-		}
-		require.Equal(t, 200, statusOf(before, httpsURL(api, "api")+"/v1/policies", ""))
-	}
+	require.Equal(t, 200, statusOf(before, validation, grant.Token))
+	require.Equal(t, 200, statusOf(before, httpsURL(api, "forward-auth"), grant.Token))
 	assert.NotEqual(t, 200, statusOf(http.DefaultClient, api.URL("api")+"/v1/session", grant.Token))
 	api.AwaitMetric(1, "sojourn_tls_handshake_errors_total", `listener="api"`)
 

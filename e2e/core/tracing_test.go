@@ -86,7 +86,7 @@ func TestSpansRunFromTheCallerToRedisAndHoldNoSecret(t *testing.T) {
 	api.Do(request{Method: "GET", Path: "/v1/users/hush-user/sessions", Header: map[string]string{"X-Request-Id": "not UTF-8: \xff"}}).Want(200)
 
 	gateway := harness.NewClient(t, api.URL("forward-auth"), "")
-	for n := 1; n <= 8; n++ { // the later ones are served by the takeover loop
+	for n := 1; n <= 8; n++ {
 		header := traced(n)
 		header["X-Request-Id"] = grant.Token
 		api.Do(request{Method: "GET", Path: "/v1/session", Token: grant.Token, Header: header}).Want(200)

@@ -179,36 +179,33 @@ func TestMoreConnectionsThanDescriptorsShutNobodyOut(t *testing.T) {
 
 func TestStoppingFailsNoRequestOnAKeptConnection(t *testing.T) {
 	t.Parallel()
-	store := newRun(t, standalone).store
-	for _, takeover := range []string{"--takeover=true", "--takeover=false"} {
-		api := store.API(takeover)
-		token := api.Login(harness.Object{"userId": "alice"}).Token
-		requests := []string{
-			string(rawRequest("POST /v1/sessions", "{}")),
-			strings.Replace(string(rawRequest("GET /v1/session", "")), "Host:", "Session-Token: "+token+"\r\nHost:", 1),
-		}
-		var warm, clients sync.WaitGroup
-		for i, conn := range connectAll(t, api, 32) {
-			warm.Add(1)
-			clients.Go(func() {
-				defer func() { _ = conn.Close() }()
-				isWarm, answers := sync.OnceFunc(warm.Done), bufio.NewReader(conn)
-				defer isWarm()
-				for n := 0; ; n++ {
-					_, _ = io.WriteString(conn, requests[i%2]) // after a failure the read fails too
-					answer, err := http.ReadResponse(answers, nil)
-					if !assert.NoError(t, err) || !assert.NoError(t, answer.Body.Close()) || !assert.Less(t, answer.StatusCode, 300) || answer.Close {
-						return
-					}
-					if n == 8 {
-						isWarm()
-					}
-					time.Sleep(time.Duration(i) * time.Millisecond)
-				}
-			})
-		}
-		warm.Wait()
-		api.Stop()
-		clients.Wait()
+	api := newRun(t, standalone).store.API()
+	token := api.Login(harness.Object{"userId": "alice"}).Token
+	requests := []string{
+		string(rawRequest("POST /v1/sessions", "{}")),
+		strings.Replace(string(rawRequest("GET /v1/session", "")), "Host:", "Session-Token: "+token+"\r\nHost:", 1),
 	}
+	var warm, clients sync.WaitGroup
+	for i, conn := range connectAll(t, api, 32) {
+		warm.Add(1)
+		clients.Go(func() {
+			defer func() { _ = conn.Close() }()
+			isWarm, answers := sync.OnceFunc(warm.Done), bufio.NewReader(conn)
+			defer isWarm()
+			for n := 0; ; n++ {
+				_, _ = io.WriteString(conn, requests[i%2]) // after a failure the read fails too
+				answer, err := http.ReadResponse(answers, nil)
+				if !assert.NoError(t, err) || !assert.NoError(t, answer.Body.Close()) || !assert.Less(t, answer.StatusCode, 300) || answer.Close {
+					return
+				}
+				if n == 8 {
+					isWarm()
+				}
+				time.Sleep(time.Duration(i) * time.Millisecond)
+			}
+		})
+	}
+	warm.Wait()
+	api.Stop()
+	clients.Wait()
 }

@@ -253,13 +253,12 @@ func TestSlowReadersHoldNothingThatOthersNeed(t *testing.T) {
 	withBystander(t, api, func() {
 		// Small segments keep the kernel's buffers small, so that it cannot take the answers in the client's place.
 		dialer := net.Dialer{Control: smallSegments}
-		for i := range 800 {
+		for range 800 {
 			conn, err := dialer.Dial("tcp", strings.TrimPrefix(api.Base, "http://"))
 			require.NoError(t, err)
 			t.Cleanup(func() { _ = conn.Close() })
 			get := "GET /v1/session HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer " + harness.APIKey + "\r\nSession-Token: "
-			// Every other connection first asks for enough small answers to be taken over.
-			_, err = io.WriteString(conn, strings.Repeat(get+"unknown\r\n\r\n", i%2*4)+strings.Repeat(get+token+"\r\n\r\n", 4))
+			_, err = io.WriteString(conn, strings.Repeat(get+token+"\r\n\r\n", 4))
 			require.NoError(t, err)
 			_, err = conn.Read(make([]byte, 1))
 			require.NoError(t, err)

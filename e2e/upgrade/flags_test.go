@@ -58,7 +58,9 @@ func commandLine(run program, command ...string) (names []string) {
 func TestEveryReleasedCommandAndFlagIsKept(t *testing.T) {
 	t.Parallel()
 	removed := []string{ // each has its upgrade step in CHANGELOG.md
-		"api $SOJOURN_LOG_BURST", "api --log-burst", "dev $SOJOURN_LOG_BURST", "dev --log-burst", "janitor $SOJOURN_LOG_BURST", "janitor --log-burst",
+		"api $SOJOURN_LOG_BURST", "api $SOJOURN_TAKEOVER", "api --log-burst", "api --takeover",
+		"dev $SOJOURN_LOG_BURST", "dev $SOJOURN_TAKEOVER", "dev --log-burst", "dev --takeover",
+		"janitor $SOJOURN_LOG_BURST", "janitor --log-burst",
 	}
 	assert.Equal(t, removed, gone(commandLine(programAt(t, releasedProgram(t, "sojourn"))), commandLine(programAt(t, harness.Binary(t)))))
 }

@@ -28,11 +28,11 @@ const (
 )
 
 // variant is one way in which a listener can serve.
-type variant struct{ TLS, Takeover bool }
+type variant struct{ TLS bool }
 
 func eachVariant(t *testing.T, test func(t *testing.T, v variant)) {
 	t.Helper()
-	for _, v := range []variant{{false, false}, {false, true}, {true, false}, {true, true}} {
+	for _, v := range []variant{{TLS: false}, {TLS: true}} {
 		t.Run(fmt.Sprintf("%+v", v), func(t *testing.T) { t.Parallel(); test(t, v) })
 	}
 }
@@ -57,9 +57,9 @@ func (v variant) start(t *testing.T, adjust func(*httpconn.Config)) *replica {
 		if request.URL.Path == "/wait" {
 			<-request.Context().Done()
 		}
-	}), func(request *http.Request) bool { return request.URL.Path == "/" })
+	}))
 	require.NoError(t, err)
-	r.addr, listener.Takeover = listener.Addr(), v.Takeover
+	r.addr = listener.Addr()
 	if v.TLS {
 		listener.Connections.TLS = &tls.Config{Certificates: []tls.Certificate{redistest.SelfSigned(t, redistest.Naming("127.0.0.1")).Pair}}
 	}
@@ -99,13 +99,11 @@ func (r *replica) connect() *caller {
 	return c
 }
 
-// kept returns a trusted connection that has had enough requests to be taken over.
+// kept returns a trusted connection.
 func (r *replica) kept() *caller {
 	r.t.Helper()
 	c := r.connect()
-	for range 6 {
-		require.False(r.t, c.ask(keyed).Close)
-	}
+	require.False(r.t, c.ask(keyed).Close)
 	return c
 }
 
@@ -146,7 +144,7 @@ func (c *caller) requireClosed() {
 
 func TestTheDefaultTimes(t *testing.T) {
 	t.Parallel()
-	listener, err := Listen("api", "127.0.0.1:0", nil, nil)
+	listener, err := Listen("api", "127.0.0.1:0", nil)
 	require.NoError(t, err)
 	require.NoError(t, listener.socket.Close())
 	assert.GreaterOrEqual(t, listener.server.IdleTimeout, 620*time.Second, "what Google's load balancer needs")

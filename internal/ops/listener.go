@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/sojourn-sessions/sojourn/internal/httpconn"
-	"github.com/sojourn-sessions/sojourn/services/api/takeover"
 )
 
 // MaxConnections is the most connections of an ops listener.
@@ -34,25 +33,21 @@ const (
 
 // Listener is a bound address and what will be served on it. Its exported fields may be changed before Serve.
 type Listener struct {
-	// Takeover lets package takeover serve the eligible requests.
-	Takeover    bool
 	Connections httpconn.Config
 	// OnShutdown, if set, ends the requests that would not end by themselves.
 	OnShutdown func()
 
-	socket   *net.TCPListener
-	server   http.Server
-	eligible func(*http.Request) bool
+	socket *net.TCPListener
+	server http.Server
 }
 
-// Listen binds an address, so that a bad one stops start-up before anything runs. eligible picks the
-// requests that package takeover may serve, and is nil if there are none.
-func Listen(name, addr string, handler http.Handler, eligible func(*http.Request) bool) (*Listener, error) {
+// Listen binds an address, so that a bad one stops start-up before anything runs.
+func Listen(name, addr string, handler http.Handler) (*Listener, error) {
 	socket, err := net.Listen("tcp", addr) //nolint:noctx // binding does not wait
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the %s listener on %s: %w", name, addr, errors.Unwrap(err))
 	}
-	l := &Listener{Takeover: true, socket: socket.(*net.TCPListener), eligible: eligible}
+	l := &Listener{socket: socket.(*net.TCPListener)}
 	l.Connections = httpconn.Config{Name: name, MaxConnections: MaxConnections, Grace: grace, MaxAge: maxAge, DrainIdle: drainIdleTime}
 	if name == "ops" {
 		l.Connections.Grace, l.Connections.ForProbes = opsGrace, true
@@ -82,13 +77,8 @@ func (l *Listener) Serve(ctx context.Context, log *slog.Logger) error {
 	l.server.ErrorLog, l.Connections.Log = slog.NewLogLogger(log.Handler(), slog.LevelWarn), log
 	conns := httpconn.New(l.socket, &l.server, l.Connections)
 	log.Info("listening", "listener", name, "addr", l.Addr(), "tls", l.Connections.TLS != nil, "maxConnections", l.Connections.MaxConnections)
-	serve, shutdown := l.server.Serve, l.server.Shutdown
-	if l.Takeover && l.eligible != nil {
-		front := takeover.New(&l.server, l.eligible)
-		serve, shutdown = front.Serve, front.Shutdown
-	}
 	failed := make(chan error, 1)
-	go func() { failed <- serve(conns) }()
+	go func() { failed <- l.server.Serve(conns) }()
 	select {
 	case err := <-failed:
 		return fmt.Errorf("the %s listener failed: %w", name, err)
@@ -100,7 +90,7 @@ func (l *Listener) Serve(ctx context.Context, log *slog.Logger) error {
 	if l.OnShutdown != nil {
 		go l.OnShutdown()
 	}
-	if errors.Join(conns.Drain(ctx), shutdown(ctx)) != nil {
+	if errors.Join(conns.Drain(ctx), l.server.Shutdown(ctx)) != nil {
 		log.Warn("cutting off clients that did not finish", "listener", name)
 	}
 	return nil

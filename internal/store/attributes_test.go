@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
-	"github.com/sojourn-sessions/sojourn/services/api/wire"
+	"github.com/sojourn-sessions/sojourn/internal/wire"
 )
 
 // anyPatch draws keys and values that look like the framing, or like each other.

@@ -19,7 +19,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/store/catalog"
 	"github.com/sojourn-sessions/sojourn/internal/store/format"
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
-	"github.com/sojourn-sessions/sojourn/services/api/wire"
+	"github.com/sojourn-sessions/sojourn/internal/wire"
 )
 
 var update = flag.Bool("update", false, "write the fixture anew; one that has been released must stay as it is")

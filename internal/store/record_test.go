@@ -10,7 +10,7 @@ import (
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/internal/store/format"
-	"github.com/sojourn-sessions/sojourn/services/api/wire"
+	"github.com/sojourn-sessions/sojourn/internal/wire"
 )
 
 const anyID = session.ID("3kTq9ZbX0mWc7R")

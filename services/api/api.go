@@ -14,7 +14,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/browser"
 	"github.com/sojourn-sessions/sojourn/internal/store"
 	"github.com/sojourn-sessions/sojourn/internal/store/eventlog/feed"
-	"github.com/sojourn-sessions/sojourn/services/api/wire"
+	"github.com/sojourn-sessions/sojourn/internal/wire"
 )
 
 // Config is what a Server needs.
@@ -99,7 +99,7 @@ var (
 )
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if IsPlainValidation(r) {
+	if isPlainValidation(r) {
 		s.plainValidation.ServeHTTP(w, r)
 		return
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/auth"
 	"github.com/sojourn-sessions/sojourn/internal/browser"
 	"github.com/sojourn-sessions/sojourn/internal/session"
-	"github.com/sojourn-sessions/sojourn/services/api/wire"
+	"github.com/sojourn-sessions/sojourn/internal/wire"
 )
 
 const aboutLists = "\n\nIt takes 1 to 64 items, and answers each in its place. An item that fails has only `error`, and the others " +

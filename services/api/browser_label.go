@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
-	"github.com/sojourn-sessions/sojourn/services/api/wire"
+	"github.com/sojourn-sessions/sojourn/internal/wire"
 )
 
 // Labelled gives a session a name of the application's own. huma reads only exported embedded types.

@@ -3,7 +3,7 @@ package api
 import (
 	"github.com/sojourn-sessions/sojourn/internal/browser"
 	"github.com/sojourn-sessions/sojourn/internal/session"
-	"github.com/sojourn-sessions/sojourn/services/api/wire"
+	"github.com/sojourn-sessions/sojourn/internal/wire"
 )
 
 // The JSON of a browser's read and commit. huma reads only exported embedded types.

@@ -12,7 +12,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/internal/store/catalog"
 	"github.com/sojourn-sessions/sojourn/internal/store/format"
-	"github.com/sojourn-sessions/sojourn/services/api/wire"
+	"github.com/sojourn-sessions/sojourn/internal/wire"
 )
 
 func (s *Server) addSubscriptionOperations(r *router) {

@@ -5,14 +5,14 @@ import (
 	"net/http"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
-	"github.com/sojourn-sessions/sojourn/services/api/wire"
+	"github.com/sojourn-sessions/sojourn/internal/wire"
 )
 
 const slidingTarget, peekingTarget = "/v1/session", "/v1/session?touch=false"
 
-// IsPlainValidation reports whether a request is one of the two usual spellings of validateSession.
-// Those are answered without the mux or huma, and package takeover may serve them.
-func IsPlainValidation(r *http.Request) bool {
+// isPlainValidation reports whether a request is one of the two usual spellings of validateSession.
+// Those are answered without the mux or huma.
+func isPlainValidation(r *http.Request) bool {
 	tokens := r.Header[tokenHeader]
 	return (r.RequestURI == slidingTarget || r.RequestURI == peekingTarget) &&
 		r.Method == http.MethodGet && r.ContentLength == 0 && len(tokens) == 1 && tokens[0] != ""

@@ -50,9 +50,6 @@ spec:
             {{- if (.Values.tls).clientCASecret }}
             - {name: SOJOURN_TLS_CLIENT_CA_FILE, value: /etc/sojourn/client-ca.crt}
             {{- end }}
-            {{- if not (dig "takeover" true .Values.api) }}
-            - {name: SOJOURN_TAKEOVER, value: "false"}
-            {{- end }}
             {{- if .Values.api.accessLog }}
             - {name: SOJOURN_ACCESS_LOG, value: "true"}
             {{- end }}

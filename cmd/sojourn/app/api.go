@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"log/slog"
-	"net/http"
 	"os"
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
@@ -24,7 +23,6 @@ func (p *process) addAPI() error {
 	p.background(keys.Watch)
 	if p.Janitor == nil {
 		p.background(p.store.Log.TrimRegularly)
-		paceCollector()
 	}
 
 	config := p.API.Server
@@ -33,7 +31,7 @@ func (p *process) addAPI() error {
 		config.AccessLog = slog.New(slog.NewJSONHandler(os.Stderr, nil))
 	}
 	server := api.New(config)
-	if err := p.listen("api", p.API.Listen, server, api.IsPlainValidation); err != nil {
+	if err := p.listen("api", p.API.Listen, server); err != nil {
 		return err
 	}
 	p.listeners["api"].OnShutdown = server.StopWaiting
@@ -47,7 +45,7 @@ func (p *process) addAPI() error {
 		return err
 	}
 	keys.WarnIfUnused(session.Caller{Name: "forward auth", Realm: p.API.ForwardAuthRealm})
-	return p.listen("forward-auth", p.API.ForwardAuthListen, gateway, func(*http.Request) bool { return true })
+	return p.listen("forward-auth", p.API.ForwardAuthListen, gateway)
 }
 
 // addTLS puts the listeners of addAPI under TLS, if there is a certificate.

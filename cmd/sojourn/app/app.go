@@ -90,8 +90,8 @@ func (p *process) run(ctx context.Context) error {
 		p.background(janitor.New(*p.Janitor, p.store, watcher.Evictions(), slog.Default(), p.registry))
 	}
 	probes := ops.Handler(p.registry, p.ready, p.Pprof)
-	if err = p.listen("ops", p.OpsListen, probes, nil); err != nil && p.Dev != nil && p.Dev.OpsMayMove {
-		err = p.listen("ops", ":0", probes, nil)
+	if err = p.listen("ops", p.OpsListen, probes); err != nil && p.Dev != nil && p.Dev.OpsMayMove {
+		err = p.listen("ops", ":0", probes)
 	}
 	if err != nil {
 		return err
@@ -108,12 +108,12 @@ func (p *process) run(ctx context.Context) error {
 	return p.supervise(ctx)
 }
 
-// listen binds an address. takeOver picks the requests that the takeover loop may serve; nil picks none.
-func (p *process) listen(name, addr string, handler http.Handler, takeOver func(*http.Request) bool) error {
+// listen binds an address. `sojourn dev` binds only loopback, unless the address names a host.
+func (p *process) listen(name, addr string, handler http.Handler) error {
 	if p.Dev != nil && strings.HasPrefix(addr, ":") {
 		addr = "127.0.0.1" + addr
 	}
-	listener, err := ops.Listen(name, addr, handler, takeOver)
+	listener, err := ops.Listen(name, addr, handler)
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (p *process) listen(name, addr string, handler http.Handler, takeOver func(
 		listener.Connections.Retiring = &p.stopping
 	}
 	if name != "ops" {
-		listener.Takeover, listener.Connections.MaxConnections = p.API.Takeover, p.limits.api
+		listener.Connections.MaxConnections = p.limits.api
 	}
 	return nil
 }

@@ -32,7 +32,6 @@ type Config struct {
 type API struct {
 	Server        api.Config // only its limits; Run supplies the store, the keys, the log and the metrics
 	Listen        string
-	Takeover      bool
 	Key, KeysFile string
 	KeyName       string // stands for Key in events
 	// ServiceAccountDir holds the pod's own token and its cluster's CA.

@@ -28,7 +28,6 @@ api:
   extraEnv:
     - name: SOJOURN_MAX_IN_FLIGHT
       value: "2048"
-  takeover: false
   accessLog: true
   nodeSelector: {pool: front}
   extraVolumes: [{name: sockets, emptyDir: {}}]

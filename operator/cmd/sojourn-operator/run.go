@@ -57,7 +57,7 @@ func run(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	listener, err := ops.Listen("ops", cmd.String("ops-listen"), ops.Handler(metrics.Registry, ready, false), nil)
+	listener, err := ops.Listen("ops", cmd.String("ops-listen"), ops.Handler(metrics.Registry, ready, false))
 	if err != nil {
 		return fmt.Errorf("--ops-listen: %w", err)
 	}

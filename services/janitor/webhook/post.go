@@ -21,7 +21,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/internal/tracing"
 	"github.com/sojourn-sessions/sojourn/internal/version"
-	"github.com/sojourn-sessions/sojourn/services/api/wire"
+	"github.com/sojourn-sessions/sojourn/internal/wire"
 )
 
 const (
