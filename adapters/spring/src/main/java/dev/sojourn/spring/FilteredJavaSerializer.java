@@ -7,11 +7,11 @@ import java.io.InvalidClassException;
 import java.io.ObjectInputFilter;
 import java.io.ObjectInputStream;
 import java.io.ObjectOutputStream;
+import java.io.ObjectStreamClass;
 import java.util.List;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
-import org.springframework.boot.actuate.health.Status;
 import org.springframework.core.ConfigurableObjectInputStream;
 
 /** Java serialization, as in Spring Session's stores. It refuses the classes that known deserialization attacks are built from. */
@@ -38,15 +38,19 @@ final class FilteredJavaSerializer implements AttributeSerializer {
     /** A stream states an array's length before its content, so a few bytes could ask for any amount of memory. */
     private static final int ELEMENTS_PER_BYTE = 8;
     private static final int SPARE_ELEMENTS = 100_000;
+    private static final ObjectInputFilter REJECT_GADGETS = ObjectInputFilter.Config.createFilter("!" + String.join(";!", GADGETS));
 
-    private final ObjectInputFilter classes;
+    /** Null if the application has no patterns. */
+    private final @Nullable ObjectInputFilter configured;
     private final ClassLoader classLoader;
+    // Every request reads a security context. Without these caches, half of that time goes to loading classes and matching patterns.
+    private final Map<String, Class<?>> classesByName = new ConcurrentHashMap<>();
+    private final Map<Class<?>, ObjectInputFilter.Status> gadgetChecks = new ConcurrentHashMap<>();
 
     /** The patterns come before the built-in ones, so they can allow any class, and with "!" forbid any. */
     FilteredJavaSerializer(List<String> patterns, ClassLoader classLoader) {
         try {
-            this.classes = ObjectInputFilter.Config.createFilter(
-                    Stream.concat(patterns.stream(), GADGETS.stream().map(gadget -> "!" + gadget)).collect(Collectors.joining(";")));
+            this.configured = ObjectInputFilter.Config.createFilter(String.join(";", patterns));
         } catch (IllegalArgumentException malformed) {
             throw new SettingException("Correct sojourn.allowed-classes: " + malformed.getMessage() + ".");
         }
@@ -67,7 +71,7 @@ final class FilteredJavaSerializer implements AttributeSerializer {
 
     @Override
     public @Nullable Object deserialize(byte[] bytes) throws IOException {
-        try (ObjectInputStream in = new ConfigurableObjectInputStream(new ByteArrayInputStream(bytes), classLoader)) {
+        try (ObjectInputStream in = new CachingInputStream(bytes)) {
             ObjectInputFilter jvmWide = in.getObjectInputFilter();
             in.setObjectInputFilter(ObjectInputFilter.merge(new StreamFilter(bytes.length), jvmWide));
             return in.readObject();
@@ -75,6 +79,23 @@ final class FilteredJavaSerializer implements AttributeSerializer {
             throw failure.getCause() instanceof IllegalArgumentException refusal ? new IOException(refusal.getMessage()) : failure;
         } catch (ClassNotFoundException missing) {
             throw new IOException(missing);
+        }
+    }
+
+    private final class CachingInputStream extends ConfigurableObjectInputStream {
+
+        CachingInputStream(byte[] bytes) throws IOException {
+            super(new ByteArrayInputStream(bytes), classLoader);
+        }
+
+        @Override
+        protected Class<?> resolveClass(ObjectStreamClass description) throws IOException, ClassNotFoundException {
+            Class<?> type = classesByName.get(description.getName());
+            if (type == null) {
+                type = super.resolveClass(description);
+                classesByName.put(description.getName(), type);
+            }
+            return type;
         }
     }
 
@@ -93,7 +114,10 @@ final class FilteredJavaSerializer implements AttributeSerializer {
             if (elementsLeft < 0 || info.depth() > MAX_DEPTH) {
                 throw new IllegalArgumentException(elementsLeft < 0 ? "its arrays are too long" : "it has over " + MAX_DEPTH + " levels");
             }
-            Status status = classes.checkInput(info);
+            Status status = configured == null ? Status.UNDECIDED : configured.checkInput(info);
+            if (status == Status.UNDECIDED && info.serialClass() != null) {
+                status = gadgetChecks.computeIfAbsent(info.serialClass(), type -> REJECT_GADGETS.checkInput(info));
+            }
             if (status == Status.REJECTED) {
                 throw new IllegalArgumentException((info.serialClass() == null ? "it" : info.serialClass().getTypeName())
                         + " is refused as unsafe; see sojourn.allowed-classes");

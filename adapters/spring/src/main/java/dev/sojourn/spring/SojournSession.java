@@ -300,8 +300,13 @@ public final class SojournSession implements Session {
 
     /** Says whether a patch sets only what Spring Security needs to log a user in or out, such as a CSRF token. */
     boolean isSecuritysOwn(SessionStore.Patch patch) {
-        return patch.attributes().keySet().stream().filter(key -> patch.attributes().get(key) != null).map(settings.codec()::name)
-                .allMatch(name -> name != null && name.matches("SPRING_SECURITY_.*|org\\.springframework\\.security\\..*"));
+        for (Map.Entry<String, @Nullable Object> change : patch.attributes().entrySet()) {
+            String name = Objects.requireNonNullElse(settings.codec().name(change.getKey()), "");
+            if (change.getValue() != null && !name.startsWith("SPRING_SECURITY_") && !name.startsWith("org.springframework.security.")) {
+                return false;
+            }
+        }
+        return true;
     }
 
     /**

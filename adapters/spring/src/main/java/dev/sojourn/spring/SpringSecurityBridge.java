@@ -1,14 +1,18 @@
 package dev.sojourn.spring;
 
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Function;
-import java.util.stream.Stream;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.context.ApplicationEventPublisher;
@@ -20,6 +24,7 @@ import org.springframework.security.authentication.AuthenticationTrustResolverIm
 import org.springframework.security.authentication.LockedException;
 import org.springframework.security.authentication.event.AuthenticationSuccessEvent;
 import org.springframework.security.core.Authentication;
+import org.springframework.security.core.GrantedAuthority;
 import org.springframework.security.core.context.SecurityContext;
 import org.springframework.security.core.context.SecurityContextHolder;
 import org.springframework.security.core.context.SecurityContextImpl;
@@ -39,6 +44,7 @@ record SpringSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectP
         implements SecurityBridge, ApplicationListener<AuthenticationSuccessEvent> {
 
     private static final AuthenticationTrustResolver TRUST = new AuthenticationTrustResolverImpl();
+    private static final Pattern FACTOR = Pattern.compile("FACTOR_(" + SojournProperties.NAME + ")");
     private static final boolean HAS_OIDC = ClassUtils.isPresent("org.springframework.security.oauth2.core.oidc.user.OidcUser",
             SpringSecurityBridge.class.getClassLoader());
 
@@ -68,24 +74,50 @@ record SpringSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectP
         return SecurityContextHolder.getContext().getAuthentication() == authentication;
     }
 
-    /** Spring Security 7 names each factor by an authority, such as FACTOR_OTT. */
     @Override
     public Login loginOf(Object context, @Nullable Object checked) {
         Authentication stored = ((SecurityContext) context).getAuthentication();
         Authentication fresh = checked instanceof Authentication event && stored.getName().equals(event.getName()) ? event : null;
-        List<String> methods = Stream.of(stored, fresh).filter(Objects::nonNull).flatMap(each -> each.getAuthorities().stream())
-                .map(authority -> String.valueOf(authority.getAuthority())).filter(name -> name.matches("FACTOR_" + SojournProperties.NAME))
-                .map(name -> "FACTOR_PASSWORD".equals(name) ? "pwd" : name.substring("FACTOR_".length()).toLowerCase(Locale.ROOT))
-                .distinct().toList();
-        Map<String, Object> claims = HAS_OIDC && (fresh == null ? stored : fresh).getPrincipal() instanceof OidcUser user
-                ? user.getIdToken().getClaims() : Map.of();
-        Map<String, String> upstream = new HashMap<>();
-        Map.of("issuer", "iss", "subject", "sub", "sid", "sid")
-                .forEach((field, claim) -> upstream.compute(field, (name, absent) -> Objects.toString(claims.get(claim), null)));
-        String impersonator = stored.getAuthorities().stream().filter(SwitchUserGrantedAuthority.class::isInstance)
-                .map(authority -> ((SwitchUserGrantedAuthority) authority).getSource().getName()).findFirst().orElse(null);
+        List<GrantedAuthority> authorities = new ArrayList<>(stored.getAuthorities());
+        if (fresh != null) {
+            authorities.addAll(fresh.getAuthorities());
+        }
         Instant provenAt = TRUST.isRememberMe(stored) ? rememberMe.beginLogin(stored) : null;
-        return new Login(fresh != null, methods, upstream, provenAt, impersonator);
+        return new Login(fresh != null, methodsOf(authorities), upstreamOf(fresh == null ? stored : fresh), provenAt,
+                impersonatorOf(stored));
+    }
+
+    /** Spring Security 7 names each factor by an authority, such as FACTOR_OTT. */
+    private static List<String> methodsOf(List<GrantedAuthority> authorities) {
+        Set<String> methods = new LinkedHashSet<>();
+        for (GrantedAuthority authority : authorities) {
+            Matcher factor = FACTOR.matcher(String.valueOf(authority.getAuthority()));
+            if (factor.matches()) {
+                methods.add("PASSWORD".equals(factor.group(1)) ? "pwd" : factor.group(1).toLowerCase(Locale.ROOT));
+            }
+        }
+        return List.copyOf(methods);
+    }
+
+    private static Map<String, String> upstreamOf(Authentication authentication) {
+        Map<String, String> upstream = new HashMap<>();
+        if (HAS_OIDC && authentication.getPrincipal() instanceof OidcUser user) {
+            Map<String, Object> claims = user.getIdToken().getClaims();
+            upstream.put("issuer", Objects.toString(claims.get("iss"), null));
+            upstream.put("subject", Objects.toString(claims.get("sub"), null));
+            upstream.put("sid", Objects.toString(claims.get("sid"), null));
+            upstream.values().removeIf(Objects::isNull);
+        }
+        return upstream;
+    }
+
+    private static @Nullable String impersonatorOf(Authentication authentication) {
+        for (GrantedAuthority authority : authentication.getAuthorities()) {
+            if (authority instanceof SwitchUserGrantedAuthority switched) {
+                return switched.getSource().getName();
+            }
+        }
+        return null;
     }
 
     /** The remember-me filter puts the context in its holder before it saves it, and goes on with the request if that fails. */
