@@ -13,6 +13,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.IntFunction;
 import javax.net.ssl.SSLContext;
 import org.apache.hc.core5.http.ClassicHttpResponse;
 import org.apache.hc.core5.http.ContentType;
@@ -37,7 +38,7 @@ import org.apache.hc.core5.util.TimeValue;
 import org.apache.hc.core5.util.Timeout;
 import org.jspecify.annotations.Nullable;
 
-/** Calls Sojourn's API over kept connections. Each call ends within the timeout, its repeats included. */
+/** Calls Sojourn's API over pooled connections. Each call ends within the timeout, including its retries. */
 final class ApiClient implements AutoCloseable {
 
     /** Other applications' attributes may hold any JSON that fits a session, so Jackson's limits are raised to that. */
@@ -47,10 +48,10 @@ final class ApiClient implements AutoCloseable {
             .enable(JSON.Feature.WRITE_NULL_PROPERTIES)
             .disable(JSON.Feature.FAIL_ON_DUPLICATE_MAP_KEYS, JSON.Feature.USE_DEFERRED_MAPS)
             .build();
-    private static final List<String> ONE_ITEM_LISTS = List.of("/v1/browser/read", "/v1/browser/commit");
     private static final int MAX_CONNECTIONS = 1000;
-    private static final long PAUSE_MILLIS = 100;
-    /** The time that this thread's present attempt has left. */
+    private static final long FIRST_BACKOFF_MILLIS = 100;
+    private static final long MAX_BACKOFF_MILLIS = 800;
+    /** The time that this thread's current call has left. */
     private static final ThreadLocal<Timeout> TIME_LEFT = new ThreadLocal<>();
 
     private final HttpRequester requester;
@@ -86,70 +87,98 @@ final class ApiClient implements AutoCloseable {
             return status >= 400 && code.equals(body.get("code"));
         }
 
-        /** Returns the body of a success. A problem that the caller has not handled is no verdict on the session. */
+        boolean isSuccess() {
+            return status / 100 == 2;
+        }
+
+        /** Returns the body of a success. A problem that the caller has not handled counts as an outage. */
         Map<String, Object> success() {
-            if (status / 100 != 2) {
+            if (!isSuccess()) {
                 throw new SojournUnavailableException(status, body.get("code") + ": " + body.get("detail"));
             }
             return body;
         }
 
-        /** Returns the answer to the one item of a list. */
-        private Answer onlyResult() {
-            Map<String, Object> result = StoredSession.object(
-                    body.get("results") instanceof List<?> results && results.size() == 1 ? results.get(0) : null);
+        /** Returns the answer to one item of a list of reads or commits. If the whole list failed, that is each item's answer. */
+        Answer result(int index, int listSize) {
+            if (!isSuccess()) {
+                return this;
+            }
+            if (!(body.get("results") instanceof List<?> results) || results.size() != listSize) {
+                return notFromSojourn(status);
+            }
+            Map<String, Object> result = StoredSession.object(results.get(index));
             Map<String, Object> problem = StoredSession.object(result.get("error"));
             if (problem.get("status") instanceof Integer itemStatus) {
                 return new Answer(itemStatus, problem);
             }
-            return result.get("state") instanceof String ? new Answer(status, result) : foreign(status);
+            return result.get("state") instanceof String ? new Answer(status, result) : notFromSojourn(status);
         }
 
-        private static Answer foreign(int status) {
+        private static Answer notFromSojourn(int status) {
             return new Answer(502, Map.of("code", "not_json", "detail", "an answer with the status " + status + " is not Sojourn's"));
         }
     }
 
+    /** Returns the {@link System#nanoTime()} by which a call that begins now must end. */
+    long newDeadline() {
+        return System.nanoTime() + timeout.toNanos();
+    }
+
     Answer send(String method, String path, @Nullable Map<String, ?> body) {
-        return send(method, path, body, timeout, false);
+        return exchange(method, path, body == null ? null : toJson(body), newDeadline());
     }
 
-    /** Repeats a POST after a 503 or a lost answer, until the timeout. */
-    Answer sendPersistently(String path, Map<String, ?> body) {
-        return send("POST", path, body, timeout, true);
+    Answer postWithRetries(String path, Map<String, ?> body) {
+        long deadline = newDeadline();
+        return withRetries(deadline, attempt -> exchange("POST", path, toJson(body), deadline));
     }
 
-    /** Allows for the time that the API holds a pull open. */
+    /** Adds the time that the API holds a pull open to the timeout. */
     Answer pull(String path, int max, Duration wait) {
-        return send("POST", path, Map.of("max", max, "waitSeconds", wait.toSeconds()), timeout.plus(wait), false);
+        return exchange("POST", path, toJson(Map.of("max", max, "waitSeconds", wait.toSeconds())), newDeadline() + wait.toNanos());
     }
 
-    private Answer send(String method, String path, @Nullable Map<String, ?> body, Duration limit, boolean persistent) {
-        long deadline = System.nanoTime() + limit.toNanos();
+    /** Retries a call after a 503 or a lost answer, until the deadline. The call is given its attempt's number, from 0. */
+    static Answer withRetries(long deadline, IntFunction<Answer> call) {
+        long backoff = FIRST_BACKOFF_MILLIS;
         for (int attempt = 0; ; attempt++) {
-            long pause = PAUSE_MILLIS << Math.min(attempt, 3);
+            try {
+                Answer answer = call.apply(attempt);
+                if (answer.status() < 502 || !sleep(backoff, deadline)) {
+                    return answer;
+                }
+            } catch (SojournUnavailableException noAnswer) {
+                if (!sleep(backoff, deadline)) {
+                    throw noAnswer;
+                }
+            }
+            backoff = Math.min(2 * backoff, MAX_BACKOFF_MILLIS);
+        }
+    }
+
+    /** Sends a request. It is sent again only if the key file has changed, or once if the connection fails. */
+    Answer exchange(String method, String path, byte @Nullable [] body, long deadline) {
+        // A patch may have been applied, and a second one could overwrite a newer write.
+        boolean mayReconnect = !method.equals("PATCH");
+        while (true) {
             String usedKey = key.get();
             TIME_LEFT.set(Timeout.ofMilliseconds(Math.max(1, millisUntil(deadline))));
             BasicClassicHttpRequest request = new BasicClassicHttpRequest(method, host, basePath + path);
             request.addHeader("Authorization", "Bearer " + usedKey);
-            request.setEntity(body == null ? null : new ByteArrayEntity(toJson(body), ContentType.APPLICATION_JSON));
+            request.setEntity(body == null ? null : new ByteArrayEntity(body, ContentType.APPLICATION_JSON));
             try {
                 Answer answer = requester.execute(host, request, TIME_LEFT.get(), HttpCoreContext.create(), ApiClient::read);
-                answer = ONE_ITEM_LISTS.contains(path) && answer.status() < 300 ? answer.onlyResult() : answer;
-                if (answer.status() == 401 && !key.reread().equals(usedKey)) {
-                    continue;
-                }
-                if (!persistent || answer.status() < 502 || !sleep(pause, deadline)) {
+                if (answer.status() != 401 || key.reread().equals(usedKey)) {
                     return answer;
                 }
             } catch (IOException | HttpException failure) {
-                // The server may have closed a kept connection, and then probably the other idle ones too.
+                // If the server has closed a pooled connection, it has probably closed the other idle ones too.
                 requester.closeIdle(TimeValue.ZERO_MILLISECONDS);
-                // A patch may have been applied, and a second one could overwrite a newer write.
-                boolean again = attempt == 0 ? !method.equals("PATCH") && sleep(0, deadline) : persistent && sleep(pause, deadline);
-                if (!again) {
+                if (!mayReconnect || !sleep(0, deadline)) {
                     throw new SojournUnavailableException("Sojourn at " + host + " did not answer: " + failure, failure);
                 }
+                mayReconnect = false;
             }
         }
     }
@@ -171,7 +200,7 @@ final class ApiClient implements AutoCloseable {
         try {
             return new Answer(status, Objects.requireNonNullElse(JSON_CODEC.mapFrom(body), Map.of()));
         } catch (IOException notJson) {
-            return Answer.foreign(status);
+            return Answer.notFromSojourn(status);
         }
     }
 
@@ -191,7 +220,7 @@ final class ApiClient implements AutoCloseable {
         requester.close(CloseMode.IMMEDIATE);
     }
 
-    /** Gives a kept connection the time that its present request has left. */
+    /** Sets a pooled connection's timeout to the time that its current call has left. */
     private static final class DeadlineListener implements Http1StreamListener {
 
         @Override

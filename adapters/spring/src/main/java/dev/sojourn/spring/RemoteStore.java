@@ -3,6 +3,7 @@ package dev.sojourn.spring;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.sojourn.spring.SessionRefusedException.Reason;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -20,6 +21,7 @@ import org.springframework.web.util.UriUtils;
 final class RemoteStore implements SessionStore {
 
     private static final int MAX_BYTES = 64 * 1024;
+    private static final Duration MAX_BATCH_WAIT = Duration.ofMillis(5);
     private static final String IDLE = "idleTimeoutSeconds";
     private static final String NOT_FOUND = "session_not_found";
 
@@ -30,18 +32,25 @@ final class RemoteStore implements SessionStore {
     volatile int rememberSeconds;
 
     private final SojournProperties properties;
+    private final Batcher reads;
+    private final Batcher commits;
     private final AtomicBoolean warnedOfCut = new AtomicBoolean();
 
     RemoteStore(ApiClient api, SojournProperties properties) {
         this.api = api;
         this.properties = properties;
+        this.reads = new Batcher(api, "/v1/browser/read", MAX_BATCH_WAIT);
+        this.commits = new Batcher(api, "/v1/browser/commit", MAX_BATCH_WAIT);
     }
 
     @Override
     public Visit read(List<String> cookies, boolean touch) {
-        return cookies.isEmpty() ? Visit.NO_COOKIE : Visit.of(cookies, api.send("POST", "/v1/browser/read", Map.of("items", List.of(
-                Map.of("cookies", cookies, "namespace", properties.namespace(), "sharedLogin", properties.sharedLogin(), "touch", touch))))
-                .success());
+        if (cookies.isEmpty()) {
+            return Visit.NO_COOKIE;
+        }
+        Map<String, Object> item =
+                Map.of("cookies", cookies, "namespace", properties.namespace(), "sharedLogin", properties.sharedLogin(), "touch", touch);
+        return Visit.of(cookies, reads.send(item).success());
     }
 
     @Override
@@ -71,7 +80,7 @@ final class RemoteStore implements SessionStore {
         item.put("resendCookie", intent == Intent.SAVE && visit.session() == null ? true : null);
         item.values().removeIf(value -> value == null);
 
-        ApiClient.Answer answer = api.sendPersistently("/v1/browser/commit", Map.of("items", List.of(item)));
+        ApiClient.Answer answer = commits.sendWithRetries(item);
         if (answer.is("invalid_request")) {
             throw new InvalidWriteException("Sojourn cannot save the session: " + answer.body().get("detail"));
         }
@@ -95,7 +104,7 @@ final class RemoteStore implements SessionStore {
         body.putAll(history);
         body.putAll(Map.of("token", token, "policy", properties.policy(), "namespace", properties.namespace(),
                 "attributes", patch.attributes(), "eventAttributes", eventAttributes));
-        ApiClient.Answer answer = api.sendPersistently("/v1/sessions/import", body);
+        ApiClient.Answer answer = api.postWithRetries("/v1/sessions/import", body);
         if (answer.is("invalid_request") || answer.is("too_large")) {
             throw new UnmovableSessionException("Sojourn refuses it: " + answer.body().get("detail"));
         }
@@ -109,7 +118,7 @@ final class RemoteStore implements SessionStore {
 
     /** Ends the session that another system's token opens, and refuses its import from now on. */
     void cancelImport(String token) {
-        ApiClient.Answer answer = api.sendPersistently("/v1/sessions/import/cancel", Map.of("token", token));
+        ApiClient.Answer answer = api.postWithRetries("/v1/sessions/import/cancel", Map.of("token", token));
         if (!answer.is("invalid_request")) { // a token that Sojourn cannot import needs no cancelling
             answer.success();
         }

@@ -15,7 +15,6 @@ import org.springframework.core.task.SimpleAsyncTaskExecutor;
 final class SessionSockets extends BackgroundJob {
 
     private static final Duration PAUSE = Duration.ofSeconds(2);
-    private static final int BATCH = 64;
 
     /** An open socket. */
     static final class Socket {
@@ -65,8 +64,8 @@ final class SessionSockets extends BackgroundJob {
                 inSojourn.add(sockets);
             }
         }
-        for (int from = 0; from < inSojourn.size(); from += BATCH) {
-            watch(inSojourn.subList(from, Math.min(from + BATCH, inSojourn.size())));
+        for (int from = 0; from < inSojourn.size(); from += Batcher.MAX_ITEMS) {
+            watch(inSojourn.subList(from, Math.min(from + Batcher.MAX_ITEMS, inSojourn.size())));
         }
         return PAUSE;
     }

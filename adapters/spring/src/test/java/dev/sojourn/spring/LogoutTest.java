@@ -82,7 +82,7 @@ class LogoutTest {
 
     private static boolean isLate(String token) {
         Map<String, Object> read = Map.of("items", List.of(Map.of("cookies", List.of(token))));
-        return "late".equals(Servers.API.send("POST", "/v1/browser/read", read).success().get("state"));
+        return "late".equals(Servers.API.send("POST", "/v1/browser/read", read).result(0, 1).success().get("state"));
     }
 
     @Test

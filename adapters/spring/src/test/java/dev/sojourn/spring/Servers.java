@@ -43,7 +43,7 @@ final class Servers {
     static final Duration PATIENCE = Duration.ofSeconds(60);
     static final String URL = "http://127.0.0.1:" + freePort();
     static final int REDIS_PORT = freePort();
-    static final ApiClient API = new ApiClient(URI.create(URL), new ApiKey(properties()), Duration.ofSeconds(10), null);
+    static final ApiClient API = clientOf(URL);
 
     static {
         try {
@@ -75,6 +75,10 @@ final class Servers {
                 .map(name -> ClassUtils.resolveClassName(name, null)).toArray(Class<?>[]::new));
     }
 
+    static ApiClient clientOf(String url) {
+        return new ApiClient(URI.create(url), new ApiKey(properties()), Duration.ofSeconds(20), null);
+    }
+
     static String newUser() {
         return "user-" + UUID.randomUUID();
     }
@@ -96,7 +100,7 @@ final class Servers {
     /** Returns null if the token opens nothing. */
     static StoredSession peek(String token) {
         Visit visit = Visit.of(List.of(token), API.send("POST", "/v1/browser/read",
-                Map.of("items", List.of(Map.of("cookies", List.of(token), "sharedLogin", true, "touch", false)))).success());
+                Map.of("items", List.of(Map.of("cookies", List.of(token), "sharedLogin", true, "touch", false)))).result(0, 1).success());
         return visit.state().equals("late") ? null : visit.session();
     }
 
