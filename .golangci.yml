@@ -42,7 +42,7 @@ linters:
     paths: [node_modules]
     rules:
       # Tests and their tools start programs, read files and call servers of their own choosing.
-      - path: _test\.go$|^e2e/(adapters|checker|controlplane|harness|kube|kubetool|manual)/|^tools/(dashboards|images)/|^internal/testing/
+      - path: _test\.go$|^e2e/(adapters|checker|controlplane|harness|kube|kubetool|manual)/|^tools/(dashboards|images|reference)/|^internal/testing/
         linters: [gosec, noctx]
 
 formatters:

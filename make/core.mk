@@ -44,12 +44,12 @@ verify-scripts:
 		diff -ru $$path bin/_scripts/$$path || { echo "$$path is stale: run make generate" >&2; exit 1; }; \
 	done
 
-generate: generate-scripts generate-kube ## Link the Lua, and write its Go functions, openapi.json, the CRDs and the dashboards
+generate: generate-scripts generate-kube generate-docs ## Link the Lua, and write its Go functions, openapi.json, the CRDs, the dashboards and the references
 	@mkdir -p bin
 	$(OPENAPI) >bin/openapi.json
 	mv bin/openapi.json openapi.json
 
-verify: verify-scripts verify-openapi verify-kube verify-modules ## Fail on a stale generated file, or a module that is untidy or builds only in the workspace
+verify: verify-scripts verify-openapi verify-kube verify-docs verify-modules ## Fail on a stale generated file, or a module that is untidy or builds only in the workspace
 
 verify-openapi:
 	@mkdir -p bin

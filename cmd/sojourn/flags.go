@@ -107,7 +107,11 @@ func intFlag(name string, value int, usage string) *cli.IntFlag {
 }
 
 func boolFlag(name string, value bool, usage string) *cli.BoolFlag {
-	return &cli.BoolFlag{Name: name, Value: value, Usage: usage, Sources: variable(name)}
+	flag := &cli.BoolFlag{Name: name, Value: value, Usage: usage, Sources: variable(name)}
+	if value {
+		flag.DefaultText = "true" // the help shows no default for a switch otherwise
+	}
+	return flag
 }
 
 // settings reads flags within their ranges, and keeps the first error, so that its caller checks only once.

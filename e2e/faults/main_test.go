@@ -1,7 +1,7 @@
 //go:build faults
 
 // Package faults runs the checker's load against real sojourn processes while
-// Redis, the network and the processes themselves fail. See docs/guarantees.md.
+// Redis, the network and the processes themselves fail. See README.md.
 package faults
 
 import (

@@ -41,7 +41,7 @@ func linksAndAnchors(t *testing.T, path string) (links, anchors []string) {
 
 func TestEveryLinkWithinTheDocsResolves(t *testing.T) {
 	var pages []string
-	for _, pattern := range []string{"*.md", "docs/*.md", "adapters/*/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "adapters/*/*.md", "e2e/*.md", "e2e/*/*.md", "lua/*.md"} {
 		found, err := filepath.Glob("../../" + pattern)
 		require.NoError(t, err)
 		pages = append(pages, found...)

@@ -120,6 +120,7 @@ func TestPanelsAlertsAndDocsMatchWhatPrometheusScrapes(t *testing.T) {
 	doc := readDoc(t, "metrics.md")
 	for _, s := range scraper.query(t, `count by (__name__) ({__name__=~"sojourn_.*"})`) {
 		name := regexp.MustCompile(`_(bucket|sum|count)$`).ReplaceAllString(s.Metric["__name__"], "")
-		assert.True(t, strings.Contains(doc, "`"+name+"`"), "docs/metrics.md lacks %s", name)
+		listed := regexp.MustCompile("`" + name + "[`{]") // its labels may follow
+		assert.True(t, listed.MatchString(doc), "docs/metrics.md lacks %s", name)
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )
 
-// These are the steps of "Moving to another Redis" in docs/kubernetes.md. A process stands for each pod.
+// These are the steps of "Moving to another Redis" in docs/operations.md. A process stands for each pod.
 func TestMovingToAnotherRedisLogsNobodyOut(t *testing.T) {
 	t.Parallel()
 	services, target := harness.NewStore(t, redistest.Start(t, redistest.Options{})), redistest.Start(t, redistest.Options{})

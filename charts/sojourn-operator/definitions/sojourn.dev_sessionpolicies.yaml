@@ -92,11 +92,12 @@ spec:
                     && size(self) > 0 && duration(self) >= duration('1s') && duration(self)
                     <= duration('9600h')
               logActivity:
-                description: LogActivity makes sliding by validation an event.
+                description: LogActivity records an event when a validation extends
+                  the idle deadline.
                 type: boolean
               longestTimeout:
                 description: LongestTimeout is the longest lifetime that an application
-                  may ask for. If it is absent, the two timeouts are.
+                  may ask for. Without it, the two timeouts are the limit.
                 maxLength: 24
                 type: string
                 x-kubernetes-validations:
@@ -115,15 +116,15 @@ spec:
                 type: integer
               onLimit:
                 default: evictOldest
-                description: OnLimit says whether a login beyond the limit ends the
-                  oldest session or is refused.
+                description: 'OnLimit says what a login beyond the limit does: evictOldest
+                  or reject.'
                 enum:
                 - evictOldest
                 - reject
                 type: string
               policyName:
-                description: PolicyName is the name that applications use. It defaults
-                  to the resource's name.
+                description: PolicyName is the name that applications use, if not
+                  the resource's. It cannot change.
                 maxLength: 63
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
@@ -133,6 +134,7 @@ spec:
                 type: boolean
               storeRef:
                 description: StoreRef names a SessionStore in the same namespace.
+                  It cannot change.
                 properties:
                   name:
                     description: Name is the SessionStore's name.

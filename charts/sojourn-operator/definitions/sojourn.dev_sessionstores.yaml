@@ -74,9 +74,8 @@ spec:
                 type: string
               notifications:
                 default: Manage
-                description: |-
-                  Notifications is Manage (add the missing notify-keyspace-events flags), Verify (only report
-                  them) or Off. YAML reads an unquoted Off as false, so that means Off too.
+                description: Notifications is Manage (add the missing flags), Verify
+                  (only report them), or Off or false.
                 enum:
                 - Manage
                 - Verify
@@ -84,8 +83,8 @@ spec:
                 - false
                 x-kubernetes-preserve-unknown-fields: true
               partitions:
-                description: Partitions is the --partitions of the services. If set,
-                  it is compared with the store's count.
+                description: Partitions is compared with the store's partition count,
+                  if set.
                 maximum: 16384
                 minimum: 1
                 type: integer
@@ -93,8 +92,8 @@ spec:
                 description: Redis says how to reach Redis or Valkey.
                 properties:
                   caFrom:
-                    description: CAFrom takes the PEM certificates that a rediss://
-                      server is checked against from a Secret.
+                    description: CAFrom takes the PEM certificates to trust from a
+                      Secret.
                     properties:
                       key:
                         description: Key is the key within the Secret.
@@ -126,8 +125,8 @@ spec:
                     - name
                     type: object
                   keyFrom:
-                    description: KeyFrom takes the PEM key of the client certificate
-                      from a Secret.
+                    description: KeyFrom takes the client certificate's key from a
+                      Secret.
                     properties:
                       key:
                         description: Key is the key within the Secret.
@@ -143,8 +142,7 @@ spec:
                     - name
                     type: object
                   passwordFrom:
-                    description: PasswordFrom takes the password from a Secret. It
-                      overrides one in the URL.
+                    description: PasswordFrom takes the password from a Secret.
                     properties:
                       key:
                         description: Key is the key within the Secret.
@@ -165,7 +163,7 @@ spec:
                     type: string
                   sentinelPasswordFrom:
                     description: SentinelPasswordFrom takes the Sentinels' password
-                      from a Secret. It overrides one in the URL.
+                      from a Secret.
                     properties:
                       key:
                         description: Key is the key within the Secret.
@@ -181,21 +179,19 @@ spec:
                     - name
                     type: object
                   serverName:
-                    description: |-
-                      ServerName is the name that every node's certificate must carry. Without it, a certificate
-                      may name the URL's host or the node's own address.
+                    description: ServerName is the name that every node's certificate
+                      must carry.
                     type: string
                   url:
-                    description: |-
-                      URL is a redis:// or rediss:// address. One node of a Cluster is enough. A short host name
-                      means a Service in this resource's namespace.
+                    description: URL is the services' --redis-url. A short host name
+                      means a Service in this namespace.
                     maxLength: 2048
                     type: string
                     x-kubernetes-validations:
                     - message: must begin with redis:// or rediss://
                       rule: self.matches('^(?i)(redis|valkey)s?://.')
                   urlFrom:
-                    description: URLFrom takes the URL from a Secret.
+                    description: URLFrom takes the URL from a Secret instead.
                     properties:
                       key:
                         description: Key is the key within the Secret.
