@@ -6,28 +6,40 @@
 --   duration  duration  0 for a lock that lasts until it is removed
 --   kept      duration  for which earlier authentications are refused
 -- Reply:
---   revoked  int  live sessions
--- Refusals: unreadable, after it has locked the user and ended all the sessions that it can read.
+--   revoked     int   live sessions
+--   unreadable  bool  whether it left a record that it cannot read
+--   deferred    []id  the sessions to pass to finish_revocation.lua
 -- Events: session.revoked (locked), session.expired, user.locked.
 local layout = require("layout")
 local partition = require("partition")
-local index = require("index")
+local revocations = require("revocations")
 local locks = require("locks")
 local not_before = require("not_before")
 
 local user, reason, duration, kept = partition.inputs()
 
-local began, ends = partition.now, duration == "0" and 0 or partition.now + tonumber(duration)
-local held, outlasted = locks.read(user), false
-if held then
-  local held_ends
-  began, held_ends = struct.unpack(layout.TWO_TIMES, held)
-  outlasted = ends ~= 0 and (held_ends == 0 or held_ends > ends)
-  reason = reason ~= "" and reason or string.sub(held, layout.LOCK_REASON_AT)
+local NO_END = 0
+
+--- An existing lock keeps its start, and its reason unless a new one is given.
+---@param existing string|false
+---@return string lock
+---@return boolean is_change
+local function merge_with(existing)
+  local ends = duration == "0" and NO_END or partition.now + tonumber(duration)
+  if not existing then
+    return struct.pack(layout.TWO_TIMES, partition.now, ends) .. reason, true
+  end
+  local began, existing_ends = struct.unpack(layout.TWO_TIMES, existing)
+  if ends ~= NO_END and (existing_ends == NO_END or existing_ends > ends) then
+    return existing, false
+  end
+  local merged_reason = reason ~= "" and reason or string.sub(existing, layout.LOCK_REASON_AT)
+  return struct.pack(layout.TWO_TIMES, began, ends) .. merged_reason, true
 end
 
-local outcome, revoked = index.revoke_all(user, "locked")
-locks.write(user, outlasted and held or struct.pack(layout.TWO_TIMES, began, ends) .. reason, not outlasted)
+local lock, is_change = merge_with(locks.read(user))
+local result = revocations.revoke_all(user, "locked")
+locks.write(user, lock, is_change)
 locks.note_change(user, true)
 not_before.raise(user, partition.now, partition.now + kept)
-return { outcome, revoked }
+return { "ok", result.revoked, result.unreadable, result.deferred }

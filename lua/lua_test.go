@@ -54,7 +54,7 @@ func TestTheProbeRunsEveryCommandOfTheScripts(t *testing.T) {
 	command := regexp.MustCompile(`(?:redis\.p?call|fetch)\("(\w+)"`)
 	for _, script := range lua.All() {
 		for _, use := range command.FindAllStringSubmatch(script.Source, -1) {
-			if use[1] == "SETRANGE" || use[1] == "PUBLISH" { // the scripts do without them
+			if use[1] == "PUBLISH" { // it takes a channel, so script.Prove tries it
 				continue
 			}
 			assert.Contains(t, lua.Load("probe").Source, `{ "`+use[1]+`"`, "%s uses it", script.Name)

@@ -1,10 +1,11 @@
 #!lua flags=allow-oom
--- Checks the records, indexes and markers that a scan found, and the state if it found the log or the schedule.
+-- Checks a record, an index or a marker that a scan found, or the state if it found the log or the schedule.
 -- Inputs:
---   fix    bool      whether to mend what it finds; if not, it writes nothing
---   names  []string  keys, without the part that all of the partition's keys share
+--   fix   bool    whether to mend what it finds; if not, it writes nothing
+--   name  string  a key, without the part that all of the partition's keys share
 -- Reply:
 --   faults  []string  the kind of each fault found
+--   more    bool      whether it has left faults for another call to mend
 -- Events: session.expired, session.revoked (unindexed).
 local layout = require("layout")
 local partition = require("partition")
@@ -20,7 +21,8 @@ local keys = require("keys")
 
 local MARKER_LIFETIMES = layout.MARKER_LIFETIMES
 
-local fix, names = partition.inputs() == "1", { select(2, partition.inputs()) }
+local fix, name = partition.inputs()
+fix = fix == "1"
 
 local faults, position = {}, schedule.position()
 local read_until = position == head.id and math.huge or head.split(position)
@@ -33,12 +35,23 @@ local function found(kind)
   return fix
 end
 
+--- Gives an index the expiry that its longest session needs.
+---@param index_key string
+---@param raw string the record of one of its sessions
+local function restore_expiry(index_key, raw)
+  local needed_until = 0
+  for _, id in ipairs(redis.call("ZRANGE", index_key, "0", "-1")) do
+    needed_until = math.max(needed_until, index.needed_until(records.try_read_start(id) or raw))
+  end
+  redis.call("PEXPIREAT", index_key, partition.int(needed_until))
+end
+
 ---@param id string
 ---@param user string
 ---@param raw string
 local function check_live(id, user, raw)
-  -- A session whose creation the janitor has yet to read is not missing from the schedule. An import
-  -- often dates its creation back, and seldom its last use. To arm one early does no harm.
+  -- A session whose creation the janitor has yet to read is not missing from the schedule. This goes by the
+  -- last use, because an import often has an earlier creation time. To arm a session early does no harm.
   local consumed = struct.unpack(layout.SEEN, raw, layout.SEEN_AT) < read_until
   if consumed and not redis.call("ZSCORE", partition.schedule, id .. user) and found("unarmed") then
     schedule.arm(id, user, (record.deadline(raw)))
@@ -50,36 +63,49 @@ local function check_live(id, user, raw)
   end
   local index_key = keys.of_user(layout.INDEX_KEY, user)
   if not realms.is_anonymous(user) and redis.call("PEXPIRETIME", index_key) < 0 and found("no_expiry") then
-    local ends = 0
-    for _, other in ipairs(redis.call("ZRANGE", index_key, "0", "-1")) do
-      ends = math.max(ends, index.needed_until(records.try_read_start(other) or raw))
-    end
-    redis.call("PEXPIREAT", index_key, partition.int(ends))
+    restore_expiry(index_key, raw)
   end
 end
 
 ---@param id string
 local function check_record(id)
   local raw, unreadable = records.try_read(id)
+  if unreadable then
+    found("unreadable") -- which is never mended
+  end
   if not raw then
-    return unreadable and found("unreadable") -- which is never mended
+    return
   end
   local user = record.user_and_secrets(raw)
   if partition.now >= record.deadline(raw) then
-    return found("expired") and endings.reap(id, user, raw, "scan")
+    if found("expired") then
+      endings.reap(id, user, raw, "scan")
+    end
   elseif sessions.is_unindexed(id, user) then
-    return found("unindexed") and endings.revoke(id, user, raw, "unindexed") -- indexing could undo a revoke-all
+    if found("unindexed") then
+      endings.revoke(id, user, raw, "unindexed") -- to index it again could undo a revoke-all
+    end
+  else
+    check_live(id, user, raw)
   end
-  check_live(id, user, raw)
 end
 
+--- Gives the sessions without a record their end events.
 ---@param user string
+---@return boolean more
 local function check_index(user)
+  local events = {}
   for _, id in ipairs(redis.call("ZRANGE", keys.of_user(layout.INDEX_KEY, user), "0", "-1")) do
-    if redis.call("EXISTS", partition.base .. layout.RECORD_KEY .. id) == 0 and found("dead_entry") then
-      endings.reap(id, user, nil, "scan")
+    local lacks_record = redis.call("EXISTS", partition.base .. layout.RECORD_KEY .. id) == 0
+    if lacks_record and #events < layout.ENDINGS_PER_SCRIPT then
+      local is_deferred = redis.call("EXISTS", partition.base .. layout.CAUSE_KEY .. id) == 1
+      if found(is_deferred and "expired" or "dead_entry") then
+        events[#events + 1] = endings.expired(id, user, nil, "scan")
+      end
     end
   end
+  endings.write(events)
+  return #events == layout.ENDINGS_PER_SCRIPT
 end
 
 --- The janitor and subscribers learn from the state that a partition has work. If Redis evicted the state,
@@ -91,19 +117,18 @@ local function check_state()
   end
 end
 
-for _, name in ipairs(names) do
-  local kind, rest = string.match(name, "^(.-:)(.*)$")
-  if name == layout.LOG_KEY or name == layout.SCHEDULE_KEY and redis.call("EXISTS", partition.log) == 0 then
-    check_state()
-  elseif kind == layout.RECORD_KEY then
-    check_record(rest)
-  elseif kind == layout.INDEX_KEY then
-    check_index(keys.user_in(rest))
-  elseif kind and redis.call("PEXPIRETIME", partition.base .. name) == -1 and found("no_expiry") then
-    redis.call("PEXPIRE", partition.base .. name, MARKER_LIFETIMES[kind])
-  end
+local kind, rest = string.match(name, "^(.-:)(.*)$")
+local more = false
+if name == layout.LOG_KEY or name == layout.SCHEDULE_KEY and redis.call("EXISTS", partition.log) == 0 then
+  check_state()
+elseif kind == layout.RECORD_KEY then
+  check_record(rest)
+elseif kind == layout.INDEX_KEY then
+  more = check_index(keys.user_in(rest))
+elseif kind and redis.call("PEXPIRETIME", partition.base .. name) == -1 and found("no_expiry") then
+  redis.call("PEXPIRE", partition.base .. name, MARKER_LIFETIMES[kind])
 end
 if fix and #faults > 0 then
   schedule.summarise(position)
 end
-return { "ok", faults }
+return { "ok", faults, more }

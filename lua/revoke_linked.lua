@@ -1,7 +1,10 @@
 #!lua flags=allow-oom
--- Ends those of a user's sessions that rest on a provider's session, or that an impersonator holds.
+-- Ends those of a user's sessions that rest on a provider's session, or that an impersonator holds. It has to read
+-- each record, so it looks at one page of the index. A renewal keeps its score and a login gets a higher one,
+-- so no session can move to a page that has been passed.
 -- Inputs:
 --   user          string
+--   after         int     the score after which the page begins
 --   reason        string
 --   issuer        string  empty for any
 --   subject       string  empty for any
@@ -9,23 +12,39 @@
 --   impersonator  string  empty for any
 --   except        id      a session to keep
 -- Reply:
---   revoked  int  live sessions
--- Refusals: unreadable, after it has ended all the sessions that it can read.
+--   revoked     int   live sessions
+--   unreadable  bool  whether it left a record that it cannot read
+--   next        int   the score after which the next page begins; 0 if this was the last
 -- Events: session.revoked (the reason given), session.expired.
 local layout = require("layout")
 local partition = require("partition")
+local records = require("records")
 local fields = require("fields")
-local index = require("index")
+local revocations = require("revocations")
+local keys = require("keys")
 
-local user, reason, issuer, subject, sid, impersonator, except = partition.inputs()
+local user, after, reason, issuer, subject, sid, impersonator, except = partition.inputs()
 
 local function has(raw, tag, value)
   return value == "" or fields.values(raw, tag)[value]
 end
 
-local function is_kept(id, raw)
-  return id == except or raw and not (has(raw, layout.TAG_ISSUER, issuer) and has(raw, layout.TAG_SUBJECT, subject)
-    and has(raw, layout.TAG_SID, sid) and has(raw, layout.TAG_IMPERSONATOR, impersonator))
+local function matches(raw)
+  return has(raw, layout.TAG_ISSUER, issuer) and has(raw, layout.TAG_SUBJECT, subject)
+    and has(raw, layout.TAG_SID, sid) and has(raw, layout.TAG_IMPERSONATOR, impersonator)
 end
 
-return { index.revoke_all(user, reason, is_kept) }
+local index_key = keys.of_user(layout.INDEX_KEY, user)
+local page = redis.call("ZRANGE", index_key, "(" .. after, "+inf", "BYSCORE", "LIMIT", "0", layout.ENDINGS_PER_SCRIPT)
+local is_full = #page == layout.ENDINGS_PER_SCRIPT
+local next_after = is_full and tonumber(redis.call("ZSCORE", index_key, page[#page])) or 0
+
+local ids = {}
+for _, id in ipairs(page) do
+  local raw = records.try_read(id)
+  if id ~= except and (not raw or matches(raw)) then
+    ids[#ids + 1] = id
+  end
+end
+local result = revocations.revoke(user, ids, reason)
+return { "ok", result.revoked, result.unreadable, next_after }

@@ -5,19 +5,21 @@
 --   except  id        a session to keep
 --   kept    duration  for which earlier authentications are refused
 -- Reply:
---   revoked  int  live sessions
--- Refusals: unreadable, after it has ended all the sessions that it can read.
+--   revoked     int   live sessions
+--   unreadable  bool  whether it left a record that it cannot read
+--   deferred    []id  the sessions to pass to finish_revocation.lua
 -- Events: session.revoked (admin), session.expired.
-local partition = require("partition")
-local index = require("index")
 local layout = require("layout")
+local partition = require("partition")
+local revocations = require("revocations")
 local journal = require("journal")
 local not_before = require("not_before")
 
 local user, except, kept = partition.inputs()
 
 not_before.raise(user, partition.now, partition.now + kept)
-if journal.is_after_failover() then
+if journal.is_after_failover() then -- Redis may have lost sessions of this user, and they may come back
   journal.add(layout.ITEM_REVOKE_USER, user, struct.pack(layout.TIME, partition.now) .. except)
 end
-return { index.revoke_all(user, "admin", function(id) return id == except end) }
+local result = revocations.revoke_all(user, "admin", function(id) return id == except end)
+return { "ok", result.revoked, result.unreadable, result.deferred }

@@ -7,7 +7,7 @@
 --   delays       []duration  for each session reaped, how long after its deadline; -1 if it was lost
 --   more         bool        whether more may be due
 --   end_reasons  []string    of the end events that the janitor need not consume
--- Events: session.expired.
+-- Events: session.expired; session.revoked, if a revocation has deferred it.
 local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
@@ -17,6 +17,7 @@ local endings = require("endings")
 local schedule = require("schedule")
 
 local LOOK_AGAIN = 60000 -- at a record that cannot be read, and so has no known deadline
+local LOST = -1
 
 local count, bytes = partition.inputs()
 bytes = tonumber(bytes)
@@ -31,17 +32,27 @@ local handled, events, delays = 0, {}, {}
 for _, member in ipairs(due) do
   local id, user = string.sub(member, 1, layout.ID_BYTES), string.sub(member, layout.ID_BYTES + 1)
   local raw, unreadable = records.try_read(id)
-  local deadline = raw and record.deadline(raw) or unreadable and partition.now + LOOK_AGAIN
-  if deadline and partition.now < deadline then
+  local deadline = raw and record.deadline(raw)
+  if unreadable then
+    schedule.arm(id, user, partition.now + LOOK_AGAIN)
+  elseif raw and partition.now < deadline then
     schedule.arm(id, user, deadline)
   else
-    events[#events + 1] = endings.expired(id, user, raw, "sweep")
-    delays[#delays + 1] = raw and partition.now - deadline or -1
+    local event = endings.expired(id, user, raw, "sweep")
+    events[#events + 1] = event
+    if event.was_deferred then
+      raw = event.data
+    else
+      delays[#delays + 1] = raw and partition.now - deadline or LOST
+    end
   end
-  handled, bytes = handled + 1, bytes - #(raw or "")
+  handled = handled + 1
+  bytes = bytes - #(raw or "")
   if bytes <= 0 then
     break
   end
 end
 
-return { "ok", delays, handled == tonumber(count) or handled < #due, schedule.reap(events, position) }
+local more = handled == tonumber(count) or handled < #due
+local end_reasons = schedule.reap(events, position)
+return { "ok", delays, more, end_reasons }

@@ -103,14 +103,29 @@ func (s *Store) revokeLinked(ctx context.Context, caller session.Caller, link fo
 		users = slices.Compact(slices.Sorted(slices.Values(users)))
 		again = len(seen) > known && len(users) > 1
 		err = script.Each(len(users), func(i int) error {
-			ofUser := inputs
-			ofUser.User = users[i]
-			reply, err := s.scripts.RevokeLinked(ctx, script.Call{Partition: s.UserPartition(users[i]), Caller: caller, Durable: true}, ofUser)
-			revoked.Add(int64(reply.Revoked))
+			count, err := s.revokeLinkedOfUser(ctx, caller, users[i], inputs)
+			revoked.Add(int64(count))
 			return err
 		})
 		if err != nil {
 			return int(revoked.Load()), err
 		}
+	}
+}
+
+// revokeLinkedOfUser runs the script on each page of a user's index.
+func (s *Store) revokeLinkedOfUser(ctx context.Context, caller session.Caller, user string, inputs script.RevokeLinkedInputs) (revoked int, _ error) {
+	inputs.User = user
+	for unreadable := false; ; {
+		reply, err := s.scripts.RevokeLinked(ctx, s.revocationCall(caller, user), inputs)
+		if err != nil {
+			return revoked, err
+		}
+		revoked += reply.Revoked
+		unreadable = unreadable || reply.Unreadable
+		if reply.Next == 0 {
+			return revoked, unreadableIf(unreadable)
+		}
+		inputs.After = reply.Next
 	}
 }

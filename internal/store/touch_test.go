@@ -17,7 +17,7 @@ import (
 // slide.lua is the quick twin of touch.lua.
 func TestBothWaysOfSlidingStoreTheSameBytes(t *testing.T) {
 	t.Parallel()
-	for name, acl := range map[string]string{"in place": "+@all", "without SETRANGE": "+@all -setrange"} {
+	for name, acl := range map[string]string{"in place": "+@all"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			server := redistest.Start(t, redistest.Options{Config: []string{"user default on nopass ~* &* " + acl}})

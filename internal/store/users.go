@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
@@ -44,32 +45,56 @@ func (s *Store) List(ctx context.Context, realm, userID, cursor string, limit in
 // RevokeUser ends, in one step, all of a user's sessions but except, and then their impersonations. It counts both.
 func (s *Store) RevokeUser(ctx context.Context, caller session.Caller, userID string, except session.ID) (int, error) {
 	user := format.InRealm(caller.Realm, userID)
-	reply, err := s.scripts.RevokeUser(ctx, script.Call{Partition: s.UserPartition(user), Caller: caller, Durable: true},
+	reply, err := s.scripts.RevokeUser(ctx, s.revocationCall(caller, user),
 		script.RevokeUserInputs{User: user, Except: except, Kept: s.Catalog.NotBeforeTime()})
-	if err != nil && !errors.Is(err, format.ErrUnreadable) {
+	if err != nil {
 		return 0, err
 	}
-	impersonations, failure := s.revokeImpersonations(ctx, caller, userID, "admin", except)
-	return reply.Revoked + impersonations, cmp.Or(err, failure)
+	impersonations, err := s.revokeImpersonations(ctx, caller, userID, "admin", except)
+	s.writeDeferredEvents(ctx, caller, user, reply.Deferred)
+	return reply.Revoked + impersonations, cmp.Or(unreadableIf(reply.Unreadable), err)
 }
 
 // Lock ends a user's sessions and impersonations, counts them, and refuses new ones for the duration, or until
 // Unlock if that is zero. It never shortens a lock.
 func (s *Store) Lock(ctx context.Context, caller session.Caller, userID, reason string, duration time.Duration) (int, error) {
 	user := format.InRealm(caller.Realm, userID)
-	reply, err := s.scripts.Lock(ctx, script.Call{Partition: s.UserPartition(user), Caller: caller, Durable: true},
+	reply, err := s.scripts.Lock(ctx, s.revocationCall(caller, user),
 		script.LockInputs{User: user, Reason: reason, Duration: duration, Kept: s.Catalog.NotBeforeTime()})
-	if err != nil && !errors.Is(err, format.ErrUnreadable) {
+	if err != nil {
 		return 0, err
 	}
-	impersonations, failure := s.revokeImpersonations(ctx, caller, userID, "locked", "")
-	return reply.Revoked + impersonations, cmp.Or(err, failure)
+	impersonations, err := s.revokeImpersonations(ctx, caller, userID, "locked", "")
+	s.writeDeferredEvents(ctx, caller, user, reply.Deferred)
+	return reply.Revoked + impersonations, cmp.Or(unreadableIf(reply.Unreadable), err)
+}
+
+// revocationCall runs a script in a user's partition, and waits for the replicas.
+func (s *Store) revocationCall(caller session.Caller, user string) script.Call {
+	return script.Call{Partition: s.UserPartition(user), Caller: caller, Durable: true}
+}
+
+// writeDeferredEvents runs one short script after another, so that Redis serves others in between.
+// The sessions have ended already, so a failure is not the caller's: the janitor writes the remaining events.
+func (s *Store) writeDeferredEvents(ctx context.Context, caller session.Caller, user string, ids []session.ID) {
+	for batch := range slices.Chunk(ids, format.EndingsPerScript) {
+		if s.scripts.FinishRevocation(ctx, s.revocationCall(caller, user), script.FinishRevocationInputs{User: user, IDs: batch}) != nil {
+			return
+		}
+	}
+}
+
+func unreadableIf(found bool) error {
+	if found {
+		return format.ErrUnreadable
+	}
+	return nil
 }
 
 // Unlock removes a user's lock, if there is one.
 func (s *Store) Unlock(ctx context.Context, caller session.Caller, userID string) error {
 	user := format.InRealm(caller.Realm, userID)
-	return s.scripts.Unlock(ctx, script.Call{Partition: s.UserPartition(user), Caller: caller, Durable: true}, script.UnlockInputs{User: user})
+	return s.scripts.Unlock(ctx, s.revocationCall(caller, user), script.UnlockInputs{User: user})
 }
 
 // GetLock returns a user's lock, or ErrNotFound.

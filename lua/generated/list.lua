@@ -56,20 +56,6 @@ local function partition_inputs()
   return unpack(partition_arguments, 2)
 end
 
---- A user's index, lock or tally. One that format 1 stored with braces keeps its name while it exists.
-local function keys_of_user(kind, user)
-  local key = partition_base .. kind .. user
-  if not string.find(user, "[{}]") or redis.pcall("EXISTS", key) == 1 then
-    return key
-  end
-  return partition_base .. kind .. string.gsub(user, "[{}]", { ["{"] = "\1", ["}"] = "\2" })
-end
-
---- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
-local function partition_int(number)
-  return string.format("%d", number)
-end
-
 --- Runs GET or GETRANGE. A key of another type reads as a text that is no record.
 local function records_fetch(...)
   local reply = redis.pcall(...)
@@ -83,6 +69,49 @@ end
 local function record_has_header(raw)
   local format = #raw >= 34 and string.byte(raw, 1)
   return format == 2 or format == 1
+end
+
+--- Like try_read, but it fetches only as much as holds the header and the policy.
+local function records_try_read_start(id)
+  local key = partition_base .. "s:" .. id
+  local start = records_fetch("GETRANGE", key, "0", "97")
+  if record_has_header(start) then
+    return start
+  end
+  return nil, redis.call("EXISTS", key) == 1
+end
+
+--- The deadline rule: a session ends when it has idled, or at its absolute deadline if that is sooner.
+--- A cutoff ends it before either. The cutoff is that of the caller's realm, so check the realm first.
+local function record_deadline(raw)
+  local flags, created, seen, idle, absolute = struct.unpack(">I1I6I6I4I4", raw, 2)
+  idle = bit.band(flags, 16) == 0 and idle * 1000 or math.min(idle * 1000, 50000)
+  idle, absolute = seen + idle, created + absolute * 1000
+  local cut_at = created <= partition_cutoff and partition_cutoff > 0 and math.min(partition_cutoff, partition_now)
+  if cut_at and cut_at < idle and cut_at < absolute then
+    return cut_at, partition_cutoff_by_rewind == 1 and "rewind" or "admin", absolute
+  elseif idle < absolute then
+    return idle, "idle", absolute
+  end
+  return absolute, "absolute", absolute
+end
+
+local function record_has_flag(raw, flag)
+  return bit.band(string.byte(raw, 2), flag) ~= 0
+end
+
+--- A user's index, lock or tally. One that format 1 stored with braces keeps its name while it exists.
+local function keys_of_user(kind, user)
+  local key = partition_base .. kind .. user
+  if not string.find(user, "[{}]") or redis.pcall("EXISTS", key) == 1 then
+    return key
+  end
+  return partition_base .. kind .. string.gsub(user, "[{}]", { ["{"] = "\1", ["}"] = "\2" })
+end
+
+--- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+local function partition_int(number)
+  return string.format("%d", number)
 end
 
 --- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
@@ -121,37 +150,26 @@ local function records_read(id)
   return raw
 end
 
---- The deadline rule: a session ends when it has idled, or at its absolute deadline if that is sooner.
---- A cutoff ends it before either. The cutoff is that of the caller's realm, so check the realm first.
-local function record_deadline(raw)
-  local flags, created, seen, idle, absolute = struct.unpack(">I1I6I6I4I4", raw, 2)
-  idle = bit.band(flags, 16) == 0 and idle * 1000 or math.min(idle * 1000, 50000)
-  idle, absolute = seen + idle, created + absolute * 1000
-  local cut_at = created <= partition_cutoff and partition_cutoff > 0 and math.min(partition_cutoff, partition_now)
-  if cut_at and cut_at < idle and cut_at < absolute then
-    return cut_at, partition_cutoff_by_rewind == 1 and "rewind" or "admin", absolute
-  elseif idle < absolute then
-    return idle, "idle", absolute
-  end
-  return absolute, "absolute", absolute
-end
-
-local function record_has_flag(raw, flag)
-  return bit.band(string.byte(raw, 2), flag) ~= 0
-end
-
 local user, before, count, bytes = partition_inputs()
 count, bytes = tonumber(count), tonumber(bytes)
+
+--- The header decides, so that a session which is not listed costs little, however large it is.
+--- An unreadable record counts as listed, so that reading it fails the list.
+local function is_listed(id)
+  local start, unreadable = records_try_read_start(id)
+  return unreadable or start and partition_now < record_deadline(start) and not record_has_flag(start, 16)
+end
 
 local ids, scores, found = {}, {}, {}
 repeat -- only dead and spare entries make it go round again
   local entries = redis.call("ZRANGE", keys_of_user("u:", user), "(" .. before, "-inf",
     "BYSCORE", "REV", "LIMIT", "0", partition_int(count + 1), "WITHSCORES")
   for i = 1, #entries, 2 do
-    local raw = records_read(entries[i])
+    local id = entries[i]
     before = entries[i + 1]
-    if raw and partition_now < record_deadline(raw) and not record_has_flag(raw, 16) then
-      ids[#ids + 1], scores[#scores + 1], found[#found + 1] = entries[i], tonumber(before), raw
+    if is_listed(id) then
+      local raw = records_read(id)
+      ids[#ids + 1], scores[#scores + 1], found[#found + 1] = id, tonumber(before), raw
       if #found > count or bytes <= 0 then
         return { "ok", ids, scores, found }
       end

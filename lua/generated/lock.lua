@@ -8,8 +8,9 @@
 --   duration  duration  0 for a lock that lasts until it is removed
 --   kept      duration  for which earlier authentications are refused
 -- Reply:
---   revoked  int  live sessions
--- Refusals: unreadable, after it has locked the user and ended all the sessions that it can read.
+--   revoked     int   live sessions
+--   unreadable  bool  whether it left a record that it cannot read
+--   deferred    []id  the sessions to pass to finish_revocation.lua
 -- Events: session.revoked (locked), session.expired, user.locked.
 
 local partition_time = redis.call("TIME") -- read once, because on Redis 7.0 the clock moves during a script
@@ -237,14 +238,38 @@ local function main()
       data = privacy_for_event(raw, true) }
   end
 
-  --- The event of a session that has already ended, by its deadline or by a cutoff.
-  local function endings_expired(id, user, raw, path)
-    local event = { type = "session.expired", session = id, user = user, actor = "janitor", detail = path,
-      reason = raw and select(2, record_deadline(raw)) or "lost", data = raw and privacy_for_event(raw, true) }
-    if event.reason == "admin" or event.reason == "rewind" then
-      event.type, event.detail = "session.revoked", nil
-      event.actor = event.reason == "admin" and "sojourn revoke" or event.actor
+  --- The parts of an end event that say why a session has ended without being revoked by id or by user.
+  local function endings_cause_of_expiry(start, path)
+    local _, reason = record_deadline(start)
+    if reason == "admin" then
+      return { type = "session.revoked", reason = reason, actor = "sojourn revoke" }
+    elseif reason == "rewind" then
+      return { type = "session.revoked", reason = reason, actor = "janitor" }
     end
+    return { type = "session.expired", reason = reason, actor = "janitor", detail = path }
+  end
+
+  --- Why a session has no record: either its event was deferred, or it is lost.
+  local function endings_cause_of_absence(id, path)
+    local cause = redis.call("GET", partition_base .. "q:" .. id)
+    if not cause then
+      return { type = "session.expired", reason = "lost", actor = "janitor", detail = path }, false
+    end
+    local event = { was_deferred = true }
+    event.type, event.reason, event.detail, event.actor = struct.unpack("ssss", cause)
+    return event, redis.call("GET", partition_base .. "e:" .. id)
+  end
+
+  --- The event of a session that has already ended.
+  local function endings_expired(id, user, raw, path)
+    local event
+    if raw then
+      event = endings_cause_of_expiry(raw, path)
+    else
+      event, raw = endings_cause_of_absence(id, path)
+    end
+    event.session, event.user = id, user
+    event.data = raw and privacy_for_event(raw, true)
     return event
   end
 
@@ -475,10 +500,10 @@ local function main()
     end
     local members, owned, ids = {}, {}, {}
     for i = 1, #events do
-      local id = events[i].session
+      local id, was_deferred = events[i].session, events[i].was_deferred
       ids[i], members[i] = id, id .. events[i].user
-      owned[2 * i - 1] = partition_base .. "s:" .. id
-      owned[2 * i] = partition_base .. "t:" .. id
+      owned[2 * i - 1] = partition_base .. (was_deferred and "e:" or "s:") .. id
+      owned[2 * i] = partition_base .. (was_deferred and "q:" or "t:") .. id
     end
     redis.call("ZREM", partition_schedule, unpack(members)) -- if the append fails, a scan arms them again
     log_append(unpack(events))
@@ -495,27 +520,128 @@ local function main()
     end
   end
 
-  --- Revokes the user's live sessions, and reaps the others.
-  local function index_revoke_all(user, reason, is_kept)
-    local outcome, revoked, events = "ok", 0, {}
-    local ids = redis.call("ZRANGE", keys_of_user("u:", user), "0", "-1")
+  local function revocations_end_with_events(user, ids, reason, result)
+    local events = {}
     for _, id in ipairs(ids) do
       local raw, unreadable = records_try_read(id)
-      local kept = is_kept and is_kept(id, raw)
-      if not kept and unreadable then
-        outcome = "unreadable"
-      elseif not kept then
-        local live = raw and partition_now < record_deadline(raw)
-        events[#events + 1] = live and endings_revoked(id, user, raw, reason) or endings_expired(id, user, raw, "request")
-        revoked = revoked + (live and 1 or 0)
-      end
-      if #events == 32 then
-        endings_write(events)
-        events = {}
+      if unreadable then
+        result.unreadable = true
+      elseif raw and partition_now < record_deadline(raw) then
+        events[#events + 1] = endings_revoked(id, user, raw, reason)
+        result.revoked = result.revoked + 1
+      else
+        events[#events + 1] = endings_expired(id, user, raw, "request")
       end
     end
     endings_write(events)
-    return outcome, revoked
+  end
+
+  --- Revokes the live ones of some of a user's sessions, and reaps the others.
+  local function revocations_revoke(user, ids, reason)
+    local result = { revoked = 0, unreadable = false, deferred = {} }
+    if #ids <= 16 then
+      revocations_end_with_events(user, ids, reason, result)
+    else
+      -- Rare
+      local function endings_pack_cause(cause)
+        return struct.pack("ssss", cause.type, cause.reason, cause.detail or "", cause.actor)
+      end
+
+      --- Like try_read, but it fetches only as much as holds the header and the policy.
+      local function records_try_read_start(id)
+        local key = partition_base .. "s:" .. id
+        local start = records_fetch("GETRANGE", key, "0", "97")
+        if record_has_header(start) then
+          return start
+        end
+        return nil, redis.call("EXISTS", key) == 1
+      end
+
+      --- Whether a record is too short for the lengths that it states. This reads three bytes of it.
+      local function revocations_is_truncated(id, start)
+        local key = partition_base .. "s:" .. id
+        local _, _, _, last = record_ends(start)
+        if string.byte(start, 1) ~= 1 then
+          local length = redis.call("GETRANGE", key, partition_int(last), partition_int(last + 1))
+          last = last + 2 + struct.unpack(">I2", length .. "\0\0")
+        end
+        local offset = partition_int(last - 1)
+        return redis.call("GETRANGE", key, offset, offset) == ""
+      end
+
+      --- Ends a session, and keeps what its event needs for the linger time. See lib/revocations.lua.
+      local function endings_defer(id, cause)
+        local deferred_key, linger = partition_base .. "e:" .. id, partition_int(partition_linger)
+        redis.call("SET", partition_base .. "q:" .. id, cause, "PX", linger)
+        redis.call("RENAME", partition_base .. "s:" .. id, deferred_key)
+        redis.call("PEXPIRE", deferred_key, linger, "LT")
+        redis.call("DEL", partition_base .. "t:" .. id)
+      end
+
+      --- Notes the size and the next deadline in the state, so that one read tells whether to sweep.
+      local function schedule_summarise(position)
+        local due = redis.call("ZRANGE", partition_schedule, "0", "0", "WITHSCORES")[2] or "-1"
+        redis.call("HSET", partition_state, "read", position,
+          "armed", partition_int(redis.call("ZCARD", partition_schedule)), "due", due)
+        return due + 0
+      end
+
+      --- How far the janitor has read the log.
+      local function schedule_position()
+        return redis.call("HGET", partition_state, "read") or "0-0"
+      end
+
+      --- Has the janitor's next sweep look at some of a user's sessions. It arms none: when the janitor
+      --- reads the creation of a session without a record, it looks at that session anyway.
+      local function schedule_make_due(user, ids)
+        local now, scored = partition_int(partition_now), {}
+        for i, id in ipairs(ids) do
+          scored[2 * i - 1], scored[2 * i] = now, id .. user
+        end
+        if #scored > 0 then
+          redis.call("ZADD", partition_schedule, "XX", "LT", unpack(scored))
+          schedule_summarise(schedule_position())
+        end
+      end
+
+      local function revocations_end_with_deferred_events(user, ids, reason, result)
+        local revoked_cause = endings_pack_cause({ type = "session.revoked", reason = reason, actor = partition_actor })
+        local revoked_ids = {}
+        for _, id in ipairs(ids) do
+          local start, unreadable = records_try_read_start(id)
+          if unreadable or start and revocations_is_truncated(id, start) then
+            result.unreadable = true
+          else
+            result.deferred[#result.deferred + 1] = id
+            if start and partition_now < record_deadline(start) then
+              endings_defer(id, revoked_cause)
+              revoked_ids[#revoked_ids + 1] = id
+            elseif start then
+              endings_defer(id, endings_pack_cause(endings_cause_of_expiry(start, "request")))
+            end
+          end
+        end
+        schedule_make_due(user, result.deferred)
+        result.revoked = #revoked_ids
+        if result.revoked > 0 then
+          journal_add("R", user, reason .. " " .. table.concat(revoked_ids))
+        end
+      end
+
+      revocations_end_with_deferred_events(user, ids, reason, result)
+    end
+    return result
+  end
+
+  --- Revokes a user's live sessions, and reaps the others.
+  local function revocations_revoke_all(user, reason, is_kept)
+    local ids = {}
+    for _, id in ipairs(redis.call("ZRANGE", keys_of_user("u:", user), "0", "-1")) do
+      if not (is_kept and is_kept(id)) then
+        ids[#ids + 1] = id
+      end
+    end
+    return revocations_revoke(user, ids, reason)
   end
 
   --- Stores a lock, with its event unless the user has that very lock.
@@ -575,20 +701,28 @@ local function main()
 
   local user, reason, duration, kept = partition_inputs()
 
-  local began, ends = partition_now, duration == "0" and 0 or partition_now + tonumber(duration)
-  local held, outlasted = locks_read(user), false
-  if held then
-    local held_ends
-    began, held_ends = struct.unpack(">I6I6", held)
-    outlasted = ends ~= 0 and (held_ends == 0 or held_ends > ends)
-    reason = reason ~= "" and reason or string.sub(held, 13)
+  local NO_END = 0
+
+  --- An existing lock keeps its start, and its reason unless a new one is given.
+  local function merge_with(existing)
+    local ends = duration == "0" and NO_END or partition_now + tonumber(duration)
+    if not existing then
+      return struct.pack(">I6I6", partition_now, ends) .. reason, true
+    end
+    local began, existing_ends = struct.unpack(">I6I6", existing)
+    if ends ~= NO_END and (existing_ends == NO_END or existing_ends > ends) then
+      return existing, false
+    end
+    local merged_reason = reason ~= "" and reason or string.sub(existing, 13)
+    return struct.pack(">I6I6", began, ends) .. merged_reason, true
   end
 
-  local outcome, revoked = index_revoke_all(user, "locked")
-  locks_write(user, outlasted and held or struct.pack(">I6I6", began, ends) .. reason, not outlasted)
+  local lock, is_change = merge_with(locks_read(user))
+  local result = revocations_revoke_all(user, "locked")
+  locks_write(user, lock, is_change)
   locks_note_change(user, true)
   not_before_raise(user, partition_now, partition_now + kept)
-  return { outcome, revoked }
+  return { "ok", result.revoked, result.unreadable, result.deferred }
 end
 
 local reply = main()

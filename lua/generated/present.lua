@@ -822,10 +822,10 @@ local function main()
       end
       local members, owned, ids = {}, {}, {}
       for i = 1, #events do
-        local id = events[i].session
+        local id, was_deferred = events[i].session, events[i].was_deferred
         ids[i], members[i] = id, id .. events[i].user
-        owned[2 * i - 1] = partition_base .. "s:" .. id
-        owned[2 * i] = partition_base .. "t:" .. id
+        owned[2 * i - 1] = partition_base .. (was_deferred and "e:" or "s:") .. id
+        owned[2 * i] = partition_base .. (was_deferred and "q:" or "t:") .. id
       end
       redis.call("ZREM", partition_schedule, unpack(members)) -- if the append fails, a scan arms them again
       log_append(unpack(events))
@@ -840,6 +840,28 @@ local function main()
           first = i + 1
         end
       end
+    end
+
+    --- The parts of an end event that say why a session has ended without being revoked by id or by user.
+    local function endings_cause_of_expiry(start, path)
+      local _, reason = record_deadline(start)
+      if reason == "admin" then
+        return { type = "session.revoked", reason = reason, actor = "sojourn revoke" }
+      elseif reason == "rewind" then
+        return { type = "session.revoked", reason = reason, actor = "janitor" }
+      end
+      return { type = "session.expired", reason = reason, actor = "janitor", detail = path }
+    end
+
+    --- Why a session has no record: either its event was deferred, or it is lost.
+    local function endings_cause_of_absence(id, path)
+      local cause = redis.call("GET", partition_base .. "q:" .. id)
+      if not cause then
+        return { type = "session.expired", reason = "lost", actor = "janitor", detail = path }, false
+      end
+      local event = { was_deferred = true }
+      event.type, event.reason, event.detail, event.actor = struct.unpack("ssss", cause)
+      return event, redis.call("GET", partition_base .. "e:" .. id)
     end
 
     --- Events carry a record with empty secrets.
@@ -901,14 +923,16 @@ local function main()
       return string.sub(public, 1, fields_last_byte(public)) .. privacy_withhold(fields_attributes(public), prefixes)
     end
 
-    --- The event of a session that has already ended, by its deadline or by a cutoff.
+    --- The event of a session that has already ended.
     local function endings_expired(id, user, raw, path)
-      local event = { type = "session.expired", session = id, user = user, actor = "janitor", detail = path,
-        reason = raw and select(2, record_deadline(raw)) or "lost", data = raw and privacy_for_event(raw, true) }
-      if event.reason == "admin" or event.reason == "rewind" then
-        event.type, event.detail = "session.revoked", nil
-        event.actor = event.reason == "admin" and "sojourn revoke" or event.actor
+      local event
+      if raw then
+        event = endings_cause_of_expiry(raw, path)
+      else
+        event, raw = endings_cause_of_absence(id, path)
       end
+      event.session, event.user = id, user
+      event.data = raw and privacy_for_event(raw, true)
       return event
     end
 
@@ -1008,14 +1032,94 @@ local function main()
         data = privacy_for_event(raw, true) }
     end
 
-    --- Ends one live session, as endings.write would. It takes what endings.revoked takes.
-    local function endings_revoke(id, user, ...)
-      redis.call("ZREM", partition_schedule, id .. user)
-      log_append(endings_revoked(id, user, ...))
-      redis.call("DEL", partition_base .. "s:" .. id, partition_base .. "t:" .. id)
-      if not realms_is_anonymous(user) then
-        redis.call("ZREM", keys_of_user("u:", user), id)
+    local function revocations_end_with_events(user, ids, reason, result)
+      local events = {}
+      for _, id in ipairs(ids) do
+        local raw, unreadable = records_try_read(id)
+        if unreadable then
+          result.unreadable = true
+        elseif raw and partition_now < record_deadline(raw) then
+          events[#events + 1] = endings_revoked(id, user, raw, reason)
+          result.revoked = result.revoked + 1
+        else
+          events[#events + 1] = endings_expired(id, user, raw, "request")
+        end
       end
+      endings_write(events)
+    end
+
+    --- Revokes the live ones of some of a user's sessions, and reaps the others.
+    local function revocations_revoke(user, ids, reason)
+      local result = { revoked = 0, unreadable = false, deferred = {} }
+      if #ids <= 16 then
+        revocations_end_with_events(user, ids, reason, result)
+      else
+        -- Rare
+        local function endings_pack_cause(cause)
+          return struct.pack("ssss", cause.type, cause.reason, cause.detail or "", cause.actor)
+        end
+
+        --- Whether a record is too short for the lengths that it states. This reads three bytes of it.
+        local function revocations_is_truncated(id, start)
+          local key = partition_base .. "s:" .. id
+          local _, _, _, last = record_ends(start)
+          if string.byte(start, 1) ~= 1 then
+            local length = redis.call("GETRANGE", key, partition_int(last), partition_int(last + 1))
+            last = last + 2 + struct.unpack(">I2", length .. "\0\0")
+          end
+          local offset = partition_int(last - 1)
+          return redis.call("GETRANGE", key, offset, offset) == ""
+        end
+
+        --- Ends a session, and keeps what its event needs for the linger time. See lib/revocations.lua.
+        local function endings_defer(id, cause)
+          local deferred_key, linger = partition_base .. "e:" .. id, partition_int(partition_linger)
+          redis.call("SET", partition_base .. "q:" .. id, cause, "PX", linger)
+          redis.call("RENAME", partition_base .. "s:" .. id, deferred_key)
+          redis.call("PEXPIRE", deferred_key, linger, "LT")
+          redis.call("DEL", partition_base .. "t:" .. id)
+        end
+
+        --- Has the janitor's next sweep look at some of a user's sessions. It arms none: when the janitor
+        --- reads the creation of a session without a record, it looks at that session anyway.
+        local function schedule_make_due(user, ids)
+          local now, scored = partition_int(partition_now), {}
+          for i, id in ipairs(ids) do
+            scored[2 * i - 1], scored[2 * i] = now, id .. user
+          end
+          if #scored > 0 then
+            redis.call("ZADD", partition_schedule, "XX", "LT", unpack(scored))
+            schedule_summarise(schedule_position())
+          end
+        end
+
+        local function revocations_end_with_deferred_events(user, ids, reason, result)
+          local revoked_cause = endings_pack_cause({ type = "session.revoked", reason = reason, actor = partition_actor })
+          local revoked_ids = {}
+          for _, id in ipairs(ids) do
+            local start, unreadable = records_try_read_start(id)
+            if unreadable or start and revocations_is_truncated(id, start) then
+              result.unreadable = true
+            else
+              result.deferred[#result.deferred + 1] = id
+              if start and partition_now < record_deadline(start) then
+                endings_defer(id, revoked_cause)
+                revoked_ids[#revoked_ids + 1] = id
+              elseif start then
+                endings_defer(id, endings_pack_cause(endings_cause_of_expiry(start, "request")))
+              end
+            end
+          end
+          schedule_make_due(user, result.deferred)
+          result.revoked = #revoked_ids
+          if result.revoked > 0 then
+            journal_add("R", user, reason .. " " .. table.concat(revoked_ids))
+          end
+        end
+
+        revocations_end_with_deferred_events(user, ids, reason, result)
+      end
+      return result
     end
 
     --- For a user whose index has reached the limit: evicts what must go and reaps what is dead.
@@ -1028,15 +1132,19 @@ local function main()
         return nil
       end
 
-      local raws = {}
-      for i = 1, too_many do
-        raws[i] = records_read(counted[i])
-      end
       limit_reap(login.user, dead)
-      for i = 1, too_many do
-        endings_revoke(counted[i], login.user, raws[i], "limit")
-      end
+      revocations_revoke(login.user, { unpack(counted, 1, too_many) }, "limit")
       return too_many > 0 and counted[1] or ""
+    end
+
+    --- Ends one live session, as endings.write would. It takes what endings.revoked takes.
+    local function endings_revoke(id, user, ...)
+      redis.call("ZREM", partition_schedule, id .. user)
+      log_append(endings_revoked(id, user, ...))
+      redis.call("DEL", partition_base .. "s:" .. id, partition_base .. "t:" .. id)
+      if not realms_is_anonymous(user) then
+        redis.call("ZREM", keys_of_user("u:", user), id)
+      end
     end
 
     local has_place = clicks_demote_first(id, user) or limit_make_room({

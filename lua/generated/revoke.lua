@@ -583,10 +583,10 @@ local function main()
       end
       local members, owned, ids = {}, {}, {}
       for i = 1, #events do
-        local id = events[i].session
+        local id, was_deferred = events[i].session, events[i].was_deferred
         ids[i], members[i] = id, id .. events[i].user
-        owned[2 * i - 1] = partition_base .. "s:" .. id
-        owned[2 * i] = partition_base .. "t:" .. id
+        owned[2 * i - 1] = partition_base .. (was_deferred and "e:" or "s:") .. id
+        owned[2 * i] = partition_base .. (was_deferred and "q:" or "t:") .. id
       end
       redis.call("ZREM", partition_schedule, unpack(members)) -- if the append fails, a scan arms them again
       log_append(unpack(events))
@@ -603,14 +603,38 @@ local function main()
       end
     end
 
-    --- The event of a session that has already ended, by its deadline or by a cutoff.
-    local function endings_expired(id, user, raw, path)
-      local event = { type = "session.expired", session = id, user = user, actor = "janitor", detail = path,
-        reason = raw and select(2, record_deadline(raw)) or "lost", data = raw and privacy_for_event(raw, true) }
-      if event.reason == "admin" or event.reason == "rewind" then
-        event.type, event.detail = "session.revoked", nil
-        event.actor = event.reason == "admin" and "sojourn revoke" or event.actor
+    --- The parts of an end event that say why a session has ended without being revoked by id or by user.
+    local function endings_cause_of_expiry(start, path)
+      local _, reason = record_deadline(start)
+      if reason == "admin" then
+        return { type = "session.revoked", reason = reason, actor = "sojourn revoke" }
+      elseif reason == "rewind" then
+        return { type = "session.revoked", reason = reason, actor = "janitor" }
       end
+      return { type = "session.expired", reason = reason, actor = "janitor", detail = path }
+    end
+
+    --- Why a session has no record: either its event was deferred, or it is lost.
+    local function endings_cause_of_absence(id, path)
+      local cause = redis.call("GET", partition_base .. "q:" .. id)
+      if not cause then
+        return { type = "session.expired", reason = "lost", actor = "janitor", detail = path }, false
+      end
+      local event = { was_deferred = true }
+      event.type, event.reason, event.detail, event.actor = struct.unpack("ssss", cause)
+      return event, redis.call("GET", partition_base .. "e:" .. id)
+    end
+
+    --- The event of a session that has already ended.
+    local function endings_expired(id, user, raw, path)
+      local event
+      if raw then
+        event = endings_cause_of_expiry(raw, path)
+      else
+        event, raw = endings_cause_of_absence(id, path)
+      end
+      event.session, event.user = id, user
+      event.data = raw and privacy_for_event(raw, true)
       return event
     end
 

@@ -9,7 +9,7 @@
 --   delays       []duration  for each session reaped, how long after its deadline; -1 if it was lost
 --   more         bool        whether more may be due
 --   end_reasons  []string    of the end events that the janitor need not consume
--- Events: session.expired.
+-- Events: session.expired; session.revoked, if a revocation has deferred it.
 
 local partition_time = redis.call("TIME") -- read once, because on Redis 7.0 the clock moves during a script
 
@@ -163,6 +163,28 @@ local function main()
     redis.call("ZADD", partition_schedule, partition_int(deadline), id .. user)
   end
 
+  --- The parts of an end event that say why a session has ended without being revoked by id or by user.
+  local function endings_cause_of_expiry(start, path)
+    local _, reason = record_deadline(start)
+    if reason == "admin" then
+      return { type = "session.revoked", reason = reason, actor = "sojourn revoke" }
+    elseif reason == "rewind" then
+      return { type = "session.revoked", reason = reason, actor = "janitor" }
+    end
+    return { type = "session.expired", reason = reason, actor = "janitor", detail = path }
+  end
+
+  --- Why a session has no record: either its event was deferred, or it is lost.
+  local function endings_cause_of_absence(id, path)
+    local cause = redis.call("GET", partition_base .. "q:" .. id)
+    if not cause then
+      return { type = "session.expired", reason = "lost", actor = "janitor", detail = path }, false
+    end
+    local event = { was_deferred = true }
+    event.type, event.reason, event.detail, event.actor = struct.unpack("ssss", cause)
+    return event, redis.call("GET", partition_base .. "e:" .. id)
+  end
+
   --- Events carry a record with empty secrets.
   local function record_with_secrets(raw, secrets)
     local _, user_end, secrets_end = record_ends(raw)
@@ -226,14 +248,16 @@ local function main()
     return string.sub(public, 1, fields_last_byte(public)) .. privacy_withhold(fields_attributes(public), prefixes)
   end
 
-  --- The event of a session that has already ended, by its deadline or by a cutoff.
+  --- The event of a session that has already ended.
   local function endings_expired(id, user, raw, path)
-    local event = { type = "session.expired", session = id, user = user, actor = "janitor", detail = path,
-      reason = raw and select(2, record_deadline(raw)) or "lost", data = raw and privacy_for_event(raw, true) }
-    if event.reason == "admin" or event.reason == "rewind" then
-      event.type, event.detail = "session.revoked", nil
-      event.actor = event.reason == "admin" and "sojourn revoke" or event.actor
+    local event
+    if raw then
+      event = endings_cause_of_expiry(raw, path)
+    else
+      event, raw = endings_cause_of_absence(id, path)
     end
+    event.session, event.user = id, user
+    event.data = raw and privacy_for_event(raw, true)
     return event
   end
 
@@ -468,10 +492,10 @@ local function main()
     end
     local members, owned, ids = {}, {}, {}
     for i = 1, #events do
-      local id = events[i].session
+      local id, was_deferred = events[i].session, events[i].was_deferred
       ids[i], members[i] = id, id .. events[i].user
-      owned[2 * i - 1] = partition_base .. "s:" .. id
-      owned[2 * i] = partition_base .. "t:" .. id
+      owned[2 * i - 1] = partition_base .. (was_deferred and "e:" or "s:") .. id
+      owned[2 * i] = partition_base .. (was_deferred and "q:" or "t:") .. id
     end
     redis.call("ZREM", partition_schedule, unpack(members)) -- if the append fails, a scan arms them again
     log_append(unpack(events))
@@ -512,6 +536,7 @@ local function main()
   end
 
   local LOOK_AGAIN = 60000 -- at a record that cannot be read, and so has no known deadline
+  local LOST = -1
 
   local count, bytes = partition_inputs()
   bytes = tonumber(bytes)
@@ -526,20 +551,30 @@ local function main()
   for _, member in ipairs(due) do
     local id, user = string.sub(member, 1, 14), string.sub(member, 14 + 1)
     local raw, unreadable = records_try_read(id)
-    local deadline = raw and record_deadline(raw) or unreadable and partition_now + LOOK_AGAIN
-    if deadline and partition_now < deadline then
+    local deadline = raw and record_deadline(raw)
+    if unreadable then
+      schedule_arm(id, user, partition_now + LOOK_AGAIN)
+    elseif raw and partition_now < deadline then
       schedule_arm(id, user, deadline)
     else
-      events[#events + 1] = endings_expired(id, user, raw, "sweep")
-      delays[#delays + 1] = raw and partition_now - deadline or -1
+      local event = endings_expired(id, user, raw, "sweep")
+      events[#events + 1] = event
+      if event.was_deferred then
+        raw = event.data
+      else
+        delays[#delays + 1] = raw and partition_now - deadline or LOST
+      end
     end
-    handled, bytes = handled + 1, bytes - #(raw or "")
+    handled = handled + 1
+    bytes = bytes - #(raw or "")
     if bytes <= 0 then
       break
     end
   end
 
-  return { "ok", delays, handled == tonumber(count) or handled < #due, schedule_reap(events, position) }
+  local more = handled == tonumber(count) or handled < #due
+  local end_reasons = schedule_reap(events, position)
+  return { "ok", delays, more, end_reasons }
 end
 
 local reply = main()

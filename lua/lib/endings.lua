@@ -11,6 +11,8 @@ local journal = require("journal")
 
 local endings = {}
 
+local CAUSE = "ssss" -- four strings, each with a zero byte after it
+
 ---@alias Path "notification"|"sweep"|"scan"|"request" what found an expired session
 
 --- The event of a revocation, which it also puts in the journal.
@@ -26,19 +28,67 @@ function endings.revoked(id, user, raw, reason, successor)
     data = privacy.for_event(raw, true) }
 end
 
---- The event of a session that has already ended, by its deadline or by a cutoff.
+--- The parts of an end event that say why a session has ended without being revoked by id or by user.
+---@param start string of a record that is past its deadline, or a cutoff
+---@param path Path
+---@return Event
+function endings.cause_of_expiry(start, path)
+  local _, reason = record.deadline(start)
+  if reason == "admin" then
+    return { type = "session.revoked", reason = reason, actor = layout.REVOKE_ACTOR }
+  elseif reason == "rewind" then
+    return { type = "session.revoked", reason = reason, actor = "janitor" }
+  end
+  return { type = "session.expired", reason = reason, actor = "janitor", detail = path }
+end
+
+---@param cause Event of which the type, the reason, the detail and the actor count
+---@return string
+function endings.pack_cause(cause)
+  return struct.pack(CAUSE, cause.type, cause.reason, cause.detail or "", cause.actor)
+end
+
+--- Ends a session, and keeps what its event needs for the linger time. See lib/revocations.lua.
+---@param id string
+---@param cause string from endings.pack_cause
+function endings.defer(id, cause)
+  local deferred_key, linger = partition.base .. layout.DEFERRED_KEY .. id, partition.int(partition.linger)
+  redis.call("SET", partition.base .. layout.CAUSE_KEY .. id, cause, "PX", linger)
+  redis.call("RENAME", partition.base .. layout.RECORD_KEY .. id, deferred_key)
+  redis.call("PEXPIRE", deferred_key, linger, "LT")
+  redis.call("DEL", partition.base .. layout.TIMER_KEY .. id)
+end
+
+--- Why a session has no record: either its event was deferred, or it is lost.
+---@param id string
+---@param path Path
+---@return Event
+---@return string|false raw its final state
+local function cause_of_absence(id, path)
+  local cause = redis.call("GET", partition.base .. layout.CAUSE_KEY .. id)
+  if not cause then
+    return { type = "session.expired", reason = "lost", actor = "janitor", detail = path }, false
+  end
+  local event = { was_deferred = true }
+  event.type, event.reason, event.detail, event.actor = struct.unpack(CAUSE, cause)
+  return event, redis.call("GET", partition.base .. layout.DEFERRED_KEY .. id)
+end
+
+--- The event of a session that has already ended.
 ---@param id string
 ---@param user string
 ---@param raw string? nil if the record is gone
 ---@param path Path
 ---@return Event
 function endings.expired(id, user, raw, path)
-  local event = { type = "session.expired", session = id, user = user, actor = "janitor", detail = path,
-    reason = raw and select(2, record.deadline(raw)) or "lost", data = raw and privacy.for_event(raw, true) }
-  if event.reason == "admin" or event.reason == "rewind" then
-    event.type, event.detail = "session.revoked", nil
-    event.actor = event.reason == "admin" and layout.REVOKE_ACTOR or event.actor
+  local event
+  if raw then
+    event = endings.cause_of_expiry(raw, path)
+  else
+    event, raw = cause_of_absence(id, path)
   end
+  event.session, event.user = id, user
+  event.data = raw and privacy.for_event(raw, true)
   return event
 end
 
@@ -50,10 +100,10 @@ function endings.write(events)
   end
   local members, owned, ids = {}, {}, {}
   for i = 1, #events do
-    local id = events[i].session
+    local id, was_deferred = events[i].session, events[i].was_deferred
     ids[i], members[i] = id, id .. events[i].user
-    owned[2 * i - 1] = partition.base .. layout.RECORD_KEY .. id
-    owned[2 * i] = partition.base .. layout.TIMER_KEY .. id
+    owned[2 * i - 1] = partition.base .. (was_deferred and layout.DEFERRED_KEY or layout.RECORD_KEY) .. id
+    owned[2 * i] = partition.base .. (was_deferred and layout.CAUSE_KEY or layout.TIMER_KEY) .. id
   end
   redis.call("ZREM", partition.schedule, unpack(members)) -- if the append fails, a scan arms them again
   log.append(unpack(events))

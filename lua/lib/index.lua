@@ -3,13 +3,9 @@
 local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
-local records = require("records")
-local endings = require("endings")
 local keys = require("keys")
 
 local index = {}
-
-local BATCH = 32 -- endings held in memory at once
 
 --- The latest time at which a session's record can exist. Its index must last until then.
 ---@param raw string
@@ -36,34 +32,6 @@ function index.add(key, id, raw, newest, exists)
   local score = newest and newest + 1 > partition.micros and newest + 1 or partition.micros
   redis.call("ZADD", key, partition.int(score), id)
   redis.call("PEXPIREAT", key, partition.int(index.needed_until(raw)), exists and "GT" or "NX")
-end
-
---- Revokes the user's live sessions, and reaps the others.
----@param user string
----@param reason string
----@param is_kept (fun(id: string, raw: string?): boolean)? selects sessions to leave alone
----@return "ok"|"unreadable" outcome "unreadable" if it had to leave a record that it cannot read
----@return integer revoked
-function index.revoke_all(user, reason, is_kept)
-  local outcome, revoked, events = "ok", 0, {}
-  local ids = redis.call("ZRANGE", keys.of_user(layout.INDEX_KEY, user), "0", "-1")
-  for _, id in ipairs(ids) do
-    local raw, unreadable = records.try_read(id)
-    local kept = is_kept and is_kept(id, raw)
-    if not kept and unreadable then
-      outcome = "unreadable"
-    elseif not kept then
-      local live = raw and partition.now < record.deadline(raw)
-      events[#events + 1] = live and endings.revoked(id, user, raw, reason) or endings.expired(id, user, raw, "request")
-      revoked = revoked + (live and 1 or 0)
-    end
-    if #events == BATCH then
-      endings.write(events)
-      events = {}
-    end
-  end
-  endings.write(events)
-  return outcome, revoked
 end
 
 return index

@@ -16,14 +16,17 @@ layout.REPLACED_KEY = "x:"
 layout.HANDOVER_KEY = "h:"
 layout.REPEAT_TIME = 300000
 layout.REPLACED_TIME = "10000"
-layout.MARKER_LIFETIMES = { ["a:"] = "34560000000", ["b:"] = "34560000000", ["d:"] = "300000", ["f:"] = "300000", ["h:"] = "300000", ["i:"] = "300000", ["k:"] = "86400000", ["m:"] = "34560000000", ["n:"] = "30000", ["o:"] = "34560000000", ["p:"] = "10000", ["r:"] = "300000", ["w:"] = "410000", ["x:"] = "10000" }
+layout.MARKER_LIFETIMES = { ["a:"] = "34560000000", ["b:"] = "34560000000", ["d:"] = "300000", ["e:"] = "3600000", ["f:"] = "300000", ["h:"] = "300000", ["i:"] = "300000", ["k:"] = "86400000", ["m:"] = "34560000000", ["n:"] = "30000", ["o:"] = "34560000000", ["p:"] = "10000", ["q:"] = "3600000", ["r:"] = "300000", ["w:"] = "410000", ["x:"] = "10000" }
 layout.PREVIOUS_KEY = "p:"
 layout.SUCCESSOR_KEY = "f:"
 layout.CLICK_KEY = "d:"
 layout.SAVED_TIME = 30000
 layout.SPARE_TIME = 50000
+layout.DEFERRED_KEY = "e:"
+layout.CAUSE_KEY = "q:"
 
 -- Limits.
+layout.ENDINGS_PER_SCRIPT = 16
 layout.ID_BYTES = 14
 layout.MAX_SESSIONS = 1000
 layout.MAX_ATTRIBUTE_BYTES = 65536
@@ -144,6 +147,7 @@ layout.ITEM_ALIAS = "a"
 layout.REAPPLIED_KEY = "r:"
 layout.LOCK_ORDER_KEY = "k:"
 layout.AFTER_FAILOVER_TIME = 86400000
+layout.ITEM_REVOKE_MANY = "R"
 layout.ITEM_LINK = "o"
 layout.SWITCH_MARK = "+"
 layout.ITEM_NOT_BEFORE = "n"

@@ -4,6 +4,7 @@ local partition = require("partition")
 local record = require("record")
 local records = require("records")
 local endings = require("endings")
+local revocations = require("revocations")
 local keys = require("keys")
 
 local limit = {}
@@ -74,14 +75,8 @@ function limit.make_room(login, leaving)
     return nil
   end
 
-  local raws = {}
-  for i = 1, too_many do
-    raws[i] = records.read(counted[i])
-  end
   limit.reap(login.user, dead)
-  for i = 1, too_many do
-    endings.revoke(counted[i], login.user, raws[i], "limit")
-  end
+  revocations.revoke(login.user, { unpack(counted, 1, too_many) }, "limit")
   return too_many > 0 and counted[1] or ""
 end
 

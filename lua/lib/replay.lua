@@ -7,7 +7,7 @@ local log = require("log")
 local journal = require("journal")
 local endings = require("endings")
 local sessions = require("sessions")
-local index = require("index")
+local revocations = require("revocations")
 local keys = require("keys")
 local locks = require("locks")
 local cutoffs = require("cutoffs")
@@ -58,6 +58,20 @@ local function revoke(id, reason)
   end
 end
 
+local function revoke_many(user, reason_and_ids)
+  local reason, all_ids = string.match(reason_and_ids, "^(%S*) (.*)$")
+  local stored_ids = {}
+  for at = 1, #all_ids, layout.ID_BYTES do
+    local id = string.sub(all_ids, at, at + layout.ID_BYTES - 1)
+    if redis.call("EXISTS", partition.base .. layout.RECORD_KEY .. id) == 1 then
+      stored_ids[#stored_ids + 1] = id
+    else
+      bar_lost_import(id)
+    end
+  end
+  revocations.revoke(user, stored_ids, reason)
+end
+
 --- A logout, or a revocation by id, found no session because Redis had lost its login. That may be back now.
 local function revoke_lost(id_and_realm, hash)
   local id = string.sub(id_and_realm, 1, layout.ID_BYTES)
@@ -70,9 +84,10 @@ end
 --- The same for all of a user's sessions up to a time.
 local function revoke_user(user, time_and_except)
   local time, except_at = struct.unpack(layout.TIME, time_and_except)
-  index.revoke_all(user, "admin", function(id, raw)
-    return id == string.sub(time_and_except, except_at)
-      or not raw or struct.unpack(layout.CREATED, raw, layout.CREATED_AT) >= time
+  local except = string.sub(time_and_except, except_at)
+  revocations.revoke_all(user, "admin", function(id)
+    local start = records.try_read_start(id)
+    return id == except or not start or struct.unpack(layout.CREATED, start, layout.CREATED_AT) >= time
   end)
 end
 
@@ -102,7 +117,7 @@ local function lock(user, stored, number)
   end
   local ends = stored ~= "" and select(2, struct.unpack(layout.TWO_TIMES, stored))
   if ends == 0 or ends and ends > partition.now then
-    index.revoke_all(user, "locked")
+    revocations.revoke_all(user, "locked")
     locks.write(user, stored, locks.read(user) ~= stored)
   elseif redis.call("EXISTS", keys.of_user(layout.LOCK_KEY, user)) == 1 then
     locks.remove(user)
@@ -137,7 +152,7 @@ function replay.items(entry, at, number)
     [layout.ITEM_LOCK] = lock, [layout.ITEM_CUTOFF] = cut_off, [layout.ITEM_IMPORT] = import,
     [layout.ITEM_REVOKE_LOST] = revoke_lost, [layout.ITEM_REVOKE_USER] = revoke_user,
     [layout.ITEM_BAR_IMPORT] = bar_import, [layout.ITEM_ALIAS] = cancel_alias,
-    [layout.ITEM_NOT_BEFORE] = raise_not_before, [layout.ITEM_LINK] = link,
+    [layout.ITEM_NOT_BEFORE] = raise_not_before, [layout.ITEM_LINK] = link, [layout.ITEM_REVOKE_MANY] = revoke_many,
   }
   while at <= #entry do
     local kind, name, value

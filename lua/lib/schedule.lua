@@ -41,6 +41,21 @@ function schedule.summarise(position)
   return due + 0
 end
 
+--- Has the janitor's next sweep look at some of a user's sessions. It arms none: when the janitor
+--- reads the creation of a session without a record, it looks at that session anyway.
+---@param user string
+---@param ids string[]
+function schedule.make_due(user, ids)
+  local now, scored = partition.int(partition.now), {}
+  for i, id in ipairs(ids) do
+    scored[2 * i - 1], scored[2 * i] = now, id .. user
+  end
+  if #scored > 0 then
+    redis.call("ZADD", partition.schedule, "XX", "LT", unpack(scored))
+    schedule.summarise(schedule.position())
+  end
+end
+
 --- Follows up a change that has brought a session's deadline forward.
 ---@param id string
 ---@param user string

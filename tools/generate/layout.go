@@ -45,7 +45,9 @@ local layout = {}
 		"REPLACED_TIME", fmt.Sprint(format.ReplacedTime.Milliseconds()), "MARKER_LIFETIMES", luaCode("{ "+strings.Join(lifetimes, ", ")+" }"))
 	c.add("PREVIOUS_KEY", format.PreviousKey, "SUCCESSOR_KEY", format.SuccessorKey, "CLICK_KEY", format.ClickKey,
 		"SAVED_TIME", format.SavedTime.Milliseconds(), "SPARE_TIME", session.SpareTime.Milliseconds())
+	c.add("DEFERRED_KEY", format.DeferredKey, "CAUSE_KEY", format.CauseKey)
 	c.section("Limits.")
+	c.add("ENDINGS_PER_SCRIPT", format.EndingsPerScript)
 	c.add("ID_BYTES", session.IDLength, "MAX_SESSIONS", session.MaxSessionsPerUser, "MAX_ATTRIBUTE_BYTES", session.MaxAttributeBytes,
 		"MAX_ATTRIBUTE_KEYS", session.MaxAttributeKeys,
 		"MAX_FINAL_PREFIX_BYTES", session.MaxFinalPrefixBytes, "CLOCK_SKEW", format.ClockSkew.Milliseconds())
@@ -126,7 +128,7 @@ func (c *constants) journal() {
 		"ITEM_REVOKE", format.ItemRevoke, "ITEM_ROTATE", format.ItemRotate, "ITEM_SHORTEN", format.ItemShorten, "ITEM_LOCK", format.ItemLock,
 		"ITEM_CUTOFF", format.ItemCutoff, "ITEM_IMPORT", format.ItemImport, "ITEM_BAR_IMPORT", format.ItemBarImport, "ITEM_ALIAS", format.ItemAlias,
 		"REAPPLIED_KEY", format.ReappliedKey, "LOCK_ORDER_KEY", format.LockOrderKey, "AFTER_FAILOVER_TIME", format.AfterFailoverTime.Milliseconds(),
-		"ITEM_LINK", format.ItemLink, "SWITCH_MARK", format.SwitchMark,
+		"ITEM_REVOKE_MANY", format.ItemRevokeMany, "ITEM_LINK", format.ItemLink, "SWITCH_MARK", format.SwitchMark,
 		"ITEM_NOT_BEFORE", format.ItemNotBefore, "NOT_BEFORE_KEY", format.NotBeforeKey, "DISPLACED_MARK", format.DisplacedMark,
 		"ITEM_REVOKE_LOST", format.ItemRevokeLost, "ITEM_REVOKE_USER", format.ItemRevokeUser,
 		"REWIND_SCOPE", format.RewindScope, "REVOKE_ACTOR", session.RevokeActor,

@@ -49,6 +49,8 @@ const (
 	ItemBarImport = "b" // the same, of an import that must never be made again
 	ItemAlias     = "a" // a cancelled alias's key; its end, then its value
 
+	ItemRevokeMany = "R" // a user; the reason, a space, and the ids of sessions whose events were deferred
+
 	// These are made only for AfterFailoverTime, when a revocation may miss sessions that Redis has lost.
 	ItemRevokeLost = "m" // a session's id, then the caller's realm; the token's hash, if there was one
 	ItemRevokeUser = "u" // a user; the time, then the id of a session to keep

@@ -54,6 +54,16 @@ const (
 	SavedTime = 30 * time.Second
 )
 
+// EndingsPerScript is how many end events a request's script writes at most. An event holds a copy of the record,
+// so this bounds how long the script blocks Redis. A larger revocation defers its events; see lua/lib/revocations.lua.
+const EndingsPerScript = 16
+
+// These keys go on with the id of a session that has ended, and last until its deferred event is written.
+const (
+	DeferredKey = "e:" // the record
+	CauseKey    = "q:" // the event's type, reason, detail and actor
+)
+
 // WriterKey goes on with a letter and then a digest of a user or the id of a visitor's session. It is empty:
 // its expiry tells lua/lib/allowance.lua how much they have written lately.
 const WriterKey = "w:"
@@ -69,6 +79,7 @@ const (
 var MarkerLifetimes = map[string]time.Duration{
 	LoginKey: RepeatTime, HandoverKey: RepeatTime, ReplacedKey: ReplacedTime,
 	PreviousKey: ReplacedTime, SuccessorKey: RepeatTime, ClickKey: RepeatTime, SavedKey: SavedTime,
+	DeferredKey: time.Hour, CauseKey: time.Hour, // the default linger time
 	ReappliedKey: RepeatTime, LockOrderKey: AfterFailoverTime,
 	WriterKey:   WriterWindow + session.RetryAfter,
 	UpstreamKey: session.MaxTimeoutSeconds * time.Second, NotBeforeKey: session.MaxTimeoutSeconds * time.Second,

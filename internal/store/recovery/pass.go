@@ -23,8 +23,6 @@ const (
 	settleTimeAtStart = 2 * time.Second
 	// drainTime lets a process that was paused read the entries that wait in its subscription's socket.
 	drainTime = 200 * time.Millisecond
-	// reapplyBytes bounds the entries of one script, and so how long it blocks Redis.
-	reapplyBytes = 4 << 10
 )
 
 // pass recovers the partitions of one node.
@@ -167,10 +165,8 @@ func (p *pass) lacksEntries(s *State) bool { return p.lossOf(s).missingUpTo > 0 
 func (p *pass) reapply(ctx context.Context) error {
 	return p.runWhere(ctx, func(s *State) bool { return s.history == p.history && len(p.lossOf(s).entries) > 0 }, func(s *State) error {
 		for entries := p.lossOf(s).entries; len(entries) > 0; {
-			var batch []string
-			for bytes := 0; len(entries) > 0 && bytes < reapplyBytes; entries = entries[1:] {
-				batch, bytes = append(batch, string(entries[0])), bytes+len(entries[0])
-			}
+			batch := nextBatch(entries)
+			entries = entries[len(batch):]
 			if err := p.scripts.Reapply(ctx, asRecovery(s), script.ReapplyInputs{Entries: batch}); err != nil {
 				return err
 			}
@@ -178,6 +174,26 @@ func (p *pass) reapply(ctx context.Context) error {
 		}
 		return nil
 	})
+}
+
+// nextBatch returns the first entry, and as many more as one script can apply without blocking Redis for long.
+func nextBatch(entries []format.JournalEntry) (batch []string) {
+	work := 0
+	for _, entry := range entries {
+		for item := range entry.Items() {
+			switch string(item.Kind) {
+			case format.ItemLock, format.ItemRevokeUser, format.ItemRevokeMany: // any number of sessions
+				work += format.EndingsPerScript
+			default:
+				work++
+			}
+		}
+		if work > format.EndingsPerScript && len(batch) > 0 {
+			break
+		}
+		batch = append(batch, string(entry))
+	}
+	return batch
 }
 
 // unsettledFor is how much longer other processes may need to apply their entries.

@@ -42,7 +42,6 @@ var refusals = map[string]error{
 	"in_future":        session.Errorf(session.ErrInvalid, "createdAt is in the future"),
 	"proven_in_future": session.ErrAuthenticatedInFuture,
 	"rate_limited":     session.ErrRateLimited,
-	"unreadable":       format.ErrUnreadable,
 	"busy":             ErrBusy,
 	"stale":            ErrStale,
 	"late":             session.Unavailable(redisconn.ErrLate),

@@ -327,6 +327,21 @@ func (r *Runner) Finish(ctx context.Context, call Call, in FinishInputs) (Finish
 	}, err
 }
 
+var finishRevocationScript = lua.Load("finish_revocation")
+
+// FinishRevocationInputs are the inputs of lua/finish_revocation.lua.
+type FinishRevocationInputs struct {
+	User string
+	IDs  []session.ID // at most ENDINGS_PER_SCRIPT
+}
+
+// FinishRevocation runs lua/finish_revocation.lua.
+// Writes the events that a large revocation has deferred, unless the janitor has done so.
+func (r *Runner) FinishRevocation(ctx context.Context, call Call, in FinishRevocationInputs) error {
+	_, err := r.run(ctx, finishRevocationScript, call, spread([]any{in.User}, in.IDs)...)
+	return err
+}
+
 var heartbeatScript = lua.Load("heartbeat")
 
 // HeartbeatInputs are the inputs of lua/heartbeat.lua.
@@ -407,7 +422,9 @@ type LockInputs struct {
 
 // LockReply is the reply of lua/lock.lua.
 type LockReply struct {
-	Revoked int // live sessions
+	Revoked    int          // live sessions
+	Unreadable bool         // whether it left a record that it cannot read
+	Deferred   []session.ID // the sessions to pass to finish_revocation.lua
 }
 
 // Lock runs lua/lock.lua.
@@ -415,7 +432,9 @@ type LockReply struct {
 func (r *Runner) Lock(ctx context.Context, call Call, in LockInputs) (LockReply, error) {
 	values, err := r.run(ctx, lockScript, call, in.User, in.Reason, in.Duration.Milliseconds(), in.Kept.Milliseconds())
 	return LockReply{
-		Revoked: toInt(values.at(0)),
+		Revoked:    toInt(values.at(0)),
+		Unreadable: toInt(values.at(1)) == 1,
+		Deferred:   each(values.at(2), toID),
 	}, err
 }
 
@@ -684,21 +703,23 @@ var repairScript = lua.Load("repair")
 
 // RepairInputs are the inputs of lua/repair.lua.
 type RepairInputs struct {
-	Fix   bool     // whether to mend what it finds; if not, it writes nothing
-	Names []string // keys, without the part that all of the partition's keys share
+	Fix  bool   // whether to mend what it finds; if not, it writes nothing
+	Name string // a key, without the part that all of the partition's keys share
 }
 
 // RepairReply is the reply of lua/repair.lua.
 type RepairReply struct {
 	Faults []string // the kind of each fault found
+	More   bool     // whether it has left faults for another call to mend
 }
 
 // Repair runs lua/repair.lua.
-// Checks the records, indexes and markers that a scan found, and the state if it found the log or the schedule.
+// Checks a record, an index or a marker that a scan found, or the state if it found the log or the schedule.
 func (r *Runner) Repair(ctx context.Context, call Call, in RepairInputs) (RepairReply, error) {
-	values, err := r.run(ctx, repairScript, call, spread([]any{in.Fix}, in.Names)...)
+	values, err := r.run(ctx, repairScript, call, in.Fix, in.Name)
 	return RepairReply{
 		Faults: list[string](values.at(0)),
+		More:   toInt(values.at(1)) == 1,
 	}, err
 }
 
@@ -770,6 +791,7 @@ var revokeLinkedScript = lua.Load("revoke_linked")
 // RevokeLinkedInputs are the inputs of lua/revoke_linked.lua.
 type RevokeLinkedInputs struct {
 	User         string
+	After        int // the score after which the page begins
 	Reason       string
 	Issuer       string     // empty for any
 	Subject      string     // empty for any
@@ -780,15 +802,21 @@ type RevokeLinkedInputs struct {
 
 // RevokeLinkedReply is the reply of lua/revoke_linked.lua.
 type RevokeLinkedReply struct {
-	Revoked int // live sessions
+	Revoked    int  // live sessions
+	Unreadable bool // whether it left a record that it cannot read
+	Next       int  // the score after which the next page begins; 0 if this was the last
 }
 
 // RevokeLinked runs lua/revoke_linked.lua.
-// Ends those of a user's sessions that rest on a provider's session, or that an impersonator holds.
+// Ends those of a user's sessions that rest on a provider's session, or that an impersonator holds. It has to read
+// each record, so it looks at one page of the index. A renewal keeps its score and a login gets a higher one,
+// so no session can move to a page that has been passed.
 func (r *Runner) RevokeLinked(ctx context.Context, call Call, in RevokeLinkedInputs) (RevokeLinkedReply, error) {
-	values, err := r.run(ctx, revokeLinkedScript, call, in.User, in.Reason, in.Issuer, in.Subject, in.Sid, in.Impersonator, string(in.Except))
+	values, err := r.run(ctx, revokeLinkedScript, call, in.User, in.After, in.Reason, in.Issuer, in.Subject, in.Sid, in.Impersonator, string(in.Except))
 	return RevokeLinkedReply{
-		Revoked: toInt(values.at(0)),
+		Revoked:    toInt(values.at(0)),
+		Unreadable: toInt(values.at(1)) == 1,
+		Next:       toInt(values.at(2)),
 	}, err
 }
 
@@ -803,7 +831,9 @@ type RevokeUserInputs struct {
 
 // RevokeUserReply is the reply of lua/revoke_user.lua.
 type RevokeUserReply struct {
-	Revoked int // live sessions
+	Revoked    int          // live sessions
+	Unreadable bool         // whether it left a record that it cannot read
+	Deferred   []session.ID // the sessions to pass to finish_revocation.lua
 }
 
 // RevokeUser runs lua/revoke_user.lua.
@@ -811,7 +841,9 @@ type RevokeUserReply struct {
 func (r *Runner) RevokeUser(ctx context.Context, call Call, in RevokeUserInputs) (RevokeUserReply, error) {
 	values, err := r.run(ctx, revokeUserScript, call, in.User, string(in.Except), in.Kept.Milliseconds())
 	return RevokeUserReply{
-		Revoked: toInt(values.at(0)),
+		Revoked:    toInt(values.at(0)),
+		Unreadable: toInt(values.at(1)) == 1,
+		Deferred:   each(values.at(2), toID),
 	}, err
 }
 

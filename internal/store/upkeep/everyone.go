@@ -40,19 +40,17 @@ func (u *Upkeep) reapCutOff(ctx context.Context, caller session.Caller, scan Sca
 	var reaped atomic.Int64
 	for {
 		before := reaped.Load()
-		err := u.scan(ctx, scan, func(_ int, names []string) error {
-			return script.Each(len(names), func(i int) error {
-				name, isRecord := strings.CutPrefix(names[i], format.RecordKey)
-				id, ok := session.ParseID(name)
-				if !isRecord || !ok {
-					return nil
-				}
-				_, err := u.Scripts.Revoke(ctx, script.Call{Session: id, Caller: caller}, script.RevokeInputs{ID: id, CutOff: true})
-				if err == nil {
-					reaped.Add(1)
-				}
-				return session.KeepUnavailable(err)
-			})
+		err := u.scan(ctx, scan, func(_ int, name string) error {
+			name, isRecord := strings.CutPrefix(name, format.RecordKey)
+			id, ok := session.ParseID(name)
+			if !isRecord || !ok {
+				return nil
+			}
+			_, err := u.Scripts.Revoke(ctx, script.Call{Session: id, Caller: caller}, script.RevokeInputs{ID: id, CutOff: true})
+			if err == nil {
+				reaped.Add(1)
+			}
+			return session.KeepUnavailable(err)
 		})
 		if err != nil || reaped.Load() == before {
 			return reaped.Load(), err

@@ -3,7 +3,6 @@ package upkeep
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"sync"
 
@@ -14,15 +13,12 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/store/script"
 )
 
-const (
-	// ScanPage is how many keys a scan asks Redis for between two calls of its Progress.
-	ScanPage    = 100
-	repairBatch = 16 // an index can hold 1,000 entries
-)
+// ScanPage is how many keys a scan asks Redis for between two calls of its Progress.
+const ScanPage = 100
 
 // The kinds of fault that a scan finds.
 const (
-	FaultExpired   = "expired"    // a session past its deadline that had not been reaped
+	FaultExpired   = "expired"    // a session that has ended, and had not been reaped
 	FaultUnindexed = "unindexed"  // a live session that its user's index lacks; it is revoked
 	FaultUnarmed   = "unarmed"    // a live session that the schedule lacks
 	FaultNoExpiry  = "no_expiry"  // a missing timer, or a key that would never expire
@@ -51,38 +47,41 @@ type Scan struct {
 // for each. It goes on past a partition that cannot answer, and returns its error at the end.
 func (u *Upkeep) Repair(ctx context.Context, scan Scan, fix bool, found func(kind string)) error {
 	var mu sync.Mutex
-	return u.scan(ctx, scan, func(partition int, names []string) error {
-		names = slices.DeleteFunc(names, func(name string) bool {
-			kind := name[:strings.Index(name, ":")+1]
-			_, isMarker := format.MarkerLifetimes[kind]
-			if isMarker && scan.Marker != nil {
-				mu.Lock()
-				defer mu.Unlock()
-				scan.Marker(kind)
-			}
-			return !isMarker && kind != format.RecordKey && kind != format.IndexKey && name != format.LogKey && name != format.ScheduleKey
-		})
-		for batch := range slices.Chunk(names, repairBatch) {
-			reply, err := u.Scripts.Repair(ctx, asJanitor(partition), script.RepairInputs{Fix: fix, Names: batch})
-			if err != nil {
-				return err
-			}
-			mu.Lock()
-			for _, kind := range reply.Faults {
-				if kind != unreadable {
-					found(kind)
-				} else if scan.Unreadable != nil {
-					scan.Unreadable()
-				}
-			}
-			mu.Unlock()
+	return u.scan(ctx, scan, func(partition int, name string) error {
+		kind := name[:strings.Index(name, ":")+1]
+		_, isMarker := format.MarkerLifetimes[kind]
+		if !isMarker && kind != format.RecordKey && kind != format.IndexKey && name != format.LogKey && name != format.ScheduleKey {
+			return nil
 		}
-		return nil
+		faults, err := u.repairKey(ctx, partition, name, fix)
+		mu.Lock()
+		defer mu.Unlock()
+		if isMarker && scan.Marker != nil {
+			scan.Marker(kind)
+		}
+		for _, fault := range faults {
+			if fault != unreadable {
+				found(fault)
+			} else if scan.Unreadable != nil {
+				scan.Unreadable()
+			}
+		}
+		return err
 	})
 }
 
-// scan hands visit the keys of each page, by partition and without their base.
-func (u *Upkeep) scan(ctx context.Context, scan Scan, visit func(partition int, names []string) error) error {
+func (u *Upkeep) repairKey(ctx context.Context, partition int, name string, fix bool) (faults []string, _ error) {
+	for {
+		reply, err := u.Scripts.Repair(ctx, asJanitor(partition), script.RepairInputs{Fix: fix, Name: name})
+		faults = append(faults, reply.Faults...)
+		if err != nil || !reply.More {
+			return faults, err
+		}
+	}
+}
+
+// scan calls visit, from several goroutines, with each key's partition and its name there.
+func (u *Upkeep) scan(ctx context.Context, scan Scan, visit func(partition int, name string) error) error {
 	nodes, err := u.Primaries(ctx)
 	if err != nil {
 		return err
@@ -110,19 +109,15 @@ func (u *Upkeep) scan(ctx context.Context, scan Scan, visit func(partition int, 
 	return errors.Join(unreachable, skipped)
 }
 
-func (u *Upkeep) visitPage(scan Scan, page []string, visit func(partition int, names []string) error) error {
-	names := map[int][]string{}
-	var partitions []int
-	for _, key := range page {
-		if partition, name, ok := u.Scripts.Split(key); ok && (scan.Only == nil || scan.Only(partition)) {
-			if names[partition] == nil {
-				partitions = append(partitions, partition)
-			}
-			names[partition] = append(names[partition], name)
-		}
-	}
+func (u *Upkeep) visitPage(scan Scan, page []string, visit func(partition int, name string) error) error {
 	if scan.Progress != nil {
 		scan.Progress(len(page))
 	}
-	return script.Each(len(partitions), func(i int) error { return visit(partitions[i], names[partitions[i]]) })
+	return script.Each(len(page), func(i int) error {
+		partition, name, ours := u.Scripts.Split(page[i])
+		if !ours || scan.Only != nil && !scan.Only(partition) {
+			return nil
+		}
+		return visit(partition, name)
+	})
 }
