@@ -10,7 +10,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/services/janitor"
 )
 
-// Config is everything that can be set for a process that serves. docs/configuration.md explains each setting.
+// Config is everything that can be set for a process that serves. docs/flags.md explains each setting.
 type Config struct {
 	Command       string // for the log
 	LogLevel      string
