@@ -11,7 +11,6 @@ require (
 	github.com/redis/go-redis/v9 v9.24.0
 	github.com/sojourn-sessions/sojourn v0.0.0
 	github.com/sojourn-sessions/sojourn/client v0.0.0
-	github.com/sojourn-sessions/sojourn/tools v0.0.0
 	github.com/standard-webhooks/standard-webhooks/libraries v1.3.0
 	github.com/stretchr/testify v1.12.1
 	github.com/yuin/goldmark v1.8.7
@@ -102,5 +101,4 @@ require (
 replace (
 	github.com/sojourn-sessions/sojourn => ../
 	github.com/sojourn-sessions/sojourn/client => ../client
-	github.com/sojourn-sessions/sojourn/tools => ../tools
 )

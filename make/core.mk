@@ -31,8 +31,8 @@ lint-lua:
 	@scripts/need luacheck
 	luacheck --quiet lua cmd
 
-# Compiling them checks their types.
-lint-typescript: e2e/clients/typescript/target/main.js peer-express
+# Compiling it checks its types.
+lint-typescript: e2e/clients/typescript/target/main.js
 
 generate-scripts:
 	go run ./tools/generate lua .

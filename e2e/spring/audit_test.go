@@ -19,7 +19,6 @@ import (
 	"github.com/sojourn-sessions/sojourn/cmd/sojourn/commands/spring"
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
-	"github.com/sojourn-sessions/sojourn/tools/bench/stack"
 )
 
 const (
@@ -27,7 +26,7 @@ const (
 	binary = root + "/bin/sojourn"
 )
 
-// application is the benchmark's Spring peer, whose keyspace is "session".
+// application is the running application of ./app, whose keyspace is "session".
 type application struct {
 	harness.Client
 	t     *testing.T
@@ -37,10 +36,8 @@ type application struct {
 func TestAuditCleansUpAfterARunningSpringApplication(t *testing.T) {
 	const users, expired = 8, 200
 	redis := redistest.Start(t, redistest.Options{})
-	peer, err := stack.StartSystem(t.Context(), root, stack.Spring, redis.URL)
-	require.NoError(t, err)
-	t.Cleanup(peer.Stop)
-	app := application{harness.NewClient(t, "http://"+peer.Addr, ""), t, redis}
+	appURL := startRepositoryApp(t, redis.URL)
+	app := application{harness.NewClient(t, appURL, ""), t, redis}
 
 	var live []string
 	for user := range users {

@@ -21,10 +21,9 @@ import (
 
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
-	"github.com/sojourn-sessions/sojourn/tools/bench/stack"
 )
 
-// instance follows the steps of docs/migrating-from-spring.md. The running peer is its repository.
+// instance follows the steps of docs/migrating-from-spring.md. The running application is its repository.
 type instance struct {
 	step                int
 	repository, sojourn harness.Client
@@ -46,7 +45,7 @@ type entity struct {
 	Attributes map[string]string
 }
 
-// load finds nothing for a half. The peer slides the timeout as it loads, and so makes halves.
+// load finds nothing for a half. The application slides the timeout as it loads, and so makes halves.
 func (i instance) load(cookie string) (e entity, found bool) {
 	if answer := i.repository.Validate(cookie); answer.Status != http.StatusNotFound {
 		e = harness.Decode[entity](answer, http.StatusOK)
@@ -161,10 +160,8 @@ func (b *browser) leave(i instance, everywhere bool) {
 func TestMovingOverLogsNobodyOutAndBringsNobodyBack(t *testing.T) {
 	const group = 12
 	old := redistest.Start(t, redistest.Options{})
-	peer, err := stack.StartSystem(t.Context(), root, stack.Spring, old.URL)
-	require.NoError(t, err)
-	t.Cleanup(peer.Stop)
-	app := application{harness.NewClient(t, "http://"+peer.Addr, ""), t, old}
+	appURL := startRepositoryApp(t, old.URL)
+	app := application{harness.NewClient(t, appURL, ""), t, old}
 	store := harness.NewStore(t, redistest.Start(t, redistest.Options{}))
 	api := store.API()
 	sojourn := harness.NewClient(t, lossy(t, api.Base, nil), store.Key)

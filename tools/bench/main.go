@@ -1,4 +1,4 @@
-// Command bench measures Sojourn beside its peers. Run it with `make bench`;
+// Command bench measures Sojourn beside the stores that it replaces. Run it with `make bench`.
 // docs/performance.md gives the method and holds the recorded figures.
 package main
 
@@ -20,81 +20,44 @@ import (
 	"github.com/sojourn-sessions/sojourn/tools/bench/stack"
 )
 
-const (
-	resultsFile = "tools/bench/results.json"
-	pageFile    = "docs/performance.md"
-	chartFile   = "docs/performance.svg"
-)
+// bench holds the flags, the servers of the current scenario, and the samples of all scenarios.
+type bench struct {
+	stores     []string
+	sessions   int
+	rounds     int
+	window     time.Duration
+	quick      bool
+	profileDir string
 
-type scenario struct {
-	name string
-	// shares marks a scenario that keeps the filled stores of those before it.
-	shares  bool
-	measure func(*bench, context.Context) error
-}
-
-// scenarios holds the default run, in order.
-var scenarios = []scenario{
-	{"memory", true, (*bench).memory},
-	{"idle", true, (*bench).idleSubscriptions},
-	{"validate", true, (*bench).validate},
-	{"touch", true, (*bench).touch},
-	{"latency", true, (*bench).latency},
-	{"life", true, (*bench).life},
-	{"writes", true, (*bench).writes},
-	{"spring-app", true, application(stack.Spring, 30)},
-	{"express-app", true, application(stack.Express, 4)},
-	{"django-app", true, application(stack.Django, 1)},
-	{"topologies", false, (*bench).topologies},
-	{"failover", false, (*bench).failover},
-	{"expiry", false, (*bench).expiry},
-	{"feed", false, (*bench).feed},
-	{"limits", false, (*bench).limits},
-	{"overload", false, (*bench).overload},
-}
-
-// slowScenarios run only when they are named.
-var slowScenarios = []scenario{
-	{"faults", false, (*bench).faults},
-	{"scale", false, (*bench).scale},
-}
-
-func namesOf(scenarios []scenario) (names []string) {
-	for _, s := range scenarios {
-		names = append(names, s.name)
-	}
-	return names
+	servers stack.Servers
+	samples report.Samples
 }
 
 func main() {
-	// One thread, and rare collections, leave the most of the machine to the servers.
+	// With one thread and rare collections, the load leaves most of the machine to the servers.
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(400)
 	log.SetFlags(log.Ltime)
 
-	var b bench
-	names, slow := namesOf(scenarios), namesOf(slowScenarios)
-	systems := []string{stack.Spring, stack.Express, stack.Plain, stack.GetEx, stack.Fixed, stack.Sojourn}
+	b := bench{samples: report.Samples{}}
+	scenarios := []string{"express", "spring", "django", "service", "memory", "revoke"}
 	command := &cli.Command{
 		Name:  "bench",
-		Usage: "measure Sojourn beside its peers; run from the root of the checkout",
+		Usage: "measure Sojourn beside the stores that it replaces; run from the root of the checkout",
 		Flags: []cli.Flag{
-			&cli.StringSliceFlag{
-				Name: "scenario", Usage: "what to measure; also " + strings.Join(slow, ", "),
-				Value: names, Validator: among(slices.Concat(names, slow)),
-			},
-			&cli.StringSliceFlag{Name: "system", Usage: "whom to measure", Value: systems, Validator: among(systems), Destination: &b.systems},
-			&cli.IntFlag{Name: "sessions", Usage: "size of a store", Value: 100_000, Validator: atLeast(1000), Destination: &b.sessions},
+			&cli.StringSliceFlag{Name: "scenario", Usage: "what to measure", Value: scenarios, Validator: among(scenarios)},
+			&cli.StringSliceFlag{Name: "store", Usage: "what the applications run on", Value: stores, Validator: among(stores), Destination: &b.stores},
+			&cli.IntFlag{Name: "sessions", Usage: "size of the store in service and memory", Value: 100_000, Validator: atLeast(5000), Destination: &b.sessions},
 			&cli.IntFlag{Name: "rounds", Usage: "samples of each figure", Value: 6, Validator: atLeast(1), Destination: &b.rounds},
-			&cli.DurationFlag{Name: "window", Usage: "length of a timed sample", Value: time.Second, Validator: validWindow, Destination: &b.window},
-			&cli.StringFlag{Name: "profile", Usage: "save CPU profiles of the API and the janitor in `DIR`", Destination: &b.profiles},
-			&cli.BoolFlag{Name: "record", Usage: "replace these scenarios in " + resultsFile + " and " + pageFile},
-			&cli.BoolFlag{Name: "redraw", Usage: "measure nothing; rewrite " + pageFile + " from " + resultsFile},
+			&cli.DurationFlag{Name: "window", Usage: "length of one sample of pages", Value: 3 * time.Second, Validator: atLeast(time.Second), Destination: &b.window},
+			&cli.BoolFlag{Name: "quick", Usage: "warm up briefly, and read sessions that are too new to be extended", Destination: &b.quick},
+			&cli.StringFlag{Name: "profile", Usage: "save CPU profiles of the API and the janitor during pages in `DIR`", Destination: &b.profileDir},
+			&cli.BoolFlag{Name: "record", Usage: "write the tables into docs/performance.md and README.md"},
 		},
-		Commands: []*cli.Command{bystanderCommand()},
 		Action: func(ctx context.Context, cmd *cli.Command) error {
-			if cmd.Bool("redraw") {
-				return record(nil)
+			flags := cmd.LocalFlagNames()
+			if cmd.Bool("record") && len(flags) > 1 {
+				return errors.New("--record takes no other flag, because the docs describe the default run")
 			}
 			return b.run(ctx, cmd.StringSlice("scenario"), cmd.Bool("record"))
 		},
@@ -104,71 +67,42 @@ func main() {
 	}
 }
 
-// run measures the chosen scenarios. One that fails is reported at the end, and the others still run.
-func (b *bench) run(ctx context.Context, chosen []string, save bool) error {
-	defer b.stopShared()
-	machine, err := describeMachine(ctx)
+// run measures the scenarios and prints the tables. If one fails the others still run, but nothing is recorded.
+func (b *bench) run(ctx context.Context, scenarios []string, record bool) error {
+	machine, err := stack.DescribeMachine(ctx)
 	if err != nil {
 		return err
 	}
-	// These stores must be a minute old, so they age while "memory", which times nothing, runs.
-	if slices.Contains(chosen, "idle") {
-		if b.agingErr = b.startIdleStores(ctx); b.agingErr != nil {
-			b.aging.stop()
-		}
-	}
-	results := report.Results{}
 	var failures []error
-	for _, s := range slices.Concat(scenarios, slowScenarios) {
-		if !slices.Contains(chosen, s.name) {
-			continue
-		}
-		b.current = &report.Run{
-			Date: time.Now().UTC().Format(time.DateOnly), Machine: machine, Sessions: b.sessions, Rounds: b.rounds, Window: b.window.String(),
-		}
-		if s.name == "idle" && slices.Contains(chosen, "validate") {
-			// Filling and warming up time nothing either. If they fail, "validate" tries again and reports it.
-			if _, err := b.warmStores(ctx); err != nil {
-				b.stopShared()
-			}
-		}
-		if err := b.runScenario(ctx, s); err != nil {
-			log.Printf("scenario %s FAILED: %v\nThis much was measured, and is not recorded:\n%s", s.name, err, report.Results{s.name: b.current}.Table(s.name))
-			failures = append(failures, fmt.Errorf("%s: %w", s.name, err))
-			continue
-		}
-		results[s.name] = b.current
-		fmt.Printf("\n%s\n", results.Table(s.name))
-		if save {
-			failures = append(failures, record(report.Results{s.name: b.current}))
+	for _, scenario := range scenarios {
+		log.Printf("measuring %s", scenario)
+		if err := b.runScenario(ctx, scenario); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", scenario, err))
 		}
 	}
-	fmt.Print(results.Targets())
-	return errors.Join(failures...)
+	blocks := tables(b.samples)
+	blocks = append(blocks, report.Block{Name: "machine", Text: fmt.Sprintf("Measured on %s; %s.\n", machine, time.Now().UTC().Format(time.DateOnly))})
+	for _, block := range blocks {
+		fmt.Printf("\n%s", block.Text)
+	}
+	if len(failures) > 0 || !record {
+		return errors.Join(failures...)
+	}
+	return errors.Join(report.Rewrite("docs/performance.md", blocks...), report.Rewrite("README.md", blocks[0]))
 }
 
-func (b *bench) runScenario(ctx context.Context, s scenario) error {
-	log.Printf("scenario %s", s.name)
-	start := time.Now()
-	if !s.shares {
-		b.stopShared()
+func (b *bench) runScenario(ctx context.Context, scenario string) error {
+	defer b.servers.Stop()
+	switch scenario {
+	case "service":
+		return b.service(ctx)
+	case "memory":
+		return b.memory(ctx)
+	case "revoke":
+		return b.largestRevocations(ctx)
+	default:
+		return b.pages(ctx, scenario)
 	}
-	b.scenario = s.name
-	err := s.measure(b, ctx)
-	b.own.stop()
-	if err != nil {
-		b.stopShared() // The failure may have left them in any state.
-	}
-	log.Printf("scenario %s took %s", s.name, time.Since(start).Round(time.Second))
-	return err
-}
-
-func record(fresh report.Results) error {
-	results, err := report.Merge(resultsFile, fresh)
-	if err != nil {
-		return err
-	}
-	return errors.Join(results.RewritePage(pageFile), results.DrawChart(chartFile))
 }
 
 func among(known []string) func([]string) error {
@@ -182,19 +116,11 @@ func among(known []string) func([]string) error {
 	}
 }
 
-func atLeast(least int) func(int) error {
-	return func(n int) error {
-		if n < least {
-			return fmt.Errorf("the least is %d", least)
+func atLeast[T int | time.Duration](least T) func(T) error {
+	return func(value T) error {
+		if value < least {
+			return fmt.Errorf("the least is %v", least)
 		}
 		return nil
 	}
-}
-
-// validWindow keeps a round within the idle timeout of the sessions that are due to slide.
-func validWindow(window time.Duration) error {
-	if window < 100*time.Millisecond || window > 4*time.Second {
-		return errors.New("it must be from 100ms to 4s")
-	}
-	return nil
 }

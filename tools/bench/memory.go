@@ -4,70 +4,31 @@ import (
 	"context"
 	"errors"
 
-	"github.com/sojourn-sessions/sojourn/internal/store/format"
-	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
-	"github.com/sojourn-sessions/sojourn/tools/bench/report"
 	"github.com/sojourn-sessions/sojourn/tools/bench/stack"
 )
 
-// memory reports how much Redis grew for each session.
+// memory measures how much Redis grows for each session. Sojourn's log has a budget of its own, so it is weighed apart.
 func (b *bench) memory(ctx context.Context) error {
-	for _, name := range b.chosen(stack.Plain, stack.Express, stack.Spring) {
-		stores, err := b.stores(ctx, name)
-		if err != nil {
-			return err
-		}
-		b.current.Add(name, report.Figures{"bytes": stores[0].bytes})
-	}
-	if len(b.chosen(stack.Sojourn)) == 0 {
-		return nil
-	}
-	// Weighing empties the log, so this store is not the one that later scenarios share.
-	s, err := b.startAlone(ctx, stack.Sojourn, redistest.Options{})
-	if err != nil {
+	sojourn, sojournErr := b.servers.StartSojourn(ctx)
+	peer, peerErr := b.servers.StartPeer(ctx)
+	if err := errors.Join(sojournErr, peerErr); err != nil {
 		return err
 	}
-	if err := s.fill(ctx, b.sessions, 0); err != nil {
-		return err
-	}
-	figures, err := s.weigh(ctx, b.sessions)
-	b.current.Add(s.row, figures)
-	return err
+	return errors.Join(b.weigh(ctx, "sojourn", sojourn), b.weigh(ctx, "peer", peer))
 }
 
-// weigh divides what fill added to Sojourn between the sessions and the log, which it empties.
-func (s *store) weigh(ctx context.Context, sessions int) (report.Figures, error) {
-	err := stack.Await(ctx, "the log's gauges", func() (bool, error) {
-		events, err := s.JanitorMetric(ctx, "sojourn_log_events")
-		reach, reachErr := s.JanitorMetric(ctx, "sojourn_log_reach_seconds")
-		return events >= float64(sessions) || reach > format.LogKeep.Seconds(), errors.Join(err, reachErr)
-	})
-	if err != nil {
-		return nil, err
+func (b *bench) weigh(ctx context.Context, row string, system *stack.System) error {
+	empty, emptyErr := system.Redis.Bytes(ctx)
+	_, fillErr := fill(ctx, system, b.sessions)
+	withLog, withLogErr := system.Redis.Bytes(ctx)
+	events, trimErr := system.Redis.EmptyStreams(ctx)
+	withoutLog, withoutLogErr := system.Redis.Bytes(ctx)
+	if err := errors.Join(emptyErr, fillErr, withLogErr, trimErr, withoutLogErr); err != nil {
+		return err
 	}
-	counted, err := s.JanitorMetric(ctx, "sojourn_log_bytes")
-	if err != nil {
-		return nil, err
+	b.samples.Add(row, "session-bytes", (withoutLog-empty)/float64(b.sessions))
+	if events > 0 {
+		b.samples.Add(row, "event-bytes", (withLog-withoutLog)/float64(events))
 	}
-	logs, err := s.scan(ctx, "*}:log")
-	if err != nil {
-		return nil, err
-	}
-	withLog, err := s.redis.Bytes(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var events int64
-	for _, key := range logs {
-		trimmed, err := s.database.XTrimMaxLen(ctx, key, 0).Result()
-		if err != nil {
-			return nil, err
-		}
-		events += trimmed
-	}
-	withoutLog, err := s.redis.Bytes(ctx)
-	logBytes := withLog - withoutLog
-	return report.Figures{
-		"bytes": s.bytes - logBytes/float64(sessions), "event": logBytes / float64(events), "counted": counted / logBytes,
-	}, err
+	return nil
 }

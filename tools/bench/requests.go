@@ -1,22 +1,17 @@
 package main
 
 import (
+	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 
+	"github.com/valyala/fasthttp"
+
+	"github.com/sojourn-sessions/sojourn/tools/bench/load"
 	"github.com/sojourn-sessions/sojourn/tools/bench/stack"
 )
-
-// The routes that take a token.
-const (
-	validateRoute = "GET /v1/session"
-	peekRoute     = "GET /v1/session?touch=false"
-	refreshRoute  = "POST /v1/session/refresh"
-	patchRoute    = "PATCH /v1/session"
-	logoutRoute   = "DELETE /v1/session"
-)
-
-const commonHeaders = " HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer " + stack.APIKey + "\r\n"
 
 // The reference session has a 13-byte user id, an IPv4 address, a 111-byte user agent and 96 bytes of attributes.
 const (
@@ -24,35 +19,51 @@ const (
 	referenceUserAgent  = "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"
 	referenceClient     = `{"ip":"203.0.113.7","userAgent":"` + referenceUserAgent + `"}`
 	referenceAttributes = `{"csrf":"8f14e45fceea167a5a36dedd4bea2543","locale":"en-GB","role":"customer","tenant":"acme-1"}`
+	sessionsPerUser     = 2
 )
 
-// appendCreate adds a login. Extra is empty, or JSON fields that end with a comma.
-func appendCreate(buf []byte, user int, extra string) []byte {
-	const format = `{%s"userId":"` + userFormat + `","client":` + referenceClient + `,"attributes":` + referenceAttributes + `}`
-	return appendBody(append(buf, "POST /v1/sessions"+commonHeaders...), fmt.Sprintf(format, extra, user))
+// apiCall is a request to Sojourn's API or to the peer. The token and the body may be empty.
+type apiCall struct{ route, token, body string }
+
+func (c apiCall) appendTo(buf []byte) []byte {
+	buf = append(append(buf, c.route...), " HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer "+stack.APIKey+"\r\n"...)
+	if c.token != "" {
+		buf = append(append(append(buf, "Session-Token: "...), c.token...), "\r\n"...)
+	}
+	if c.body != "" {
+		buf = append(buf, "Content-Type: application/json\r\nContent-Length: "...)
+		buf = append(strconv.AppendInt(buf, int64(len(c.body)), 10), "\r\n"...)
+	}
+	return append(append(buf, "\r\n"...), c.body...)
 }
 
-// appendForUser adds a request for all of a user's sessions.
-func appendForUser(buf []byte, method string, user int) []byte {
-	return fmt.Appendf(buf, "%s /v1/users/"+userFormat+"/sessions"+commonHeaders+"\r\n", method, user)
+// apiJob sends n calls over 64 connections.
+func apiJob(system *stack.System, n int, call func(i int) apiCall) load.Job {
+	request := func(buf []byte, i int) []byte { return call(i).appendTo(buf) }
+	return load.Job{Addr: system.Addr, Connections: 64, Count: n, Request: request}
 }
 
-func (s *store) appendWithToken(buf []byte, route, token, body string) []byte {
-	header := "Session-Token: "
-	if s.Name == stack.Express {
-		header = "Cookie: "
+// creation returns a job that creates n reference sessions for users from firstUser on, and the tokens that it will fill in.
+func creation(system *stack.System, firstUser, n int) (load.Job, []string) {
+	const body = `{"userId":"` + userFormat + `","client":` + referenceClient + `,"attributes":` + referenceAttributes + `}`
+	job := apiJob(system, n, func(i int) apiCall {
+		return apiCall{route: "POST /v1/sessions", body: fmt.Sprintf(body, firstUser+i/sessionsPerUser)}
+	})
+	tokens := make([]string, n)
+	job.Answer = func(i int, answer *fasthttp.Response) error {
+		var created struct{ Token string }
+		err := errors.Join(load.Success(i, answer), json.Unmarshal(answer.Body(), &created))
+		tokens[i] = created.Token
+		return err
 	}
-	for _, part := range [...]string{route, commonHeaders, header, token, "\r\n"} {
-		buf = append(buf, part...)
-	}
-	return appendBody(buf, body)
+	return job, tokens
 }
 
-func appendBody(buf []byte, body string) []byte {
-	if body == "" {
-		return append(buf, "\r\n"...)
+// fill creates a store's first n sessions, and returns their tokens.
+func fill(ctx context.Context, system *stack.System, n int) ([]string, error) {
+	job, tokens := creation(system, 0, n)
+	if _, err := job.Run(ctx); err != nil {
+		return nil, err
 	}
-	buf = append(buf, "Content-Type: application/json\r\nContent-Length: "...)
-	buf = strconv.AppendInt(buf, int64(len(body)), 10)
-	return append(append(buf, "\r\n\r\n"...), body...)
+	return tokens, system.AwaitJanitor(ctx)
 }

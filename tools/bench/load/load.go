@@ -5,7 +5,6 @@ package load
 import (
 	"bufio"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"net"
 	"slices"
@@ -16,20 +15,16 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// patience bounds a job, so that a server that hangs fails it.
-const patience = 10 * time.Minute
+// jobTimeout bounds a job, so that a server that hangs fails it.
+const jobTimeout = 10 * time.Minute
 
-// Job is a run of numbered requests. It ends at Count or Duration, whichever is set and comes first.
+// Job is a run of numbered requests. Each connection sends one as soon as it has the answer to its last.
+// The job ends at Count or Duration, whichever is set and comes first.
 type Job struct {
 	Addr        string
-	TLS         *tls.Config // nil for plain HTTP
 	Connections int
 	Count       int
 	Duration    time.Duration
-	// Rate paces the job, in requests a second. Without it each connection sends as soon as it has an answer.
-	Rate int
-	// End lets the caller end a paced job by storing a time. The requests that were due by then are still sent.
-	End *atomic.Pointer[time.Time]
 	// Request appends the bytes of request i to buf.
 	Request func(buf []byte, i int) []byte
 	// Answer sees every answer, and its error ends the job. The default is Success.
@@ -49,12 +44,12 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 	if j.Answer == nil {
 		j.Answer = Success
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, jobTimeout)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
 	conns := make([]net.Conn, j.Connections)
 	for c := range conns {
-		conn, err := j.dial(ctx)
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", j.Addr)
 		if err != nil {
 			return Result{}, err
 		}
@@ -63,45 +58,31 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 	}
 
 	var next atomic.Int64
-	samples := make([][]sample, len(conns))
+	latencies := make([][]time.Duration, len(conns))
 	start := time.Now()
 	for c, conn := range conns {
 		group.Go(func() (err error) {
-			samples[c], err = j.drive(conn, start, &next)
+			latencies[c], err = j.send(conn, start, &next)
 			return err
 		})
 	}
 	err := group.Wait()
-	elapsed := time.Since(start)
-	return Result{start: start, elapsed: elapsed, samples: slices.Concat(samples...)}, err
+	return Result{Elapsed: time.Since(start), Latencies: slices.Concat(latencies...)}, err
 }
 
-func (j Job) dial(ctx context.Context) (net.Conn, error) {
-	if j.TLS != nil {
-		return (&tls.Dialer{Config: j.TLS}).DialContext(ctx, "tcp", j.Addr)
-	}
-	return new(net.Dialer).DialContext(ctx, "tcp", j.Addr)
-}
-
-// drive answers every number that it takes, so the requests sent are 0 to Result.Count()-1.
-func (j Job) drive(conn net.Conn, start time.Time, next *atomic.Int64) ([]sample, error) {
+// send uses one connection. It sends every number that it takes, so a job's requests are 0 to Result.Count()-1.
+func (j Job) send(conn net.Conn, start time.Time, next *atomic.Int64) ([]time.Duration, error) {
 	var (
-		samples []sample
-		request []byte
-		answer  fasthttp.Response
+		latencies []time.Duration
+		request   []byte
+		answer    fasthttp.Response
 	)
 	answer.Header.DisableNormalizing()
 	reader := bufio.NewReader(conn)
 	for sent := time.Since(start); j.Duration == 0 || sent < j.Duration; sent = time.Since(start) {
-		if j.End != nil && j.End.Load() != nil && j.due(int(next.Load())) > j.End.Load().Sub(start) {
-			break
-		}
 		i := int(next.Add(1) - 1)
 		if j.Count > 0 && i >= j.Count {
 			break
-		}
-		if j.Rate > 0 {
-			sent = awaitTurn(start, j.due(i))
 		}
 		request = j.Request(request[:0], i)
 		if _, err := conn.Write(request); err != nil {
@@ -110,24 +91,10 @@ func (j Job) drive(conn net.Conn, start time.Time, next *atomic.Int64) ([]sample
 		if err := answer.Read(reader); err != nil {
 			return nil, err
 		}
-		samples = append(samples, sample{sent: sent, latency: time.Since(start) - sent})
+		latencies = append(latencies, time.Since(start)-sent)
 		if err := j.Answer(i, &answer); err != nil {
 			return nil, fmt.Errorf("request %d: %w", i, err)
 		}
 	}
-	return samples, nil
-}
-
-// due is how long after the start a paced job sends request i.
-func (j Job) due(i int) time.Duration { return time.Duration(i) * time.Second / time.Duration(j.Rate) }
-
-// awaitTurn returns the time from which a paced request counts. One that the server held up counts
-// from when it was due, or a stall would hide in a few samples. The timer's own lateness does not count.
-func awaitTurn(start time.Time, due time.Duration) time.Duration {
-	early := due - time.Since(start)
-	if early <= 0 {
-		return due
-	}
-	time.Sleep(early)
-	return time.Since(start)
+	return latencies, nil
 }

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -55,41 +54,12 @@ func TestOneAnswerThatIsNotASuccessFailsTheJob(t *testing.T) {
 	require.ErrorContains(t, err, "request 70: status 302")
 }
 
-func TestAStallCountsAgainstEveryPacedRequestThatItHeldUp(t *testing.T) {
-	t.Parallel()
-	job := jobOn(t, func(_ http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/0" {
-			time.Sleep(300 * time.Millisecond)
-		}
-	})
-	job.Connections, job.Count, job.Rate = 1, 100, 1000
-	result, err := job.Run(t.Context())
-	require.NoError(t, err)
-	assert.Equal(t, 100, result.Count())
-	assert.Greater(t, load.Percentile(result.Latencies(), 1), 200.0)
-}
-
 func TestPercentileTakesTheNearestRank(t *testing.T) {
 	t.Parallel()
-	var latencies []time.Duration
+	var result load.Result
 	for ms := 150; ms > 0; ms-- {
-		latencies = append(latencies, time.Duration(ms)*time.Millisecond)
+		result.Latencies = append(result.Latencies, time.Duration(ms)*time.Millisecond)
 	}
-	assert.InDelta(t, 75, load.Percentile(latencies, 50), 0.001)
-	assert.InDelta(t, 149, load.Percentile(latencies, 99), 0.001)
-}
-
-func TestAnEndedJobStillSendsTheRequestsThatWereHeldUp(t *testing.T) {
-	t.Parallel()
-	var end atomic.Pointer[time.Time]
-	job := jobOn(t, func(_ http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/0" {
-			time.Sleep(200 * time.Millisecond)
-			end.Store(new(time.Now()))
-		}
-	})
-	job.Connections, job.Rate, job.End = 1, 50, &end
-	result, err := job.Run(t.Context())
-	require.NoError(t, err)
-	assert.GreaterOrEqual(t, result.Count(), 10)
+	assert.Equal(t, 75*time.Millisecond, result.Percentile(50))
+	assert.Equal(t, 149*time.Millisecond, result.Percentile(99))
 }

@@ -6,22 +6,22 @@ import (
 	"testing"
 )
 
-// Fixture lets a program start the servers that the tests use, which expect a testing.TB.
+// fixture lets a program start the servers that the tests use, which expect a testing.TB.
 // It has only the methods that those servers call.
-type Fixture struct {
+type fixture struct {
 	testing.TB
 	cleanups []func()
 }
 
 type fixtureFailure struct{ error }
 
-// Run calls start, and returns its fatal failure as an error.
-func (f *Fixture) Run(start func(testing.TB)) (err error) {
+// run calls start, and returns its fatal failure as an error.
+func (f *fixture) run(start func(testing.TB)) (err error) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
 		case fixtureFailure:
-			f.Stop()
+			f.stop()
 			err = cause.error
 		default:
 			panic(cause)
@@ -31,8 +31,8 @@ func (f *Fixture) Run(start func(testing.TB)) (err error) {
 	return nil
 }
 
-// Stop ends what Run started.
-func (f *Fixture) Stop() {
+// stop ends what run started.
+func (f *fixture) stop() {
 	for _, cleanup := range slices.Backward(f.cleanups) {
 		cleanup()
 	}
@@ -40,12 +40,12 @@ func (f *Fixture) Stop() {
 }
 
 // Helper does nothing.
-func (*Fixture) Helper() {}
+func (*fixture) Helper() {}
 
-// Cleanup adds a step to Stop.
-func (f *Fixture) Cleanup(cleanup func()) { f.cleanups = append(f.cleanups, cleanup) }
+// Cleanup adds a step to stop.
+func (f *fixture) Cleanup(cleanup func()) { f.cleanups = append(f.cleanups, cleanup) }
 
-// Fatalf ends Run.
-func (*Fixture) Fatalf(format string, args ...any) {
+// Fatalf ends run.
+func (*fixture) Fatalf(format string, args ...any) {
 	panic(fixtureFailure{fmt.Errorf(format, args...)})
 }

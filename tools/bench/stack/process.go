@@ -1,4 +1,3 @@
-// Package stack runs Redis, Sojourn and the peers as processes on loopback, and reads what they use.
 package stack
 
 import (
@@ -7,7 +6,9 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -16,66 +17,68 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/testing/testproc"
 )
 
-// Process is a server that can be stopped and started again at the same address.
-type Process struct {
-	Addr string
-
-	args    []string
-	env     []string
-	running *testproc.Process
-}
-
-// start returns once the server takes connections. Each is configured to print warnings only.
-func (p *Process) start(ctx context.Context) (err error) {
-	cmd := exec.Command(p.args[0], p.args[1:]...) //nolint:gosec,noctx // our own programs, which testproc ends
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), p.env...), os.Stderr, os.Stderr
-	if p.running, err = testproc.Start(cmd); err != nil {
-		return err
+// start runs a server, and returns once it takes connections at addr.
+func (g *Servers) start(ctx context.Context, addr string, args []string, env ...string) (pid int, err error) {
+	cmd := exec.Command(args[0], args[1:]...) //nolint:gosec,noctx // our own programs, which testproc ends
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), os.Stderr, os.Stderr
+	process, err := testproc.Start(cmd)
+	if err != nil {
+		return 0, err
 	}
-	return Await(ctx, p.args[0]+" to listen", func() (bool, error) {
-		if p.running.Ended() {
-			return false, fmt.Errorf("exit code %d", p.running.ExitCode())
+	g.fixture.Cleanup(process.Kill)
+	return process.PID(), Await(ctx, args[0]+" to listen", func() (bool, error) {
+		if process.Ended() {
+			return false, fmt.Errorf("exit code %d", process.ExitCode())
 		}
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", p.Addr)
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 		return err == nil && conn.Close() == nil, nil
 	})
 }
 
-// Stop kills the process.
-func (p *Process) Stop() {
-	if p.running != nil {
-		p.running.Kill()
-	}
-}
-
-// CPU returns the seconds of user and system time that the processes have used.
-func CPU(processes ...*Process) (seconds float64, err error) {
-	for _, p := range processes {
-		used, err := cpuSeconds(p.running.PID())
-		if err != nil {
-			return 0, err
-		}
-		seconds += used
-	}
-	return seconds, nil
-}
-
-// cpuSeconds reads a process's CPU clock, because the 10 ms ticks of /proc are too coarse for a short round.
-func cpuSeconds(pid int) (float64, error) {
+// cpuTime returns the CPU time of a process and of its children, such as gunicorn's worker.
+// It reads their CPU clocks, because the 10 ms ticks of /proc are too coarse for a short sample.
+func cpuTime(pid int) (time.Duration, error) {
 	clock := int32(^pid<<3 | 2) //nolint:gosec // what clock_getcpuclockid(3) returns on Linux
-	var used unix.Timespec
-	err := unix.ClockGettime(clock, &used)
-	return time.Duration(used.Nano()).Seconds(), err
-}
-
-// PeakMiB returns the most memory that the process ever had resident.
-func (p *Process) PeakMiB() (float64, error) {
-	proc, err := procfs.NewProc(p.running.PID())
+	var own unix.Timespec
+	if err := unix.ClockGettime(clock, &own); err != nil {
+		return 0, err
+	}
+	processes, err := procfs.AllProcs()
 	if err != nil {
 		return 0, err
 	}
-	status, err := proc.NewStatus()
-	return float64(status.VmHWM) / (1 << 20), err
+	total := time.Duration(own.Nano())
+	for _, process := range processes {
+		// A process whose status cannot be read has just ended.
+		if stat, err := process.Stat(); err == nil && stat.PPID == pid {
+			child, err := cpuTime(process.PID)
+			if err != nil {
+				return 0, err
+			}
+			total += child
+		}
+	}
+	return total, nil
+}
+
+// DescribeMachine names the processor and the versions of Redis and Go.
+func DescribeMachine(ctx context.Context) (string, error) {
+	var servers Servers
+	defer servers.Stop()
+	redis, err := servers.startRedis()
+	if err != nil {
+		return "", err
+	}
+	version := redis.client.InfoMap(ctx, "server").Item("Server", "redis_version")
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return "", err
+	}
+	cpus, err := proc.CPUInfo()
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%d cores of %s, Redis %s, %s", runtime.NumCPU(), strings.TrimSpace(cpus[0].ModelName), version, runtime.Version()), nil
 }
 
 // Await polls done until it is true or fails, for two minutes at most.
@@ -97,8 +100,16 @@ func Await(ctx context.Context, what string, done func() (bool, error)) error {
 	}
 }
 
-func freeAddr() (addr, port string, err error) {
-	number, err := testproc.Port()
-	port = strconv.Itoa(number)
-	return net.JoinHostPort("127.0.0.1", port), port, err
+// assignAddrs gives each address a free port on loopback.
+func assignAddrs(addrs ...*string) error {
+	for _, addr := range addrs {
+		port, err := testproc.Port()
+		if err != nil {
+			return err
+		}
+		*addr = loopback(port)
+	}
+	return nil
 }
+
+func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }

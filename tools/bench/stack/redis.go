@@ -2,7 +2,7 @@ package stack
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"strconv"
 	"testing"
 	"time"
@@ -12,86 +12,41 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )
 
-// Redis is a server that sends expiry notifications. What it reads from INFO is its first node's.
+// Redis is one standalone server without persistence.
 type Redis struct {
-	*redistest.Server
-	fixture   Fixture
-	primaries []*redistest.Node
-	databases int
+	url    string
+	pid    int
+	client *redis.Client
 }
 
-// StartRedis starts the program that the tests use.
-func StartRedis(options redistest.Options) (*Redis, error) {
-	options.Config = append(options.Config, "notify-keyspace-events Exe")
-	r := &Redis{}
-	return r, r.fixture.Run(func(t testing.TB) {
-		r.Server = redistest.Start(t, options)
-		r.primaries = r.Primaries(t)
+// startRedis starts the program that the tests use.
+func (g *Servers) startRedis() (r *Redis, err error) {
+	err = g.fixture.run(func(t testing.TB) {
+		server := redistest.Start(t, redistest.Options{})
+		node := server.Nodes()[0]
+		r = &Redis{url: server.URL, pid: node.PID(), client: node.Client}
 	})
+	return r, err
 }
 
-// Database returns a client and the URL of an unused database. A system that has its own
-// pays for its own hash tables, however full the others' are.
-func (r *Redis) Database() (client *redis.Client, url string) {
-	first := r.primaries[0]
-	client = redis.NewClient(&redis.Options{
-		Addr: first.Addr, DB: r.databases, TLSConfig: first.Client.Options().TLSConfig, ReadTimeout: time.Minute,
-	})
-	r.fixture.Cleanup(func() { _ = client.Close() })
-	url = r.URL
-	if r.databases > 0 {
-		url = fmt.Sprint(url, "/", r.databases)
-	}
-	r.databases++
-	return client, url
-}
-
-// Stop kills the server.
-func (r *Redis) Stop() { r.fixture.Stop() }
-
-// CPU returns the seconds of user and system time that the primaries have used.
-func (r *Redis) CPU() (seconds float64, err error) {
-	for _, node := range r.primaries {
-		used, err := cpuSeconds(node.PID())
-		if err != nil {
-			return 0, err
-		}
-		seconds += used
-	}
-	return seconds, nil
-}
-
-// WatchSlowCommands returns a function that gives the time of the longest command since this call, in milliseconds.
-func (r *Redis) WatchSlowCommands(ctx context.Context) (longest func() (float64, error), err error) {
-	client := r.primaries[0].Client
-	_, err = client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+// LongestCommand returns the time that Redis spent on its longest command while work ran.
+func (r *Redis) LongestCommand(ctx context.Context, work func() error) (longest time.Duration, err error) {
+	_, err = r.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
 		pipe.Do(ctx, "config", "set", "slowlog-log-slower-than", 500, "slowlog-max-len", 10_000)
 		pipe.Do(ctx, "slowlog", "reset")
 		return nil
 	})
-	return func() (float64, error) {
-		entries, err := client.SlowLogGet(ctx, -1).Result()
-		var most time.Duration
-		for _, entry := range entries {
-			most = max(most, entry.Duration)
-		}
-		return most.Seconds() * 1000, err
-	}, err
-}
-
-// Info returns one field of INFO.
-func (r *Redis) Info(ctx context.Context, section, field string) (string, error) {
-	info := r.primaries[0].Client.InfoMap(ctx, section)
-	return info.Item(section, field), info.Err()
-}
-
-// Number is Info for a number.
-func (r *Redis) Number(ctx context.Context, section, field string) (float64, error) {
-	text, err := r.Info(ctx, section, field)
 	if err != nil {
 		return 0, err
 	}
-	return strconv.ParseFloat(text, 64)
+	if err := work(); err != nil {
+		return 0, err
+	}
+	entries, err := r.client.SlowLogGet(ctx, -1).Result()
+	for _, entry := range entries {
+		longest = max(longest, entry.Duration)
+	}
+	return longest, err
 }
 
 // Bytes returns the memory in use apart from clients' buffers, once rehashing and freeing have settled.
@@ -99,14 +54,25 @@ func (r *Redis) Bytes(ctx context.Context) (bytes float64, err error) {
 	const tolerance = 100_000
 	err = Await(ctx, "Redis's memory to settle", func() (bool, error) {
 		time.Sleep(400 * time.Millisecond)
-		used, err := r.Number(ctx, "Memory", "used_memory")
-		if err != nil {
-			return false, err
-		}
-		clients, err := r.Number(ctx, "Memory", "mem_clients_normal")
-		change := used - clients - bytes
-		bytes = used - clients
-		return -tolerance < change && change < tolerance, err
+		info := r.client.InfoMap(ctx, "memory")
+		used, usedErr := strconv.ParseFloat(info.Item("Memory", "used_memory"), 64)
+		buffers, buffersErr := strconv.ParseFloat(info.Item("Memory", "mem_clients_normal"), 64)
+		change := used - buffers - bytes
+		bytes = used - buffers
+		return -tolerance < change && change < tolerance, errors.Join(info.Err(), usedErr, buffersErr)
 	})
 	return bytes, err
+}
+
+// EmptyStreams deletes the entries of every stream, and returns their number.
+func (r *Redis) EmptyStreams(ctx context.Context) (entries int64, err error) {
+	streams := r.client.ScanType(ctx, 0, "*", 10_000, "stream").Iterator()
+	for streams.Next(ctx) {
+		deleted, err := r.client.XTrimMaxLen(ctx, streams.Val(), 0).Result()
+		if err != nil {
+			return 0, err
+		}
+		entries += deleted
+	}
+	return entries, streams.Err()
 }

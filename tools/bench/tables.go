@@ -1,0 +1,75 @@
+package main
+
+import (
+	"github.com/sojourn-sessions/sojourn/tools/bench/report"
+	"github.com/sojourn-sessions/sojourn/tools/bench/stack"
+)
+
+// labelled is a row's or a framework's name in the samples, and in the docs.
+type labelled struct{ name, label string }
+
+var frameworkLabels = []labelled{{"express", "Express"}, {"spring", "Spring"}, {"django", "Django"}}
+
+// tables returns the generated blocks of docs/performance.md. The README repeats the first.
+func tables(s report.Samples) []report.Block {
+	return []report.Block{
+		{Name: "applications", Text: pageRatios(s)},
+		{Name: "pages", Text: pageCosts(s)},
+		{Name: "service", Text: serviceCosts(s)},
+		{Name: "figures", Text: otherFigures(s)},
+	}
+}
+
+func pageRatios(s report.Samples) string {
+	table := report.Table{{"To the stock store", "Reads", "No store", "Writes", "No store", "Logins", "No store"}}
+	for _, framework := range frameworkLabels {
+		var cells []string
+		for _, page := range pages {
+			rate := func(store string) report.Rounds { return s.Get(pageRow(framework.name, page, store), "rate") }
+			cells = append(cells, rate(stack.Sojourn).Over(rate(stack.Stock)).Ratio(), rate(stack.NoStore).Over(rate(stack.Stock)).Ratio())
+		}
+		table.Add(framework.label, cells...)
+	}
+	return table.Markdown()
+}
+
+func pageCosts(s report.Samples) string {
+	table := report.Table{{"CPU in µs", "Stock: pages/s", "Application", "Redis", "Sojourn: pages/s", "Application", "API", "Janitor", "Redis"}}
+	for _, framework := range frameworkLabels {
+		for _, page := range pages {
+			stock := s.Medians(pageRow(framework.name, page, stack.Stock), "rate", "application", "redis")
+			sojourn := s.Medians(pageRow(framework.name, page, stack.Sojourn), "rate", "application", "api", "janitor", "redis")
+			table.Add(framework.label+" "+page, append(stock, sojourn...)...)
+		}
+	}
+	return table.Markdown()
+}
+
+func serviceCosts(s report.Samples) string {
+	table := report.Table{{"CPU in µs", "A second", "p99, ms", "API", "Janitor", "Redis"}}
+	for _, row := range []labelled{
+		{"peer", "Validate, the peer"},
+		{"validate", "Validate"},
+		{"list-of-1", "Read, list of 1"},
+		{"list-of-32", "Read, list of 32"},
+		{"create", "Create"},
+		{"patch", "Patch"},
+		{"logout", "Log out"},
+	} {
+		table.Add(row.label, s.Medians(row.name, "rate", "p99", "api", "janitor", "redis")...)
+	}
+	return table.Markdown()
+}
+
+func otherFigures(s report.Samples) string {
+	table := report.Table{{"Figure", "Value"}}
+	table.Add("Validations a second, to the peer's", s.Get("validate", "rate").Over(s.Get("peer", "rate")).Ratio())
+	table.Add("API CPU for a read in a list of 32, to a list of 1", s.Get("list-of-32", "api").Over(s.Get("list-of-1", "api")).Ratio())
+	table.Add("… to a plain validation", s.Get("list-of-32", "api").Over(s.Get("validate", "api")).Ratio())
+	table.Add("Bytes for a session", s.Medians("sojourn", "session-bytes")...)
+	table.Add("… in the peer", s.Medians("peer", "session-bytes")...)
+	table.Add("Bytes of log for its creation", s.Medians("sojourn", "event-bytes")...)
+	table.Add("Longest Redis command of the largest revoke-all, ms", s.Get("revoke-all", "longest").MedianAndRange())
+	table.Add("… of the largest lock, ms", s.Get("lock", "longest").MedianAndRange())
+	return table.Markdown()
+}
