@@ -51,7 +51,7 @@ func (s *settings) api() *app.API {
 		TLS: keypair.ServerFiles{Cert: s.cmd.String("tls-cert-file"), Key: s.cmd.String("tls-key-file"), ClientCA: s.cmd.String("tls-client-ca-file")},
 	}
 	config.ForwardAuthRealm = s.cmd.String("forward-auth-realm")
-	s.blame("--forward-auth-realm", session.ValidateRealm(config.ForwardAuthRealm))
+	s.failOn("--forward-auth-realm", session.ValidateRealm(config.ForwardAuthRealm))
 	if files := config.TLS; files.Cert == "" && files != (keypair.ServerFiles{}) {
 		s.refuse("tls-cert-file", "set along with the other --tls flags")
 	} else if files.Cert != "" && files.Key == "" {

@@ -124,8 +124,8 @@ func (s *settings) refuse(name, format string, args ...any) {
 	s.err = cmp.Or(s.err, fmt.Errorf("--%s must be %s", name, fmt.Sprintf(format, args...)))
 }
 
-// blame keeps err, if there is one, as a fault of the named flags.
-func (s *settings) blame(flags string, err error) {
+// failOn records err, if there is one, as an error of the named flags.
+func (s *settings) failOn(flags string, err error) {
 	if err != nil {
 		s.err = cmp.Or(s.err, fmt.Errorf("%s: %w", flags, err))
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/configfile"
 )
 
-// slips are what a shell, a paste or a habit from another program leaves in a user's id.
-var slips = []struct {
+// typingMistakes are what a shell, a paste or a habit from another program leaves in a user's id.
+var typingMistakes = []struct {
 	matches func(id string) bool
 	cause   string
 }{
@@ -34,9 +34,9 @@ func isInvisible(r rune) bool {
 
 // whyMistyped says what looks wrong with a user's id, and is empty if nothing does. A real id may look so too.
 func whyMistyped(id string) string {
-	for _, slip := range slips {
-		if slip.matches(id) {
-			return slip.cause
+	for _, mistake := range typingMistakes {
+		if mistake.matches(id) {
+			return mistake.cause
 		}
 	}
 	return ""

@@ -43,19 +43,19 @@ func (s *settings) redis() redisconn.Options {
 	if path := flag("redis-password-file"); path != "" {
 		options.Password = func() (string, error) { return configfile.Secret(path) }
 		_, err = options.Password()
-		s.blame("--redis-password-file", err)
+		s.failOn("--redis-password-file", err)
 	}
 	if path := flag("redis-ca-file"); path != "" {
 		options.CA, err = configfile.ReadBytes(path)
-		s.blame("--redis-ca-file", err)
+		s.failOn("--redis-ca-file", err)
 	}
 	if path := flag("redis-sentinel-password-file"); path != "" {
 		options.SentinelPassword, err = configfile.Secret(path)
-		s.blame("--redis-sentinel-password-file", err)
+		s.failOn("--redis-sentinel-password-file", err)
 	}
 	if cert, key := flag("redis-cert-file"), flag("redis-key-file"); cert != "" && key != "" {
 		files, err := keypair.Open(cert, key)
-		s.blame("--redis-cert-file and --redis-key-file", err)
+		s.failOn("--redis-cert-file and --redis-key-file", err)
 		options.Certificate = func() (*tls.Certificate, error) { return files.Current(), nil }
 	} else if cert != "" || key != "" {
 		s.err = cmp.Or(s.err, errors.New("a client certificate needs both --redis-cert-file and --redis-key-file, which may name the same file"))

@@ -37,7 +37,7 @@ func revokeCommand() *cli.Command {
 	}
 }
 
-func checkWhom(cmd *cli.Command) error {
+func checkRevokeFlags(cmd *cli.Command) error {
 	if err := session.ValidateRealm(cmd.String("realm")); cmd.IsSet("realm") && err != nil {
 		return fmt.Errorf("--realm: %w", err)
 	}
@@ -97,7 +97,7 @@ func checkKnown(ctx context.Context, sessions *store.Store, realm string, users 
 	}
 }
 
-// revokeUsers goes on after a failure, so that one shard that is down spares no other shard's users.
+// revokeUsers continues after a failure, so that users on healthy shards are revoked even while one shard is down.
 func revokeUsers(ctx context.Context, sessions *store.Store, caller session.Caller, users []string) (revoked int, failure error) {
 	for i, user := range users {
 		if configfile.Quoted(user) {
@@ -107,7 +107,8 @@ func revokeUsers(ctx context.Context, sessions *store.Store, caller session.Call
 		if count == 0 && err == nil && slices.Index(users, user) == i {
 			fmt.Fprintf(os.Stderr, "No session has the id of %s in the realm %s. Use the id that the application stores, not a login name; --realm names another realm.\n", userFlagName(users, i), caller.Realm)
 		}
-		revoked, failure = revoked+count, cmp.Or(failure, err)
+		revoked += count
+		failure = cmp.Or(failure, err)
 	}
 	return revoked, failure
 }
@@ -115,7 +116,7 @@ func revokeUsers(ctx context.Context, sessions *store.Store, caller session.Call
 func runRevoke(ctx context.Context, cmd *cli.Command) error {
 	s := &settings{cmd: cmd}
 	config, scan := s.existingStore(), s.scan()
-	s.err = cmp.Or(checkWhom(cmd), s.err)
+	s.err = cmp.Or(checkRevokeFlags(cmd), s.err)
 	conn, err := s.connect(ctx)
 	if err != nil {
 		return err

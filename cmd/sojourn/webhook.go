@@ -45,7 +45,7 @@ func onWebhook(action func(context.Context, *cli.Command, *store.Store, *format.
 			return errors.New("say which webhook, with --name")
 		}
 		s := &settings{cmd: cmd}
-		s.blame("--name", session.ValidateName(name))
+		s.failOn("--name", session.ValidateName(name))
 		conn, err := s.connect(ctx)
 		if err != nil {
 			return err

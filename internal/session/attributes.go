@@ -206,7 +206,7 @@ func (a Attributes) MapStrings(rewrite func(quoted string) string) Attributes {
 	return Attributes(mapped.String())
 }
 
-// SplitWithheld parts the attributes of a private session's event, in which a withheld value is empty.
+// SplitWithheld separates the shown and the withheld attributes of a private session's event. A withheld value is stored empty.
 func (a Attributes) SplitWithheld() (shown Attributes, withheld []string) {
 	if !strings.Contains(string(a), string(keyEnd)+string(valueEnd)) {
 		return a, nil

@@ -54,8 +54,8 @@ func Unavailable(err error) error {
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)
 }
 
-// KeepUnavailable returns err only if Redis failed. It is for a caller to whom a verdict, such as
-// that the session has already ended, is as good as success.
+// KeepUnavailable returns err only if Redis failed. Use it where any definite answer, such as
+// "the session has already ended", counts as success.
 func KeepUnavailable(err error) error {
 	if errors.Is(err, ErrUnavailable) {
 		return err

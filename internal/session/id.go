@@ -18,7 +18,8 @@ const IDLength = 14
 const (
 	digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 	base   = len(digits)
-	heads  = base * base * base
+	// prefixes is how many values the first three digits of an id can have.
+	prefixes = base * base * base
 )
 
 // ID is a session's public name: 14 base-62 digits, of which the first three, as a number modulo
@@ -29,9 +30,9 @@ type ID string
 func NewID(partition, partitions int) ID {
 	var random [4 + 2*IDLength]byte
 	_, _ = rand.Read(random[:]) // never fails
-	head := partition + partitions*(int(binary.BigEndian.Uint32(random[:])>>1)%(heads/partitions))
+	prefix := partition + partitions*(int(binary.BigEndian.Uint32(random[:])>>1)%(prefixes/partitions))
 
-	id := [IDLength]byte{digits[head/base/base], digits[head/base%base], digits[head%base]}
+	id := [IDLength]byte{digits[prefix/base/base], digits[prefix/base%base], digits[prefix%base]}
 	for i := 3; i < IDLength; i++ {
 		id[i] = digits[int(binary.BigEndian.Uint16(random[4+2*i:]))%base]
 	}

@@ -93,13 +93,14 @@ func (u Upstream) Validate() error {
 	return nil
 }
 
-// Updated returns the authentication with each part that given has in place of its own. New methods
-// without a time were used now.
+// Updated returns the authentication with every field that given sets replaced.
+// If given names methods but no time, the time is now.
 func (a Authentication) Updated(given Authentication, now Time) Authentication {
 	if len(given.AuthMethods) > 0 {
 		a.AuthMethods, a.AuthenticatedAt = given.AuthMethods, now
 	}
-	a.AuthenticatedAt, a.Upstream = cmp.Or(given.AuthenticatedAt, a.AuthenticatedAt), cmp.Or(given.Upstream, a.Upstream)
+	a.AuthenticatedAt = cmp.Or(given.AuthenticatedAt, a.AuthenticatedAt)
+	a.Upstream = cmp.Or(given.Upstream, a.Upstream)
 	return a
 }
 
@@ -117,7 +118,7 @@ func Distinct(lists ...[]string) (distinct []string) {
 type Privacy struct {
 	// Private keeps the values out of events. A session that has once been private stays so.
 	Private bool
-	// FinalPrefix, if set, is how the quoted names begin whose values the end event shows all the same.
+	// FinalPrefix, if set, is an exception: the end event shows the attributes whose quoted names begin with it.
 	FinalPrefix string
 }
 

@@ -20,19 +20,19 @@ import (
 // wipeShown is how long DataIntact stays false after a wipe.
 const wipeShown = time.Hour
 
-// checkContents compares what the services keep under the key prefix with the spec, and with what
-// the last check saw. That is kept in the status, so a wipe shows even if the operator restarted too.
+// checkContents compares the data under the key prefix with the spec, and with the previous check's result.
+// That result is kept in the status, so the operator detects a wipe even if it has restarted meanwhile.
 func (r *storeReconciler) checkContents(ctx context.Context, conn *connection, resource *v1alpha1.SessionStore) conditions {
 	status := &resource.Status
 	if seen := status.Seen; seen != nil && seen.KeyPrefix != resource.Spec.KeyPrefix {
-		r.announce(ctx, resource, corev1.EventTypeWarning, "KeyPrefixChanged", fmt.Sprintf(
+		r.recordEvent(ctx, resource, corev1.EventTypeWarning, "KeyPrefixChanged", fmt.Sprintf(
 			"the sessions, locks and policies under the key prefix %q do not count under %q", seen.KeyPrefix, resource.Spec.KeyPrefix))
 		status.Seen, status.LastWipeTime = nil, nil
 	}
 
 	now, wiped, err := readContents(ctx, conn, status.Seen)
 	if err != nil {
-		message := "cannot read the store: " + describe(err)
+		message := "cannot read the store: " + stableMessage(err)
 		return conditions{
 			condition(v1alpha1.DataIntact, metav1.ConditionUnknown, "Unreadable", message),
 			condition(v1alpha1.MatchesServices, metav1.ConditionUnknown, "Unreadable", message),
@@ -45,7 +45,7 @@ func (r *storeReconciler) checkContents(ctx context.Context, conn *connection, r
 	intact := intactCondition(status)
 	if wiped && meta.IsStatusConditionFalse(status.Conditions, v1alpha1.DataIntact) {
 		// The reason stays the same after a second wipe, so report would not announce it.
-		r.announce(ctx, resource, corev1.EventTypeWarning, intact.Reason, intact.Message)
+		r.recordEvent(ctx, resource, corev1.EventTypeWarning, intact.Reason, intact.Message)
 	}
 	return conditions{intact, matchCondition(ctx, conn, resource.Spec, now)}
 }
@@ -98,7 +98,7 @@ func matchCondition(ctx context.Context, conn *connection, spec v1alpha1.Session
 	}
 	switch {
 	case err != nil:
-		return condition(kind, metav1.ConditionUnknown, "Unreadable", "cannot count the janitors: "+describe(err))
+		return condition(kind, metav1.ConditionUnknown, "Unreadable", "cannot count the janitors: "+stableMessage(err))
 	case janitors == 0:
 		return condition(kind, metav1.ConditionUnknown, "NoJanitor", fmt.Sprintf(
 			"no janitor runs with the key prefix %q, so the services may have moved to another", spec.KeyPrefix))

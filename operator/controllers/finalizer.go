@@ -27,14 +27,14 @@ func (r *policyReconciler) finalize(ctx context.Context, policy *v1alpha1.Sessio
 	if err := r.remove(ctx, policy); err != nil {
 		storeGone := apierrors.IsNotFound(r.client.Get(ctx, storeKey(policy), &v1alpha1.SessionStore{}))
 		if left := r.DeletionTimeout - time.Since(policy.DeletionTimestamp.Time); left > 0 && !storeGone {
-			found := waiting("Deleting", fmt.Sprintf("waiting up to %s to remove the policy: %s", r.DeletionTimeout, describe(err)))
+			found := waiting("Deleting", fmt.Sprintf("waiting up to %s to remove the policy: %s", r.DeletionTimeout, stableMessage(err)))
 			if err := r.report(ctx, policy.DeepCopy(), policy, &policy.Status.Progress, found); err != nil {
 				return reconcile.Result{}, err
 			}
 			return reconcile.Result{RequeueAfter: min(r.Interval, left)}, nil
 		}
-		r.announce(ctx, policy, corev1.EventTypeWarning, "LeftInStore",
-			fmt.Sprintf("gave up removing policy %q: %s", policy.PolicyName(), describe(err)))
+		r.recordEvent(ctx, policy, corev1.EventTypeWarning, "LeftInStore",
+			fmt.Sprintf("gave up removing policy %q: %s", policy.PolicyName(), stableMessage(err)))
 	}
 	return reconcile.Result{}, client.IgnoreNotFound(r.changeFinalizer(ctx, policy, controllerutil.RemoveFinalizer))
 }

@@ -41,16 +41,17 @@ func measureStore(store *v1alpha1.SessionStore, found conditions, checks []nodeC
 		return
 	}
 	nodes := store.Status.Nodes
-	reachable := len(where(nodes, answered))
+	reachable := len(filter(nodes, answered))
 	storeReady.WithLabelValues(store.Namespace, store.Name).Set(readiness(found))
-	storeEvicting.WithLabelValues(store.Namespace, store.Name).Set(float64(min(len(where(nodes, evicts)), 1)))
+	storeEvicting.WithLabelValues(store.Namespace, store.Name).Set(float64(min(len(filter(nodes, evicts)), 1)))
 	storeNodes.WithLabelValues(store.Namespace, store.Name, "reachable").Set(float64(reachable))
 	storeNodes.WithLabelValues(store.Namespace, store.Name, "unreachable").Set(float64(len(nodes) - reachable))
 
 	var used, wipedAt float64
 	var full bool
 	for _, check := range checks {
-		used, full = max(used, check.memoryUsed), full || check.full
+		used = max(used, check.memoryUsed)
+		full = full || check.full
 	}
 	if at := store.Status.LastWipeTime; at != nil {
 		wipedAt = float64(at.Unix())
@@ -90,7 +91,7 @@ func forgetStoreMetrics(store client.ObjectKey) {
 	forgetFindings(store)
 }
 
-// forgetFindings removes the series that only a check can keep true.
+// forgetFindings removes the series that would go stale while the store is not checked.
 func forgetFindings(store client.ObjectKey) {
 	labels := prometheus.Labels{namespaceLabel: store.Namespace, "store": store.Name}
 	repairs.DeletePartialMatch(labels)

@@ -27,7 +27,7 @@ func checkNode(ctx context.Context, node redisconn.Node, spec v1alpha1.SessionSt
 	defer cancel()
 	check := nodeCheck{NodeStatus: v1alpha1.NodeStatus{Address: node.Addr, Role: roles[node.Primary]}}
 	if err := check.run(ctx, node, spec); err != nil {
-		check.Error = describe(err)
+		check.Error = stableMessage(err)
 	}
 	return check
 }

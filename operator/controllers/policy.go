@@ -84,10 +84,11 @@ func (r *policyReconciler) check(ctx context.Context, policy *v1alpha1.SessionPo
 	}
 	stored, err := storedPolicy(ctx, conn.meta, wanted.Name)
 	if err != nil {
-		return waiting("Unreachable", "cannot read the policy: "+describe(err)), nil
+		return waiting("Unreachable", "cannot read the policy: "+stableMessage(err)), nil
 	}
-	if *heldBy = r.rival(ctx, policy, stored); *heldBy != "" {
-		if found, err := r.contest(ctx, policy, conn.meta, *heldBy, wanted); found != nil || err != nil {
+	*heldBy = r.otherOwner(ctx, policy, stored)
+	if *heldBy != "" {
+		if found, err := r.resolveConflict(ctx, policy, conn.meta, *heldBy, wanted); found != nil || err != nil {
 			return found, err
 		}
 		*heldBy, stored = "", wanted
@@ -106,10 +107,10 @@ func (r *policyReconciler) write(ctx context.Context, policy *v1alpha1.SessionPo
 		case errors.Is(err, session.ErrManagedByOperator):
 			return nil, err // Another resource wrote the policy first. The next check reports the conflict.
 		case err != nil:
-			return waiting("Unreachable", "cannot write the policy: "+describe(err)), nil
+			return waiting("Unreachable", "cannot write the policy: "+stableMessage(err)), nil
 		case writtenBefore:
 			countRepairs(storeKey(policy), "policy", 1)
-			r.announce(ctx, policy, corev1.EventTypeNormal, "Restored", "the store had lost the policy, so it was written again")
+			r.recordEvent(ctx, policy, corev1.EventTypeNormal, "Restored", "the store had lost the policy, so it was written again")
 		}
 	}
 	return inStore(wanted), nil

@@ -46,7 +46,7 @@ func Setup(mgr manager.Manager, opts Options) error {
 		return fmt.Errorf("set up the SessionStore controller: %w", err)
 	}
 
-	wakePolicies := func(ctx context.Context, store client.Object) []reconcile.Request {
+	enqueuePolicies := func(ctx context.Context, store client.Object) []reconcile.Request {
 		requests, err := policiesOf(ctx, mgr.GetClient(), client.ObjectKeyFromObject(store))
 		if err != nil {
 			log.FromContext(ctx).Error(err, "cannot list the policies of a store")
@@ -55,7 +55,7 @@ func Setup(mgr manager.Manager, opts Options) error {
 	}
 	err = builder.ControllerManagedBy(mgr).
 		For(&v1alpha1.SessionPolicy{}, specChanged).
-		Watches(&v1alpha1.SessionStore{}, handler.EnqueueRequestsFromMapFunc(wakePolicies)).
+		Watches(&v1alpha1.SessionStore{}, handler.EnqueueRequestsFromMapFunc(enqueuePolicies)).
 		WithOptions(controllerOptions(opts)).
 		Complete(&policyReconciler{Options: opts, reporter: reporter, connections: pool, uncached: mgr.GetAPIReader()})
 	if err != nil {

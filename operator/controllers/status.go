@@ -60,7 +60,7 @@ type reporter struct {
 // report sets the conditions in progress, which points into the resource's status, to found. If the
 // resource then differs from before, it saves the status and announces what changed.
 func (r reporter) report(ctx context.Context, before, resource client.Object, progress *v1alpha1.Progress, found conditions) error {
-	var news conditions
+	var changed conditions
 	for i := range found {
 		c := &found[i]
 		c.ObservedGeneration, c.LastTransitionTime = resource.GetGeneration(), metav1.Now()
@@ -68,12 +68,12 @@ func (r reporter) report(ctx context.Context, before, resource client.Object, pr
 		if old != nil && old.Status == c.Status {
 			c.LastTransitionTime = old.LastTransitionTime
 		}
-		// An Event announces a changed reason. Reconciling and Stalled only repeat the reason of Ready,
-		// and a lesser condition that is in order when first seen is not worth one.
-		echoesReady := c.Type == v1alpha1.Reconciling || c.Type == v1alpha1.Stalled
-		unremarkable := old == nil && i > 0 && c.Status != metav1.ConditionFalse
-		if !echoesReady && !unremarkable && (old == nil || old.Reason != c.Reason) {
-			news = append(news, *c)
+		// A changed reason gets an Event, with two exceptions: Reconciling and Stalled, which repeat
+		// the reason of Ready, and a secondary condition that is healthy when it first appears.
+		repeatsReady := c.Type == v1alpha1.Reconciling || c.Type == v1alpha1.Stalled
+		startsHealthy := old == nil && i > 0 && c.Status != metav1.ConditionFalse
+		if !repeatsReady && !startsHealthy && (old == nil || old.Reason != c.Reason) {
+			changed = append(changed, *c)
 		}
 	}
 	*progress = v1alpha1.Progress{ObservedGeneration: resource.GetGeneration(), Conditions: found}
@@ -83,18 +83,18 @@ func (r reporter) report(ctx context.Context, before, resource client.Object, pr
 	if err := r.client.Status().Patch(ctx, resource, client.MergeFrom(before)); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	for _, c := range news {
+	for _, c := range changed {
 		severity := corev1.EventTypeNormal
 		if c.Status == metav1.ConditionFalse {
 			severity = corev1.EventTypeWarning
 		}
-		r.announce(ctx, resource, severity, c.Reason, c.Message)
+		r.recordEvent(ctx, resource, severity, c.Reason, c.Message)
 	}
 	return nil
 }
 
-// announce records an Event and logs it.
-func (r reporter) announce(ctx context.Context, resource client.Object, severity, reason, message string) {
+// recordEvent records a Kubernetes Event and logs it.
+func (r reporter) recordEvent(ctx context.Context, resource client.Object, severity, reason, message string) {
 	log.FromContext(ctx).Info(message, "reason", reason)
 	r.events.Eventf(resource, nil, severity, reason, "Reconcile", "%s", shorten(message))
 }
@@ -103,8 +103,8 @@ func shorten(message string) string {
 	return strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
 }
 
-// describe leaves out the local port of a network error, which would change the status each time.
-func describe(err error) string {
+// stableMessage returns an error's text without the local port of a connection, which would change the status at each check.
+func stableMessage(err error) string {
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Source != nil {
 		return strings.Replace(err.Error(), op.Source.String()+"->", "", 1)
 	}

@@ -73,7 +73,7 @@ func (r *storeReconciler) check(ctx context.Context, store *v1alpha1.SessionStor
 	case errors.Is(err, redisconn.ErrNotPrimary):
 		return waiting("NotPrimary", err.Error()+"; wait for the failover to end, or give the primary's address"), nil
 	case err != nil:
-		return waiting("Unreachable", "cannot reach Redis: "+describe(err)), nil
+		return waiting("Unreachable", "cannot reach Redis: "+stableMessage(err)), nil
 	}
 
 	checks := make([]nodeCheck, len(nodes))
@@ -88,7 +88,7 @@ func (r *storeReconciler) check(ctx context.Context, store *v1alpha1.SessionStor
 		store.Status.Nodes = append(store.Status.Nodes, check.NodeStatus)
 	}
 	store.Status.Topology = string(conn.redis.Topology())
-	store.Status.ReachableNodes = fmt.Sprintf("%d/%d", len(where(store.Status.Nodes, answered)), len(nodes))
+	store.Status.ReachableNodes = fmt.Sprintf("%d/%d", len(filter(store.Status.Nodes, answered)), len(nodes))
 	found := summarise(store.Status.Nodes, store.Spec.Notifications)
 	if !meta.IsStatusConditionTrue(found, v1alpha1.Ready) {
 		return found, checks
@@ -110,9 +110,9 @@ func (r *storeReconciler) announceRepairs(ctx context.Context, store *v1alpha1.S
 	countRepairs(key, "notifications", len(flagged))
 	countRepairs(key, "scripts", len(loaded))
 	if len(flagged) > 0 {
-		r.announce(ctx, store, corev1.EventTypeNormal, "FlagsAdded", "added notification flags on "+strings.Join(flagged, ", "))
+		r.recordEvent(ctx, store, corev1.EventTypeNormal, "FlagsAdded", "added notification flags on "+strings.Join(flagged, ", "))
 	}
 	if len(loaded) > 0 {
-		r.announce(ctx, store, corev1.EventTypeNormal, "ScriptsLoaded", "loaded scripts on "+strings.Join(loaded, ", "))
+		r.recordEvent(ctx, store, corev1.EventTypeNormal, "ScriptsLoaded", "loaded scripts on "+strings.Join(loaded, ", "))
 	}
 }

@@ -19,13 +19,13 @@ type nodeStatus = v1alpha1.NodeStatus
 // know whether they may use a node that evicts.
 func summarise(nodes []nodeStatus, mode v1alpha1.NotificationMode) conditions {
 	outcome := ready("Reachable", "every node answers")
-	if silent := where(nodes, func(n nodeStatus) bool { return !answered(n) }); len(silent) > 0 {
-		outcome = ready("ReplicaUnreachable", "every primary answers; no answer from "+addresses(silent))
-		if primaries := where(silent, isPrimary); len(primaries) > 0 {
+	if unreachable := filter(nodes, func(n nodeStatus) bool { return !answered(n) }); len(unreachable) > 0 {
+		outcome = ready("ReplicaUnreachable", "every primary answers; no answer from "+addresses(unreachable))
+		if primaries := filter(unreachable, isPrimary); len(primaries) > 0 {
 			outcome = waiting("Unreachable", fmt.Sprintf("no answer from the primary at %s: %s", addresses(primaries), primaries[0].Error))
 		}
 	}
-	nodes = where(nodes, answered)
+	nodes = filter(nodes, answered)
 	if len(nodes) == 0 {
 		return outcome
 	}
@@ -45,7 +45,7 @@ func withWarnings(found, more conditions) conditions {
 func notificationsCondition(nodes []nodeStatus, mode v1alpha1.NotificationMode) metav1.Condition {
 	const kind = v1alpha1.NotificationsEnabled
 	state := func(s redisnode.State) []nodeStatus {
-		return where(nodes, func(n nodeStatus) bool { return n.Notifications == string(s) })
+		return filter(nodes, func(n nodeStatus) bool { return n.Notifications == string(s) })
 	}
 	switch {
 	case mode == v1alpha1.NotificationsOff:
@@ -55,7 +55,7 @@ func notificationsCondition(nodes []nodeStatus, mode v1alpha1.NotificationMode) 
 			"add the flags Exe to notify-keyspace-events; until then only the sweep reaps expired sessions on "+addresses(state(redisnode.Missing)))
 	case len(state(redisnode.OK)) == 0:
 		return condition(kind, metav1.ConditionUnknown, "CheckRefused", "Redis allows neither CONFIG nor a canary key")
-	case len(where(nodes, func(n nodeStatus) bool { return n.ConfigRefused })) > 0:
+	case len(filter(nodes, func(n nodeStatus) bool { return n.ConfigRefused })) > 0:
 		return condition(kind, metav1.ConditionTrue, "CanaryHeard", "CONFIG is refused, but the expiry of a canary key was announced")
 	}
 	return condition(kind, metav1.ConditionTrue, "FlagsSet", "notify-keyspace-events has the flags Exe")
@@ -63,7 +63,7 @@ func notificationsCondition(nodes []nodeStatus, mode v1alpha1.NotificationMode) 
 
 func scriptsCondition(nodes []nodeStatus) metav1.Condition {
 	const kind = v1alpha1.ScriptsLoaded
-	if lacking := where(nodes, func(n nodeStatus) bool { return n.Scripts != string(redisnode.OK) }); len(lacking) > 0 {
+	if lacking := filter(nodes, func(n nodeStatus) bool { return n.Scripts != string(redisnode.OK) }); len(lacking) > 0 {
 		return condition(kind, metav1.ConditionFalse, "PreloadRefused",
 			"the services send each script at its first use, as SCRIPT is refused on "+addresses(lacking))
 	}
@@ -73,14 +73,14 @@ func scriptsCondition(nodes []nodeStatus) metav1.Condition {
 
 func evictionCondition(nodes []nodeStatus) metav1.Condition {
 	const kind = v1alpha1.EvictionDisabled
-	if evicting := where(nodes, evicts); len(evicting) > 0 {
+	if evicting := filter(nodes, evicts); len(evicting) > 0 {
 		return condition(kind, metav1.ConditionFalse, "Evicting", fmt.Sprintf(
 			"the services refuse a primary that evicts unless they have --allow-eviction: change maxmemory-policy from %s to noeviction on %s",
 			evicting[0].MemoryPolicy, addresses(evicting)))
 	}
-	if hidden := where(nodes, func(n nodeStatus) bool { return n.MemoryPolicy == "" }); len(hidden) > 0 {
+	if infoRefused := filter(nodes, func(n nodeStatus) bool { return n.MemoryPolicy == "" }); len(infoRefused) > 0 {
 		return condition(kind, metav1.ConditionUnknown, "CheckRefused",
-			"the services need INFO too, which shows maxmemory-policy and is refused on "+addresses(hidden))
+			"the services need INFO too, which shows maxmemory-policy and is refused on "+addresses(infoRefused))
 	}
 	return condition(kind, metav1.ConditionTrue, "NoEviction", "no node drops keys when its memory is full")
 }
@@ -89,7 +89,7 @@ func answered(n nodeStatus) bool  { return n.Error == "" }
 func isPrimary(n nodeStatus) bool { return n.Role == "primary" }
 func evicts(n nodeStatus) bool    { return n.Evicts }
 
-func where(nodes []nodeStatus, test func(nodeStatus) bool) []nodeStatus {
+func filter(nodes []nodeStatus, test func(nodeStatus) bool) []nodeStatus {
 	return slices.DeleteFunc(slices.Clone(nodes), func(n nodeStatus) bool { return !test(n) })
 }
 

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// Lease is how long after it began a check of a node lets commands through. So a change that the
-	// Inspector looks for is known to every process once this time has passed.
+	// Lease is how long a check of a node stays valid, counted from its start. Commands wait for a valid check,
+	// so every process knows of a change that the Inspector looks for within this time.
 	Lease = 2 * time.Second
 	// checkInterval is the age at which a check is repeated, without holding up any command.
 	checkInterval = 500 * time.Millisecond
@@ -29,7 +29,7 @@ type Primary struct {
 // waiting for a check, and fails rather than follow a slot that has moved. One node has one call at a time.
 type Inspector func(ctx context.Context, primary Primary) error
 
-// Inspect has every check from now on call inspector. Until that has passed a node's history, commands for the node wait.
+// Inspect makes every later check call inspector. Commands for a node wait until inspector has accepted the node's history.
 func (c *Conn) Inspect(inspector Inspector) {
 	c.inspector.Store(&inspector)
 	c.endpoints.Range(func(_, e any) bool {
@@ -38,7 +38,7 @@ func (c *Conn) Inspect(inspector Inspector) {
 	})
 }
 
-// approval is what a check found.
+// approval is the result of a check that passed.
 type approval struct {
 	endpoint  *endpoint
 	history   string
@@ -55,7 +55,7 @@ func (a *approval) redisTime(local time.Time) time.Time { return a.clock.Add(loc
 type inspecting struct{}
 
 func (c *Conn) inspectionOf(ctx context.Context) *approval {
-	if c.checks.Load() == 0 { // which spares nearly every validation a walk through its context
+	if c.checks.Load() == 0 { // no check is running, so the costly lookup in ctx can be skipped
 		return nil
 	}
 	pending, _ := ctx.Value(inspecting{}).(*approval)
@@ -67,7 +67,7 @@ type check struct {
 	err  error
 }
 
-// approvalIn is approved, unless ctx is an Inspector's. That waits for no check, not even another node's.
+// approvalIn returns the approval for a command. A command that an Inspector sends never waits for a check, not even another node's.
 func (e *endpoint) approvalIn(ctx context.Context) (*approval, error) {
 	switch pending := e.conn.inspectionOf(ctx); {
 	case pending == nil:

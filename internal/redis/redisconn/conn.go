@@ -170,7 +170,7 @@ func (c *Conn) Client() redis.UniversalClient { return c.link.Load().client() }
 
 // Close closes every connection.
 func (c *Conn) Close() error {
-	c.keepOnly(nil)
+	c.closeClientsExcept(nil)
 	if l := c.link.Load(); l != nil {
 		return l.client().Close()
 	}

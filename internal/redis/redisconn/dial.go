@@ -40,7 +40,7 @@ func (t *dataTarget) options(addrs ...string) *redis.UniversalOptions {
 		if err != nil {
 			return nil, err
 		}
-		s := &socket{Conn: conn, retired: func() bool { return t.generation.Load() != generation }, among: &t.sockets}
+		s := &socket{Conn: conn, retired: func() bool { return t.generation.Load() != generation }, openSockets: &t.sockets}
 		t.sockets.Store(s, nil)
 		return s, nil
 	}

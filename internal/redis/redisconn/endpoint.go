@@ -89,14 +89,14 @@ func (e *endpoint) onConnect(ctx context.Context, conn *redis.Conn, anyRole bool
 	}
 	history := ParseInfo(info.Val()).History()
 	e.noteHistory(history)
-	if meant, _ := ctx.Value(batchHistory{}).(string); meant != "" && meant != history {
+	if expected, _ := ctx.Value(batchHistory{}).(string); expected != "" && expected != history {
 		return errNotChecked
 	}
 	return nil
 }
 
-// noteHistory withdraws the approval if the history is another. If the server is another too, the open
-// connections are retired, since they may still lead to the old one.
+// noteHistory withdraws the approval if the node's history has changed. If a different server answered, it also
+// retires the open connections, because they may still lead to the old server.
 func (e *endpoint) noteHistory(history string) {
 	earlier := *e.history.Swap(&history)
 	if earlier == history {

@@ -17,14 +17,15 @@ type Hash struct {
 }
 
 // ReadHashes reads the named fields of many hashes, or all fields if none is named, with one pipeline
-// for each node. A node that has been silent for longer than patience is not waited for, so a dead
+// for each node. A node that has been silent for longer than maxSilence is not waited for, so a dead
 // node delays one call and not every later one.
-func (c *Conn) ReadHashes(ctx context.Context, keys, fields []string, patience time.Duration) []Hash {
+func (c *Conn) ReadHashes(ctx context.Context, keys, fields []string, maxSilence time.Duration) []Hash {
 	hashes := make([]Hash, len(keys))
 	byNode := map[*endpoint][]int{}
 	for i, key := range keys {
 		e, err := c.endpointFor(ctx, key)
-		if hashes[i].Err = err; err == nil {
+		hashes[i].Err = err
+		if err == nil {
 			byNode[e] = append(byNode[e], i)
 		}
 	}
@@ -35,12 +36,13 @@ func (c *Conn) ReadHashes(ctx context.Context, keys, fields []string, patience t
 	var wg sync.WaitGroup
 	for e, indexes := range byNode {
 		wg.Go(func() {
-			ctx, cancel := context.WithTimeout(ctx, patience-e.polls.silence())
+			ctx, cancel := context.WithTimeout(ctx, maxSilence-e.polls.silence())
 			defer cancel()
 			cmds := make([]redis.Cmder, len(indexes))
 			for n, i := range indexes {
 				args := slices.Clone(hmget)
-				if args[1] = keys[i]; len(fields) == 0 {
+				args[1] = keys[i]
+				if len(fields) == 0 {
 					args[0] = "hgetall"
 				}
 				cmds[n] = redis.NewSliceCmd(ctx, args...)
@@ -52,7 +54,8 @@ func (c *Conn) ReadHashes(ctx context.Context, keys, fields []string, patience t
 			}
 			endSpan(err)
 			for n, i := range indexes {
-				if hashes[i].Err = c.atShard(e.client, err); err == nil {
+				hashes[i].Err = c.atShard(e.client, err)
+				if err == nil {
 					hashes[i] = c.followRedirect(ctx, keys[i], fields, cmds[n].(*redis.SliceCmd), b.now)
 				}
 			}

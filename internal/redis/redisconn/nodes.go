@@ -59,7 +59,7 @@ func (c *Conn) list(ctx context.Context, wantReplicas bool) ([]Node, error) {
 		}
 	}
 	slices.SortFunc(nodes, func(a, b Node) int { return cmp.Compare(a.Addr, b.Addr) })
-	c.keepOnly(nodes)
+	c.closeClientsExcept(nodes)
 	return nodes, nil
 }
 
@@ -147,8 +147,8 @@ func (c *Conn) clientAt(addr string) *redis.Client {
 	return c.direct[addr]
 }
 
-// keepOnly closes the clients of nodes that have left.
-func (c *Conn) keepOnly(nodes []Node) {
+// closeClientsExcept closes the clients of nodes that have left.
+func (c *Conn) closeClientsExcept(nodes []Node) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for addr, client := range c.direct {

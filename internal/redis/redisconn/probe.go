@@ -63,13 +63,13 @@ func (t *target) probeConfig(addr string, asked *bool) *tls.Config {
 		config = &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12}
 	}
 	config.InsecureSkipVerify, config.VerifyConnection = true, nil
-	own := config.GetClientCertificate
+	configured := config.GetClientCertificate
 	config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		*asked = true
-		if own == nil {
+		if configured == nil {
 			return new(tls.Certificate), nil
 		}
-		return own(request)
+		return configured(request)
 	}
 	return config
 }

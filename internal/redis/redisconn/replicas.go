@@ -17,15 +17,15 @@ var ErrTooFewReplicas = errors.New("too few replicas confirmed the write")
 
 const replicaWait = time.Second
 
-// replicaCount is how many of a primary's replicas are worth waiting for. A primary lists a silent replica
-// for a minute. So one that has missed a wait is left out until it has caught up.
+// replicaCount is how many of a primary's replicas a write waits for. A primary goes on listing a silent replica
+// for a minute, so a replica that has missed a WAIT is not counted until it has caught up.
 type replicaCount struct {
 	count atomic.Int64
 
-	mu      sync.Mutex
-	lagging bool
-	offset  int64     // the primary's, at the last update
-	fellAt  time.Time // when the count last fell
+	mu          sync.Mutex
+	lagging     bool
+	offset      int64     // the primary's, at the last update
+	decreasedAt time.Time // when the count last fell
 }
 
 func (r *replicaCount) update(info Info) {
@@ -34,7 +34,8 @@ func (r *replicaCount) update(info Info) {
 	count := info.replicasFrom(0)
 	if r.lagging {
 		caughtUp := info.replicasFrom(r.offset)
-		r.lagging, count = caughtUp < count, caughtUp
+		r.lagging = caughtUp < count
+		count = caughtUp
 	}
 	r.set(count)
 	r.offset = info.number("master_repl_offset")
@@ -49,15 +50,15 @@ func (r *replicaCount) missed(confirmed int64) {
 
 func (r *replicaCount) set(count int64) {
 	if r.count.Swap(count) > count {
-		r.fellAt = time.Now()
+		r.decreasedAt = time.Now()
 	}
 }
 
-// fellWithin reports whether a replica has lately left. It may have been promoted.
-func (r *replicaCount) fellWithin(period time.Duration) bool {
+// decreasedWithin reports whether a replica has lately left. It may have been promoted.
+func (r *replicaCount) decreasedWithin(period time.Duration) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return !r.fellAt.IsZero() && time.Since(r.fellAt) < period
+	return !r.decreasedAt.IsZero() && time.Since(r.decreasedAt) < period
 }
 
 // toWaitFor turns Write.Replicas into a number.

@@ -27,9 +27,9 @@ func (notSentError) Is(target error) bool { return target == ErrNotPrimary }
 // newHello asks for a node's role. No ACL can refuse HELLO, and without arguments it changes
 // nothing. The reply stays unparsed, because every batch has one.
 //
-// HELLO goes before the other commands of its batch. A node that is the primary then holds every
-// write acknowledged so far, even if it is demoted in mid-batch. Asked afterwards, a lagging
-// replica could answer the commands, be promoted, and pass.
+// HELLO goes before the other commands of its batch. A node that is the primary at that moment holds every
+// write acknowledged so far, even if it is demoted in mid-batch. If HELLO came last, a lagging
+// replica could answer the commands, be promoted, and then report itself as the primary.
 func newHello(ctx context.Context) *redis.RawCmd { return redis.NewRawCmd(ctx, "hello") }
 
 var (

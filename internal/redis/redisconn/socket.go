@@ -15,14 +15,14 @@ var errRetired = errors.New("the connection is retired")
 // SyscallConn fails. A bare tls.Conn has no such method, so a write would find out too late.
 type socket struct {
 	net.Conn
-	retired func() bool // nil if it is never retired
-	among   *sync.Map   // if set, it lists the socket until that is closed
+	retired     func() bool // nil if it is never retired
+	openSockets *sync.Map   // if set, it lists the socket until that is closed
 }
 
 // Close implements net.Conn.
 func (s *socket) Close() error {
-	if s.among != nil {
-		s.among.Delete(s)
+	if s.openSockets != nil {
+		s.openSockets.Delete(s)
 	}
 	return s.Conn.Close()
 }

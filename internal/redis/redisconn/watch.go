@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// watchInterval is how soon an idle process tries a node again, and so bounds how late it comes to a new primary.
+	// watchInterval is how often an idle process retries a node. It bounds how late the process finds a new primary.
 	watchInterval = 100 * time.Millisecond
-	// dialInterval is the time between two dials that look where the address leads. While a failover is likely it is
-	// quickDialInterval, so that every process reaches the new primary before the first has finished waiting for the others.
+	// dialInterval is how often a process dials an address to see whether it leads to another primary. While a failover
+	// is likely, quickDialInterval applies, so that every process reaches the new primary while recovery still waits for it.
 	dialInterval      = 5 * time.Second
 	quickDialInterval = 300 * time.Millisecond
 	// failoverLikelyFor is how long a failover is likely after a replica has left.
@@ -47,12 +47,13 @@ func (c *Conn) Watch(ctx context.Context, keys []string) {
 			if inTrouble {
 				c.reloadSlots(ctx)
 			}
-			if inTrouble || e.replicas.fellWithin(failoverLikelyFor) {
+			if inTrouble || e.replicas.decreasedWithin(failoverLikelyFor) {
 				interval = quickDialInterval
 			}
-			if dialledAt[e] = earlier[e]; time.Since(dialledAt[e]) > interval {
+			dialledAt[e] = earlier[e]
+			if time.Since(dialledAt[e]) > interval {
 				dialledAt[e] = time.Now()
-				dialing.Go(func() { e.dialAhead(ctx) })
+				dialing.Go(func() { e.warmConnections(ctx) })
 			}
 		}
 	}
@@ -60,7 +61,7 @@ func (c *Conn) Watch(ctx context.Context, keys []string) {
 
 func (e *endpoint) isSilent() bool { return e.polls.silence() > quickDialInterval }
 
-func (e *endpoint) dialAhead(ctx context.Context) {
+func (e *endpoint) warmConnections(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	if e.conn.Topology() == Standalone { // Sentinels and a Cluster announce a new primary
@@ -78,8 +79,8 @@ func (e *endpoint) dialAhead(ctx context.Context) {
 	}
 }
 
-// followAddress dials the address anew. If that leads to another primary, it has moved, even if the node that
-// it left still calls itself one. If the dial fails, the open connections stay in use.
+// followAddress dials the address again. If it now leads to another primary, the open connections are retired,
+// even if the old node still calls itself a primary. If the dial fails, the open connections stay in use.
 func (e *endpoint) followAddress(ctx context.Context) {
 	fresh := redis.NewClient(e.conn.target.options(e.client.Options().Addr).Simple())
 	defer fresh.Close() //nolint:errcheck // only read from
@@ -87,7 +88,10 @@ func (e *endpoint) followAddress(ctx context.Context) {
 	if fresh.Process(ctx, cmd) != nil {
 		return
 	}
-	if info := ParseInfo(cmd.Val()); known == "" || info["role"] != "master" || sameServer(known, info.History()) || known != *e.history.Load() {
+	info := ParseInfo(cmd.Val())
+	isNewPrimary := known != "" && info["role"] == "master" && !sameServer(known, info.History())
+	noticedMeanwhile := known != *e.history.Load()
+	if !isNewPrimary || noticedMeanwhile {
 		return
 	}
 	e.conn.target.retireConnections()

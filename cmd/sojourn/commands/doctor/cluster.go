@@ -11,7 +11,7 @@ import (
 
 const (
 	coverageSetting = "cluster-require-full-coverage"
-	// stuckAfter tells a slot that was left half moved from one that a reshard is moving.
+	// stuckAfter is how long a slot must stay half moved to count as stuck. A running reshard moves on sooner.
 	stuckAfter = 2 * time.Second
 )
 

@@ -57,10 +57,10 @@ type examination struct {
 }
 
 // Examine runs the checks in order, leaving out those that an earlier failure rules out. It passes
-// each result to found as soon as it is known.
-func Examine(ctx context.Context, conn *redisconn.Conn, o Options, found func(Check)) Report {
+// each result to onCheck as soon as it is known.
+func Examine(ctx context.Context, conn *redisconn.Conn, o Options, onCheck func(Check)) Report {
 	var report Report
-	note := func(name string, check Check) {
+	addCheck := func(name string, check Check) {
 		if ctx.Err() != nil {
 			return // an interruption says nothing about Redis
 		}
@@ -69,33 +69,36 @@ func Examine(ctx context.Context, conn *redisconn.Conn, o Options, found func(Ch
 			report.Problems++
 		}
 		report.Checks = append(report.Checks, check)
-		found(check)
+		onCheck(check)
 	}
 
 	e := &examination{Options: o, conn: conn}
-	if note("topology", e.topology(ctx)); len(e.nodes) == 0 {
+	addCheck("topology", e.topology(ctx))
+	if len(e.nodes) == 0 {
 		return report
 	}
-	note("version", e.version())
-	note("eviction", e.eviction())
-	note("memory", e.memory())
-	note("failover", e.failover())
-	note("restart", e.restart())
-	note("notifications", e.notifications())
-	note("scripts", e.scripts())
+	addCheck("version", e.version())
+	addCheck("eviction", e.eviction())
+	addCheck("memory", e.memory())
+	addCheck("failover", e.failover())
+	addCheck("restart", e.restart())
+	addCheck("notifications", e.notifications())
+	addCheck("scripts", e.scripts())
 	if conn.Topology() == redisconn.Cluster {
-		note("slots", e.slots(ctx))
-		note("coverage", e.coverage())
+		addCheck("slots", e.slots(ctx))
+		addCheck("coverage", e.coverage())
 	}
 	commands := e.commands(ctx)
-	if note("commands", commands); commands.Status == Problem {
+	addCheck("commands", commands)
+	if commands.Status == Problem {
 		return report // what follows would only fail for the same reason
 	}
 	s, opened := e.open(ctx)
-	if note("store", opened); s != nil {
-		note("recovery", e.recovery(ctx, s))
-		note("janitor", janitor(ctx, s))
-		note("drift", e.drift(ctx, s))
+	addCheck("store", opened)
+	if s != nil {
+		addCheck("recovery", e.recovery(ctx, s))
+		addCheck("janitor", janitor(ctx, s))
+		addCheck("drift", e.drift(ctx, s))
 	}
 	return report
 }
@@ -123,16 +126,16 @@ func firstFew(items []string) string {
 	return strings.Join(items, ", ")
 }
 
-// distinct lists the different things that the nodes say.
-func (e *examination) distinct(say func(node) string) []string {
-	var said []string
+// distinct describes each node, and returns the different descriptions that are not empty.
+func (e *examination) distinct(describe func(node) string) []string {
+	var texts []string
 	for _, n := range e.nodes {
-		if text := say(n); text != "" {
-			said = append(said, text)
+		if text := describe(n); text != "" {
+			texts = append(texts, text)
 		}
 	}
-	slices.Sort(said)
-	return slices.Compact(said)
+	slices.Sort(texts)
+	return slices.Compact(texts)
 }
 
 func plural[N int | int64](n N, one, many string) string {

@@ -17,8 +17,8 @@ import (
 type migrations struct {
 	// open slots are marked as migrating or importing on some node.
 	open []string
-	// stranded slots have keys on another node, to which no client is redirected. Redis does not replicate
-	// the marks, so a promoted replica takes the part of a slot that it holds for the whole.
+	// stranded slots have keys on another node, to which no client is redirected. This follows a failover during
+	// a migration: Redis does not replicate the migrating mark, so the new primary believes that it holds the whole slot.
 	stranded []string
 	// holders gives, for a slot, the address of a node that has keys of it without owning it.
 	holders map[string]string
@@ -98,7 +98,8 @@ func (e *examination) readMigrations(ctx context.Context) (found migrations, err
 		}
 		foreign, countErr := foreignSlots(ctx, n, view)
 		if countErr != nil { // without a count, any import may have brought keys
-			foreign, err = view.importing, cmp.Or(err, countErr)
+			foreign = view.importing
+			err = cmp.Or(err, countErr)
 		}
 		for _, slot := range foreign {
 			found.holders[slot] = n.Addr

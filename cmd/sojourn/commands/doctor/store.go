@@ -24,7 +24,7 @@ const lateAfter = time.Minute
 
 const mendAndRerun = "Mend any problem above, check that the Redis user has the services' permissions, and run again."
 
-// commands runs the proof that a service runs when it starts.
+// commands runs the same check of Redis's commands that a service runs when it starts.
 func (e *examination) commands(ctx context.Context) Check {
 	err := script.Prove(ctx, e.conn, e.Store)
 	if refusal, ok := errors.AsType[*script.Refusal](err); ok {
@@ -54,7 +54,8 @@ func (e *examination) open(ctx context.Context) (*store.Store, Check) {
 		if state.Err != nil {
 			unread++
 		}
-		events, bytes = events+state.Events(), bytes+state.Bytes()
+		events += state.Events()
+		bytes += state.Bytes()
 	}
 	if unread > 0 {
 		return s, Check{Status: Problem, Summary: fmt.Sprintf("%d of %d partitions cannot be read: %v.", unread, len(states), format.FirstError(states)), Action: mendAndRerun}
@@ -79,7 +80,8 @@ func janitor(ctx context.Context, s *store.Store) Check {
 	var unread int64
 	for _, state := range s.Log.ReadStates(ctx) {
 		late, _ := state.Overdue()
-		latest, unread = max(latest, late), unread+state.Unread()
+		latest = max(latest, late)
+		unread += state.Unread()
 	}
 	summary := fmt.Sprintf("%s running, with %s to read.", plural(running, "janitor is", "janitors are"), plural(unread, "event", "events"))
 	if latest > lateAfter {
