@@ -27,7 +27,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 )
 
-// Options say what to audit, and how gently.
+// Options say what to audit, and how fast.
 type Options struct {
 	// Keyspace is the value of @RedisHash, or Spring Session's namespace.
 	Keyspace string
@@ -72,7 +72,7 @@ type audit struct {
 	report   Report
 	layout   layout
 	sessions sessionLayout
-	// wantedFields are those that an import asks for, and that learnLayout therefore looks out for.
+	// wantedFields are the fields that an import's flags name. learnLayout records whether any entity has them.
 	wantedFields []string
 
 	pending []suspect
@@ -97,7 +97,7 @@ func Audit(ctx context.Context, conn *redisconn.Conn, o Options) (Report, error)
 	}
 	a := newAudit(conn, o)
 	err := a.run(ctx)
-	return a.report, a.withoutKeys(err)
+	return a.report, a.redactKeys(err)
 }
 
 func (a *audit) run(ctx context.Context) error {
@@ -112,7 +112,7 @@ func (a *audit) run(ctx context.Context) error {
 	if a.sessions.found && a.sessions.keys == a.report.Keys {
 		a.report.Findings = nil // nothing here can be a repository's
 	} else if a.report.Keys > 0 {
-		// Helpers go last: they are what shows the next run which sets are indexes, if this one is stopped.
+		// Helpers are removed last, because a later run needs them to recognise index sets if this run is interrupted.
 		passes = append(passes, a.checkEntities, a.checkMembers, a.checkHelpers)
 	}
 	if a.sessions.found {
@@ -133,7 +133,7 @@ func (a *audit) run(ctx context.Context) error {
 	return nil
 }
 
-// explainGaps adds a problem for whatever the audit could not judge, so that few findings do not pass for health.
+// explainGaps adds a problem for whatever the audit could not check, so that a short report is not mistaken for a healthy Redis.
 func (a *audit) explainGaps() {
 	recognised := a.sessions.found || a.layout.idSet || a.report.Entities > 0 || len(a.layout.indexed) > 0
 	switch {
@@ -156,8 +156,8 @@ func (a *audit) problem(format string, args ...any) {
 	a.report.Problems = append(a.report.Problems, fmt.Sprintf(format, args...))
 }
 
-// withoutKeys cuts an error short where it names a key, as Redis's ACL errors do from 7.2 on.
-func (a *audit) withoutKeys(err error) error {
+// redactKeys truncates an error where it names a key, as Redis's ACL errors do from 7.2 on.
+func (a *audit) redactKeys(err error) error {
 	if err == nil {
 		return nil
 	}

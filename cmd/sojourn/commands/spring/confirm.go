@@ -10,8 +10,8 @@ import (
 
 const (
 	// rechecks is how often a suspect is checked again within the settle time. Spring saves in steps:
-	// DEL, HMSET, EXPIRE, then the indexes. A sound entity therefore looks faulty in mid-save, and a
-	// busy one can be caught so twice.
+	// DEL, HMSET, EXPIRE, then the indexes. A healthy entity therefore looks faulty during a save,
+	// and a busy one can look faulty in two checks in a row.
 	rechecks = 5
 	// pendingLimit bounds the suspects held in memory.
 	pendingLimit = 50_000
@@ -38,7 +38,7 @@ func (a *audit) confirmIfFull(ctx context.Context) error {
 
 // confirm counts the pending suspects whose fault lasts, and under Fix removes them.
 func (a *audit) confirm(ctx context.Context) error {
-	lasting, err := a.askRepeatedly(ctx, "confirming", a.pending, a.stillFaulty)
+	lasting, err := a.filterRepeatedly(ctx, "confirming", a.pending, a.stillFaulty)
 	a.pending = nil
 	if err != nil {
 		return err
@@ -64,11 +64,11 @@ func (a *audit) confirm(ctx context.Context) error {
 	return a.repair(ctx, fixable)
 }
 
-// question queues commands about a suspect, and returns how to read their answers.
-type question func(context.Context, redis.Pipeliner, suspect) (answer func() bool)
+// predicate queues commands about a suspect. The function that it returns gives the result once they are answered.
+type predicate func(context.Context, redis.Pipeliner, suspect) (answer func() bool)
 
-// askRepeatedly asks about each suspect at intervals over the settle time, and returns those for which the answer was always yes.
-func (a *audit) askRepeatedly(ctx context.Context, pass string, suspects []suspect, ask question) ([]suspect, error) {
+// filterRepeatedly tests each suspect at intervals over the settle time, and returns those that passed every test.
+func (a *audit) filterRepeatedly(ctx context.Context, pass string, suspects []suspect, test predicate) ([]suspect, error) {
 	interval := time.NewTicker(max(a.Settle/rechecks, 1))
 	defer interval.Stop()
 	for i := 0; i < rechecks && len(suspects) > 0; i++ {
@@ -79,17 +79,17 @@ func (a *audit) askRepeatedly(ctx context.Context, pass string, suspects []suspe
 			return nil, ctx.Err()
 		}
 		var err error
-		if suspects, err = a.filter(ctx, suspects, ask); err != nil {
+		if suspects, err = a.filter(ctx, suspects, test); err != nil {
 			return nil, err
 		}
 	}
 	return suspects, nil
 }
 
-// filter asks about each suspect once, and returns those for which the answer was yes.
-func (a *audit) filter(ctx context.Context, suspects []suspect, ask question) (kept []suspect, err error) {
-	err = each(ctx, a, suspects, func(pipe redis.Pipeliner, s suspect) func() {
-		answer := ask(ctx, pipe, s)
+// filter tests each suspect once, and returns those that passed.
+func (a *audit) filter(ctx context.Context, suspects []suspect, test predicate) (kept []suspect, err error) {
+	err = pipelined(ctx, a, suspects, func(pipe redis.Pipeliner, s suspect) func() {
+		answer := test(ctx, pipe, s)
 		return func() {
 			if answer() {
 				kept = append(kept, s)

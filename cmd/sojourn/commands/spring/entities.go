@@ -13,16 +13,16 @@ import (
 const noExpiry = -1
 
 type entity struct {
-	id      string
-	fields  map[string]string
-	forever bool
+	id     string
+	fields map[string]string
+	noTTL  bool
 }
 
 // checkEntities looks at every hash.
 func (a *audit) checkEntities(ctx context.Context) error {
 	return a.scanRepository(ctx, "checking entities", "hash", func(ctx context.Context, keys []string) error {
 		var entities []entity
-		err := each(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
+		err := pipelined(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
 			if strings.HasSuffix(a.withoutKeyspace(key), phantomSuffix) {
 				return nil
 			}
@@ -34,7 +34,7 @@ func (a *audit) checkEntities(ctx context.Context) error {
 			}
 		})
 		if err == nil {
-			err = each(ctx, a, entities, func(pipe redis.Pipeliner, e entity) func() { return a.checkEntity(ctx, pipe, e) })
+			err = pipelined(ctx, a, entities, func(pipe redis.Pipeliner, e entity) func() { return a.checkEntity(ctx, pipe, e) })
 		}
 		if err != nil {
 			return err
@@ -44,40 +44,42 @@ func (a *audit) checkEntities(ctx context.Context) error {
 }
 
 func (a *audit) checkEntity(ctx context.Context, pipe redis.Pipeliner, e entity) (then func()) {
-	key, judged, bytes := a.key(e.id), a.judge(ctx, pipe, e), func() int64 { return 0 }
+	key := a.key(e.id)
+	classified := a.classify(ctx, pipe, e)
+	bytes := func() int64 { return 0 }
 	if !e.typed() {
 		bytes = a.memoryUsage(ctx, pipe, key)
 	}
 	return func() {
-		verdict, fields := judged(), slices.Collect(maps.Keys(e.fields))
+		class, fields := classified(), slices.Collect(maps.Keys(e.fields))
 		switch {
-		case verdict.foreign:
+		case class.foreign:
 			a.report.Unrecognised++
-		case verdict.half == HalfEntity:
+		case class.half == HalfEntity:
 			a.suspect(suspect{kind: HalfEntity, id: e.id, key: key, fields: fields, bytes: bytes()})
-		case verdict.half == PossibleHalf:
+		case class.half == PossibleHalf:
 			a.suspect(suspect{kind: PossibleHalf, id: e.id, key: key, fields: fields})
 		default:
 			a.report.Entities++
-			if e.forever {
+			if e.noTTL {
 				a.suspect(suspect{kind: NoTTL, id: e.id, key: key})
 			}
-			if verdict.missingFrom != "" {
-				a.suspect(suspect{kind: Unindexed, id: e.id, key: verdict.missingFrom})
+			if class.missingFrom != "" {
+				a.suspect(suspect{kind: Unindexed, id: e.id, key: class.missingFrom})
 			}
 		}
 	}
 }
 
-// verdict says what a hash is. One that is neither foreign nor a half is a whole entity.
-type verdict struct {
+// classification says what a hash is. One that is neither foreign nor a half is a whole entity.
+type classification struct {
 	foreign     bool   // nothing shows it to be this repository's
 	half        Kind   // HalfEntity, PossibleHalf or empty
 	missingFrom string // the first set that should list a whole entity and does not
 }
 
-// judge queues the commands that tell what a hash is.
-func (a *audit) judge(ctx context.Context, pipe redis.Pipeliner, e entity) (answer func() verdict) {
+// classify queues the commands that tell what a hash is.
+func (a *audit) classify(ctx context.Context, pipe redis.Pipeliner, e entity) (answer func() classification) {
 	sets := a.setsOf(e)
 	var listed, nested []*redis.BoolCmd
 	for _, set := range sets {
@@ -90,25 +92,26 @@ func (a *audit) judge(ctx context.Context, pipe redis.Pipeliner, e entity) (answ
 	}
 	saved := func() bool { return true }
 	if !e.typed() {
-		saved = a.showsASave(ctx, pipe, e)
+		saved = a.wasFullySaved(ctx, pipe, e)
 	}
-	return func() verdict {
-		own := properties(slices.Collect(maps.Keys(e.fields)))
+	return func() classification {
+		props := properties(slices.Collect(maps.Keys(e.fields)))
+		inIDSet := listed[0].Val()
 		switch {
-		case !listed[0].Val() && slices.ContainsFunc(nested, (*redis.BoolCmd).Val):
-			return verdict{foreign: true} // the id set of a longer keyspace lists it
+		case !inIDSet && slices.ContainsFunc(nested, (*redis.BoolCmd).Val):
+			return classification{foreign: true} // the id set of a longer keyspace lists it
 		case e.typed():
-		case !a.layout.idSet, !listed[0].Val() && !a.layout.resembles(e.id, own):
-			return verdict{foreign: true}
-		case !saved() && !subset(a.layout.required, own):
-			return verdict{half: HalfEntity}
-		case !e.holdsItsID() && subset(own, a.layout.typedFields) && !subset(a.layout.typical, own):
-			return verdict{half: PossibleHalf}
+		case !a.layout.idSet, !inIDSet && !a.layout.resembles(e.id, props):
+			return classification{foreign: true}
+		case !saved() && !subset(a.layout.inAll, props):
+			return classification{half: HalfEntity}
+		case !e.holdsItsID() && subset(props, a.layout.typedFields) && !subset(a.layout.inAllTyped, props):
+			return classification{half: PossibleHalf}
 		}
 		if i := slices.IndexFunc(listed, func(in *redis.BoolCmd) bool { return !in.Val() }); i >= 0 {
-			return verdict{missingFrom: sets[i]}
+			return classification{missingFrom: sets[i]}
 		}
-		return verdict{}
+		return classification{}
 	}
 }
 
@@ -134,6 +137,6 @@ func (e entity) holdsItsID() bool {
 }
 
 // resembles tells a hash that may be the repository's from one that only shares the prefix.
-func (l *layout) resembles(id string, own map[string]bool) bool {
-	return subset(own, l.fields) && (l.colonIDs || !strings.Contains(id, ":"))
+func (l *layout) resembles(id string, props map[string]bool) bool {
+	return subset(props, l.fields) && (l.colonIDs || !strings.Contains(id, ":"))
 }

@@ -21,8 +21,8 @@ import (
 //go:embed delete_half.lua
 var deleteHalf string
 
-// showsASave queues the commands that tell whether a full save wrote a hash, although it lacks _class.
-func (a *audit) showsASave(ctx context.Context, pipe redis.Pipeliner, e entity) (answer func() bool) {
+// wasFullySaved queues the commands that tell whether a full save wrote a hash, although it lacks _class.
+func (a *audit) wasFullySaved(ctx context.Context, pipe redis.Pipeliner, e entity) (answer func() bool) {
 	helper := pipe.Exists(ctx, a.key(e.id+helperSuffix))
 	var listed []*redis.BoolCmd
 	for _, set := range a.setsOf(e) {
@@ -35,10 +35,11 @@ func (a *audit) showsASave(ctx context.Context, pipe redis.Pipeliner, e entity) 
 
 // stillHalf confirms that the hash has gained no field and, if it is a repository's, shows no sign of a save.
 func (a *audit) stillHalf(ctx context.Context, pipe redis.Pipeliner, s suspect) func() bool {
-	fields, saved := pipe.HKeys(ctx, s.key), func() bool { return false }
+	fields := pipe.HKeys(ctx, s.key)
+	saved := func() bool { return false }
 	if s.kind == HalfEntity {
 		// The entity needs no fields here: whatever adds an id to an index set writes its helper too.
-		saved = a.showsASave(ctx, pipe, entity{id: s.id})
+		saved = a.wasFullySaved(ctx, pipe, entity{id: s.id})
 	}
 	return func() bool {
 		gained := slices.ContainsFunc(fields.Val(), func(field string) bool { return !slices.Contains(s.fields, field) })
@@ -55,13 +56,14 @@ func (a *audit) deleteHalves(ctx context.Context) error {
 		return nil
 	}
 	finding := a.report.Finding(halves[0].kind)
-	alike, whole := finding.Found, a.report.Sessions
+	partial, complete := finding.Found, a.report.Sessions
 	if finding.Kind == HalfEntity {
-		alike, whole = alike+a.report.Finding(PossibleHalf).Found, a.report.Entities
+		partial += a.report.Finding(PossibleHalf).Found
+		complete = a.report.Entities
 	}
-	if alike > whole && !a.ManyHalves {
+	if partial > complete && !a.ManyHalves {
 		a.problem("Most hashes (%d of %d) look like halves, so none was deleted. Look at a few in Redis. "+
-			"If the application has no use for them, run again with --many-halves.", alike, alike+whole)
+			"If the application has no use for them, run again with --many-halves.", partial, partial+complete)
 		return nil
 	}
 	// The script cannot read the id set, which lies in another Cluster slot. So each batch is

@@ -54,7 +54,7 @@ type importer struct {
 // nil in a dry run. With an error, the report covers what was done until then, and a new run is safe.
 //
 // Import cannot see a logout that comes between its read of an entity and the import. The application
-// closes that gap by importing the session itself before it ends it, since the API never imports a token twice.
+// closes that gap by cancelling the token's import before it deletes the entity.
 func Import(ctx context.Context, conn *redisconn.Conn, api *apiclient.Client, o ImportOptions) (ImportReport, error) {
 	m := &importer{
 		ImportOptions: o, api: api, limiter: rate.NewLimiter(rate.Limit(o.Rate), 1), maxIdleSeconds: longestTimeoutSeconds,
@@ -70,7 +70,7 @@ func Import(ctx context.Context, conn *redisconn.Conn, api *apiclient.Client, o 
 	})
 	m.source.wantedFields = []string{o.UserField, o.CreatedField, o.IPField, o.UserAgentField}
 	err := m.run(ctx)
-	return m.report, m.source.withoutKeys(err)
+	return m.report, m.source.redactKeys(err)
 }
 
 func (m *importer) run(ctx context.Context) error {
@@ -96,7 +96,7 @@ func (m *importer) run(ctx context.Context) error {
 }
 
 // checkFields refuses a field that no entity has. A misspelt user field would make every session
-// anonymous, and no later run could mend that.
+// anonymous, and no later run could correct that.
 func (m *importer) checkFields() error {
 	known := m.source.layout.paths
 	for _, field := range m.source.wantedFields {
@@ -125,15 +125,15 @@ func (m *importer) importEntity(ctx context.Context, id string) error {
 			return err
 		}
 	}
-	e, ttl, judged, err := m.read(ctx, id)
+	e, ttl, class, err := m.read(ctx, id)
 	user := e.fields[m.UserField]
 	var result result
 	switch {
 	case err != nil || len(e.fields) == 0:
 		return err
-	case judged.foreign:
+	case class.foreign:
 		result.outcome = Foreign
-	case judged.half != "" || m.looksLikeHalf(e, judged):
+	case class.half != "" || m.looksLikeHalf(e, class):
 		result.outcome = Half
 	default:
 		if result, err = m.send(ctx, e, ttl); err != nil {
@@ -150,8 +150,8 @@ func (m *importer) importEntity(ctx context.Context, id string) error {
 // looksLikeHalf is stricter than the audit, which must prove a hash dead before it deletes it.
 // To be imported, a hash must prove that it is alive. A half that was loaded and saved again has
 // _class and its id, but no user, and the id set does not list it.
-func (m *importer) looksLikeHalf(e entity, judged verdict) bool {
-	listed, hasUser := judged.missingFrom != m.Keyspace, e.fields[m.UserField] != ""
+func (m *importer) looksLikeHalf(e entity, class classification) bool {
+	listed, hasUser := class.missingFrom != m.Keyspace, e.fields[m.UserField] != ""
 	if e.typed() || e.holdsItsID() {
 		return !listed && !hasUser
 	}
@@ -159,23 +159,24 @@ func (m *importer) looksLikeHalf(e entity, judged verdict) bool {
 }
 
 // read returns an entity without fields if it has gone.
-func (m *importer) read(ctx context.Context, id string) (e entity, ttl time.Duration, judged verdict, err error) {
+func (m *importer) read(ctx context.Context, id string) (e entity, ttl time.Duration, class classification, err error) {
 	e.id = id
-	err = each(ctx, m.source, []string{m.source.key(id)}, func(pipe redis.Pipeliner, key string) func() {
+	err = pipelined(ctx, m.source, []string{m.source.key(id)}, func(pipe redis.Pipeliner, key string) func() {
 		fields, left := pipe.HGetAll(ctx, key), pipe.PTTL(ctx, key)
 		return func() {
-			if ttl = left.Val(); ttl > 0 || ttl == noExpiry {
-				e.fields, e.forever = fields.Val(), ttl == noExpiry
+			ttl = left.Val()
+			if ttl > 0 || ttl == noExpiry {
+				e.fields, e.noTTL = fields.Val(), ttl == noExpiry
 			}
 		}
 	})
 	if err == nil && len(e.fields) > 0 {
-		err = each(ctx, m.source, []entity{e}, func(pipe redis.Pipeliner, e entity) func() {
-			answer := m.source.judge(ctx, pipe, e)
-			return func() { judged = answer() }
+		err = pipelined(ctx, m.source, []entity{e}, func(pipe redis.Pipeliner, e entity) func() {
+			answer := m.source.classify(ctx, pipe, e)
+			return func() { class = answer() }
 		})
 	}
-	return e, ttl, judged, err
+	return e, ttl, class, err
 }
 
 // expireBy makes an entity end no later than the deadline.
@@ -189,7 +190,7 @@ func (m *importer) remove(ctx context.Context, id string) error {
 	pipe := client.Pipeline()
 	pipe.Del(ctx, key)
 	indexes := pipe.SRandMemberN(ctx, key+helperSuffix, helperLimit)
-	if err := failure(pipe.Exec(ctx)); err != nil {
+	if err := firstError(pipe.Exec(ctx)); err != nil {
 		return err
 	}
 	pipe.SRem(ctx, m.Keyspace, id)
@@ -198,5 +199,5 @@ func (m *importer) remove(ctx context.Context, id string) error {
 	}
 	pipe.Del(ctx, key+helperSuffix)
 	pipe.Del(ctx, key+phantomSuffix)
-	return failure(pipe.Exec(ctx))
+	return firstError(pipe.Exec(ctx))
 }

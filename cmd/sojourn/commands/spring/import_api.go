@@ -23,12 +23,12 @@ const (
 	firstPause = 100 * time.Millisecond
 )
 
-// errNoVerdict marks a call that may or may not have had its effect, and is safe to repeat.
-var errNoVerdict = errors.New("cannot reach the API")
+// errRetryable marks a call that may or may not have had its effect. Imports are idempotent, so it can be retried.
+var errRetryable = errors.New("cannot reach the API")
 
 func retry(ctx context.Context, call func() error) error {
 	for try := 1; ; try++ {
-		if err := call(); !errors.Is(err, errNoVerdict) || try == tries {
+		if err := call(); !errors.Is(err, errRetryable) || try == tries {
 			return err
 		}
 		if !pause.For(ctx, firstPause<<(try-1)) {
@@ -47,7 +47,7 @@ func (m *importer) post(ctx context.Context, request importRequest) (apiclient.A
 		err = answer.Unexpected()
 	}
 	if err != nil {
-		return answer, fmt.Errorf("%w: %w", errNoVerdict, err)
+		return answer, fmt.Errorf("%w: %w", errRetryable, err)
 	}
 	return answer, nil
 }
@@ -70,7 +70,7 @@ func (m *importer) learnPolicy(ctx context.Context) error {
 	return nil
 }
 
-// send imports a whole entity, and then sees to it that no later run can import it again.
+// send imports a whole entity, and then makes sure that no later run can import it again.
 //
 // Sojourn remembers an imported token only until the session's absolute deadline, so the entity
 // must be gone by then. If the session has ended, that deadline is unknown, and the entity goes at once.
@@ -78,7 +78,8 @@ func (m *importer) send(ctx context.Context, e entity, ttl time.Duration) (resul
 	request, refused := m.request(e, ttl, m.maxIdleSeconds)
 	if refused != nil {
 		return *refused, nil
-	} else if m.DryRun {
+	}
+	if m.DryRun {
 		return result{outcome: Imported}, nil
 	}
 	answer, err := m.post(ctx, request)

@@ -32,7 +32,7 @@ func (m Mapping) request(e entity, ttl time.Duration, maxIdleSeconds int) (reque
 		return request, &result{UnusableID, fmt.Sprintf("its id has %d bytes; a %s", len(e.id), err)}
 	}
 	request = importRequest{Token: e.id, UserID: e.fields[m.UserField], Policy: m.Policy, Client: map[string]string{}}
-	if !e.forever && !m.FullIdleTimeout {
+	if !e.noTTL && !m.FullIdleTimeout {
 		request.IdleTimeoutSeconds = min(int((ttl+time.Second-1)/time.Second), maxIdleSeconds)
 	}
 	for name, field := range map[string]string{"ip": m.IPField, "userAgent": m.UserAgentField} {

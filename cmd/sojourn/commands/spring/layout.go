@@ -22,8 +22,8 @@ type layout struct {
 	fields      map[string]bool // the properties of listed entities
 	paths       map[string]bool // their fields; of those within a list or a map, only the wanted ones
 	typedFields map[string]bool // the properties of those with _class
-	// required holds the properties that every listed hash has, and typical those that every one with _class has.
-	required, typical map[string]bool
+	// inAll holds the properties that every listed hash has, and inAllTyped those that every hash with _class has.
+	inAll, inAllTyped map[string]bool
 	indexed           map[string]bool // the properties that have index sets
 	colonIDs          bool            // some listed id contains a colon
 	idSet             bool            // the set KS is the repository's
@@ -93,7 +93,7 @@ func (a *audit) learnLayout(ctx context.Context) error {
 // learnFields reads the entities that the id set lists, and their phantoms.
 func (a *audit) learnFields(ctx context.Context, keys []string) error {
 	a.report.Keys += len(keys)
-	return each(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
+	return pipelined(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
 		fields := pipe.HKeys(ctx, key)
 		listed := pipe.SIsMember(ctx, a.Keyspace, strings.TrimSuffix(a.withoutKeyspace(key), phantomSuffix))
 		return func() {
@@ -117,34 +117,34 @@ func (l *layout) learnEntity(name string, fields, wanted []string) {
 			l.paths[field] = true
 		}
 	}
-	own := properties(fields)
-	maps.Copy(l.fields, own)
+	props := properties(fields)
+	maps.Copy(l.fields, props)
 	l.colonIDs = l.colonIDs || strings.Contains(id, ":")
-	l.required = intersect(l.required, own)
+	l.inAll = intersect(l.inAll, props)
 	if typed {
 		l.idSet = true
-		maps.Copy(l.typedFields, own)
-		l.typical = intersect(l.typical, own)
+		maps.Copy(l.typedFields, props)
+		l.inAllTyped = intersect(l.inAllTyped, props)
 	}
 }
 
 // properties returns the entity's own properties in a hash's fields. _class is not one.
 func properties(fields []string) map[string]bool {
-	own := map[string]bool{}
+	props := map[string]bool{}
 	for _, field := range fields {
 		if field != classField {
-			own[property(field)] = true
+			props[property(field)] = true
 		}
 	}
-	return own
+	return props
 }
 
-// intersect narrows common to what own has too. A nil common has not been narrowed yet.
-func intersect(common, own map[string]bool) map[string]bool {
+// intersect narrows common to what props has too. A nil common has not been narrowed yet.
+func intersect(common, props map[string]bool) map[string]bool {
 	if common == nil {
-		return maps.Clone(own)
+		return maps.Clone(props)
 	}
-	maps.DeleteFunc(common, func(name string, _ bool) bool { return !own[name] })
+	maps.DeleteFunc(common, func(name string, _ bool) bool { return !props[name] })
 	return common
 }
 
@@ -163,7 +163,7 @@ func (a *audit) learnIndexes(ctx context.Context, keys []string) error {
 	a.report.Keys += len(keys)
 	type link struct{ id, index, property string }
 	var links []link
-	err := each(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
+	err := pipelined(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
 		a.noteSessionSet(key)
 		id, ok := strings.CutSuffix(a.withoutKeyspace(key), helperSuffix)
 		if !ok {
@@ -181,7 +181,7 @@ func (a *audit) learnIndexes(ctx context.Context, keys []string) error {
 	if err != nil {
 		return err
 	}
-	return each(ctx, a, links, func(pipe redis.Pipeliner, l link) func() {
+	return pipelined(ctx, a, links, func(pipe redis.Pipeliner, l link) func() {
 		mutual := pipe.SIsMember(ctx, l.index, l.id)
 		return func() {
 			if mutual.Val() {

@@ -14,7 +14,7 @@ import (
 // are watched afterwards, and one that comes back gets its members again.
 func (a *audit) repair(ctx context.Context, faults []suspect) error {
 	var sent []suspect
-	removeErr := each(ctx, a, faults, func(pipe redis.Pipeliner, s suspect) func() {
+	removeErr := pipelined(ctx, a, faults, func(pipe redis.Pipeliner, s suspect) func() {
 		finding := a.report.Finding(s.kind)
 		// A repository's entity is absent in mid-save, so it may return. Spring Session writes a
 		// session before anything that points at it, and never uses an id again.
@@ -45,7 +45,7 @@ func (f *Finding) uncount(s suspect) {
 
 func (a *audit) restoreReturned(ctx context.Context, removed []suspect) error {
 	var restoreErr error
-	_, err := a.askRepeatedly(ctx, "watching repairs", removed, func(ctx context.Context, pipe redis.Pipeliner, s suspect) func() bool {
+	_, err := a.filterRepeatedly(ctx, "watching repairs", removed, func(ctx context.Context, pipe redis.Pipeliner, s suspect) func() bool {
 		fields := pipe.HGetAll(ctx, a.key(s.id))
 		return func() bool {
 			dead := len(fields.Val()) == 0
@@ -69,7 +69,7 @@ func (a *audit) restore(ctx context.Context, s suspect, fields map[string]string
 	if len(members) == 0 {
 		return nil
 	}
-	if err := a.pace(ctx, 1); err != nil {
+	if err := a.throttle(ctx, 1); err != nil {
 		return err
 	}
 	if err := a.conn.Client().SAdd(ctx, s.key, members).Err(); err != nil {

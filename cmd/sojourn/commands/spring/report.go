@@ -3,7 +3,7 @@ package spring
 // Kind is a kind of fault.
 type Kind string
 
-// A repository's faults: those that Fix removes, then those that only the application can mend.
+// A repository's faults: those that Fix removes, then those that only the application can fix.
 const (
 	DeadID          Kind = "dead_id"
 	DeadIndexMember Kind = "dead_index_member"

@@ -68,16 +68,17 @@ func (a *audit) memoryUsage(ctx context.Context, pipe redis.Pipeliner, key strin
 func (a *audit) pages(ctx context.Context, page func(cursor uint64, count int64) *redis.ScanCmd, visit func([]string) error) error {
 	count := a.limiter.Burst()
 	for cursor := uint64(0); ; {
-		if err := a.pace(ctx, count); err != nil {
+		if err := a.throttle(ctx, count); err != nil {
 			return err
 		}
 		items, next, err := page(cursor, int64(count)).Result()
-		if err == nil {
-			err = visit(items)
-		}
-		if cursor = next; err != nil || cursor == 0 {
+		if err != nil {
 			return err
 		}
+		if err := visit(items); err != nil || next == 0 {
+			return err
+		}
+		cursor = next
 	}
 }
 
@@ -87,7 +88,7 @@ func (a *audit) progress(pass string, keys int) {
 	}
 }
 
-func (a *audit) pace(ctx context.Context, keys int) error {
+func (a *audit) throttle(ctx context.Context, keys int) error {
 	for ; keys > 0; keys -= a.limiter.Burst() {
 		if err := a.limiter.WaitN(ctx, min(keys, a.limiter.Burst())); err != nil {
 			return err
@@ -96,32 +97,32 @@ func (a *audit) pace(ctx context.Context, keys int) error {
 	return nil
 }
 
-// each pipelines the commands that ask queues for every item, and once they are answered calls
-// the function that ask returned, unless that is nil. A key of another type reads as an absent one.
-func each[T any](ctx context.Context, a *audit, items []T, ask func(redis.Pipeliner, T) (then func())) error {
+// pipelined sends the commands that ask queues for each item, in batches. Once a batch is answered, it calls the
+// callbacks that ask returned, skipping nil ones. A key of another type reads as an absent one.
+func pipelined[T any](ctx context.Context, a *audit, items []T, ask func(redis.Pipeliner, T) (then func())) error {
 	for batch := range slices.Chunk(items, a.limiter.Burst()) {
 		pipe := a.conn.Client().Pipeline()
-		var thens []func()
+		var callbacks []func()
 		for _, item := range batch {
 			if then := ask(pipe, item); then != nil {
-				thens = append(thens, then)
+				callbacks = append(callbacks, then)
 			}
 		}
-		if err := a.pace(ctx, pipe.Len()); err != nil {
+		if err := a.throttle(ctx, pipe.Len()); err != nil {
 			return err
 		}
-		if err := failure(pipe.Exec(ctx)); err != nil {
+		if err := firstError(pipe.Exec(ctx)); err != nil {
 			return err
 		}
-		for _, then := range thens {
+		for _, then := range callbacks {
 			then()
 		}
 	}
 	return nil
 }
 
-// failure returns the first error that leaves a command unanswered. Such a command's zero value must never pass for "absent".
-func failure(commands []redis.Cmder, first error) error {
+// firstError returns the first error that left a command unanswered. That command's zero value must not be mistaken for an absent key.
+func firstError(commands []redis.Cmder, first error) error {
 	errs := []error{first}
 	for _, command := range commands {
 		errs = append(errs, command.Err())

@@ -24,7 +24,7 @@ func (a *audit) scanSessions(ctx context.Context, pass, keyType string, visit fu
 // command that creates the hash. So a hash without it was written after its session had ended.
 func (a *audit) checkSessions(ctx context.Context) error {
 	return a.scanSessions(ctx, "checking sessions", "hash", func(ctx context.Context, keys []string) error {
-		return each(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
+		return pipelined(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
 			fields, ttl, bytes := pipe.HKeys(ctx, key), pipe.TTL(ctx, key), a.memoryUsage(ctx, pipe, key)
 			return func() {
 				id, named := strings.CutPrefix(a.withoutKeyspace(key), sessionPrefix)
@@ -49,12 +49,12 @@ func (a *audit) checkSessions(ctx context.Context) error {
 func (a *audit) checkSessionSets(ctx context.Context) error {
 	return a.scanSessions(ctx, "checking sessions' sets", "set", func(ctx context.Context, keys []string) error {
 		var indexes, minutes []string
-		err := each(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
+		err := pipelined(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
 			switch rest := a.withoutKeyspace(key); {
 			case strings.HasPrefix(rest, principalPrefix), strings.HasPrefix(rest, reactivePrefix):
 				indexes = append(indexes, key)
 			case minuteSet.MatchString(rest):
-				// A set that has a TTL, or whose minute is still to come, will go without help.
+				// A set that has a TTL, or whose minute is still to come, expires or is cleaned up by Spring.
 				ttl := pipe.TTL(ctx, key)
 				return func() {
 					if ttl.Val() == noExpiry && isPast(strings.TrimPrefix(rest, minutePrefix)) {
@@ -124,7 +124,7 @@ func (a *audit) checkSortedExpirations(ctx context.Context) error {
 		return nil
 	}
 	set := idSet{key: a.key(sortedExpirations), kind: DeadExpiration}
-	err := each(ctx, a, []string{set.key}, func(pipe redis.Pipeliner, key string) func() {
+	err := pipelined(ctx, a, []string{set.key}, func(pipe redis.Pipeliner, key string) func() {
 		size, bytes := pipe.ZCard(ctx, key), a.memoryUsage(ctx, pipe, key)
 		return func() { set.memberBytes = bytes() / max(1, size.Val()) }
 	})
@@ -138,7 +138,8 @@ func (a *audit) checkSortedExpirations(ctx context.Context) error {
 	return a.pages(ctx, page, func(items []string) error {
 		var due []string
 		for memberAndScore := range slices.Chunk(items, 2) {
-			if seen++; isPast(memberAndScore[1]) {
+			seen++
+			if isPast(memberAndScore[1]) {
 				due = append(due, memberAndScore[0])
 			}
 		}
@@ -150,7 +151,7 @@ func (a *audit) checkSortedExpirations(ctx context.Context) error {
 // checkShadowKeys looks for shadow keys without a TTL.
 func (a *audit) checkShadowKeys(ctx context.Context) error {
 	return a.scanSessions(ctx, "checking shadow keys", "string", func(ctx context.Context, keys []string) error {
-		return each(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
+		return pipelined(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
 			id, named := strings.CutPrefix(a.withoutKeyspace(key), shadowPrefix)
 			if !named {
 				return nil

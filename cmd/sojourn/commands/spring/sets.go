@@ -37,7 +37,7 @@ func (a *audit) checkSets(ctx context.Context, kind Kind, keys []string) error {
 	const small = 100
 	var members []member
 	var large []idSet
-	err := each(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
+	err := pipelined(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
 		size, bytes, ids := pipe.SCard(ctx, key), a.memoryUsage(ctx, pipe, key), pipe.SRandMemberN(ctx, key, small)
 		return func() {
 			set := idSet{key, kind, bytes() / max(1, size.Val())}
@@ -77,7 +77,7 @@ func (s idSet) members(ids []string) []member {
 }
 
 func (a *audit) findDead(ctx context.Context, members []member) error {
-	err := each(ctx, a, members, func(pipe redis.Pipeliner, m member) func() {
+	err := pipelined(ctx, a, members, func(pipe redis.Pipeliner, m member) func() {
 		if m.set.kind == DeadPrincipalMember || m.set.kind == DeadExpiration {
 			return a.checkSessionMember(ctx, pipe, m)
 		}
@@ -100,7 +100,7 @@ func (a *audit) findDead(ctx context.Context, members []member) error {
 // checkHelpers looks for helpers without an entity, and counts the sets that are neither helper nor index set.
 func (a *audit) checkHelpers(ctx context.Context) error {
 	return a.scanRepository(ctx, "checking :idx keys", "set", func(ctx context.Context, keys []string) error {
-		err := each(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
+		err := pipelined(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
 			id, named := strings.CutSuffix(a.withoutKeyspace(key), helperSuffix)
 			if !named {
 				a.countUnlessIndex(key)
