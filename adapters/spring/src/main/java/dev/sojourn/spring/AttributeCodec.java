@@ -21,8 +21,10 @@ record AttributeCodec(String namespace, AttributeSerializer serializer) {
      * another, after a login, a change of id or an import.
      */
     static final String BEGAN_AT = "sojourn.beganAt";
-    /** A hidden attribute: the id in Spring Session, once it opens nothing. It restores the values that were masked for it. */
+    /** A hidden attribute: the id in Spring Session, stored once that id is no longer a credential. Unmasking values needs it. */
     static final String OLD_ID = "sojourn.oldId";
+    /** The most that a session's attributes may take as JSON. */
+    static final int MAX_BYTES = 64 * 1024;
 
     private static final String TYPE = "@type";
     private static final String VALUE = "value";
@@ -45,10 +47,11 @@ record AttributeCodec(String namespace, AttributeSerializer serializer) {
 
     /** A number that JSON would give back as another class, such as a small Long, is stored with its class's name. */
     Object encode(String name, Object value, TokenMask mask) {
-        if (value instanceof Boolean || value instanceof Integer
+        boolean survivesJson = value instanceof Boolean || value instanceof Integer
                 || value instanceof String text && StandardCharsets.UTF_8.newEncoder().canEncode(text)
                 || value instanceof Double real && Double.isFinite(real)
-                || value instanceof Long whole && whole != whole.intValue()) {
+                || value instanceof Long integer && integer != integer.intValue();
+        if (survivesJson) {
             return value;
         }
         if (NUMBERS.containsValue(value.getClass())) {
@@ -57,13 +60,14 @@ record AttributeCodec(String namespace, AttributeSerializer serializer) {
         }
         try {
             mask.stripSavedRequest(value);
-            return Map.of(TYPE, "serialized", VALUE, Base64.getEncoder().encodeToString(edit(serializer.serialize(value), mask::hide)));
+            byte[] masked = editAsText(serializer.serialize(value), mask::hide);
+            return Map.of(TYPE, "serialized", VALUE, Base64.getEncoder().encodeToString(masked));
         } catch (IOException | RuntimeException | StackOverflowError failure) {
             throw new SessionAttributeException(name, "cannot be serialised: " + failure, failure);
         }
     }
 
-    /** A value that cannot be read, as after a change to its class, counts as absent. Failing would shut its user out. */
+    /** A value that cannot be read, as after a change to its class, counts as absent. An error would fail every request of its user. */
     @Nullable Object decode(String name, @Nullable Object json, TokenMask mask) {
         if (json instanceof Decoded decoded) {
             return decoded.value();
@@ -74,7 +78,7 @@ record AttributeCodec(String namespace, AttributeSerializer serializer) {
         String text = String.valueOf(typed.get(VALUE));
         try {
             if ("serialized".equals(type)) {
-                return serializer.deserialize(edit(Base64.getDecoder().decode(text), mask::restore));
+                return serializer.deserialize(editAsText(Base64.getDecoder().decode(text), mask::restore));
             }
             return NUMBERS.containsKey(type) ? NumberUtils.parseNumber(text, NUMBERS.get(type)) : json;
         } catch (IOException | RuntimeException | LinkageError | StackOverflowError failure) {
@@ -84,7 +88,7 @@ record AttributeCodec(String namespace, AttributeSerializer serializer) {
         }
     }
 
-    private static byte[] edit(byte[] bytes, UnaryOperator<String> edit) {
+    private static byte[] editAsText(byte[] bytes, UnaryOperator<String> edit) {
         return edit.apply(new String(bytes, StandardCharsets.ISO_8859_1)).getBytes(StandardCharsets.ISO_8859_1);
     }
 
@@ -92,7 +96,7 @@ record AttributeCodec(String namespace, AttributeSerializer serializer) {
         return ApiClient.toJson(Collections.singletonList(json)).length - "[]".length();
     }
 
-    /** Blames the largest of the attributes that were being written. */
+    /** Returns an exception that names the largest of the attributes. */
     static SessionAttributeException tooLarge(Map<String, ?> attributes) {
         String key = attributes.keySet().stream().max(Comparator.comparingInt(each -> sizeOf(attributes.get(each)))).orElse("");
         return new SessionAttributeException(key.substring(key.indexOf(':') + 1),

@@ -27,7 +27,7 @@ abstract class BackgroundJob implements SmartLifecycle {
 
     private void loop() {
         int backoffSeconds = 0;
-        while (isThisThreadWanted()) {
+        while (isRunningOnThisThread()) {
             try {
                 Thread.sleep(backoffSeconds * 1000L);
                 Thread.sleep(runOnce().toMillis());
@@ -36,14 +36,14 @@ abstract class BackgroundJob implements SmartLifecycle {
                 return;
             } catch (RuntimeException failure) {
                 backoffSeconds = Math.min(Math.max(1, backoffSeconds * 2), LONGEST_BACKOFF_SECONDS);
-                if (isThisThreadWanted()) {
+                if (isRunningOnThisThread()) {
                     log.warn("A round failed, and is tried again in " + backoffSeconds + " s: " + failure.getMessage());
                 }
             }
         }
     }
 
-    final boolean isThisThreadWanted() {
+    final boolean isRunningOnThisThread() {
         return thread == Thread.currentThread();
     }
 

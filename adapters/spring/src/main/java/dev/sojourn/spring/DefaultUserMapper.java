@@ -1,9 +1,5 @@
 package dev.sojourn.spring;
 
-import java.nio.charset.StandardCharsets;
-import java.security.MessageDigest;
-import java.security.NoSuchAlgorithmException;
-import java.util.HexFormat;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.regex.Pattern;
 import org.apache.commons.logging.LogFactory;
@@ -35,11 +31,6 @@ final class DefaultUserMapper implements UserMapper {
             LogFactory.getLog(DefaultUserMapper.class).warn("A principal has no name, so its user id is a digest of its toString(). "
                     + "Locks and revocations reach only the logins with that same text. Let its class implement java.security.Principal.");
         }
-        try {
-            byte[] text = principalName.getBytes(StandardCharsets.UTF_8);
-            return DIGEST + HexFormat.of().formatHex(MessageDigest.getInstance("SHA-256").digest(text));
-        } catch (NoSuchAlgorithmException impossible) {
-            throw new IllegalStateException(impossible);
-        }
+        return DIGEST + TokenMask.sha256Hex(principalName);
     }
 }

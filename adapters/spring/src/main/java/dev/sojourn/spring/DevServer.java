@@ -17,7 +17,7 @@ import org.springframework.util.FileSystemUtils;
 /** The {@code sojourn dev} of a JVM's tests. It starts on first use, on a free port, and ends with the JVM. */
 final class DevServer {
 
-    private static final Duration PATIENCE = Duration.ofSeconds(60);
+    private static final Duration TIMEOUT = Duration.ofSeconds(60);
     private static final Pattern ADDRESS = Pattern.compile("curl (http://\\S+)/v1/");
 
     private static @Nullable String url;
@@ -61,10 +61,10 @@ final class DevServer {
         // Boot runs these after it has closed the contexts, which use the server until then.
         SpringApplication.getShutdownHandlers().add(() -> {
             process.destroy();
-            process.onExit().completeOnTimeout(process, PATIENCE.toSeconds(), TimeUnit.SECONDS).join();
+            process.onExit().completeOnTimeout(process, TIMEOUT.toSeconds(), TimeUnit.SECONDS).join();
             FileSystemUtils.deleteRecursively(directory.toFile());
         });
-        Instant deadline = Instant.now().plus(PATIENCE);
+        Instant deadline = Instant.now().plus(TIMEOUT);
         while (!process.waitFor(20, TimeUnit.MILLISECONDS) && Instant.now().isBefore(deadline)) {
             Matcher address = ADDRESS.matcher(Files.readString(log));
             if (address.find()) {

@@ -41,17 +41,17 @@ final class DryRun extends BackgroundJob {
     /** The sessions that have one problem. */
     private static final class Finding {
 
-        private final Set<String> someUsers = new TreeSet<>();
+        private final Set<String> exampleUsers = new TreeSet<>();
         private int sessions;
 
         @Override
         public String toString() {
-            return sessions + (sessions == 1 ? " session" : " sessions") + (someUsers.isEmpty() ? "" : ", as of " + someUsers);
+            return sessions + (sessions == 1 ? " session" : " sessions") + (exampleUsers.isEmpty() ? "" : ", as of " + exampleUsers);
         }
     }
 
     /** A live session's user, its timeout, and what would go wrong in its import. */
-    private record Verdict(@Nullable String userId, int idleSeconds, List<String> problems) {
+    private record Check(@Nullable String userId, int idleSeconds, List<String> problems) {
     }
 
     @Override
@@ -62,33 +62,33 @@ final class DryRun extends BackgroundJob {
         int longestSeconds = 0;
         try (Stream<String> ids = old.ids()) {
             for (Iterator<String> each = ids.iterator(); each.hasNext();) {
-                Verdict verdict = examine(each.next());
-                if (verdict != null) {
+                Check check = examine(each.next());
+                if (check != null) {
                     live++;
-                    affected += verdict.problems().isEmpty() ? 0 : 1;
-                    longestSeconds = Math.max(longestSeconds, verdict.idleSeconds());
-                    verdict.problems().forEach(problem -> note(findings, problem, verdict.userId()));
+                    affected += check.problems().isEmpty() ? 0 : 1;
+                    longestSeconds = Math.max(longestSeconds, check.idleSeconds());
+                    check.problems().forEach(problem -> addFinding(findings, problem, check.userId()));
                 }
                 TimeUnit.NANOSECONDS.sleep(nanosPerSession);
             }
         }
         StringBuilder report = new StringBuilder("Dry run: " + affected + " of " + live + " live sessions would not move whole.");
         findings.forEach((problem, finding) -> report.append("\n  ").append(finding).append(": ").append(problem));
-        String ofPolicy = policyProblem(longestSeconds);
-        if (findings.isEmpty() && ofPolicy == null) {
+        String policyWarning = policyProblem(longestSeconds);
+        if (findings.isEmpty() && policyWarning == null) {
             log.info(report);
         } else {
-            log.warn(ofPolicy == null ? report : report + "\n  " + ofPolicy);
+            log.warn(policyWarning == null ? report : report + "\n  " + policyWarning);
         }
         return PAUSE;
     }
 
-    private @Nullable Verdict examine(String id) {
+    private @Nullable Check examine(String id) {
         OldStore.Entry entry;
         try {
             entry = old.load(id);
         } catch (UnmovableSessionException unreadable) {
-            return new Verdict(null, 0, List.of(unreadable.getMessage()));
+            return new Check(null, 0, List.of(unreadable.getMessage()));
         }
         if (entry == null) {
             return null;
@@ -103,16 +103,16 @@ final class DryRun extends BackgroundJob {
         if (!USABLE_ID.matcher(id).matches()) {
             problems.add("The session's id is not 16 to 384 printable ASCII characters, so it may not be imported.");
         }
-        return new Verdict(userId, SessionSettings.seconds(session.getMaxInactiveInterval()), problems);
+        return new Check(userId, SessionSettings.seconds(session.getMaxInactiveInterval()), problems);
     }
 
     /** Attributes can have generated names, so the number of findings is bounded. */
-    private static void note(Map<String, Finding> findings, String problem, @Nullable String userId) {
+    private static void addFinding(Map<String, Finding> findings, String problem, @Nullable String userId) {
         boolean hasRoom = findings.size() < MAX_FINDINGS || findings.containsKey(problem);
         Finding finding = findings.computeIfAbsent(hasRoom ? problem : "Other problems, each counted.", key -> new Finding());
         finding.sessions++;
-        if (userId != null && finding.someUsers.size() < MAX_USERS_NAMED) {
-            finding.someUsers.add(userId.replaceAll("\\p{Cntrl}", "?"));
+        if (userId != null && finding.exampleUsers.size() < MAX_USERS_NAMED) {
+            finding.exampleUsers.add(userId.replaceAll("\\p{Cntrl}", "?"));
         }
     }
 

@@ -83,8 +83,8 @@ final class EndingSessionRegistry extends SessionRegistryImpl {
     }
 
     private static @Nullable SessionInformation ofExpiredRequest(String id) {
-        SessionRequest request = SessionRequest.ON_THREAD.get();
-        if (request == null || request.current == null || !request.current.presentId().equals(id)
+        SessionRequest request = SessionRequest.CURRENT.get();
+        if (request == null || request.current == null || !request.current.peekId().equals(id)
                 || request.current.getAttribute(SessionSettings.EXPIRED) == null) {
             return null;
         }

@@ -53,11 +53,13 @@ final class FailureResponse {
         return thrown;
     }
 
-    /** Handles what the application threw, and says whether the request has had its whole answer. */
+    /** Handles what the application threw, and says whether an error response has been sent. */
     boolean handle(Exception thrown) {
         for (Throwable cause = thrown; cause != null && failure == null; cause = cause.getCause()) {
-            if (cause instanceof SojournUnavailableException || cause == failedLogin) {
-                answer(cause == failedLogin ? refusal : (RuntimeException) cause);
+            if (cause == failedLogin) {
+                answer(refusal);
+            } else if (cause instanceof SojournUnavailableException unavailable) {
+                answer(unavailable);
             }
         }
         return sent;
@@ -67,7 +69,7 @@ final class FailureResponse {
         return failure != null;
     }
 
-    /** Throws a failure that came after the response had begun. The server then breaks the response off. */
+    /** Throws a failure that came after the response had begun. The server then aborts the response. */
     void throwIfUnsent() {
         if (failure != null && !sent) {
             throw failure;

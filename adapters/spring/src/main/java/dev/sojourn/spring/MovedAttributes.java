@@ -8,14 +8,13 @@ import java.util.Map;
 import org.springframework.session.Session;
 
 /**
- * What Sojourn can hold of a session of Spring Session's.
+ * The attributes of a Spring Session entry, split into those that Sojourn can store and the rest.
  *
  * @param encoded the attributes to import
  * @param leftBehind for each other attribute, a sentence that names it and says why
  */
 record MovedAttributes(Map<String, Object> encoded, List<String> leftBehind) {
 
-    private static final int MAX_BYTES = 64 * 1024;
     private static final int MAX_KEYS = 256;
 
     /** Takes the login first and then the smallest values, so that as many as possible fit. */
@@ -37,7 +36,7 @@ record MovedAttributes(Map<String, Object> encoded, List<String> leftBehind) {
                 && !SessionSettings.PRINCIPAL.equals(name));
         int bytes = AttributeCodec.sizeOf(encoded);
         for (String name : candidates.keySet().stream().sorted(loginFirst.thenComparing(sizes::get)).toList()) {
-            if (bytes + sizes.get(name) <= MAX_BYTES && encoded.size() < MAX_KEYS) {
+            if (bytes + sizes.get(name) <= AttributeCodec.MAX_BYTES && encoded.size() < MAX_KEYS) {
                 bytes += sizes.get(name);
                 encoded.put(codec.key(name), candidates.get(name));
             } else {

@@ -13,7 +13,7 @@ import org.springframework.session.Session;
 record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
 
     /**
-     * Imports a session, and then removes its entry. After a failure at any step, a repeat finishes the work.
+     * Imports a session, and then removes its entry. After a failure at any step, a retry finishes the work.
      * The entry is read after it is marked, and an instance on standby looks for the mark after each write. So a write
      * is either in what is imported, or its own request also sends it to Sojourn.
      *
@@ -83,12 +83,11 @@ record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
         SessionStore.Patch patch = new SessionStore.Patch(attributes.encoded(), SessionSettings.seconds(session.getMaxInactiveInterval()));
         Map<String, Object> history = new HashMap<>(Map.of("lastSeenAt", session.getLastAccessedTime().toString()));
         if (userId != null) {
-            // This lets a later revocation refuse the import. As createdAt, the time would also start the absolute timeout,
-            // which Spring Session does not have, and long-standing users would be logged out.
-            history.put("authenticatedAt", Objects.requireNonNullElse(login.provenAt(), session.getCreationTime()).toString());
+            // Sojourn refuses the import if the user was revoked after authenticatedAt. Sending createdAt would do that too, but
+            // would also start the absolute timeout, which Spring Session does not have, and so end old sessions.
+            history.put("authenticatedAt", Objects.requireNonNullElse(login.cookieIssuedAt(), session.getCreationTime()).toString());
             history.put("rememberSeconds", Math.max(patch.idleSeconds(), remote.rememberSeconds));
-            history.compute("authMethods", (name, absent) -> login.methods().isEmpty() ? null : login.methods());
-            history.compute("upstream", (name, absent) -> login.upstream().containsKey("issuer") ? login.upstream() : null);
+            history.putAll(login.fields());
         }
         try {
             remote.importSession(token, userId, patch, history);
@@ -98,15 +97,15 @@ record Mover(OldStore old, RemoteStore remote, SessionSettings settings) {
         }
     }
 
-    /** Describes a stored login. The present request is set aside, because its remember-me cookie says nothing about that login. */
+    /** Describes a stored login. The current request is hidden meanwhile, because its remember-me cookie says nothing about that login. */
     SecurityBridge.Login loginOf(Session session) {
         Object context = session.getAttribute(SessionSettings.CONTEXT);
-        SessionRequest request = SessionRequest.ON_THREAD.get();
-        SessionRequest.ON_THREAD.remove();
+        SessionRequest request = SessionRequest.CURRENT.get();
+        SessionRequest.CURRENT.remove();
         try {
             return settings.security().nameOf(context) == null ? SecurityBridge.Login.NONE : settings.security().loginOf(context, null);
         } finally {
-            SessionRequest.ON_THREAD.set(request);
+            SessionRequest.CURRENT.set(request);
         }
     }
 }

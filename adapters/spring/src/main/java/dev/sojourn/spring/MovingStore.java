@@ -14,7 +14,7 @@ import org.springframework.dao.DataAccessException;
 import org.springframework.session.MapSession;
 import org.springframework.session.Session;
 
-/** Sojourn, with Spring Session behind it: a session that is found only there is imported, and endings reach both. */
+/** The store during a move. A session that is found only in Spring Session is imported, and revocations reach both stores. */
 class MovingStore implements SessionStore {
 
     private static final Pattern UUID_FORM = Pattern.compile("\\p{XDigit}{8}(-\\p{XDigit}{4}){3}-\\p{XDigit}{12}");
@@ -28,7 +28,7 @@ class MovingStore implements SessionStore {
     final SessionSettings settings;
     /** Whether the last pass over Spring Session found no live session. */
     volatile boolean finished;
-    /** Hears of each session that is logged out in Spring Session, for which Sojourn has no event. */
+    /** Is called for each session that is logged out in Spring Session, for which Sojourn has no event. */
     volatile Consumer<Session> onLogout = session -> { };
 
     MovingStore(OldStore old, RemoteStore remote, SessionSettings settings) {
@@ -64,7 +64,7 @@ class MovingStore implements SessionStore {
         return null;
     }
 
-    /** A logout removes the entry only after Sojourn has cancelled its import, so that a repeat after a failure finds work left. */
+    /** A logout removes the entry only after Sojourn has cancelled its import, so that a retry still finds the entry. */
     @Override
     public Visit commit(Visit visit, Commit commit) {
         if (commit.intent() != Intent.LOGOUT) {
@@ -72,7 +72,7 @@ class MovingStore implements SessionStore {
         }
         boolean ended = inRedis(() -> logOutOld(visit));
         Visit after = remote.logOut(visit.handle() == null ? remote.read(visit.cookies(), false) : visit);
-        return ended ? Visit.ofOldSession(List.of(), null, null, "") : after;
+        return ended ? Visit.LOGGED_OUT : after;
     }
 
     /** Returns whether any of the cookies had a live entry. */
@@ -108,7 +108,7 @@ class MovingStore implements SessionStore {
     @Override
     public final void revokeById(String id) {
         if (isOldId(id)) {
-            logOut(Visit.ofOldSession(List.of(transport.tokenOfOldId(id)), null, null, null));
+            logOut(Visit.ofOldToken(transport.tokenOfOldId(id)));
         } else {
             remote.revokeById(id);
         }
@@ -122,16 +122,19 @@ class MovingStore implements SessionStore {
         });
     }
 
-    /** A session that is kept moves first, because Sojourn would refuse its import after the revocation. */
+    /** The excepted session is imported first, because Sojourn would refuse its import after the revocation. */
     @Override
     public final void revokeUser(String userId, @Nullable String exceptId) {
         boolean keepsOld = exceptId != null && isOldId(exceptId);
         if (keepsOld) {
             inRedis(() -> mover.tryMove(exceptId));
         }
-        logOutMatching(session -> involves(session, userId)
-                && (exceptId == null || !exceptId.equals(session.getId()) && !exceptId.equals(importedIdOf(session.getId()))));
+        logOutMatching(session -> involves(session, userId) && !hasId(session, exceptId));
         remote.revokeUser(userId, keepsOld ? importedIdOf(exceptId) : exceptId);
+    }
+
+    private boolean hasId(Session session, @Nullable String id) {
+        return id != null && (id.equals(session.getId()) || id.equals(importedIdOf(session.getId())));
     }
 
     /** Says whether a session is a user's, or an impersonation by that user. */
@@ -152,7 +155,7 @@ class MovingStore implements SessionStore {
     /** Reads every entry, because Spring Session has no index of impersonators or of a provider's sessions. */
     private void logOutMatching(Predicate<Session> ends) {
         for (OldStore.Entry entry : inRedis(() -> entries(old::ids, ends))) {
-            logOut(Visit.ofOldSession(List.of(transport.tokenOfOldId(entry.id())), null, null, null));
+            logOut(Visit.ofOldToken(transport.tokenOfOldId(entry.id())));
         }
     }
 
@@ -163,7 +166,7 @@ class MovingStore implements SessionStore {
 
     /** Returns a user's live entries. */
     final List<OldStore.Entry> entriesOf(String userId) {
-        // The old index is by name, and a digest does not lead back to one.
+        // Spring Session's index is by principal name, which cannot be recovered from a digest.
         return entries(() -> DefaultUserMapper.isDigest(userId) ? old.ids() : old.candidatesOf(settings.users().toPrincipalName(userId)),
                 session -> userId.equals(mover.userIdOf(session)));
     }
@@ -182,7 +185,7 @@ class MovingStore implements SessionStore {
         return UUID_FORM.matcher(id).matches() || inRedis(() -> old.find(id) != null || old.hasMoved(id));
     }
 
-    /** Makes trouble with Spring Session's Redis an outage like Sojourn's own. */
+    /** Runs work that uses Spring Session's Redis, and reports a failure of that Redis as an outage. */
     static <T extends @Nullable Object> T inRedis(Supplier<T> work) {
         try {
             return work.get();

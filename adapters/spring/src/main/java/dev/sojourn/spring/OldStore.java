@@ -88,7 +88,7 @@ final class OldStore {
     }
 
     /**
-     * Returns null unless Spring Session would accept the id. A hash proves nothing by itself: it stays for five minutes
+     * Returns null unless Spring Session would accept the id. The hash's existence is not enough: it stays for five minutes
      * after a logout or an expiry, and a late write leaves a partial one.
      *
      * @throws UnmovableSessionException if a field cannot be read
@@ -101,7 +101,7 @@ final class OldStore {
         return new Entry(map(id, hash, hash.keySet()), hash);
     }
 
-    /** As {@link #load}, but a session that cannot be read is absent. It opens nothing in Spring Session either. */
+    /** As {@link #load}, but a session that cannot be read is absent. Spring Session would not accept it either. */
     @Nullable Entry find(String id) {
         try {
             return load(id);
@@ -198,7 +198,7 @@ final class OldStore {
         return raw.scan(options).stream().map(key -> key.substring(keyOf("").length())).filter(OldStore::isId);
     }
 
-    /** Returns ids among which are all of a user's. The plain repository has no index, so there it returns all. */
+    /** Returns a superset of a user's session ids. The plain repository has no index, so there it returns every id. */
     Stream<String> candidatesOf(String principalName) {
         return indexed ? operations.opsForSet().members(indexOf(principalName)).stream().map(String::valueOf) : ids();
     }
@@ -206,7 +206,7 @@ final class OldStore {
     /**
      * Notes that an import of an entry may be under way, after which a change to the entry no longer counts.
      * The mark is a field of the entry, so that {@link #removeIfUnchanged} sees it. Each importer gets a mark of its own,
-     * so that one whose import is refused removes no other's.
+     * so that an importer which is refused does not remove another importer's mark.
      */
     String markMoving(String id) {
         String mark = MOVING + UUID.randomUUID();
@@ -236,7 +236,7 @@ final class OldStore {
         return Boolean.TRUE.equals(raw.hasKey(movedKeyOf(id)));
     }
 
-    /** Notes that an instance on standby runs, and may still make sessions here. */
+    /** Writes the heartbeat of an instance on standby, which may still create sessions in Spring Session. */
     void markStandby(Duration duration) {
         raw.opsForValue().set("sojourn-standby:" + prefix, new byte[] {'1'}, duration);
     }

@@ -27,7 +27,7 @@ import org.springframework.util.ReflectionUtils;
  */
 final class RememberMeCookies implements ApplicationListener<InteractiveAuthenticationSuccessEvent> {
 
-    /** Any revocation refuses a cookie of this age. */
+    /** The issue time of a cookie whose age is unknown. It is older than any revocation, so any revocation refuses the cookie. */
     private static final Instant UNKNOWN = Instant.EPOCH;
     private static final Duration CLOCK_SKEW = Duration.ofMinutes(1);
 
@@ -63,7 +63,7 @@ final class RememberMeCookies implements ApplicationListener<InteractiveAuthenti
      * one of them has checked its cookie. So the earliest time counts.
      */
     Instant beginLogin(Authentication remembered) {
-        SessionRequest session = SessionRequest.ON_THREAD.get();
+        SessionRequest session = SessionRequest.CURRENT.get();
         if (session == null || !(remembered instanceof RememberMeAuthenticationToken token)) {
             return UNKNOWN;
         }

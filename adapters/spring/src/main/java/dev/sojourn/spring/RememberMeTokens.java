@@ -24,9 +24,9 @@ record RememberMeTokens(PersistentTokenRepository repository) implements Persist
                 ? Instant.ofEpochMilli(token.getDate().getTime()) : null;
     }
 
-    /** Gives its new date to the token of the present request, whose login has been accepted. */
+    /** Gives its new date to the token of the current request, whose login has been accepted. */
     static void confirmUse() {
-        SessionRequest session = SessionRequest.ON_THREAD.get();
+        SessionRequest session = SessionRequest.CURRENT.get();
         if (session != null && session.request.getAttribute(CONFIRMATION) instanceof Runnable confirmation) {
             session.request.removeAttribute(CONFIRMATION);
             confirmation.run();
@@ -39,7 +39,7 @@ record RememberMeTokens(PersistentTokenRepository repository) implements Persist
         if (token != null && token.getTokenValue().startsWith(REFUSED)) {
             return null; // Spring would take any value for a stolen one, and delete the user's newer tokens
         }
-        SessionRequest session = SessionRequest.ON_THREAD.get();
+        SessionRequest session = SessionRequest.CURRENT.get();
         if (session != null) {
             session.request.setAttribute(PRESENTED, token);
         }
@@ -48,7 +48,7 @@ record RememberMeTokens(PersistentTokenRepository repository) implements Persist
 
     @Override
     public void updateToken(String series, String value, Date lastUsed) {
-        SessionRequest session = SessionRequest.ON_THREAD.get();
+        SessionRequest session = SessionRequest.CURRENT.get();
         if (session == null || !(session.request.getAttribute(PRESENTED) instanceof PersistentRememberMeToken old)) {
             repository.updateToken(series, value, lastUsed);
             return;

@@ -20,7 +20,6 @@ import org.springframework.web.util.UriUtils;
 /** Sojourn's session operations. */
 final class RemoteStore implements SessionStore {
 
-    private static final int MAX_BYTES = 64 * 1024;
     private static final Duration MAX_BATCH_WAIT = Duration.ofMillis(5);
     private static final String IDLE = "idleTimeoutSeconds";
     private static final String NOT_FOUND = "session_not_found";
@@ -55,36 +54,13 @@ final class RemoteStore implements SessionStore {
 
     @Override
     public Visit commit(Visit visit, Commit commit) {
-        Intent intent = commit.intent();
         Patch patch = commit.patch();
-        Map<String, Object> item = bodyOf(patch, commit.userId());
-        item.putAll(Map.of("intent", intent.name().toLowerCase(Locale.ROOT), "nonce", UUID.randomUUID().toString(),
-                "namespace", properties.namespace(), "sharedLogin", properties.sharedLogin(), "eventAttributes", eventAttributes));
-        Map<String, @Nullable Object> set = new HashMap<>(patch.attributes());
-        List<String> remove = set.keySet().stream().filter(key -> set.get(key) == null).toList();
-        remove.forEach(set::remove);
-        item.put("set", set.isEmpty() ? null : set);
-        item.put("remove", remove.isEmpty() ? null : remove);
-        item.put("visit", visit.handle());
-        item.put("policy", intent == Intent.LOGIN || intent == Intent.SAVE && visit.session() == null ? properties.policy() : null);
-        item.put("client", commit.client());
-        item.put("carry", commit.carries() ? null : false);
-        item.put("authMethods", commit.login().methods().isEmpty() ? null : commit.login().methods());
-        item.put("upstream", commit.login().upstream().containsKey("issuer") ? commit.login().upstream() : null);
-        item.put("touch", intent == Intent.SAVE && !commit.touch() ? false : null);
-        if (intent == Intent.LOGIN) {
-            item.put("authenticatedAt", Objects.toString(commit.login().provenAt(), null));
-            item.put("rememberSeconds", rememberSeconds == 0 ? null : rememberSeconds);
-        }
-        // Without this, Sojourn would make no empty session.
-        item.put("resendCookie", intent == Intent.SAVE && visit.session() == null ? true : null);
-        item.values().removeIf(value -> value == null);
-
-        ApiClient.Answer answer = commits.sendWithRetries(item);
+        validate(patch, commit.userId());
+        ApiClient.Answer answer = commits.sendWithRetries(itemOf(visit, commit));
         if (answer.is("invalid_request")) {
             throw new InvalidWriteException("Sojourn cannot save the session: " + answer.body().get("detail"));
         }
-        Map<String, Object> result = checked(answer, patch);
+        Map<String, Object> result = successOf(answer, patch);
         if (result.get("omitted") instanceof List<?> omitted) {
             omitted.forEach(key -> warnOfOmission(key.toString()));
         }
@@ -98,13 +74,57 @@ final class RemoteStore implements SessionStore {
         return after;
     }
 
-    /** Makes another system's token open a session, unless it does already or that has ended. */
+    private Map<String, Object> itemOf(Visit visit, Commit commit) {
+        Intent intent = commit.intent();
+        Map<String, @Nullable Object> item = new HashMap<>();
+        item.put("intent", intent.name().toLowerCase(Locale.ROOT));
+        item.put("nonce", UUID.randomUUID().toString());
+        item.put("visit", visit.handle());
+        item.put("namespace", properties.namespace());
+        item.put("sharedLogin", properties.sharedLogin());
+        item.put("eventAttributes", eventAttributes);
+        item.put("userId", commit.userId());
+        item.put("client", commit.client());
+        item.put(IDLE, commit.patch().idleSeconds());
+        item.putAll(commit.login().fields());
+        putAttributes(item, commit.patch());
+        if (!commit.keepsAttributes()) {
+            item.put("carry", false);
+        }
+        if (intent == Intent.SAVE && !commit.touch()) {
+            item.put("touch", false);
+        }
+        if (intent == Intent.SAVE && visit.session() == null) {
+            item.put("policy", properties.policy());
+            item.put("resendCookie", true); // without this, Sojourn would not create an empty session
+        }
+        if (intent == Intent.LOGIN) {
+            item.put("policy", properties.policy());
+            item.put("authenticatedAt", Objects.toString(commit.login().cookieIssuedAt(), null));
+            item.put("rememberSeconds", rememberSeconds == 0 ? null : rememberSeconds);
+        }
+        return withoutNulls(item);
+    }
+
+    private static void putAttributes(Map<String, @Nullable Object> item, Patch patch) {
+        Map<String, Object> set = withoutNulls(new HashMap<>(patch.attributes()));
+        if (!set.isEmpty()) {
+            item.put("set", set);
+        }
+        if (set.size() < patch.attributes().size()) {
+            item.put("remove", patch.attributes().keySet().stream().filter(key -> !set.containsKey(key)).toList());
+        }
+    }
+
+    /** Imports a session under another system's token. A token that was imported before, or was cancelled, is no error. */
     void importSession(String token, @Nullable String userId, Patch patch, Map<String, Object> history) {
-        Map<String, Object> body = bodyOf(patch, userId);
-        body.putAll(history);
+        validate(patch, userId);
+        Map<String, @Nullable Object> body = new HashMap<>(history);
+        body.put("userId", userId);
+        body.put(IDLE, patch.idleSeconds());
         body.putAll(Map.of("token", token, "policy", properties.policy(), "namespace", properties.namespace(),
                 "attributes", patch.attributes(), "eventAttributes", eventAttributes));
-        ApiClient.Answer answer = api.postWithRetries("/v1/sessions/import", body);
+        ApiClient.Answer answer = api.postWithRetries("/v1/sessions/import", withoutNulls(body));
         if (answer.is("invalid_request") || answer.is("too_large")) {
             throw new UnmovableSessionException("Sojourn refuses it: " + answer.body().get("detail"));
         }
@@ -112,7 +132,7 @@ final class RemoteStore implements SessionStore {
             throw refusal(answer.body().get("code"));
         }
         if (!answer.is("session_ended") && !answer.is("token_in_use")) {
-            checked(answer, patch);
+            successOf(answer, patch);
         }
     }
 
@@ -136,11 +156,18 @@ final class RemoteStore implements SessionStore {
             sendById("DELETE", id, "?displaced=true");
             return null;
         }
-        Map<String, Object> body = bodyOf(patch, null);
-        body.compute("attributes", (name, absent) -> patch.attributes().isEmpty() ? null : patch.attributes());
-        ApiClient.Answer answer = api.send("PATCH", "/v1/sessions/" + id, body);
-        answer = cutTimeout(body, answer) ? api.send("PATCH", "/v1/sessions/" + id, body) : answer;
-        return answer.is(NOT_FOUND) ? null : StoredSession.of(checked(answer, patch));
+        validate(patch, null);
+        Map<String, @Nullable Object> body = new HashMap<>();
+        body.put(IDLE, patch.idleSeconds());
+        body.put("attributes", patch.attributes().isEmpty() ? null : patch.attributes());
+        ApiClient.Answer answer = api.send("PATCH", "/v1/sessions/" + id, withoutNulls(body));
+        // A commit cuts a timeout that the policy does not allow. A patch refuses it instead, and names the maximum.
+        if (answer.body().get("maxIdleTimeoutSeconds") instanceof Integer maximum) {
+            warnOfCut(maximum);
+            body.put(IDLE, maximum);
+            answer = api.send("PATCH", "/v1/sessions/" + id, body);
+        }
+        return answer.is(NOT_FOUND) ? null : StoredSession.of(successOf(answer, patch));
     }
 
     @Override
@@ -179,21 +206,22 @@ final class RemoteStore implements SessionStore {
                 .warn(new SessionAttributeException(name, "is left out, because a login would not fit beside it.", null).getMessage());
     }
 
-    private static Map<String, Object> bodyOf(Patch patch, @Nullable String userId) {
-        // The API may hang up on a body far beyond its limit, which would look like an outage.
-        if (ApiClient.toJson(patch.attributes()).length > MAX_BYTES) {
+    private static void validate(Patch patch, @Nullable String userId) {
+        // The API may close the connection on a body far beyond its limit, which would look like an outage.
+        if (AttributeCodec.sizeOf(patch.attributes()) > AttributeCodec.MAX_BYTES) {
             throw AttributeCodec.tooLarge(patch.attributes());
         }
         if (userId != null && !isUserId(userId)) {
             throw new SessionRefusedException(Reason.INVALID_USER);
         }
-        Map<String, Object> body = new HashMap<>();
-        body.compute("userId", (name, absent) -> userId);
-        body.compute(IDLE, (name, absent) -> patch.idleSeconds());
-        return body;
     }
 
-    private Map<String, Object> checked(ApiClient.Answer answer, Patch patch) {
+    private static Map<String, Object> withoutNulls(Map<String, @Nullable Object> fields) {
+        fields.values().removeIf(Objects::isNull);
+        return fields;
+    }
+
+    private Map<String, Object> successOf(ApiClient.Answer answer, Patch patch) {
         if (answer.is("unknown_policy")) {
             throw new InvalidWriteException("Sojourn has no policy '" + properties.policy() + "'. Create it, or correct sojourn.policy.");
         }
@@ -208,16 +236,6 @@ final class RemoteStore implements SessionStore {
                 "user_locked".equals(code) ? Reason.LOCKED : "session_limit".equals(code) ? Reason.LIMIT : Reason.ENDED);
     }
 
-    /** A commit cuts a timeout to the policy's. A patch refuses it, and names the longest. */
-    private boolean cutTimeout(Map<String, Object> body, ApiClient.Answer answer) {
-        if (!(answer.body().get("maxIdleTimeoutSeconds") instanceof Integer longest)) {
-            return false;
-        }
-        warnOfCut(longest);
-        body.put(IDLE, longest);
-        return true;
-    }
-
     private void warnOfCut(int seconds) {
         if (!warnedOfCut.getAndSet(true)) {
             LogFactory.getLog(RemoteStore.class).warn("The session timeout is longer than the Sojourn policy allows, and is cut to "
@@ -227,12 +245,14 @@ final class RemoteStore implements SessionStore {
 
     /** Returns null if there is no such session. A token that is passed as an id must not reach a URL. */
     private @Nullable Map<String, Object> sendById(String method, String id, String query) {
-        boolean isId = id.matches("[\\w-]{1,64}") && !id.startsWith("sjn_");
-        ApiClient.Answer answer = isId ? api.send(method, "/v1/sessions/" + id + query, null) : null;
-        return answer == null || answer.is(NOT_FOUND) ? null : answer.success();
+        if (!id.matches("[\\w-]{1,64}") || id.startsWith("sjn_")) {
+            return null;
+        }
+        ApiClient.Answer answer = api.send(method, "/v1/sessions/" + id + query, null);
+        return answer.is(NOT_FOUND) ? null : answer.success();
     }
 
-    /** States the API's rule for user ids. Nobody with another name has a session. */
+    /** Repeats the API's rule for user ids. A name that breaks the rule cannot have a session. */
     static boolean isUserId(String userId) {
         return !Set.of("", ".", "..", "/").contains(userId) && userId.equals(userId.strip())
                 && userId.getBytes(UTF_8).length <= 256 && userId.chars().noneMatch(Character::isISOControl);

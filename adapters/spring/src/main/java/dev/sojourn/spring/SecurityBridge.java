@@ -1,6 +1,7 @@
 package dev.sojourn.spring;
 
 import java.time.Instant;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
@@ -14,16 +15,28 @@ interface SecurityBridge {
      *
      * @param authenticated whether Spring Security has checked the user's credentials in this request
      * @param upstream the session at the user's OpenID provider, or nothing
-     * @param provenAt when the remember-me cookie was issued, if the login rests on one
+     * @param cookieIssuedAt when the remember-me cookie was issued, if the login rests on one
      * @param impersonator the name of the user who has switched to this one
      */
-    record Login(boolean authenticated, List<String> methods, Map<String, String> upstream, @Nullable Instant provenAt,
+    record Login(boolean authenticated, List<String> methods, Map<String, String> upstream, @Nullable Instant cookieIssuedAt,
             @Nullable String impersonator) {
 
         static final Login NONE = new Login(false, List.of(), Map.of(), null, null);
 
-        /** Says whether this is a further factor: it has several methods, or one that the session lacks. */
-        boolean continues(StoredSession session) {
+        /** Returns the methods and the provider's session, as the API names them. */
+        Map<String, Object> fields() {
+            Map<String, Object> fields = new HashMap<>();
+            if (!methods.isEmpty()) {
+                fields.put("authMethods", methods);
+            }
+            if (upstream.containsKey("issuer")) {
+                fields.put("upstream", upstream);
+            }
+            return fields;
+        }
+
+        /** Says whether this login adds a factor to a session: it has several methods, or one that the session lacks. */
+        boolean addsFactorTo(StoredSession session) {
             List<?> recorded = (List<?>) session.fields().getOrDefault("authMethods", List.of());
             return methods.size() > 1 || !recorded.containsAll(methods);
         }
@@ -44,16 +57,16 @@ interface SecurityBridge {
     }
 
     /** Says whether the request already acts on an authentication, as it does with HTTP Basic although no login is stored. */
-    default boolean isInForce(Object authentication) {
+    default boolean isActive(Object authentication) {
         return false;
     }
 
-    /** Returns what makes a security context for a user whom another application has logged in, or null if nothing can. */
+    /** Returns the function that builds a security context for a shared login, or null if the application has none. */
     default @Nullable Function<String, @Nullable Object> userLookup() {
         return null;
     }
 
-    /** Returns the exception that makes a login fail in the ordinary way. */
+    /** Returns the exception that the application's login failure handler expects. */
     default RuntimeException failedLogin(SessionRefusedException refusal) {
         return refusal;
     }

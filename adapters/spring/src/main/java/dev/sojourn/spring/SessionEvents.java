@@ -23,7 +23,7 @@ import org.springframework.session.web.http.SessionEventHttpSessionListenerAdapt
 import org.springframework.util.ClassUtils;
 
 /**
- * Publishes Spring's session events from a subscription. The application's instances share it, so one of them hears
+ * Publishes Spring's session events from a subscription. The application's instances share it, so one of them receives
  * each event, also one that happened while all were down.
  */
 final class SessionEvents extends BackgroundJob {
@@ -40,12 +40,12 @@ final class SessionEvents extends BackgroundJob {
     private final AbstractApplicationContext context;
     private final SojournProperties.Events settings;
     private final String path;
-    /** The ids of the events that this instance is done with, while their batch can come again. */
-    private final Set<Object> done = Collections.newSetFromMap(boundedMap());
+    /** The ids of the events that this instance has handled, so that it skips them if their batch is redelivered. */
+    private final Set<Object> handled = Collections.newSetFromMap(boundedMap());
     /** When a listener first failed on an event, by the event's id. */
     private final Map<Object, Instant> failingSince = boundedMap();
     private volatile boolean subscribed;
-    private boolean hearsCreations;
+    private boolean listensForCreations;
 
     SessionEvents(RemoteStore remote, SojournSessionRepository repository, AbstractApplicationContext context,
             SojournProperties.Events settings, String subscription) {
@@ -56,7 +56,7 @@ final class SessionEvents extends BackgroundJob {
         this.path = "/v1/subscriptions/" + subscription;
     }
 
-    /** Starts before the web server, so that the first session's events are heard. */
+    /** Starts before the web server, so that the first session's events are not missed. */
     @Override
     public int getPhase() {
         return 0;
@@ -65,14 +65,18 @@ final class SessionEvents extends BackgroundJob {
     @Override
     public void start() {
         Boolean enabled = settings.enabled();
-        boolean hearsEnds = hears(SessionDeletedEvent.class, "sessionDestroyed") || hears(SessionExpiredEvent.class, "sessionDestroyed");
-        boolean hearsAny = hearsEnds || hears(SessionCreatedEvent.class, "sessionCreated");
+        boolean listensForEnds = hasListener(SessionDeletedEvent.class, "sessionDestroyed")
+                || hasListener(SessionExpiredEvent.class, "sessionDestroyed");
+        listensForCreations = hasListener(SessionCreatedEvent.class, "sessionCreated");
         // An application that enables events has a listener, even if none can be found.
-        hearsCreations = !hearsAny || hears(SessionCreatedEvent.class, "sessionCreated");
-        if (hearsEnds || Boolean.TRUE.equals(enabled) && !hearsAny) {
+        if (Boolean.TRUE.equals(enabled) && !listensForEnds && !listensForCreations) {
+            listensForEnds = true;
+            listensForCreations = true;
+        }
+        if (listensForEnds) {
             remote.eventAttributes = "final";
         }
-        if (enabled != null ? enabled : hearsAny) {
+        if (enabled != null ? enabled : listensForEnds || listensForCreations) {
             if (repository.store instanceof MovingStore moving && !moving.old.publishesEvents) {
                 moving.onLogout = session -> publish(new SessionDeletedEvent(repository, session));
             }
@@ -86,7 +90,7 @@ final class SessionEvents extends BackgroundJob {
     }
 
     /** A listener to every kind of event does not count: Spring itself has several. */
-    private boolean hears(Class<? extends ApplicationEvent> type, String servletMethod) {
+    private boolean hasListener(Class<? extends ApplicationEvent> type, String servletMethod) {
         return context.getBeansOfType(HttpSessionListener.class).values().stream().anyMatch(listener ->
                 ClassUtils.getMethod(listener.getClass(), servletMethod, HttpSessionEvent.class).getDeclaringClass()
                         != HttpSessionListener.class)
@@ -109,7 +113,7 @@ final class SessionEvents extends BackgroundJob {
         ApiClient.Answer answer = remote.api.pull(path + "/pull", BATCH, WAIT);
         subscribed = !answer.is("not_found");
         Map<String, Object> batch = answer.success();
-        if (!isThisThreadWanted()) {
+        if (!isRunningOnThisThread()) {
             return Duration.ZERO; // the listeners are shutting down, so the batch is left for another instance
         }
         if (batch.get("lost") instanceof Number lost && lost.longValue() > 0) {
@@ -122,29 +126,30 @@ final class SessionEvents extends BackgroundJob {
         return Duration.ZERO;
     }
 
-    /** Returns whether all events are done with. If not, the batch goes unacknowledged, and Sojourn delivers it again. */
+    /** Returns whether all events were handled. If not, the batch goes unacknowledged, and Sojourn delivers it again. */
     private boolean deliver(List<?> events) throws InterruptedException {
-        // All lookups come first, so that one which fails makes no listener hear an event twice.
+        // All lookups come first, so that a failed lookup cannot make a listener receive an event twice.
         Map<Object, AbstractSessionEvent> pending = new LinkedHashMap<>();
-        events.stream().map(StoredSession::object).filter(event -> !done.contains(event.get("id")))
+        events.stream().map(StoredSession::object).filter(event -> !handled.contains(event.get("id")))
                 .forEach(event -> pending.compute(event.get("id"), (id, absent) -> translate(event)));
         for (int attempt = 0; attempt < QUICK_ATTEMPTS && !pending.isEmpty(); attempt++) {
             Thread.sleep(attempt * QUICK_PAUSE_MILLIS);
-            pending.entrySet().removeIf(event -> attempt(event.getKey(), event.getValue()));
+            pending.entrySet().removeIf(event -> tryPublish(event.getKey(), event.getValue()));
         }
         return pending.isEmpty();
     }
 
-    /** Returns whether the event is done with: the listeners have taken it, or have failed on it for too long. */
-    private boolean attempt(Object id, AbstractSessionEvent event) {
+    /** Returns whether the event is handled: the listeners have accepted it, or have failed on it for too long. */
+    private boolean tryPublish(Object id, AbstractSessionEvent event) {
         if (!publish(event)) {
-            if (Instant.now().isBefore(failingSince.computeIfAbsent(id, first -> Instant.now()).plus(settings.retryFor()))) {
+            Instant firstFailure = failingSince.computeIfAbsent(id, absent -> Instant.now());
+            if (Instant.now().isBefore(firstFailure.plus(settings.retryFor()))) {
                 return false;
             }
             log.error("Gave up on " + describe(event) + ": a listener has failed on it for longer than sojourn.events.retry-for.");
         }
         failingSince.remove(id);
-        done.add(id);
+        handled.add(id);
         return true;
     }
 
@@ -161,11 +166,12 @@ final class SessionEvents extends BackgroundJob {
         Session session = stored == null ? new MapSession((String) data.get("sessionId")) : repository.wrap(stored);
         String beganAt = repository.settings.codec().key(AttributeCodec.BEGAN_AT);
         List<?> withheld = (List<?>) data.getOrDefault("withheldAttributes", List.of());
-        boolean continues = withheld.contains(beganAt) || stored != null && stored.attributes().containsKey(beganAt);
+        boolean isReplacement = withheld.contains(beganAt) || stored != null && stored.attributes().containsKey(beganAt);
         return switch (String.valueOf(event.get("type"))) {
             case "session.created" -> {
-                StoredSession live = hearsCreations && !continues && !withheld.isEmpty() ? remote.findById(session.getId()) : null;
-                yield continues ? null : new SessionCreatedEvent(repository, live == null ? session : repository.wrap(live));
+                boolean needsAttributes = listensForCreations && !isReplacement && !withheld.isEmpty();
+                StoredSession live = needsAttributes ? remote.findById(session.getId()) : null;
+                yield isReplacement ? null : new SessionCreatedEvent(repository, live == null ? session : repository.wrap(live));
             }
             case "session.revoked" -> "replaced".equals(data.get("reason")) ? null : new SessionDeletedEvent(repository, session);
             case "session.expired" -> new SessionExpiredEvent(repository, session);

@@ -12,35 +12,36 @@ import org.springframework.session.web.http.HttpSessionIdResolver;
 import org.springframework.session.web.http.SessionRepositoryFilter;
 
 /**
- * One request's session. Spring Session's filter sees it as its repository and its id resolver, so the filter handles
- * only public ids, and the cookie is read once however often it asks.
+ * One request's session. Spring Session's filter uses this object as both its repository and its id resolver. The filter
+ * therefore handles only public ids, and Sojourn is asked once however often the filter looks for the session.
  */
 final class SessionRequest implements SessionRepository<SojournSession>, HttpSessionIdResolver {
 
     static final String ATTRIBUTE = SessionRequest.class.getName();
-    static final ThreadLocal<@Nullable SessionRequest> ON_THREAD = new ThreadLocal<>();
+    static final ThreadLocal<@Nullable SessionRequest> CURRENT = new ThreadLocal<>();
 
-    /** Where Spring Session's filter keeps the session. It removes that before an invalidation asks for the id. */
-    private static final String IN_USE = SessionRepositoryFilter.SESSION_REPOSITORY_ATTR + ".CURRENT_SESSION";
+    /** The request attribute in which Spring Session's filter keeps the session. The attribute is absent during an invalidation. */
+    private static final String CURRENT_SESSION = SessionRepositoryFilter.SESSION_REPOSITORY_ATTR + ".CURRENT_SESSION";
 
     final HttpServletRequest request;
     /** Whether the request counts as activity. */
     final boolean touch;
     final FailureResponse failure;
-    /** What waits for the request's login, and is dropped if that is refused. */
+    /** Steps to run once the request's login is accepted. They are discarded if it is refused. */
     final List<Runnable> afterLogin = new ArrayList<>();
     /** Runs if the request's login is refused. */
     Runnable onRefusal = () -> { };
-    /** What Spring Security has authenticated in this request, until a security context takes it. */
+    /** What Spring Security has authenticated in this request, until it is stored in a security context. */
     @Nullable Object authentication;
     @Nullable SojournSession current;
 
     private final SojournSessionRepository repository;
     private final HttpServletResponse response;
     private @Nullable SessionWriter writer;
-    private @Nullable SojournSession arrival;
+    /** The session that the request's cookie opened. */
+    private @Nullable SojournSession requested;
     private @Nullable SojournSession invalidated;
-    private boolean arrivedLate;
+    private boolean cookieWasReplaced;
 
     SessionRequest(SojournSessionRepository repository, HttpServletRequest request, HttpServletResponse response, boolean touch) {
         this.repository = repository;
@@ -53,7 +54,7 @@ final class SessionRequest implements SessionRepository<SojournSession>, HttpSes
     /** Returns a request's session, if this application shows a user for it. */
     static @Nullable SojournSession loggedInSession(HttpServletRequest request) {
         return request.getSession(false) != null && request.getAttribute(ATTRIBUTE) instanceof SessionRequest state
-                && state.current != null && state.current.getUserId() != null && state.current.shownUserId() != null
+                && state.current != null && state.current.getUserId() != null && state.current.visibleUserId() != null
                 ? state.current : null;
     }
 
@@ -62,33 +63,33 @@ final class SessionRequest implements SessionRepository<SojournSession>, HttpSes
         if (writer == null) {
             failure.guard(this::read);
         }
-        if (arrival != null) {
-            return List.of(arrival.presentId());
+        if (requested != null) {
+            return List.of(requested.peekId());
         }
         // Spring Security's invalidSessionUrl needs to see that a session was asked for.
         return writer.visit.cookies().isEmpty() ? List.of() : List.of("ended");
     }
 
     /**
-     * A cookie that has just been replaced gets a session in any case, since a logout needs one to invalidate. One that
-     * {@code maximumSessions} has ended gets a visitor's, with the mark that makes Spring Security give its "expired" answer.
+     * Two kinds of dead cookie still get a session object. A cookie that was just replaced gets one so that a logout can
+     * invalidate it. A cookie that {@code maximumSessions} ended gets one marked as expired, so that Spring Security says so.
      */
     private void read() {
         Visit visit = repository.store.read(repository.settings.transport().read(request), touch);
         writer = new SessionWriter(repository.store, this, visit);
-        arrivedLate = visit.state().equals("late");
-        if (visit.session() != null || arrivedLate || visit.displaced()) {
-            arrival = new SojournSession(repository.settings, writer, visit.session());
-            current = arrival;
+        cookieWasReplaced = visit.state() == Visit.State.LATE;
+        if (visit.session() != null || cookieWasReplaced || visit.displaced()) {
+            requested = new SojournSession(repository.settings, writer, visit.session());
+            current = requested;
             if (visit.displaced()) {
-                arrival.setAttribute(SessionSettings.EXPIRED, true);
+                requested.setAttribute(SessionSettings.EXPIRED, true);
             }
         }
     }
 
     @Override
     public @Nullable SojournSession findById(String id) {
-        return arrival;
+        return requested;
     }
 
     @Override
@@ -98,26 +99,28 @@ final class SessionRequest implements SessionRepository<SojournSession>, HttpSes
         return current;
     }
 
-    /** Says whether a new session can be made now, although nothing is stored in it. */
-    boolean canMakeEmptySession() {
-        return !response.isCommitted() && !failure.isAnswered() && !arrivedLate;
+    /** Says whether an empty session can be created now. */
+    boolean canCreateEmptySession() {
+        return !response.isCommitted() && !failure.isAnswered() && !cookieWasReplaced;
     }
 
-    /** Makes a visitor's session whose id is asked for, unless it is being invalidated or is about to get a login. */
-    void settleId(SojournSession session) {
+    /** Creates a visitor's session so that it has an id, unless the session is being invalidated or a login is about to follow. */
+    void assignId(SojournSession session) {
         boolean awaitsLogin = authentication != null && writer.logoutPending;
-        if (session == current && request.getAttribute(IN_USE) != null && !awaitsLogin && canMakeEmptySession()) {
-            failure.guard(() -> writer.makeEmpty(session));
+        if (session == current && request.getAttribute(CURRENT_SESSION) != null && !awaitsLogin && canCreateEmptySession()) {
+            failure.guard(() -> writer.createEmpty(session));
         }
     }
 
     /** Commits the user of a security context that has just been stored. */
     void logIn(SojournSession session, Object context) {
         SecurityBridge.Login login = repository.settings.security().loginOf(context, authentication);
-        authentication = login.authenticated() ? null : authentication;
+        if (login.authenticated()) {
+            authentication = null;
+        }
         authenticate(session, () -> {
             try {
-                writer.settleUser(session, login);
+                writer.commitUser(session, login);
             } catch (SessionRefusedException refusal) {
                 repository.settings.security().clear(context);
                 afterLogin.clear();
@@ -150,17 +153,17 @@ final class SessionRequest implements SessionRepository<SojournSession>, HttpSes
             invalidated = current;
             current.update(null);
         }
-        arrival = null;
+        requested = null;
         current = null;
         writer.logoutPending = true;
-        if (ON_THREAD.get() != this) {
+        if (CURRENT.get() != this) {
             finishLogout(); // the filter may have returned already
         }
     }
 
-    /** Logs out whoever the cookie stands for, even if this application sees no session or does not invalidate it. */
+    /** Logs out the cookie's user, even if this application sees no session or does not invalidate it. */
     void logOut(HttpServletRequest wrapped) {
-        if (wrapped.getRequestedSessionId() == null || writer.visit.state().equals("visitor")) {
+        if (wrapped.getRequestedSessionId() == null || writer.visit.state() == Visit.State.VISITOR) {
             return;
         }
         if (wrapped.getSession(false) == null && !response.isCommitted()) {

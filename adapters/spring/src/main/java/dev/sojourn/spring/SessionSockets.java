@@ -35,7 +35,7 @@ final class SessionSockets extends BackgroundJob {
             this.onEnd = onEnd;
         }
 
-        void use() {
+        void markActive() {
             used.compareAndSet(false, slides);
         }
     }
@@ -53,7 +53,7 @@ final class SessionSockets extends BackgroundJob {
         closer.setDaemon(true);
     }
 
-    /** A session without a verdict keeps its sockets, and is asked about in the next round. */
+    /** If Sojourn cannot answer for a session, its sockets stay open and it is checked again in the next round. */
     @Override
     Duration runOnce() {
         List<List<Socket>> inSojourn = new ArrayList<>();
@@ -72,7 +72,7 @@ final class SessionSockets extends BackgroundJob {
 
     private void watch(List<List<Socket>> sessions) {
         List<Map<String, Object>> items = sessions.stream()
-                .map(sockets -> Map.<String, Object>of("sessionId", sockets.get(0).sessionId, "touch", takeUse(sockets))).toList();
+                .map(sockets -> Map.<String, Object>of("sessionId", sockets.get(0).sessionId, "touch", pollActivity(sockets))).toList();
         List<?> results = List.of();
         try {
             results = (List<?>) api.send("POST", "/v1/browser/watch", Map.of("items", items)).success().getOrDefault("results", results);
@@ -82,7 +82,7 @@ final class SessionSockets extends BackgroundJob {
         for (int i = 0; i < sessions.size(); i++) {
             Map<String, Object> result = StoredSession.object(i < results.size() ? results.get(i) : null);
             if (result.get("live") instanceof Boolean live) {
-                settle(sessions.get(i), live ? (String) result.get("sessionId") : null, false);
+                updateOrClose(sessions.get(i), live ? (String) result.get("sessionId") : null, false);
             } else if (Boolean.TRUE.equals(items.get(i).get("touch"))) {
                 sessions.get(i).get(0).used.set(true);
             }
@@ -91,17 +91,17 @@ final class SessionSockets extends BackgroundJob {
 
     private void watchInOldStore(List<Socket> sockets) {
         String oldId = sockets.get(0).sessionId;
-        boolean used = takeUse(sockets);
+        boolean used = pollActivity(sockets);
         try {
             StoredSession found = repository.store.read(List.of(repository.settings.transport().tokenOfOldId(oldId)), used).session();
-            settle(sockets, found == null ? null : found.id(), found != null && found.id().equals(oldId));
+            updateOrClose(sockets, found == null ? null : found.id(), found != null && found.id().equals(oldId));
         } catch (SojournUnavailableException failure) {
             sockets.get(0).used.compareAndSet(false, used);
             log.debug("An open socket could not be checked. " + failure.getMessage());
         }
     }
 
-    private static boolean takeUse(List<Socket> sockets) {
+    private static boolean pollActivity(List<Socket> sockets) {
         boolean used = false;
         for (Socket socket : sockets) {
             used |= socket.used.getAndSet(false);
@@ -109,8 +109,8 @@ final class SessionSockets extends BackgroundJob {
         return used;
     }
 
-    /** Takes the id that the sockets' session has now, which is null if it has ended. */
-    private void settle(List<Socket> sockets, @Nullable String sessionId, boolean inOldStore) {
+    /** Records the current id of the sockets' session. Null means that the session has ended, and closes the sockets. */
+    private void updateOrClose(List<Socket> sockets, @Nullable String sessionId, boolean inOldStore) {
         for (Socket socket : sockets) {
             if (sessionId == null) {
                 open.remove(socket);

@@ -4,7 +4,7 @@ import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** Where sessions are kept. Each method throws {@link SojournUnavailableException} when there is no verdict. */
+/** Where sessions are kept. Each method throws {@link SojournUnavailableException} when the store cannot answer. */
 interface SessionStore {
 
     enum Intent { SAVE, LOGIN, RENEW, LOGOUT }
@@ -17,17 +17,17 @@ interface SessionStore {
      * What a request, or the repository, asks of a browser's session.
      *
      * @param userId who logs in, or whose session a renewal must find
-     * @param carries whether a new session keeps the attributes of the one that it replaces
+     * @param keepsAttributes whether a new session keeps the attributes of the one that it replaces
      * @param client the browser's address and agent, if a request may make a session
      * @param touch whether this counts as activity
      */
-    record Commit(Intent intent, Patch patch, @Nullable String userId, SecurityBridge.Login login, boolean carries,
+    record Commit(Intent intent, Patch patch, @Nullable String userId, SecurityBridge.Login login, boolean keepsAttributes,
             @Nullable Map<String, Object> client, boolean touch) {
     }
 
     Visit read(List<String> cookies, boolean touch);
 
-    /** A lock or a limit is a {@link SessionRefusedException}. */
+    /** Throws {@link SessionRefusedException} if a lock or a session limit refuses the commit. */
     Visit commit(Visit visit, Commit commit);
 
     default Visit logOut(Visit visit) {
@@ -36,7 +36,7 @@ interface SessionStore {
 
     @Nullable StoredSession findById(String id);
 
-    /** Returns null if the session has ended, as it does if the patch marks it as {@link SessionSettings#EXPIRED}. */
+    /** Returns null if the session has ended. A patch that sets {@link SessionSettings#EXPIRED} ends it. */
     @Nullable StoredSession patchById(String id, Patch patch);
 
     void revokeById(String id);

@@ -9,25 +9,24 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** Tells what a session's changes mean (a login, a change of id, a logout or a save), and commits them for one browser. */
+/** Decides whether a session's changes are a login, a change of id, a logout or a save, and commits them for one browser. */
 final class SessionWriter {
 
     final @Nullable SessionRequest request;
     Visit visit;
-    /** What the commits so far do to the cookie: null keeps it, and the empty string clears it. */
+    /** The latest change to the cookie that is not in the response yet, as in {@link Visit#newCookie}. */
     @Nullable String newCookie;
-    /** An invalidation waits for the response, because the application may be changing the id by hand. */
+    /** An invalidation is deferred until the response, because the application may go on to copy the user into a new session. */
     boolean logoutPending;
 
     private final SessionStore store;
-    /** Whether this request has recorded a second factor, which no login of the same user may then erase. */
+    /** Whether this request has recorded a second factor. A later login of the same user in the request must keep it. */
     private boolean factorRecorded;
     /** Whether this request has committed a login or a further factor, whose cookie must reach the browser. */
     private boolean loggedIn;
-    /** The visit before an empty session was made. A logout needs its cookies, which may lead to a session with a newer id. */
+    /** The visit before an empty session was created. A logout must send those cookies too: they may lead to a renewed session. */
     private @Nullable Visit beforeEmptySession;
 
     SessionWriter(SessionStore store, @Nullable SessionRequest request, Visit visit) {
@@ -41,16 +40,17 @@ final class SessionWriter {
             end(session);
             session.update(null);
         }
-        // Only a token can replace a session, so one that was found by its id is revoked and copied.
+        // Only a token can replace a session, so a session that was found by its id is revoked and copied.
         boolean needsCopy = isFoundById(session) && (session.hasNewId() || session.hasNewUser());
+        boolean lostUser = session.hasNewUser() && session.namedUserId() == null;
         if (needsCopy && store.findById(session.stored.id()) == null) {
             session.update(null);
-        } else if (needsCopy || session.hasNewUser() && session.namedUserId() == null) {
+        } else if (needsCopy || lostUser) {
             end(session);
             session.detach();
         }
-        if (session.userTouched && session.namedUserId() != null && !session.isExpired()) {
-            settleUser(session, Login.NONE);
+        if (session.loginTouched && session.namedUserId() != null && !session.isExpired()) {
+            commitUser(session, Login.NONE);
         }
         if (session.isExpired()) {
             return;
@@ -63,15 +63,15 @@ final class SessionWriter {
     }
 
     /**
-     * Commits the user that the attributes name. Without credentials only a visitor logs in: a logged-in user's context
-     * may be a copy, which must not outlast a revocation.
+     * Commits the user that the attributes name. Without credentials, only a visitor gets a new login. A logged-in
+     * user's context may have been copied from the old session, and a new login would then undo a revocation.
      *
      * @param login what the security context that has just been stored says, or NONE if the user was set in another way
      */
-    void settleUser(SojournSession session, Login login) {
-        boolean sameUser = session.namedUserId().equals(session.shownUserId());
-        boolean continues = visit.session() != null && (factorRecorded || login.continues(visit.session()));
-        if (sameUser && login.authenticated() && continues) {
+    void commitUser(SojournSession session, Login login) {
+        boolean sameUser = session.namedUserId().equals(session.visibleUserId());
+        boolean addsFactor = visit.session() != null && (factorRecorded || login.addsFactorTo(visit.session()));
+        if (sameUser && login.authenticated() && addsFactor) {
             addAuthentication(session, login);
         } else if (login.authenticated() || !sameUser) {
             logIn(session, login);
@@ -93,12 +93,14 @@ final class SessionWriter {
     }
 
     private void logIn(SojournSession session, Login login) {
-        boolean hadUser = session.shownUserId() != null;
-        if (!login.authenticated() && (hadUser && session.stored != null || login.impersonator() != null)) {
+        boolean replacesUser = session.visibleUserId() != null && session.stored != null;
+        boolean isImpersonation = replacesUser || login.impersonator() != null;
+        if (isImpersonation && !login.authenticated()) {
             switchUser(session, login);
         } else {
-            if (visit.state().equals("user")) {
-                finishLogout(); // an invalidated visitor is only replaced, so that a second click finds its CSRF token
+            // An invalidated visitor is replaced and not logged out, so that a second click on "Log in" finds its CSRF token.
+            if (visit.state() == Visit.State.USER) {
+                finishLogout();
             }
             session.beforeLogin(login == Login.NONE);
             commit(session, Intent.LOGIN, session.changes(true), session.namedUserId(), login);
@@ -106,9 +108,9 @@ final class SessionWriter {
         session.afterLogin();
     }
 
-    /** Begins or ends an impersonation. Sojourn takes the impersonator from the session, so one who has none is logged in first. */
+    /** Begins or ends an impersonation. Sojourn takes the impersonator from the session, so that user is logged in first if needed. */
     private void switchUser(SojournSession session, Login login) {
-        if (session.shownUserId() == null) {
+        if (session.visibleUserId() == null) {
             commit(session, Intent.LOGIN, emptyPatch(session), session.userIdOf(login.impersonator()), Login.NONE);
         }
         boolean switchesBack = session.stored != null && session.namedUserId().equals(session.stored.fields().get("impersonator"));
@@ -116,7 +118,7 @@ final class SessionWriter {
         commit(session, Intent.RENEW, session.changes(true), session.namedUserId(), Login.NONE);
     }
 
-    void makeEmpty(SojournSession session) {
+    void createEmpty(SojournSession session) {
         finishLogout();
         beforeEmptySession = visit.cookies().isEmpty() ? null : visit;
         commit(session, Intent.SAVE, emptyPatch(session), null, Login.NONE);
@@ -131,7 +133,7 @@ final class SessionWriter {
         SessionStore.Patch patch = session.changes(stored == null);
         patch.attributes().entrySet().removeIf(change ->
                 Objects.equals(change.getValue(), stored == null ? null : stored.attributes().get(change.getKey())));
-        boolean needsWrite = stored == null ? request == null || request.canMakeEmptySession() : patch.idleSeconds() != null;
+        boolean needsWrite = stored == null ? request == null || request.canCreateEmptySession() : patch.idleSeconds() != null;
         if (patch.attributes().isEmpty() && !needsWrite) {
             return;
         }
@@ -147,20 +149,22 @@ final class SessionWriter {
         if (intent != Intent.SAVE && visit.session() != null) {
             patch.attributes().putAll(session.hiddenAttributes());
         }
-        if (request != null && (intent != Intent.SAVE || visit.state().equals("none"))) {
+        boolean setsCookie = intent != Intent.SAVE || visit.state() == Visit.State.NONE;
+        if (request != null && setsCookie) {
             request.requireOpenResponse();
         }
-        Map<String, Object> client = request == null || intent == Intent.SAVE && visit.session() != null ? null : request.client();
+        boolean isPatch = intent == Intent.SAVE && visit.session() != null;
+        Map<String, Object> client = request == null || isPatch ? null : request.client();
         Commit commit = new Commit(intent, patch, userId, login, !logoutPending, client, request == null || request.touch);
         boolean logsIn = loggedIn || userId != null || login.authenticated();
-        boolean mustFit = request != null && (logsIn || session.isSecuritysOwn(patch));
-        advance(mustFit ? commitWithRoom(session, commit) : store.commit(visit, commit));
+        boolean mustFit = request != null && (logsIn || session.setsOnlySecurityAttributes(patch));
+        setVisit(mustFit ? commitEvicting(session, commit) : store.commit(visit, commit));
         loggedIn = logsIn;
         session.update(visit.session());
     }
 
-    /** Commits what a login or a logout depends on. A full session must not prevent that, so older attributes give way. */
-    private Visit commitWithRoom(SojournSession session, Commit commit) {
+    /** Commits what a login or a logout depends on. If the session is full, older attributes are evicted until it fits. */
+    private Visit commitEvicting(SojournSession session, Commit commit) {
         List<String> omitted = new ArrayList<>();
         while (true) {
             try {
@@ -168,22 +172,28 @@ final class SessionWriter {
                 omitted.forEach(RemoteStore::warnOfOmission);
                 return after;
             } catch (SessionAttributeException tooLarge) {
-                omitted.add(Optional.ofNullable(session.makeRoom(commit.patch())).orElseThrow(() -> tooLarge));
+                String evicted = session.evictAttribute(commit.patch());
+                if (evicted == null) {
+                    throw tooLarge;
+                }
+                omitted.add(evicted);
             }
         }
     }
 
     void finishLogout() {
-        if (logoutPending && beforeEmptySession != null) {
+        if (!logoutPending) {
+            return;
+        }
+        if (beforeEmptySession != null) {
             store.logOut(beforeEmptySession);
             beforeEmptySession = null;
         }
-        if (logoutPending) {
-            advance(visit.cookies().isEmpty() && visit.session() == null ? visit : store.logOut(visit));
-        }
+        boolean nothingToEnd = visit.cookies().isEmpty() && visit.session() == null;
+        setVisit(nothingToEnd ? visit : store.logOut(visit));
     }
 
-    private void advance(Visit after) {
+    private void setVisit(Visit after) {
         visit = after;
         logoutPending = false;
         newCookie = after.newCookie() == null ? newCookie : after.newCookie();

@@ -13,7 +13,7 @@ import org.springframework.context.ApplicationContext;
 import org.springframework.session.security.web.authentication.SpringSessionRememberMeServices;
 import org.springframework.util.ClassUtils;
 
-/** Says at start-up, and to the health indicator, whether Sojourn can keep this application's sessions as it asks. */
+/** Checks, at start-up and for the health indicator, that Sojourn is reachable and its policy allows the application's timeout. */
 final class SojournHealth implements SmartInitializingSingleton {
 
     private static final String REMEMBER_ME = "org.springframework.security.web.authentication.RememberMeServices";
@@ -48,7 +48,7 @@ final class SojournHealth implements SmartInitializingSingleton {
         }
     }
 
-    /** Also reads a token that opens nothing, which needs the API, the key and Redis. */
+    /** Reads a token that does not exist, which tests the API, the key and Redis. */
     <H> H check(BiFunction<String, Map<String, Object>, H> health) {
         Map<String, Object> details = new HashMap<>();
         if (repository.store instanceof MovingStore moving) {

@@ -20,7 +20,7 @@ import org.springframework.util.StringUtils;
  * @param apiKey the API key
  * @param apiKeyFile a file that holds the API key, and is read again when it changes
  * @param sslBundle the SSL bundle to use for an https address
- * @param timeout how long a call may take, with its repeats
+ * @param timeout how long a call may take, with its retries
  * @param policy the policy of new sessions
  * @param namespace the prefix of this application's attributes
  * @param sharedLogin whether to accept a login that another application in the realm has made

@@ -15,31 +15,33 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.session.Session;
 
 /**
- * A session in Sojourn. {@link #getId()} is the public id, which opens nothing; the token never leaves the starter.
+ * A session in Sojourn. {@link #getId()} is the public id, which is not a credential; the token never leaves the starter.
  * A request's session has a provisional id while a change of id waits to be saved.
  */
 public final class SojournSession implements Session {
 
     private static final String CONTEXT = SessionSettings.CONTEXT;
     private static final String PRINCIPAL = SessionSettings.PRINCIPAL;
-    private static final List<String> DISPENSABLE = List.of("SPRING_SECURITY_LAST_EXCEPTION", "SPRING_SECURITY_SAVED_REQUEST");
+    private static final List<String> EVICTED_FIRST = List.of("SPRING_SECURITY_LAST_EXCEPTION", "SPRING_SECURITY_SAVED_REQUEST");
 
     final SessionWriter writer;
     @Nullable StoredSession stored;
     @Nullable Duration newInterval;
-    boolean userTouched;
+    /** Whether the security context or the principal's name has been set since the last save. */
+    boolean loginTouched;
 
     private final SessionSettings settings;
     /** The attributes that have been read or set. Null stands for an absent one. */
     private final Map<String, @Nullable Object> values = new HashMap<>();
-    /** The attributes that may differ from what is stored. They stay so after a login: they may yet change in place. */
+    /** The attributes that may differ from what is stored. A login does not clear this set, since values may still change in place. */
     private final Set<String> touched = new HashSet<>();
-    private final Visit arrival;
+    /** The visit as it was before this request wrote anything. */
+    private final Visit initialVisit;
     private final TokenMask mask;
     private String id;
     private @Nullable Instant accessedAt;
-    private @Nullable String shownUserId;
-    private @Nullable Object shownPrincipal;
+    private @Nullable String visibleUserId;
+    private @Nullable Object visiblePrincipal;
     private @Nullable String contextName;
     private boolean ended;
 
@@ -49,26 +51,26 @@ public final class SojournSession implements Session {
         this.stored = stored;
         this.id = stored == null ? UUID.randomUUID().toString() : stored.id();
         this.accessedAt = stored == null ? Instant.now() : null;
-        this.arrival = writer.visit;
-        this.mask = settings.transport().maskOf(arrival.cookies(), arrival.token(), json(AttributeCodec.OLD_ID));
+        this.initialVisit = writer.visit;
+        this.mask = settings.transport().maskOf(initialVisit.cookies(), initialVisit.token(), json(AttributeCodec.OLD_ID));
     }
 
     /**
-     * Only Sojourn can give an id, so asking a new session for its id makes that session. One that follows a user's
-     * invalidated session waits, because the application may be changing the id by hand.
+     * Only Sojourn can assign an id, so asking a new session for its id creates that session. The exception is a session that
+     * follows a user's invalidated one: the application may be about to copy the user into it, which is a change of id.
      */
     @Override
     public String getId() {
         if (writer.request == null && stored == null) {
             writer.save(this);
-        } else if (stored == null && !ended && shownUserId == null) {
-            writer.request.settleId(this);
+        } else if (stored == null && !ended && visibleUserId == null) {
+            writer.request.assignId(this);
         }
         return id;
     }
 
     /** Returns the id without making the session, so it may be provisional. */
-    String presentId() {
+    String peekId() {
         return id;
     }
 
@@ -96,8 +98,9 @@ public final class SojournSession implements Session {
             values.put(name, decode(name));
         }
         Object value = values.get(name);
-        if (PRINCIPAL.equals(name) && value == null && !touched.contains(name) && getUserId() != null && shownUserId != null) {
-            return (T) settings.users().toPrincipalName(shownUserId);
+        boolean lacksPrincipalName = PRINCIPAL.equals(name) && value == null && !touched.contains(name);
+        if (lacksPrincipalName && getUserId() != null && visibleUserId != null) {
+            return (T) settings.users().toPrincipalName(visibleUserId);
         }
         if (value != null && settings.savesOnRead() && !isLogin(name)) {
             touched.add(name);
@@ -110,8 +113,8 @@ public final class SojournSession implements Session {
     }
 
     /**
-     * Decides who is logged in. The stored login counts if it names the session's user. Otherwise only a shared login is
-     * looked up, and never in place of a context that cannot be read: that may have held fewer rights.
+     * Decides who is logged in. The stored login counts if it names the session's user. Otherwise the user is looked up, but
+     * only for a shared login. An unreadable context is never replaced by a lookup, because it may have held fewer rights.
      */
     private void loadLogin() {
         if (values.containsKey(CONTEXT)) {
@@ -124,18 +127,18 @@ public final class SojournSession implements Session {
         String named = settings.userIdOf(principal, context);
         // A digest comes from the principal's toString(), which can differ each time that the principal is read.
         boolean bothDigests = DefaultUserMapper.isDigest(userId) && DefaultUserMapper.isDigest(named);
-        boolean agrees = readable && (Objects.equals(userId, named) || bothDigests);
-        if (!agrees) {
-            boolean looksUp = arrival.shared() && userId != null && readable
-                    && (context == null || settings.security().nameOf(context) != null);
-            var lookup = looksUp ? settings.security().userLookup() : null;
+        boolean namesUser = readable && (Objects.equals(userId, named) || bothDigests);
+        if (!namesUser) {
+            boolean isSharedLogin = initialVisit.shared() && userId != null;
+            boolean isAnonymousContext = context != null && settings.security().nameOf(context) == null;
+            var lookup = isSharedLogin && readable && !isAnonymousContext ? settings.security().userLookup() : null;
             context = lookup == null ? null : lookup.apply(settings.users().toPrincipalName(userId));
         }
         values.put(CONTEXT, context);
-        values.put(PRINCIPAL, agrees ? principal : null);
+        values.put(PRINCIPAL, namesUser ? principal : null);
         contextName = settings.security().nameOf(context);
-        shownPrincipal = settings.security().principalOf(context);
-        shownUserId = agrees || context != null || writer.request == null ? userId : null;
+        visiblePrincipal = settings.security().principalOf(context);
+        visibleUserId = namesUser || context != null || writer.request == null ? userId : null;
     }
 
     private @Nullable Object json(String name) {
@@ -164,7 +167,7 @@ public final class SojournSession implements Session {
     public void setAttribute(String name, @Nullable Object value) {
         if (isLogin(name)) {
             loadLogin();
-            userTouched = true;
+            loginTouched = true;
         }
         values.put(name, value);
         touched.add(name);
@@ -235,33 +238,33 @@ public final class SojournSession implements Session {
     }
 
     boolean hasNewUser() {
-        return userTouched && !Objects.equals(namedUserId(), getUserId());
+        return loginTouched && !Objects.equals(namedUserId(), getUserId());
     }
 
     /** Returns the user that the changed attributes name. A principal without a name keeps its digest while it stays equal. */
     @Nullable String namedUserId() {
         String named = settings.userIdOf(values.get(PRINCIPAL), values.get(CONTEXT));
-        boolean keepsDigest = DefaultUserMapper.isDigest(named) && DefaultUserMapper.isDigest(shownUserId)
-                && shownPrincipal != null && shownPrincipal.equals(settings.security().principalOf(values.get(CONTEXT)));
-        return keepsDigest ? shownUserId : named;
+        boolean keepsDigest = DefaultUserMapper.isDigest(named) && DefaultUserMapper.isDigest(visibleUserId)
+                && visiblePrincipal != null && visiblePrincipal.equals(settings.security().principalOf(values.get(CONTEXT)));
+        return keepsDigest ? visibleUserId : named;
     }
 
     String userIdOf(String principalName) {
         return settings.users().toUserId(principalName);
     }
 
-    /** Returns the user who is logged in as far as this application is concerned, whatever waits to be saved. */
-    @Nullable String shownUserId() {
+    /** Returns the user whom this application sees as logged in. Unsaved changes do not count. */
+    @Nullable String visibleUserId() {
         loadLogin();
-        return shownUserId;
+        return visibleUserId;
     }
 
     /** Returns the session that follows this invalidated one. It remembers the user, to tell a copy from a login. */
     SojournSession successor() {
         SojournSession next = new SojournSession(settings, writer, null);
         next.loadLogin();
-        next.shownUserId = shownUserId();
-        next.shownPrincipal = shownPrincipal;
+        next.visibleUserId = visibleUserId();
+        next.visiblePrincipal = visiblePrincipal;
         return next;
     }
 
@@ -277,29 +280,33 @@ public final class SojournSession implements Session {
         return new SessionStore.Patch(encoded, forNewSession || changed ? seconds : null);
     }
 
-    /** Returns what a session stores that continues this one. */
+    /** Returns the hidden attributes for a session that replaces this one. */
     Map<String, Object> hiddenAttributes() {
         Map<String, Object> hidden = new HashMap<>();
         hidden.put(settings.codec().key(AttributeCodec.BEGAN_AT), getCreationTime().toEpochMilli());
-        hidden.compute(settings.codec().key(AttributeCodec.OLD_ID), (key, absent) -> settings.transport().oldIdOf(arrival.token()));
+        String oldId = settings.transport().oldIdOf(initialVisit.token());
+        if (oldId != null) {
+            hidden.put(settings.codec().key(AttributeCodec.OLD_ID), oldId);
+        }
         return hidden;
     }
 
-    /** Makes a login overwrite the stored one. Sojourn carries no attributes from another user, so they are sent if wanted. */
+    /** Makes a login overwrite the stored one. Sojourn drops another user's attributes, so keeping them means sending them. */
     void beforeLogin(boolean keepsAttributes) {
         touched.addAll(List.of(CONTEXT, PRINCIPAL));
         if (getAttribute(SessionSettings.EXPIRED) != null) {
             removeAttribute(SessionSettings.EXPIRED);
         }
-        if (getUserId() != null && hasNewUser() && keepsAttributes) {
+        boolean switchesUser = getUserId() != null && hasNewUser();
+        if (switchesUser && keepsAttributes) {
             touchAll();
-        } else if (getUserId() != null && hasNewUser()) {
+        } else if (switchesUser) {
             newInterval = Objects.requireNonNullElse(newInterval, settings.defaultInterval());
         }
     }
 
     /** Says whether a patch sets only what Spring Security needs to log a user in or out, such as a CSRF token. */
-    boolean isSecuritysOwn(SessionStore.Patch patch) {
+    boolean setsOnlySecurityAttributes(SessionStore.Patch patch) {
         for (Map.Entry<String, @Nullable Object> change : patch.attributes().entrySet()) {
             String name = Objects.requireNonNullElse(settings.codec().name(change.getKey()), "");
             if (change.getValue() != null && !name.startsWith("SPRING_SECURITY_") && !name.startsWith("org.springframework.security.")) {
@@ -310,18 +317,18 @@ public final class SojournSession implements Session {
     }
 
     /**
-     * Removes one attribute to make room for a patch, and returns its name, or null if none is left. What a login can do
-     * without goes first, and then the largest that the session had before this request.
+     * Removes one attribute to make room for a patch, and returns its name, or null if none is left. Those that a
+     * login does not need go first, and then the largest that the session had before this request.
      */
-    @Nullable String makeRoom(SessionStore.Patch patch) {
-        Map<String, Object> before = arrival.session() == null ? Map.of() : arrival.session().attributes();
+    @Nullable String evictAttribute(SessionStore.Patch patch) {
+        Map<String, Object> before = initialVisit.session() == null ? Map.of() : initialVisit.session().attributes();
         Map<String, @Nullable Object> after = new HashMap<>(stored == null ? Map.of() : stored.attributes());
         after.putAll(patch.attributes());
         Function<String, @Nullable Object> valueOf = name -> after.get(settings.codec().key(name));
-        String chosen = DISPENSABLE.stream().filter(name -> valueOf.apply(name) != null).findFirst()
+        String chosen = EVICTED_FIRST.stream().filter(name -> valueOf.apply(name) != null).findFirst()
                 .or(() -> before.keySet().stream().map(settings.codec()::name)
                         .filter(name -> name != null && !isLogin(name) && valueOf.apply(name) != null)
-                        .max(Comparator.comparingInt(name -> ApiClient.toJson(valueOf.apply(name)).length)))
+                        .max(Comparator.comparingInt(name -> AttributeCodec.sizeOf(valueOf.apply(name)))))
                 .orElse(null);
         if (chosen != null) {
             removeAttribute(chosen);
@@ -331,8 +338,8 @@ public final class SojournSession implements Session {
     }
 
     void afterLogin() {
-        shownUserId = getUserId();
-        shownPrincipal = settings.security().principalOf(values.get(CONTEXT));
+        visibleUserId = getUserId();
+        visiblePrincipal = settings.security().principalOf(values.get(CONTEXT));
         values.keySet().removeIf(name -> !touched.contains(name) && json(name) == null);
     }
 
@@ -347,26 +354,26 @@ public final class SojournSession implements Session {
         newInterval = getMaxInactiveInterval();
         accessedAt = Instant.now();
         stored = null;
-        shownUserId = null;
-        userTouched = true;
+        visibleUserId = null;
+        loginTouched = true;
     }
 
-    /** Takes over the result of a write, which is null if the session has ended. */
+    /** Applies the result of a write, which is null if the session has ended. */
     void update(@Nullable StoredSession saved) {
         ended = saved == null;
         if (saved != null) {
             stored = saved;
             newInterval = null;
-            shownUserId = saved.userId() == null ? null : shownUserId;
+            visibleUserId = saved.userId() == null ? null : visibleUserId;
             setId(saved.id());
         }
     }
 
-    /** Takes back a login that was refused. */
+    /** Reverts the changes of a login that was refused. */
     void undoLogin() {
         touched.removeIf(SojournSession::isLogin);
         values.keySet().removeIf(SojournSession::isLogin);
-        userTouched = false;
+        loginTouched = false;
         if (stored != null) {
             setId(stored.id());
         }
@@ -375,7 +382,7 @@ public final class SojournSession implements Session {
     void save() {
         writer.save(this);
         touched.clear();
-        userTouched = false;
+        loginTouched = false;
     }
 
     private void setId(String newId) {

@@ -40,8 +40,8 @@ final class SojournSessionFilter extends SessionRepositoryFilter<SojournSession>
         SessionRepositoryFilter<SojournSession> filter = new SessionRepositoryFilter<>(session);
         filter.setHttpSessionIdResolver(session);
 
-        SessionRequest outer = SessionRequest.ON_THREAD.get();
-        SessionRequest.ON_THREAD.set(session);
+        SessionRequest outer = SessionRequest.CURRENT.get();
+        SessionRequest.CURRENT.set(session);
         try {
             filter.doFilter(request, response, (wrappedRequest, wrappedResponse) -> {
                 request.setAttribute(SESSION_REPOSITORY_ATTR, repository);
@@ -56,7 +56,7 @@ final class SojournSessionFilter extends SessionRepositoryFilter<SojournSession>
                 throw thrown;
             }
         } finally {
-            SessionRequest.ON_THREAD.set(outer);
+            SessionRequest.CURRENT.set(outer);
         }
     }
 }

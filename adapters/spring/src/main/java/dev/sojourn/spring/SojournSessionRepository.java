@@ -41,15 +41,15 @@ public final class SojournSessionRepository implements FindByIndexNameSessionRep
             store.patchById(id, new SessionStore.Patch(Map.of(settings.codec().key(SessionSettings.EXPIRED), true), null));
             markExpired.run();
         };
-        SessionRequest request = SessionRequest.ON_THREAD.get();
-        if (request != null && request.authentication != null && !settings.security().isInForce(request.authentication)) {
+        SessionRequest request = SessionRequest.CURRENT.get();
+        if (request != null && request.authentication != null && !settings.security().isActive(request.authentication)) {
             request.afterLogin.add(ending);
         } else {
             ending.run();
         }
     }
 
-    /** Finds the present request's own session without another call. */
+    /** Finds the current request's own session without another call. */
     @Override
     public @Nullable SojournSession findById(String id) {
         SojournSession own = ownSession(id);
@@ -86,12 +86,12 @@ public final class SojournSessionRepository implements FindByIndexNameSessionRep
     private static @Nullable SojournSession ownSession(String id) {
         SessionRequest request = finishLogout();
         SojournSession session = request == null ? null : request.current;
-        return session != null && session.presentId().equals(id) ? session : null;
+        return session != null && session.peekId().equals(id) ? session : null;
     }
 
-    /** A lookup must not find a session that the present request has invalidated. */
+    /** A lookup must not find a session that the current request has invalidated. */
     private static @Nullable SessionRequest finishLogout() {
-        SessionRequest request = SessionRequest.ON_THREAD.get();
+        SessionRequest request = SessionRequest.CURRENT.get();
         if (request != null) {
             request.finishLogout();
         }

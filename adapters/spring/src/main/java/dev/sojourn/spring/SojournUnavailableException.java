@@ -2,7 +2,7 @@ package dev.sojourn.spring;
 
 import org.jspecify.annotations.Nullable;
 
-/** Sojourn gave no verdict. A write may or may not have happened. The request gets a 503 and keeps its cookie. */
+/** Sojourn could not answer. A write may or may not have happened. The request gets a 503 and keeps its cookie. */
 public final class SojournUnavailableException extends RuntimeException {
 
     /** Whether Sojourn answered with a 4xx status, and so changed nothing. */

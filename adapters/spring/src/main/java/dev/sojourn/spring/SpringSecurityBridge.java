@@ -51,7 +51,7 @@ record SpringSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectP
     /** Tells a login from a context that is merely saved again. */
     @Override
     public void onApplicationEvent(AuthenticationSuccessEvent event) {
-        SessionRequest request = SessionRequest.ON_THREAD.get();
+        SessionRequest request = SessionRequest.CURRENT.get();
         if (request != null) {
             request.authentication = event.getAuthentication();
         }
@@ -70,7 +70,7 @@ record SpringSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectP
     }
 
     @Override
-    public boolean isInForce(Object authentication) {
+    public boolean isActive(Object authentication) {
         return SecurityContextHolder.getContext().getAuthentication() == authentication;
     }
 
@@ -82,8 +82,8 @@ record SpringSecurityBridge(ObjectProvider<AuthenticationLoader> loader, ObjectP
         if (fresh != null) {
             authorities.addAll(fresh.getAuthorities());
         }
-        Instant provenAt = TRUST.isRememberMe(stored) ? rememberMe.beginLogin(stored) : null;
-        return new Login(fresh != null, methodsOf(authorities), upstreamOf(fresh == null ? stored : fresh), provenAt,
+        Instant cookieIssuedAt = TRUST.isRememberMe(stored) ? rememberMe.beginLogin(stored) : null;
+        return new Login(fresh != null, methodsOf(authorities), upstreamOf(fresh == null ? stored : fresh), cookieIssuedAt,
                 impersonatorOf(stored));
     }
 

@@ -12,7 +12,7 @@ import org.springframework.session.Session;
 
 /**
  * The step before importing. Sessions are made and kept in Spring Session, where instances without the starter find
- * them. Those that an importing instance has moved or made are served from Sojourn. It can so run beside either kind.
+ * them. Those that an importing instance has moved or made are served from Sojourn. So it can run beside both kinds of instance.
  */
 final class StandbyStore extends MovingStore {
 
@@ -23,32 +23,35 @@ final class StandbyStore extends MovingStore {
     /** Sojourn's session comes first, unless it is a visitor's and the old one is a user's. */
     @Override
     @Nullable Visit serve(Visit found, List<OldStore.Entry> entries, boolean touch) {
-        if (entries.stream().anyMatch(OldStore.Entry::isMoving) && entries.stream().allMatch(entry -> mover.tryMove(entry.id()))) {
+        boolean moveHasBegun = entries.stream().anyMatch(OldStore.Entry::isMoving);
+        if (moveHasBegun && entries.stream().allMatch(entry -> mover.tryMove(entry.id()))) {
             return null;
         }
+        Comparator<Session> usersFirst = Comparator.comparing(each -> mover.userIdOf(each) == null);
         Session session = entries.stream().map(OldStore.Entry::session)
-                .filter(each -> found.state().equals("none") || found.state().equals("visitor") && mover.userIdOf(each) != null)
-                .min(Comparator.comparing(each -> mover.userIdOf(each) == null)).orElse(null);
+                .filter(each -> found.state() == Visit.State.NONE || found.state() == Visit.State.VISITOR && mover.userIdOf(each) != null)
+                .min(usersFirst).orElse(null);
         if (session != null && touch) {
             session = old.update(session.getId(), live -> live.setLastAccessedTime(Instant.now()));
         }
         return session == null ? null
-                : Visit.ofOldSession(found.cookies(), transport.tokenOfOldId(session.getId()), describe(session), null);
+                : Visit.ofOldSession(found.cookies(), transport.tokenOfOldId(session.getId()), toStored(session), null);
     }
 
     @Override
     public Visit commit(Visit visit, Commit commit) {
         Intent intent = commit.intent();
         boolean isOld = visit.session() != null && visit.handle() == null;
-        if (intent == Intent.LOGOUT || !isOld && !visit.state().equals("none")) {
+        boolean isInSojourn = !isOld && visit.state() != Visit.State.NONE;
+        if (intent == Intent.LOGOUT || isInSojourn) {
             return super.commit(visit, commit);
         }
-        if (intent == Intent.LOGIN && commit.login().provenAt() != null) {
+        if (intent == Intent.LOGIN && commit.login().cookieIssuedAt() != null) {
             return logInRemembered(visit, commit, isOld);
         }
         if (!isOld) {
-            boolean makes = intent != Intent.RENEW || commit.userId() == null && !commit.login().authenticated();
-            return makes ? createOld(visit, null, commit) : Visit.NO_COOKIE;
+            boolean needsLiveSession = intent == Intent.RENEW && (commit.userId() != null || commit.login().authenticated());
+            return needsLiveSession ? Visit.NO_COOKIE : createOld(visit, null, commit);
         }
         return inRedis(() -> commitOld(visit, commit));
     }
@@ -68,7 +71,7 @@ final class StandbyStore extends MovingStore {
             Session saved = old.update(id, live -> apply(live, visit, commit.patch()));
             boolean moved = old.isMoving(id) && mover.tryMove(id);
             if (saved != null && !moved) {
-                return Visit.ofOldSession(List.of(visit.token()), visit.token(), describe(saved), null);
+                return Visit.ofOldSession(List.of(visit.token()), visit.token(), toStored(saved), null);
             }
         } else {
             Session taken = take(id, false);
@@ -80,14 +83,13 @@ final class StandbyStore extends MovingStore {
             }
         }
         Visit imported = remote.read(List.of(visit.token()), false);
-        if (!imported.state().equals("none")) {
+        if (imported.state() != Visit.State.NONE) {
             return remote.commit(imported, commit);
         }
-        return commit.intent() == Intent.LOGIN ? createOld(visit, null, commit)
-                : Visit.ofOldSession(List.of(visit.token()), visit.token(), null, null);
+        return commit.intent() == Intent.LOGIN ? createOld(visit, null, commit) : Visit.ofOldToken(visit.token());
     }
 
-    /** Removes a live entry and returns its session. Of several who try, and an importer who marks it, one succeeds. */
+    /** Removes a live entry and returns its session. Among concurrent callers and importers, exactly one gets the entry. */
     private @Nullable Session take(String id, boolean evenIfMarked) {
         for (OldStore.Entry entry = old.find(id); entry != null && (evenIfMarked || !entry.isMoving()); entry = old.find(id)) {
             if (old.removeIfUnchanged(entry)) {
@@ -99,20 +101,21 @@ final class StandbyStore extends MovingStore {
 
     private Visit createOld(Visit visit, @Nullable Session predecessor, Commit commit) {
         String previousUserId = predecessor == null ? null : mover.userIdOf(predecessor);
-        boolean carries = predecessor != null && commit.carries()
-                && (previousUserId == null || commit.userId() == null || previousUserId.equals(commit.userId()));
+        boolean switchesUser = previousUserId != null && commit.userId() != null && !previousUserId.equals(commit.userId());
+        boolean keepsAttributes = predecessor != null && commit.keepsAttributes() && !switchesUser;
         Session made = inRedis(() -> old.create(session -> {
             session.setMaxInactiveInterval(predecessor == null ? settings.defaultInterval() : predecessor.getMaxInactiveInterval());
-            if (carries) {
+            if (keepsAttributes) {
                 predecessor.getAttributeNames().forEach(name -> session.setAttribute(name, predecessor.getAttribute(name)));
             }
             apply(session, visit, commit.patch());
         }));
         if (predecessor != null && commit.intent() == Intent.RENEW) {
-            old.setCreationTime(made.getId(), predecessor.getCreationTime()); // a new id must not outlast a revocation
+            // An import compares the creation time with the user's last revocation, so a change of id must keep that time.
+            old.setCreationTime(made.getId(), predecessor.getCreationTime());
         }
         String token = transport.tokenOfOldId(made.getId());
-        return Visit.ofOldSession(List.of(token), token, describe(made), token);
+        return Visit.ofOldSession(List.of(token), token, toStored(made), token);
     }
 
     @Override
@@ -121,7 +124,7 @@ final class StandbyStore extends MovingStore {
         List<StoredSession> sessions = new ArrayList<>(remote.findByUser(userId));
         List<String> listed = sessions.stream().map(StoredSession::id).toList();
         entries.stream().map(OldStore.Entry::session).filter(session -> listed.isEmpty() || !listed.contains(importedIdOf(session.getId())))
-                .forEach(session -> sessions.add(describe(session)));
+                .forEach(session -> sessions.add(toStored(session)));
         return sessions;
     }
 
@@ -138,8 +141,8 @@ final class StandbyStore extends MovingStore {
         }
     }
 
-    /** Presents one of Spring Session's sessions as the API would. */
-    private StoredSession describe(Session session) {
+    /** Converts a session of Spring Session's to the form that the API returns. */
+    private StoredSession toStored(Session session) {
         Map<String, Object> attributes = new HashMap<>();
         for (String name : session.getAttributeNames()) {
             attributes.put(settings.codec().key(name), new AttributeCodec.Decoded(session.getAttribute(name)));

@@ -13,8 +13,8 @@ import java.util.stream.Stream;
 import org.springframework.util.ReflectionUtils;
 
 /**
- * Keeps a browser's tokens out of stored values, where Sojourn cannot see them. A token's stand-in is its digest, so
- * only a request that has the token can restore it. It is as long as the token, so a serialized value stays valid.
+ * Keeps a browser's tokens out of stored values, where Sojourn cannot see them. A token is replaced by its digest, so
+ * only a request that has the token can restore it. The digest is as long as the token, so a serialized value stays valid.
  */
 record TokenMask(List<String> secrets) {
 
@@ -22,11 +22,11 @@ record TokenMask(List<String> secrets) {
     private static final List<String> CREDENTIALS = List.of("Cookie", "Authorization", "X-Auth-Token", "Authentication-Info");
 
     String hide(String text) {
-        return secrets.stream().filter(text::contains).reduce(text, (hidden, secret) -> hidden.replace(secret, standIn(secret)));
+        return secrets.stream().filter(text::contains).reduce(text, (hidden, secret) -> hidden.replace(secret, placeholder(secret)));
     }
 
     String restore(String text) {
-        return secrets.stream().reduce(text, (restored, secret) -> restored.replace(standIn(secret), secret));
+        return secrets.stream().reduce(text, (restored, secret) -> restored.replace(placeholder(secret), secret));
     }
 
     /**
@@ -60,10 +60,14 @@ record TokenMask(List<String> secrets) {
         return secrets.stream().reduce(text.replaceAll("(?i);jsessionid=[^/?#;]*", ""), (erased, secret) -> erased.replace(secret, ""));
     }
 
-    private static String standIn(String secret) {
+    private static String placeholder(String secret) {
+        String digest = sha256Hex("sojourn-mask:" + secret);
+        return digest.repeat(secret.length() / digest.length() + 1).substring(0, secret.length());
+    }
+
+    static String sha256Hex(String text) {
         try {
-            byte[] hash = MessageDigest.getInstance("SHA-256").digest(("sojourn-mask:" + secret).getBytes(StandardCharsets.UTF_8));
-            return HexFormat.of().formatHex(hash).repeat(secret.length() / hash.length + 1).substring(0, secret.length());
+            return HexFormat.of().formatHex(MessageDigest.getInstance("SHA-256").digest(text.getBytes(StandardCharsets.UTF_8)));
         } catch (NoSuchAlgorithmException impossible) {
             throw new IllegalStateException(impossible);
         }

@@ -35,8 +35,8 @@ final class TokenTransport implements SmartInitializingSingleton {
     }
 
     /**
-     * Makes Spring's cookie hold the bare token, which forward auth and other applications can read. Spring has no
-     * getters for how it was set up before, and moving over needs to know.
+     * Makes Spring's cookie hold the bare token, which forward auth and other applications can read. Moving over needs
+     * the cookie's previous encoding. Spring has no getters for that, so its fields are read directly.
      */
     @Override
     public void afterSingletonsInstantiated() {
@@ -61,9 +61,9 @@ final class TokenTransport implements SmartInitializingSingleton {
         return resolver.resolveSessionIds(request).stream().filter(StringUtils::hasText).toList();
     }
 
-    /** Sets the cookie, or clears it for the empty string. */
+    /** Sets the cookie, or clears it for {@link Visit#CLEAR_COOKIE}. */
     void write(HttpServletRequest request, HttpServletResponse response, String token) {
-        if (token.isEmpty()) {
+        if (token.equals(Visit.CLEAR_COOKIE)) {
             resolver.expireSession(request, response);
         } else {
             resolver.setSessionId(request, response, token);
@@ -74,8 +74,8 @@ final class TokenTransport implements SmartInitializingSingleton {
     }
 
     /**
-     * Returns the mask for a browser's tokens, and for an id of Spring Session's, from which a token follows. Cookies that
-     * may be any text are left out, or a browser could choose which parts of its stored values are replaced.
+     * Returns the mask for a browser's tokens, and for its id in Spring Session, from which a token can be derived. Other
+     * cookie values are left out, because a browser could otherwise choose which parts of its stored values are replaced.
      */
     TokenMask maskOf(List<String> cookies, @Nullable String token, @Nullable Object oldId) {
         return new TokenMask(Stream.concat(cookies.stream().filter(cookie -> TOKEN.matcher(cookie).matches()),
@@ -83,13 +83,13 @@ final class TokenTransport implements SmartInitializingSingleton {
                 .filter(secret -> secret != null && secret.length() >= 16).distinct().toList());
     }
 
-    /** Returns what a browser holds for an id of Spring Session's. */
+    /** Returns the cookie value for an id in Spring Session. */
     String tokenOfOldId(String id) {
         String value = id + jvmRoute;
         return wasBase64 ? Base64.getEncoder().encodeToString(value.getBytes(StandardCharsets.UTF_8)) : value;
     }
 
-    /** Returns Spring Session's id for a token, or null if it cannot have one. Only one spelling of an id is its token. */
+    /** Returns Spring Session's id for a token, or null if it cannot have one. Only the canonical encoding of an id counts. */
     @Nullable String oldIdOf(@Nullable String token) {
         if (token == null || token.startsWith("sjn_")) {
             return null;

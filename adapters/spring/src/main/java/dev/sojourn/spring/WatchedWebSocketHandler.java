@@ -55,7 +55,7 @@ final class WatchedWebSocketHandler extends WebSocketHandlerDecorator implements
                 && state.current.stored != null) {
             SojournSession session = state.current;
             // Spring Session's own support closes any socket that has a principal. A guest's stays open.
-            boolean closes = session.shownUserId() != null
+            boolean closes = session.visibleUserId() != null
                     || webSocket.getPrincipal() != null && webSocket.getAttributes().containsKey("SPRING.SESSION.ID");
             SessionSockets.Socket socket = new SessionSockets.Socket(session.stored.id(), session.writer.visit.handle() == null,
                     state.touch, closes ? () -> close(webSocket) : () -> { });
@@ -71,7 +71,7 @@ final class WatchedWebSocketHandler extends WebSocketHandlerDecorator implements
         SessionSockets.Socket socket = byId.get(webSocket.getId());
         if (socket != null && (message instanceof TextMessage text && !text.getPayload().isBlank()
                 || message instanceof BinaryMessage && message.getPayloadLength() > "\r\n".length())) {
-            socket.use();
+            socket.markActive();
         }
         super.handleMessage(webSocket, message);
     }

@@ -101,7 +101,7 @@ final class Servers {
     static StoredSession peek(String token) {
         Visit visit = Visit.of(List.of(token), API.send("POST", "/v1/browser/read",
                 Map.of("items", List.of(Map.of("cookies", List.of(token), "sharedLogin", true, "touch", false)))).result(0, 1).success());
-        return visit.state().equals("late") ? null : visit.session();
+        return visit.state() == Visit.State.LATE ? null : visit.session();
     }
 
     /** Returns all of a session's attributes as text, with the serialized ones decoded. */
