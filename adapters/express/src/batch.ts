@@ -2,7 +2,7 @@ import { setImmediate as endOfTurn } from "node:timers/promises";
 import { type Call, type Client, waitToRepeat } from "./client";
 import { errorOf, type Problem, SojournError, unavailable } from "./errors";
 
-export const MAX_ITEMS = 64;
+const MAX_ITEMS = 64;
 /** The API takes a body of 128 KiB, which includes `{"items":[]}`. */
 const MAX_BYTES = 128 * 1024 - 16;
 
@@ -16,7 +16,6 @@ export class Batcher<Result> {
   constructor(
     private readonly client: Client,
     private readonly operation: Call,
-    private readonly maxItems: number,
   ) {}
 
   /** Takes an item as JSON text. Returns its result, or throws its error. */
@@ -24,7 +23,7 @@ export class Batcher<Result> {
     const bytes = Buffer.byteLength(item) + 1;
     if (bytes > MAX_BYTES) throw new SojournError(413, "too_large", "a call to the API holds at most 128 KiB");
     const deadline = performance.now() + this.client.timeout;
-    if (!this.#unsent || this.#unsent.items.length >= this.maxItems || this.#unsent.bytes + bytes > MAX_BYTES) {
+    if (!this.#unsent || this.#unsent.items.length >= MAX_ITEMS || this.#unsent.bytes + bytes > MAX_BYTES) {
       const items: string[] = [];
       const results = endOfTurn().then(() => {
         if (this.#unsent?.items === items) this.#unsent = undefined;

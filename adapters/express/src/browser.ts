@@ -1,11 +1,11 @@
-import { randomBytes } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import type { Patch } from "./attributes";
 import type { Batcher } from "./batch";
 import { errorOf, loginRequired, SojournError } from "./errors";
 import type { Upstream } from "./identity";
 
 /** The fields of a session that this package reads. */
-export interface Stored {
+export interface StoredSession {
   id: string;
   userId?: string;
   impersonator?: string;
@@ -18,10 +18,10 @@ export interface Stored {
   attributes?: object;
 }
 
-/** What Sojourn shows a request. */
+/** What a request's cookies open. */
 export interface View {
   state: "user" | "visitor" | "late" | "none";
-  session?: Stored;
+  session?: StoredSession;
   /** Whether the user may be shown without a login that this application stored. */
   shared?: boolean;
   /** Opaque. It holds tokens, so it is never logged. */
@@ -68,8 +68,8 @@ export interface Protocol {
   settings: { namespace: string; sharedLogin: boolean; eventAttributes: string };
 }
 
-/** One request's side of the browser's protocol. Sojourn decides what the browser gets, and this class keeps it. */
-export class Browser {
+/** One request's side of the browser's protocol. It holds the view and the cookie that Sojourn last gave. */
+export class BrowserSession {
   view: View & Pick<Committed, "omitted"> = { state: "none" };
   /** What the response must do with the cookie. */
   cookie: Committed["cookie"] = { action: "keep" };
@@ -94,7 +94,7 @@ export class Browser {
   /** Returns false if Sojourn dropped the change, and throws if Sojourn refused it. */
   async commit(change: Change, patch: Patch = { set: [], remove: [] }): Promise<boolean> {
     const remove = patch.remove.length > 0 ? patch.remove : undefined;
-    const nonce = randomBytes(24).toString("base64url");
+    const nonce = randomUUID() + randomUUID(); // Unlike randomBytes, it draws on a buffer of random data.
     const { visit } = this.view;
     const from = visit ? { visit } : { cookies: this.cookies };
     const item = withValues({ ...change, ...this.protocol.settings, ...from, nonce, remove }, "set", patch.set);
@@ -107,15 +107,16 @@ export class Browser {
     this.view = result;
     this.lastIntent = change.intent;
     if (cookie.action !== "keep") this.cookie = cookie;
-    if (outcome === "saved" || (outcome === "dropped" && !change.authMethods && !change.userId))
-      return outcome === "saved";
+    if (outcome === "saved") return true;
+    const authenticates = change.authMethods || change.userId;
+    if (outcome === "dropped" && !authenticates) return false;
     if (outcome === "refused" && reason === "ended") throw loginRequired("the user's logins have been revoked since");
     if (outcome === "dropped") throw loginRequired("the session ended during this request");
     throw errorOf({ status: 403, code: reason, detail: `the login was refused: ${reason}` });
   }
 }
 
-/** Returns `fields` as JSON, with one more field for the values. Those are JSON text already, so they are spliced in. */
+/** Returns `fields` as JSON, with one more field for the values, which are JSON text already. */
 export function withValues(fields: object, name: string, values: Patch["set"]): string {
   const members = values.map(([key, json]) => `${JSON.stringify(key)}:${json}`).join(",");
   const rest = JSON.stringify(fields);

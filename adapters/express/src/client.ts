@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Pool } from "undici";
+import { type Dispatcher, Pool } from "undici";
 import { errorOf, messageOf, type Problem, unavailable } from "./errors";
 import { keySource } from "./key";
-import { demand, type SojournOptions } from "./options";
+import { checkUsage, type SojournOptions } from "./options";
 
 export interface Call {
   method: "GET" | "POST" | "PATCH" | "DELETE";
@@ -27,7 +27,10 @@ export class Client {
   constructor(options: SojournOptions) {
     const { timeout = 5000 } = options;
     const url = parseUrl(options.url);
-    demand(Number.isFinite(timeout) && timeout > 0, "the option timeout must be a positive number of milliseconds.");
+    checkUsage(
+      Number.isFinite(timeout) && timeout > 0,
+      "the option timeout must be a positive number of milliseconds.",
+    );
     this.timeout = timeout;
     this.#key = keySource(options);
     this.#prefix = url.pathname.replace(/\/+$/, "");
@@ -48,21 +51,39 @@ export class Client {
     }
   }
 
-  /** The timer also covers the wait for a connection, which undici's timeouts and its abort signal do not. */
+  /** The timer also covers the wait for a connection, which undici's own timeouts do not. */
   #send({ method, path, body }: Call, key: string, deadline: number): Promise<Reply | Error> {
     const headers = { Authorization: `Bearer ${key}`, "Content-Type": "application/json" };
-    const controller = new AbortController();
     return new Promise((resolve) => {
+      const chunks: Buffer[] = [];
+      let status = 0;
+      let request: Dispatcher.DispatchController | undefined;
+      let timedOut: Error | undefined;
       const giveUp = (): void => {
-        resolve(new Error("the timeout passed"));
-        controller.abort();
+        timedOut = new Error("the timeout passed");
+        resolve(timedOut);
+        request?.abort(timedOut);
       };
       const timer = setTimeout(giveUp, Math.max(1, Math.ceil(deadline - performance.now())));
-      this.#pool
-        .request({ method, path: this.#prefix + path, headers, body, signal: controller.signal })
-        .then(async (answer) => resolve({ status: answer.statusCode, text: await answer.body.text() }))
-        .catch(resolve)
-        .finally(() => clearTimeout(timer));
+      const finish = (reply: Reply | Error): void => {
+        clearTimeout(timer);
+        resolve(reply);
+      };
+      this.#pool.dispatch(
+        { method, path: this.#prefix + path, headers, body },
+        {
+          onRequestStart(controller) {
+            request = controller;
+            if (timedOut) request.abort(timedOut);
+          },
+          onResponseStart(_, statusCode) {
+            status = statusCode;
+          },
+          onResponseData: (_, chunk) => chunks.push(chunk),
+          onResponseEnd: () => finish({ status, text: Buffer.concat(chunks).toString() }),
+          onResponseError: (_, error) => finish(error),
+        },
+      );
     });
   }
 }
@@ -86,9 +107,12 @@ function interpret({ status, text }: Reply): object {
 }
 
 function parseUrl(given: SojournOptions["url"]): URL {
-  demand(given, "set the option url to the API's address, such as http://127.0.0.1:8080.");
+  checkUsage(given, "set the option url to the API's address, such as http://127.0.0.1:8080.");
   const url = URL.canParse(String(given)) ? new URL(given) : undefined;
-  demand(url && /^https?:$/.test(url.protocol), "the option url must begin with http:// or https:// and name a host.");
-  demand(!url.username && !url.password, "the option url must not hold a user or password; set apiKey.");
+  checkUsage(
+    url && /^https?:$/.test(url.protocol),
+    "the option url must begin with http:// or https:// and name a host.",
+  );
+  checkUsage(!url.username && !url.password, "the option url must not hold a user or password; set apiKey.");
   return url;
 }

@@ -1,14 +1,14 @@
 import { isAsyncFunction } from "node:util/types";
 import { Namespace } from "./attributes";
-import { Batcher, MAX_ITEMS } from "./batch";
+import { Batcher } from "./batch";
 import type { Protocol } from "./browser";
 import { Client } from "./client";
 import { Cookies } from "./cookie";
-import { digest } from "./copy";
 import { Ledger } from "./ledger";
 import { Lifetimes } from "./lifetime";
+import { digest } from "./mirror";
 import { OldStore } from "./old-store";
-import { demand, type SojournOptions, savesUninitialized, signsCookie, warnOnce } from "./options";
+import { checkUsage, type SojournOptions, savesUninitialized, signsCookie, warnOnce } from "./options";
 import { Signer } from "./signature";
 import { UserField } from "./user";
 
@@ -38,24 +38,22 @@ export interface Context {
 export function contextOf(given: SojournOptions): Context {
   const options = { ...given, saveUninitialized: savesUninitialized(given), signCookie: signsCookie(given) };
   const { namespace = "express", unset = "keep", log = console.error, passive = Boolean, store = {} } = options;
-  const { pipelining = MAX_ITEMS, sharedLogin = false, eventAttributes = "none" } = options;
+  const { sharedLogin = false, eventAttributes = "none" } = options;
   const client = new Client(options);
-  demand(/^[\w.-]+$/.test(namespace), "the option namespace must be letters, digits, dots, dashes or underscores.");
-  demand(unset === "keep" || unset === "destroy", 'the option unset must be "destroy" or "keep".');
-  demand(typeof log === "function", "the option log must be a function.");
-  demand(
+  checkUsage(/^[\w.-]+$/.test(namespace), "the option namespace must be letters, digits, dots, dashes or underscores.");
+  checkUsage(unset === "keep" || unset === "destroy", 'the option unset must be "destroy" or "keep".');
+  checkUsage(typeof log === "function", "the option log must be a function.");
+  checkUsage(
     typeof passive === "function" && !isAsyncFunction(passive),
     "the option passive must be a function, not async.",
   );
-  demand(typeof store === "object", "the option store must be an object.");
-  demand(Number.isInteger(pipelining) && pipelining > 0, "the option pipelining must be a positive whole number.");
-  demand(typeof sharedLogin === "boolean", "the option sharedLogin must be true or false.");
-  demand(/^(none|final|all)$/.test(eventAttributes), "the option eventAttributes must be none, final or all.");
-  const maxItems = Math.min(pipelining, MAX_ITEMS);
+  checkUsage(typeof store === "object", "the option store must be an object.");
+  checkUsage(typeof sharedLogin === "boolean", "the option sharedLogin must be true or false.");
+  checkUsage(/^(none|final|all)$/.test(eventAttributes), "the option eventAttributes must be none, final or all.");
   const protocol: Protocol = {
-    reads: new Batcher(client, { method: "POST", path: "/v1/browser/read" }, maxItems),
-    commits: new Batcher(client, { method: "POST", path: "/v1/browser/commit", repeats: true }, maxItems),
-    watches: new Batcher(client, { method: "POST", path: "/v1/browser/watch" }, MAX_ITEMS),
+    reads: new Batcher(client, { method: "POST", path: "/v1/browser/read" }),
+    commits: new Batcher(client, { method: "POST", path: "/v1/browser/commit", repeats: true }),
+    watches: new Batcher(client, { method: "POST", path: "/v1/browser/watch" }),
     settings: { namespace, sharedLogin, eventAttributes },
   };
   const signer = new Signer(options);

@@ -2,7 +2,7 @@ import type { TLSSocket } from "node:tls";
 import { serialize } from "cookie";
 import type { Request } from "express";
 import { messageOf } from "./errors";
-import { type CookieOptions, demand, type SojournOptions } from "./options";
+import { type CookieOptions, checkUsage, type SojournOptions } from "./options";
 
 /** `req.session.cookie`. Its own properties are what an application can change for one session. */
 export class Cookie {
@@ -36,7 +36,10 @@ export class Cookie {
   set maxAge(value: number | Date | false | null | undefined) {
     const now = Date.now();
     const ms = value instanceof Date ? value.getTime() - now : value;
-    demand(ms === null || ms === undefined || ms === false || Number.isFinite(ms), "cookie.maxAge must be a number.");
+    checkUsage(
+      ms === null || ms === undefined || ms === false || Number.isFinite(ms),
+      "cookie.maxAge must be a number.",
+    );
     this.originalMaxAge = typeof ms === "number" ? ms : null;
     this.#endsAt = now + (this.originalMaxAge ?? 0);
   }
@@ -80,23 +83,23 @@ export class Cookies {
   constructor(private readonly options: SojournOptions) {
     this.#name = options.name || options.key || "connect.sid";
     const { cookie = {} } = options;
-    demand(["object", "function"].includes(typeof cookie), "the option cookie must be an object or a function.");
+    checkUsage(["object", "function"].includes(typeof cookie), "the option cookie must be an object or a function.");
     const sample = new Cookie(typeof cookie === "function" ? {} : cookie, true);
     try {
       this.header("", sample, null);
     } catch (error) {
-      demand(false, `the options name and cookie give no valid cookie: ${messageOf(error)}.`);
+      checkUsage(false, `the options name and cookie give no valid cookie: ${messageOf(error)}.`);
     }
   }
 
-  /** Without a request, an option that is a function has nothing to go by. */
+  /** Returns the cookie that the options give. Without a request, an option that is a function gives the defaults. */
   configured(req: Request | undefined): Cookie {
     const { cookie = {} } = this.options;
     if (!req) return new Cookie(typeof cookie === "function" ? {} : cookie, false);
     return new Cookie(typeof cookie === "function" ? cookie(req) : cookie, this.overTls(req));
   }
 
-  /** Applies a session's stored settings. An import may have stored anything, so those that give no valid cookie are left out. */
+  /** Applies a session's stored settings, except invalid ones, because an import may have stored anything. */
   restore(cookie: Cookie, stored: unknown): void {
     for (const [setting, value] of Object.entries(stored ?? {})) {
       const isLifetime = value === null || (typeof value === "number" && value > 0);
@@ -117,10 +120,12 @@ export class Cookies {
 
   /** Returns each value of the cookie. Cookie parsers keep only the first of a name. */
   values(req: Pick<Request, "headers">): string[] {
-    return (req.headers.cookie?.split(";") ?? []).flatMap((pair) => {
+    const values: string[] = [];
+    for (const pair of req.headers.cookie?.split(";") ?? []) {
       const equals = pair.indexOf("=");
-      return equals > 0 && pair.slice(0, equals).trim() === this.#name ? pair.slice(equals + 1).trim() : [];
-    });
+      if (equals > 0 && pair.slice(0, equals).trim() === this.#name) values.push(pair.slice(equals + 1).trim());
+    }
+    return values;
   }
 
   /** Returns a Set-Cookie header. With a lifetime of null the cookie ends with the browser. */

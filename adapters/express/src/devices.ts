@@ -62,7 +62,7 @@ export function logoutOthers(req: Request): Promise<number> {
 export function logoutEverywhere(req: Request): Promise<number> {
   return asUser(req, async (visit, sessions, currentId) => {
     const ended = (await revokeOthers(visit, sessions, currentId)) + Number(await visit.logout());
-    visit.show();
+    visit.populate();
     return ended;
   });
 }

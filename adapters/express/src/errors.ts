@@ -33,7 +33,7 @@ const STATUS_OF: Record<string, number> = { user_locked: 403, session_limit: 409
 
 export function errorOf({ status, code, detail = code }: Problem): SojournError {
   if (code === "not_found") return unavailable("url does not lead to the API, or the API needs an upgrade to 0.2");
-  // A key that Sojourn refuses is no verdict on the user, so it counts as an outage too.
+  // A refused API key says nothing about the user, so it counts as an outage too.
   const outage = status >= 500 || ["rate_limited", "unauthorized", "forbidden"].includes(code);
   if (outage) return unavailable(`the API answered ${status} ${code}: ${detail}`);
   return new SojournError(STATUS_OF[code] ?? 500, code, detail);

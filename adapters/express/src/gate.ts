@@ -3,13 +3,12 @@ import { getDefaultHighWaterMark } from "node:stream";
 
 type Method = (...args: unknown[]) => unknown;
 type Output = "writeHead" | "flushHeaders" | "write" | "end";
-/** Nothing sent; sending; waiting for the keeper; past `end`; failed. */
-type State = "fresh" | "open" | "held" | "ended" | "shut";
+type State = "unsent" | "sending" | "held" | "ended" | "failed";
 
 const OUTPUTS: Output[] = ["writeHead", "flushHeaders", "write", "end"];
 const HEADER_SETTERS = ["setHeader", "appendHeader", "removeHeader"];
 
-/** The headers that describe the answer that is dropped. Others, such as CORS's, suit the error too. */
+/** The headers that describe a dropped answer. Others, such as those of CORS, apply to the error too. */
 const ANSWER_HEADERS = /^(content-(?!security)|etag|last-modified|location|set-cookie|transfer-encoding|expires)/;
 const TEXT_HEADERS = {
   "Content-Type": "text/plain; charset=utf-8",
@@ -17,42 +16,41 @@ const TEXT_HEADERS = {
   "Cache-Control": "no-store",
 };
 
-export interface Gatekeeper {
-  /** Asked before the first output, and before `end`. A promise holds the response until it settles. */
+export interface OutputHooks {
+  /** Called before the first output, and before `end`. A promise holds the response until it settles. */
   beforeOutput(status: number): Promise<unknown> | undefined;
-  /** Gets what the promise or the held output threw, since the caller of that output has moved on. */
+  /** Gets what the promise or the held output threw, because the call that made that output has returned. */
   outputFailed(error: unknown): void;
 }
 
-/** Stands between an application and its response, and can hold back everything that the application sends. */
-export class Gate {
+/** Wraps a response's output methods, so that the output can be buffered until a promise settles. */
+export class ResponseGate {
   readonly #methods: Record<string, Method | undefined>;
-  readonly #inner: Partial<Record<Output, Method>> = {};
-  #state: State = "fresh";
+  readonly #original: Partial<Record<Output, Method>> = {};
+  #state: State = "unsent";
   #held: [Method, unknown[]][] = [];
   #heldBytes = 0;
   #heldEnd = false;
-  #owesDrain = false;
   /** Undoes what `#hold` did to the response. */
-  #thaw = (): void => {};
+  #restore = (): void => {};
 
   constructor(
     private readonly res: ServerResponse,
-    private readonly keeper: Gatekeeper,
+    private readonly hooks: OutputHooks,
   ) {
     this.#methods = res as unknown as Record<string, Method | undefined>;
     for (const name of OUTPUTS) {
       // WebSocket servers run middleware with a response that lacks some of these.
-      this.#inner[name] = this.#methods[name];
-      if (this.#inner[name]) this.#methods[name] = (...args) => this.#output(name, args);
+      this.#original[name] = this.#methods[name];
+      if (this.#original[name]) this.#methods[name] = (...args) => this.#output(name, args);
     }
   }
 
   /** Drops what is held and all that follows. Answers with the text, or cuts off an answer that has begun. */
   fail(status: number, headers: Record<string, string>, text: string): void {
     const { res } = this;
-    this.#thaw();
-    this.#state = "open";
+    this.#restore();
+    this.#state = "sending";
     if (res.headersSent) {
       res.destroy();
     } else {
@@ -60,26 +58,26 @@ export class Gate {
         if (ANSWER_HEADERS.test(name)) res.removeHeader(name);
       }
       res.statusMessage = "";
-      this.#inner.writeHead?.call(res, status, {
+      this.#original.writeHead?.call(res, status, {
         ...headers,
         ...TEXT_HEADERS,
         "Content-Length": Buffer.byteLength(text),
       });
-      this.#inner.end?.call(res, text);
+      this.#original.end?.call(res, text);
     }
-    this.#state = "shut";
-    for (const [, args] of this.#held.splice(0)) callBack(args);
+    this.#state = "failed";
+    for (const [, args] of this.#held.splice(0)) failCallback(args);
   }
 
   #output(name: Output, args: unknown[]): unknown {
-    if (this.#state === "fresh" || (this.#state === "open" && name === "end")) {
-      this.#state = name === "end" ? "ended" : "open";
-      const wait = this.keeper.beforeOutput(name === "writeHead" ? Number(args[0]) : this.res.statusCode);
+    if (this.#state === "unsent" || (this.#state === "sending" && name === "end")) {
+      this.#state = name === "end" ? "ended" : "sending";
+      const wait = this.hooks.beforeOutput(name === "writeHead" ? Number(args[0]) : this.res.statusCode);
       if (wait) this.#hold(wait);
     }
-    if (this.#state === "held") return this.#keep(name, args);
-    if (this.#state !== "shut") return this.#inner[name]?.apply(this.res, args);
-    callBack(args);
+    if (this.#state === "held") return this.#buffer(name, args);
+    if (this.#state !== "failed") return this.#original[name]?.apply(this.res, args);
+    failCallback(args);
     return name === "write" ? false : this.res;
   }
 
@@ -97,39 +95,39 @@ export class Gate {
       ...Object.fromEntries(HEADER_SETTERS.map((name) => [name, { value: () => res, writable: true }])),
       ...(flush && { flush: { value: () => this.#held.push([flush, []]), writable: true } }),
     });
-    this.#thaw = () => {
+    this.#restore = () => {
       restore();
       res.statusCode = statusCode;
-      this.#thaw = () => {};
+      this.#restore = () => {};
     };
-    wait.then(() => this.#release(resumeAs)).catch((error: unknown) => this.keeper.outputFailed(error));
+    wait.then(() => this.#release(resumeAs)).catch((error: unknown) => this.hooks.outputFailed(error));
   }
 
-  #keep(name: Output, args: unknown[]): unknown {
+  #buffer(name: Output, args: unknown[]): unknown {
     // Middleware that looks at Node's private state, and not at headersSent, asks for the headers again.
-    if (this.#heldEnd || (name === "writeHead" && this.#held.length > 0)) callBack(args);
+    if (this.#heldEnd || (name === "writeHead" && this.#held.length > 0)) failCallback(args);
     else this.#held.push([(...same) => this.#output(name, same), args]);
     this.#heldEnd ||= name === "end";
     if (name !== "write") return this.res;
-    // A writer is paused only once enough is held for the layers below to pause it too. They then
-    // announce "drain" themselves, which matters because compression moves the listeners to its own stream.
+    // Backpressure begins only at the high-water mark, so the wrapped stream will apply it too, and will emit "drain"
+    // itself. That matters because the compression middleware moves the "drain" listeners to its own stream.
     this.#heldBytes += (args[0] as { length?: number } | null)?.length ?? 0;
-    this.#owesDrain = this.#heldBytes > getDefaultHighWaterMark(false);
-    return !this.#owesDrain;
+    return this.#heldBytes <= getDefaultHighWaterMark(false);
   }
 
   #release(state: State): void {
-    this.#thaw();
+    this.#restore();
     this.#state = state;
-    const owesDrain = this.#owesDrain;
-    [this.#heldBytes, this.#heldEnd, this.#owesDrain] = [0, false, false];
+    const needsDrain = this.#heldBytes > getDefaultHighWaterMark(false);
+    this.#heldBytes = 0;
+    this.#heldEnd = false;
     const results = this.#held.splice(0).map(([method, args]) => method.apply(this.res, args));
-    if (owesDrain && !results.includes(false)) this.res.emit("drain");
+    if (needsDrain && !results.includes(false)) this.res.emit("drain");
   }
 }
 
-/** Calls the callback of a write that will never happen, so that nothing waits for it. */
-function callBack(args: unknown[]): void {
+/** Calls the callback of a write that will never happen, so that nothing needsRequest for it. */
+function failCallback(args: unknown[]): void {
   const callback = args.at(-1);
   if (typeof callback === "function") process.nextTick(callback, new Error("sojourn: the response has ended"));
 }

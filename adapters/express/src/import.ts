@@ -3,14 +3,14 @@ import { COOKIE_EXPIRES, type Snapshot } from "./attributes";
 import { type Change, withValues } from "./browser";
 import type { Context } from "./context";
 import { type Cookie, differences } from "./cookie";
-import { type Copy, parse } from "./copy";
 import { UNKNOWN_TIME } from "./login";
+import { type Mirror, parse } from "./mirror";
 
 /** Leaves room, within a session's 64 KiB, for the adapter's own attributes and for a login. */
 const MAX_BYTES = 62 * 1024;
 
 /** What a move needs of the request. */
-export interface Mover {
+export interface MoveRequest {
   readonly context: Context;
   readonly req: Request;
   readonly hasBrowser: boolean;
@@ -21,9 +21,9 @@ export interface Mover {
 
 /** Returns the request that imports a record with the given values. */
 export function importOf(
-  visit: Mover,
+  visit: MoveRequest,
   id: string,
-  copy: Copy,
+  mirror: Mirror,
   given: Snapshot,
 ): { body: string; policy: string | undefined } {
   const { context, configured, req } = visit;
@@ -33,18 +33,18 @@ export function importOf(
   const session = parse(values);
   const userId = user.read(session);
   values.set("id", JSON.stringify(id)); // req.sessionID stays what it was.
-  const cookie = differences(Object.assign(configured.copy(), { maxAge: copy.maxAge }), configured);
+  const cookie = differences(Object.assign(configured.copy(), { maxAge: mirror.maxAge }), configured);
   if (cookie) values.set("cookie", JSON.stringify(cookie));
   if (options.rolling) values.set(COOKIE_EXPIRES, "0");
 
-  let origin: ReturnType<Mover["origin"]>;
+  let origin: ReturnType<MoveRequest["origin"]>;
   try {
     Object.assign(req, { session }); // for a function that chooses the policy
     origin = visit.origin();
   } finally {
     Reflect.deleteProperty(req, "session");
   }
-  const idleTimeoutSeconds = lifetimeOf(context, copy);
+  const idleTimeoutSeconds = lifetimeOf(context, mirror);
   // A record does not say when its user logged in, so any revocation refuses it.
   const login = userId && { userId, authenticatedAt: UNKNOWN_TIME, rememberSeconds: idleTimeoutSeconds };
   const fields = {
@@ -52,7 +52,7 @@ export function importOf(
     ...origin,
     ...(login && { ...login, upstream: user.upstream(session), label: namespace.label(id) }),
     ...{ namespace: protocol.settings.namespace, eventAttributes: protocol.settings.eventAttributes },
-    ...{ idleTimeoutSeconds, lastSeenAt: new Date(lastUse(context, copy)) },
+    ...{ idleTimeoutSeconds, lastSeenAt: new Date(lastUse(context, mirror)) },
   };
   return { body: withValues(fields, "attributes", namespace.changes(new Map(), values).set), policy: origin.policy };
 }
@@ -70,12 +70,12 @@ export function omitExcess(context: Context, values: Map<string, string | undefi
 }
 
 /** In seconds. */
-export function lifetimeOf({ lifetimes }: Context, { maxAge, record }: Copy): number | undefined {
+export function lifetimeOf({ lifetimes }: Context, { maxAge, record }: Mirror): number | undefined {
   return lifetimes.seconds(maxAge, record.data);
 }
 
 /** connect-redis restarts a record's time to live at each use. */
-export function lastUse(context: Context, copy: Copy): number {
-  const { expiresAt } = copy.record;
-  return Math.min(Date.now(), expiresAt - (lifetimeOf(context, copy) ?? 0) * 1000);
+export function lastUse(context: Context, mirror: Mirror): number {
+  const { expiresAt } = mirror.record;
+  return Math.min(Date.now(), expiresAt - (lifetimeOf(context, mirror) ?? 0) * 1000);
 }

@@ -1,17 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Request, RequestHandler } from "express";
-import { commitWith } from "./commit";
 import { type Context, contextOf } from "./context";
+import { useDictionaryMode } from "./dictionary";
 import { asSojournError, loginRequired } from "./errors";
 import type { Health } from "./lifetime";
 import type { LoginDescription } from "./login";
 import { inMemory, MEMORY_URL } from "./memory";
-import { demand, type SojournOptions } from "./options";
+import { checkUsage, type SojournOptions } from "./options";
 import { attach, findVisit, visitOf } from "./request";
-import type { Session } from "./session";
+import { saveBeforeResponse } from "./response";
+import type { Session, SessionStore } from "./session";
 import { Sockets } from "./sockets";
-import { demandUserPath, idleOptions } from "./startup";
-import { type SessionStore, storeOf } from "./store";
+import { ineffectiveOptions, requireUserPath } from "./startup";
+import { storeOf } from "./store";
 import { keepSweeping, type MoveReport, sample, sweep } from "./sweep";
 import { Visit } from "./visit";
 
@@ -49,21 +50,21 @@ export interface SojournMiddleware extends RequestHandler {
 /** Returns the middleware that takes express-session's place. It throws at once if a setting is missing or wrong. */
 export function sojourn(options: SojournOptions): SojournMiddleware {
   if (options?.url === MEMORY_URL) {
-    demandUserPath(options);
+    requireUserPath(options);
     const finishMove = async (): Promise<MoveReport> => ({ moved: 0, waiting: 0, failed: 0 });
     return Object.assign(inMemory(options), { health: async () => ({ ok: true }), finishMove });
   }
   const context = contextOf(options ?? {});
   const { move, warn } = context;
-  const middleware = middlewareOf(context, demandUserPath(options));
-  for (const sentence of idleOptions(context.options)) warn(sentence);
+  const middleware = middlewareOf(context, requireUserPath(options));
+  for (const sentence of ineffectiveOptions(context.options)) warn(sentence);
   const health = healthOf(context);
   void health().then(({ error, warning = error }) => warning && warn(warning));
   if (move) keepSweeping(context, move);
   return Object.assign(middleware, {
     health,
     async finishMove() {
-      demand(move, "finishMove needs the option moveFrom.");
+      checkUsage(move, "finishMove needs the option moveFrom.");
       return sweep(context, move);
     },
   });
@@ -101,8 +102,10 @@ function middlewareOf(context: Context, checkUserPath: () => void): RequestHandl
     const path = visit?.configured.path ?? "/";
     // Outside the cookie's path the browser sends no cookie, and a new one would overwrite the one that it holds.
     if (!visit || (path !== "/" && !(req.originalUrl ?? req.url).startsWith(path))) return next();
+    useDictionaryMode(req, "url");
+    useDictionaryMode(res, "req");
     attach(req, visit, store);
-    commitWith(res, visit);
+    saveBeforeResponse(res, visit);
     visit.open((error) => {
       if (!error) sockets.add(req, res, visit.browser);
       next(error);
@@ -116,7 +119,10 @@ export function describeLogin(req: Request, description: LoginDescription): void
   if (req.session && !findVisit(req)) return; // The tests are on the memory store.
   const { rememberedAt } = description;
   const isTime = rememberedAt instanceof Date && !Number.isNaN(rememberedAt.getTime());
-  demand(isTime || rememberedAt === null || !("rememberedAt" in description), "rememberedAt must be a Date or null.");
+  checkUsage(
+    isTime || rememberedAt === null || !("rememberedAt" in description),
+    "rememberedAt must be a Date or null.",
+  );
   Object.assign(visitOf(req).description, description);
 }
 

@@ -1,13 +1,13 @@
 import { readFileSync } from "node:fs";
 import { messageOf } from "./errors";
-import { demand, type SojournOptions } from "./options";
+import { checkUsage, type SojournOptions } from "./options";
 
 const REREAD_AFTER_MS = 5000;
 
 /** Returns a function that gives the API key. A key's file is read again every few seconds, or at once if `fresh`. */
 export function keySource(options: SojournOptions): (fresh?: boolean) => string {
-  demand(options.apiKey || options.apiKeyFile, "set the option apiKey or apiKeyFile.");
-  demand(!(options.apiKey && options.apiKeyFile), "set only one of the options apiKey and apiKeyFile.");
+  checkUsage(options.apiKey || options.apiKeyFile, "set the option apiKey or apiKeyFile.");
+  checkUsage(!(options.apiKey && options.apiKeyFile), "set only one of the options apiKey and apiKeyFile.");
   let key = readKey(options);
   let readAt = performance.now();
   return (fresh) => {
@@ -27,8 +27,8 @@ function readKey({ apiKey, apiKeyFile }: SojournOptions): string {
   try {
     key = (apiKeyFile ? readFileSync(apiKeyFile, "utf8") : String(apiKey)).trim();
   } catch (error) {
-    demand(false, `apiKeyFile cannot be read: ${messageOf(error)}.`);
+    checkUsage(false, `apiKeyFile cannot be read: ${messageOf(error)}.`);
   }
-  demand(/^[ -~]+$/.test(key), `${apiKeyFile ? "apiKeyFile" : "apiKey"} must hold one line of printable ASCII.`);
+  checkUsage(/^[ -~]+$/.test(key), `${apiKeyFile ? "apiKeyFile" : "apiKey"} must hold one line of printable ASCII.`);
   return key;
 }

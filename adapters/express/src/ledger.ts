@@ -2,19 +2,19 @@ import type { OldStore } from "./old-store";
 
 /** What the new instances last knew of a session that is in both stores. */
 export interface Entry {
-  /** When it will idle out in Sojourn. A store that loses it before then has had a logout or a revocation. */
+  /** When the session will idle out in Sojourn. If a store loses it earlier, it was logged out or revoked. */
   until: number;
-  /** Absent until the import has been settled. */
+  /** Absent until the import is known to have succeeded. */
   idleSeconds?: number;
   sessionId?: string;
-  /** Whether a browser has shown the record's cookie. Until then the record may be another application's. */
+  /** Whether a browser has sent the record's cookie. Until then the record may be another application's. */
   proven?: boolean;
   ended?: boolean;
   /** When its browser was given another cookie. */
   replacedAt?: number;
 }
 
-/** Outlasts any request of express-session's that could write a deleted record again. */
+/** How long an ended entry stays, as a tombstone. A slow request of express-session could rewrite a deleted record. */
 const ENDED_MS = 3_600_000;
 
 /**

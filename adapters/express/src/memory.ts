@@ -1,18 +1,18 @@
 import type { RequestHandler } from "express";
-import { demand, type SojournOptions, savesUninitialized } from "./options";
-import type { SessionStore } from "./store";
+import { checkUsage, type SojournOptions, savesUninitialized } from "./options";
+import type { SessionStore } from "./session";
 
 /** The URL that `startSojourn` gives tests on a machine without Sojourn. */
 export const MEMORY_URL = "memory:";
 
 /** Returns express-session on its memory store. */
 export function inMemory(options: SojournOptions): RequestHandler & { store: SessionStore } {
-  demand(process.env.NODE_ENV !== "production", `the url ${MEMORY_URL} is for tests, and NODE_ENV is production.`);
+  checkUsage(process.env.NODE_ENV !== "production", `the url ${MEMORY_URL} is for tests, and NODE_ENV is production.`);
   let session: ((options: object) => RequestHandler) & { MemoryStore: new () => SessionStore };
   try {
     session = require("express-session");
   } catch {
-    demand(false, "tests need the programs sojourn and redis-server on the PATH, or the package express-session.");
+    checkUsage(false, "tests need the programs sojourn and redis-server on the PATH, or the package express-session.");
   }
   const memory = new session.MemoryStore();
   // Libraries hold the application's own store, so that object has to lead to the same sessions.

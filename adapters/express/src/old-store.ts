@@ -1,5 +1,5 @@
 import { messageOf, unavailable } from "./errors";
-import { demand, type MoveFrom } from "./options";
+import { checkUsage, type MoveFrom } from "./options";
 
 /** A session as express-session stores it. */
 export type OldData = Record<string, unknown> & { cookie: { originalMaxAge?: number | null } };
@@ -11,7 +11,7 @@ export interface OldRecord {
   expiresAt: number;
 }
 
-/** Stands for a key that holds something else than a session, and says so in the log. */
+/** The result for a key that holds no session. It is also the message for the log. */
 export const UNREADABLE = "a key under the prefix cannot be read as a session; check moveFrom's prefix and serializer";
 
 /** What this file uses of node-redis and of ioredis, for one server or a cluster. */
@@ -44,7 +44,7 @@ export class OldStore {
     private readonly timeout: number,
   ) {
     this.#redis = client as Redis;
-    demand(
+    checkUsage(
       typeof this.#redis?.eval === "function",
       "the option moveFrom must be a RedisStore of connect-redis 9, or the options of an older one: { client, prefix }.",
     );

@@ -37,8 +37,6 @@ export interface SojournOptions {
   tls?: ConnectionOptions | undefined;
   /** Milliseconds for one call with its repeats. The default is 5,000. */
   timeout?: number | undefined;
-  /** The most requests that share one call to the API. The default, and the limit, is 64. */
-  pipelining?: number | undefined;
   /** The policy of new sessions. A function gets the request that makes one. */
   policy?: string | ((req: Request) => string | undefined) | undefined;
   /** `req.session.cart` is stored as `<namespace>:cart`. The default is `express`. */
@@ -93,8 +91,8 @@ export function signsCookie({ signCookie, secret, store }: SojournOptions): bool
   return signCookie ?? Boolean(secret && (store as { get?: unknown } | undefined)?.get);
 }
 
-/** Stops the application's start-up unless a setting is usable. */
-export function demand(condition: unknown, sentence: string): asserts condition {
+/** Throws a TypeError with the sentence if an option or an argument is wrong. */
+export function checkUsage(condition: unknown, sentence: string): asserts condition {
   if (!condition) throw new TypeError(`sojourn: ${sentence}`);
 }
 

@@ -4,44 +4,56 @@ import { type Callback, REFUSALS } from "./queue";
 import type { Visit } from "./visit";
 
 type Method = (this: Request, ...args: unknown[]) => unknown;
-/** Calls one of Passport's methods, and tells the visit of it. */
-type Watcher = (visit: Visit, call: (...args: unknown[]) => unknown, args: unknown[]) => unknown;
+type Call = (...args: unknown[]) => unknown;
+/** Calls one of Passport's methods, and tells the visit about the call. */
+type Interceptor = (visit: Visit, call: Call, args: unknown[]) => unknown;
 
-const logIn: Watcher = (visit, call, args) => {
+/** Enough stack frames to reach the strategy when Passport itself calls `req.logIn`. */
+const USUAL_DEPTH = 5;
+
+function logIn(visit: Visit, call: Call, args: unknown[]): unknown {
   if ((args[1] as { session?: boolean } | undefined)?.session === false) return call(...args);
-  const strategy = succeedingStrategy();
-  visit.announced = strategy === undefined ? undefined : "login";
+  const strategy = succeedingStrategy(USUAL_DEPTH) || succeedingStrategy(Infinity);
+  visit.pendingIntent = strategy === undefined ? undefined : "login";
   if (!/passport-remember-?me/i.test(strategy ?? "")) return call(...args);
   visit.description = { rememberedAt: null, ...visit.description };
   const done = asGuestIfRefused(visit.req, args.at(-1) as Callback);
   // Before release 0.6, Passport does not save the session itself.
   return call(...args.slice(0, -1), (error?: Error) => (error ? done(error) : visit.save(done)));
-};
+}
 
-const logOut: Watcher = (visit, call, args) => {
-  visit.announced = "logout";
+function logOut(visit: Visit, call: Call, args: unknown[]): unknown {
+  visit.pendingIntent = "logout";
   return call(...args);
-};
+}
 
 /**
- * Returns properties for a request that watch Passport's methods. `req.session` alone cannot tell a second login as
- * the same user from a change of id, nor show a logout when it holds no user.
+ * Returns a request's properties that intercept Passport's methods. `req.session` alone cannot tell a second login as
+ * the same user from a change of id, and cannot show a logout when it holds no user.
  */
 export function passportProperties(visitOf: (req: Request) => Visit): PropertyDescriptorMap {
-  const properties = Object.entries({ logIn, login: logIn, logOut, logout: logOut }).map(([name, watch]) => {
+  // Passport assigns `req.logIn` to itself in each of its middlewares, so a wrapper must not be wrapped again.
+  const wrappers = new WeakMap<Method, Method>();
+  const wrap = (method: Method, intercept: Interceptor): Method => {
+    const wrapper: Method = function (...args) {
+      const call = method.bind(this);
+      const usesPassport = "_passport" in this || "_sessionManager" in this;
+      return usesPassport ? intercept(visitOf(this), call, args) : call(...args);
+    };
+    wrappers.set(method, wrapper).set(wrapper, wrapper);
+    return wrapper;
+  };
+  const properties = Object.entries({ logIn, login: logIn, logOut, logout: logOut }).map(([name, intercept]) => {
     const assigned = Symbol(name);
     const property = {
       configurable: true,
-      get(this: Request): Method | undefined {
+      get(this: Record<symbol, Method>): Method | undefined {
         // Before release 0.5, Passport puts its methods on the prototype.
-        const method = (Reflect.get(this, assigned) ?? Object.getPrototypeOf(this)[name]) as Method | undefined;
-        if (typeof method !== "function") return method;
-        const call = method.bind(this);
-        const usesPassport = (): boolean => "_passport" in this || "_sessionManager" in this;
-        return (...args) => (usesPassport() ? watch(visitOf(this), call, args) : call(...args));
+        const method: Method | undefined = this[assigned] ?? Object.getPrototypeOf(this)[name];
+        return typeof method === "function" ? (wrappers.get(method) ?? wrap(method, intercept)) : method;
       },
-      set(this: Request, method: Method): void {
-        Reflect.set(this, assigned, method);
+      set(this: Record<symbol, Method>, method: Method): void {
+        this[assigned] = method;
       },
     };
     return [name, property];
@@ -51,12 +63,12 @@ export function passportProperties(visitOf: (req: Request) => Visit): PropertyDe
 
 /**
  * Tells a login with credentials from `req.login(req.user)`, which must not bring a revoked session back. Passport
- * leaves no mark on the request when a strategy succeeds, so the call stack is the only evidence. Without it, the same
- * user gets only a change of id. Returns the stack's line that names the strategy.
+ * leaves no mark on the request when a strategy succeeds, so the call stack is the only evidence. Without it,
+ * the same user gets only a change of id. Returns the stack's line that names the strategy.
  */
-function succeedingStrategy(): string | undefined {
+function succeedingStrategy(depth: number): string | undefined {
   const { stackTraceLimit } = Error;
-  Error.stackTraceLimit = Number.POSITIVE_INFINITY;
+  Error.stackTraceLimit = depth;
   const error = new Error();
   Error.stackTraceLimit = stackTraceLimit;
   return /\bstrategy\.success\b.*\n?(.*)/.exec(String(error.stack))?.[1];

@@ -3,7 +3,7 @@ import { asSojournError, type SojournError } from "./errors";
 export type Step = () => Promise<unknown>;
 export type Callback = (error?: Error) => void;
 
-/** Sojourn's verdicts on a login. An application may answer them as it likes, for example with a redirect. */
+/** The codes with which Sojourn refuses a login. An application may answer them as it likes. */
 export const REFUSALS = ["user_locked", "session_limit", "session_not_found"];
 
 /** Runs one request's operations on its session in order, and remembers how they failed. */
@@ -29,10 +29,10 @@ export class Queue {
     );
   }
 
-  /** `heard` says that the application gets the error, and so can answer a refused login in its own way. */
-  run<T>(step: () => Promise<T>, heard: boolean): Promise<T> {
+  /** With `hasCallback` the application gets the error, and so can answer a refused login in its own way. */
+  run<T>(step: () => Promise<T>, hasCallback: boolean): Promise<T> {
     const result = (this.busy ?? Promise.resolve()).then(step).catch((thrown: unknown) => {
-      const failure = this.record(thrown, heard);
+      const failure = this.record(thrown, hasCallback);
       this.undo();
       throw failure;
     });
@@ -44,9 +44,9 @@ export class Queue {
     return result;
   }
 
-  record(thrown: unknown, heard: boolean): SojournError {
+  record(thrown: unknown, hasCallback: boolean): SojournError {
     this.failure = asSojournError(thrown);
-    if (!(heard && REFUSALS.includes(this.failure.code))) this.fatal ??= this.failure;
+    if (!(hasCallback && REFUSALS.includes(this.failure.code))) this.fatal ??= this.failure;
     return this.failure;
   }
 }

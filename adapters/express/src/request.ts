@@ -1,15 +1,15 @@
 import { promisify } from "node:util";
 import type { Request } from "express";
-import { demand } from "./options";
+import { checkUsage } from "./options";
 import { passportProperties } from "./passport";
 import type { Callback } from "./queue";
+import type { SessionStore } from "./session";
 import type { Visit } from "./visit";
 
 const VISIT = Symbol("sojourn");
 const STORE = Symbol("store");
 const PASSPORT = passportProperties(visitOf);
 
-type SessionStore = Request["sessionStore"];
 type Attached = Request & { [VISIT]: Visit; [STORE]: SessionStore };
 
 const PROPERTIES: PropertyDescriptorMap = {
@@ -32,6 +32,8 @@ const PROPERTIES: PropertyDescriptorMap = {
   ...PASSPORT,
 };
 
+const PROPERTY_LIST = Object.entries(PROPERTIES);
+
 /** Returns the store as one request sees it, which also finds a visitor by an id that only their session holds. */
 function storeFor(visit: Visit, store: SessionStore): SessionStore {
   const names = ["get", "set", "destroy", "touch"] as const;
@@ -48,9 +50,14 @@ function storeFor(visit: Visit, store: SessionStore): SessionStore {
 }
 
 export function attach(req: Request, visit: Visit, store: SessionStore): void {
-  const earlier = Object.keys(PASSPORT).filter((name) => Object.hasOwn(req, name));
-  const methods = Object.fromEntries(earlier.map((name) => [name, Reflect.get(req, name)]));
-  Object.assign(Object.defineProperties(req, PROPERTIES), methods, { [VISIT]: visit, [STORE]: store });
+  const fields = req as unknown as Record<string | symbol, unknown>;
+  for (const [name, property] of PROPERTY_LIST) {
+    const earlier = name in PASSPORT && Object.hasOwn(req, name) ? fields[name] : undefined;
+    Object.defineProperty(req, name, property);
+    if (earlier) fields[name] = earlier;
+  }
+  fields[VISIT] = visit;
+  fields[STORE] = store;
 }
 
 export function findVisit(req: object): Visit | undefined {
@@ -59,6 +66,6 @@ export function findVisit(req: object): Visit | undefined {
 
 export function visitOf(req: Request): Visit {
   const visit = findVisit(req);
-  demand(visit, "this request has not been through app.use(sojourn(...)), or the tests are on the memory store.");
+  checkUsage(visit, "this request has not been through app.use(sojourn(...)), or the tests are on the memory store.");
   return visit;
 }

@@ -1,5 +1,23 @@
+import type { EventEmitter } from "node:events";
+import type { Request } from "express";
 import type { Cookie } from "./cookie";
 import type { Callback } from "./queue";
+
+export type Done<T = undefined> = (error: Error | null, result?: T) => void;
+// biome-ignore lint/suspicious/noExplicitAny: the application chooses the values
+export type Values = Record<string, any>;
+
+/** express-session's store, for code that reaches a session by its `req.sessionID`. */
+export interface SessionStore extends EventEmitter {
+  get(id: string, done: Done<Values | null>): void;
+  /** Changes a live session. Removing its user ends it. It makes no session, and logs nobody in. */
+  set(id: string, values: Values, done?: Done): void;
+  destroy(id: string, done?: Done): void;
+  touch(id: string, values: Values, done?: Done): void;
+  /** Gives the request an empty session, also after `destroy()`. */
+  generate(req: Request): void;
+  regenerate(req: Request, done: Done): void;
+}
 
 /** What `req.session` asks of the request that it belongs to. */
 export interface SessionOwner {

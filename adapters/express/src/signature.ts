@@ -1,7 +1,7 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { unescape as decode } from "node:querystring";
 import { sign, unsign } from "cookie-signature";
-import { demand, type SojournOptions } from "./options";
+import { checkUsage, type SojournOptions } from "./options";
 
 const PUBLIC_ID = /^\w{14}/;
 
@@ -15,7 +15,10 @@ export class Signer {
   constructor({ secret, signCookie, moveFrom }: SojournOptions) {
     this.#secrets = [secret || []].flat() as string[];
     this.#signsIds = Boolean(signCookie);
-    demand(this.#secrets.length > 0 || !(signCookie || moveFrom), "moveFrom and signCookie need the option secret.");
+    checkUsage(
+      this.#secrets.length > 0 || !(signCookie || moveFrom),
+      "moveFrom and signCookie need the option secret.",
+    );
   }
 
   /** Returns the id's cookie under each secret, the current one first. */

@@ -29,7 +29,7 @@ export const isUpgrade = (req: IncomingMessage & { upgrade?: boolean }): boolean
 
 /** Closes this process's WebSockets and socket.io connections when their user's session ends. */
 export class Sockets {
-  /** After a deploy, sockets reconnect before any page is asked for. Until one is, any server may be the application's. */
+  /** The instances that have seen no request. They observe every server, because sockets can arrive before any page. */
   static readonly #unserved = new Set<Sockets>();
   static #hasListened = false;
   static {
@@ -81,7 +81,8 @@ export class Sockets {
     const emit = server.emit.bind(server);
     server.emit = (event: string, ...args: unknown[]) => {
       const [req, res] = args as [IncomingMessage, ServerResponse];
-      return ((event === "request" || event === "upgrade") && !this.#admit(server, req, res)) || emit(event, ...args);
+      const refused = (event === "request" || event === "upgrade") && !this.#admit(server, req, res);
+      return refused || emit(event, ...args);
     };
   }
 
@@ -98,7 +99,10 @@ export class Sockets {
       endOfTurn()
         .then(() => this.read(req))
         .then((browser) => followLogin(Object.assign(opened, { browser: opened.browser ?? browser })))
-        .catch(() => this.#servers.get(server) && !opened.browser && close(opened)); // Its session could never close it.
+        .catch(() => {
+          // Without its session, the connection could never be closed by a logout.
+          if (this.#servers.get(server) && !opened.browser) close(opened);
+        });
     }
     return true;
   }
@@ -137,7 +141,7 @@ export class Sockets {
       const ids = followLogin(connection);
       if (!ids || connection.ended) return;
       const item = JSON.stringify({ sessionId: ids.current });
-      // An outage is no verdict, so it closes nothing.
+      // An outage does not show that a session has ended, so it closes nothing.
       const answer = asked.get(item) ?? this.watches.send(item).catch(() => undefined);
       asked.set(item, answer);
       const watched = await answer;

@@ -1,8 +1,8 @@
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { dirname } from "node:path";
-import { demand, type SojournOptions } from "./options";
+import { checkUsage, type SojournOptions } from "./options";
 
-const SAY_WHERE =
+const USER_PATH_NEEDED =
   'set the option userPath to where req.session holds the logged-in user, such as "userId", "user.id" or ' +
   '"passport.user", or to false if nobody logs in. Without it, locks and revocations could not reach a user.';
 /** Node publishes each server that is about to listen here. */
@@ -12,13 +12,13 @@ export const LISTENING = "tracing:net.server.listen:asyncStart";
  * Stops an application that has neither Passport nor `userPath`. One that has Passport installed may load it later, so
  * it is checked when it listens. Returns that check, for the requests of an application that listens already.
  */
-export function demandUserPath({ userPath }: SojournOptions): () => void {
+export function requireUserPath({ userPath }: SojournOptions): () => void {
   let known = userPath !== undefined || passportIsLoaded();
-  demand(known || passportIsInstalled(), SAY_WHERE);
+  checkUsage(known || passportIsInstalled(), USER_PATH_NEEDED);
   const check = (): void => {
     unsubscribe(LISTENING, check);
     known ||= passportIsLoaded();
-    demand(known, SAY_WHERE);
+    checkUsage(known, USER_PATH_NEEDED);
   };
   if (known) return () => {};
   subscribe(LISTENING, check);
@@ -38,14 +38,14 @@ function passportIsInstalled(): boolean {
 }
 
 const KNOWN = new Set(
-  `url apiKey apiKeyFile tls timeout pipelining policy namespace userPath toUserId sharedLogin fromUserId passive
+  `url apiKey apiKeyFile tls timeout policy namespace userPath toUserId sharedLogin fromUserId passive
   eventAttributes log moveFrom signCookie name key cookie proxy rolling unset saveUninitialized store secret resave genid
   cookie.maxAge cookie.expires cookie.domain cookie.path cookie.httpOnly cookie.secure cookie.sameSite
   cookie.partitioned cookie.priority`.split(/\s+/),
 );
 
 /** Returns a sentence for each option that is set and has no effect. */
-export function idleOptions(options: SojournOptions): string[] {
+export function ineffectiveOptions(options: SojournOptions): string[] {
   const { signCookie, moveFrom, sharedLogin, userPath } = options;
   const reasons: Record<string, string | false> = {
     secret: !signCookie && !moveFrom && "a token needs no signature. Keep it if sessions were moved over",

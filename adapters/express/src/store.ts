@@ -1,29 +1,14 @@
 import { EventEmitter } from "node:events";
 import type { Request } from "express";
 import { type Snapshot, snapshotOf } from "./attributes";
-import type { Stored } from "./browser";
+import type { StoredSession } from "./browser";
 import type { Context } from "./context";
 import { messageOf, SojournError } from "./errors";
 import { visitOf } from "./request";
+import type { Done, SessionStore, Values } from "./session";
 import { isToken } from "./signature";
 import { reconcile, reconcileSession } from "./sweep";
 import { blankRequest, Visit } from "./visit";
-
-type Done<T = undefined> = (error: Error | null, result?: T) => void;
-// biome-ignore lint/suspicious/noExplicitAny: the application chooses the values
-type Values = Record<string, any>;
-
-/** express-session's store, for code that reaches a session by its `req.sessionID`. */
-export interface SessionStore extends EventEmitter {
-  get(id: string, done: Done<Values | null>): void;
-  /** Changes a live session. Removing its user ends it. It makes no session, and logs nobody in. */
-  set(id: string, values: Values, done?: Done): void;
-  destroy(id: string, done?: Done): void;
-  touch(id: string, values: Values, done?: Done): void;
-  /** Gives the request an empty session, also after `destroy()`. */
-  generate(req: Request): void;
-  regenerate(req: Request, done: Done): void;
-}
 
 /** Returns the store. `target` is the one that the application passed. */
 export function storeOf(context: Context, target: object = new EventEmitter()): SessionStore {
@@ -52,15 +37,15 @@ export function storeOf(context: Context, target: object = new EventEmitter()): 
     regenerate: (req: Request, done: () => void) => visitOf(req).regenerate(done),
     ...Object.fromEntries(["all", "ids", "length", "clear"].map((name) => [name, unsupported])),
   };
-  lend(methods, target, context.warn);
+  replaceMethods(methods, target, context.warn);
   return Object.create(target, Object.getOwnPropertyDescriptors(methods));
 }
 
 /**
- * Libraries hold the application's store, so it gets the methods in place of its own. That is, unless a mount of
- * express-session uses it too, before or after this call. Such a mount sets the store's `generate`.
+ * Replaces the methods of the application's store, because libraries hold that object. If express-session uses the
+ * store too, before or after this call, it keeps its own methods. express-session shows that by setting `generate`.
  */
-function lend(methods: Pick<SessionStore, "generate">, target: object, warn: Context["warn"]): void {
+function replaceMethods(methods: Pick<SessionStore, "generate">, target: object, warn: Context["warn"]): void {
   const inUse = "express-session uses the option store too, so libraries that hold it do not reach Sojourn's sessions";
   const own = Object.getOwnPropertyDescriptors(target);
   if (own.generate?.value) {
@@ -97,7 +82,8 @@ class SessionsById {
     const [session] = await this.#find(id);
     if (!session) return;
     const stored = this.#valuesOf(session);
-    const [before, after] = [stored, values].map((each) => user.read(each, session.userId));
+    const before = user.read(stored, session.userId);
+    const after = user.read(values, session.userId);
     if (before && !after) return this.destroy(id);
     if (before !== after)
       throw new SojournError(500, "not_supported", "only a browser's own request can log a user in");
@@ -120,7 +106,9 @@ class SessionsById {
       recordIds.push((await context.move?.ledger.recordOf(session.id)) ?? id);
     }
     for (const recordId of context.move ? new Set(recordIds) : []) {
-      await Object.assign(await reconcile(context, recordId), { vouched: true }).commit({ intent: "logout" });
+      const browser = await reconcile(context, recordId);
+      browser.ownsCookies = true;
+      await browser.commit({ intent: "logout" });
     }
   }
 
@@ -130,7 +118,7 @@ class SessionsById {
   }
 
   /** Returns the sessions with that id, newest first. Two clicks on "Log in" leave two. */
-  async #find(id: string): Promise<Stored[]> {
+  async #find(id: string): Promise<StoredSession[]> {
     const direct = await this.#readAsCookie(id);
     if (direct) return [direct];
     const found = await this.#findWithoutCookie(id);
@@ -139,34 +127,34 @@ class SessionsById {
     return this.#findWithoutCookie(id); // express-session's changes have only now reached Sojourn.
   }
 
-  async #findWithoutCookie(id: string): Promise<Stored[]> {
+  async #findWithoutCookie(id: string): Promise<StoredSession[]> {
     const { client, namespace, signer } = this.context;
     const publicId = signer.publicIdOf(id);
     const direct = publicId && (await this.#call("GET", publicId));
     if (direct) return [direct];
     if (isToken(id)) return [];
     const path = `/v1/browser/labelled?${new URLSearchParams({ label: namespace.label(id) })}`;
-    const { sessions } = await client.call<{ sessions: Stored[] }>({ method: "GET", path });
+    const { sessions } = await client.call<{ sessions: StoredSession[] }>({ method: "GET", path });
     return sessions.toSorted((a, b) => b.createdAt.localeCompare(a.createdAt));
   }
 
   /** Libraries pass a cookie's value too. During a move, this read also brings the old store's copy up to date. */
-  async #readAsCookie(id: string): Promise<Stored | undefined> {
+  async #readAsCookie(id: string): Promise<StoredSession | undefined> {
     const cookies = isToken(id) ? [id] : this.context.signer.cookiesOf(id);
     const { view } = (await Visit.withoutRequest(this.context, cookies)).browser;
     return view.state === "late" ? undefined : view.session;
   }
 
   /** Returns nothing if the session has ended. */
-  #call(method: "GET" | "PATCH" | "DELETE", id: string, body?: string): Promise<Stored | undefined> {
+  #call(method: "GET" | "PATCH" | "DELETE", id: string, body?: string): Promise<StoredSession | undefined> {
     return this.context.client
-      .call<Stored>({ method, path: `/v1/sessions/${id}`, body })
+      .call<StoredSession>({ method, path: `/v1/sessions/${id}`, body })
       .catch((error: SojournError) => (error.code === "session_not_found" ? undefined : Promise.reject(error)));
   }
 
-  #valuesOf(session: Stored): Values {
+  #valuesOf(session: StoredSession): Values {
     const visit = new Visit(this.context, blankRequest(), []);
-    visit.show({ state: session.userId ? "user" : "visitor", session });
+    visit.populate({ state: session.userId ? "user" : "visitor", session });
     return JSON.parse(JSON.stringify(visit.req.session));
   }
 }

@@ -1,7 +1,7 @@
 import type { Context, Move } from "./context";
 import { asSojournError, messageOf } from "./errors";
 import type { Health } from "./lifetime";
-import type { MovingBrowser } from "./moving";
+import type { MovingSession } from "./moving";
 import { UNREADABLE } from "./old-store";
 import { Visit } from "./visit";
 
@@ -25,9 +25,9 @@ export async function sweep(context: Context, { store, ledger }: Move): Promise<
     if (seen.has(id)) return;
     seen.add(id);
     try {
-      const { failed, waits, view } = await reconcile(context, id);
+      const { failed, needsRequest, view } = await reconcile(context, id);
       if (failed) report.failed++;
-      else if (waits) report.waiting++;
+      else if (needsRequest) report.waiting++;
       else if (view.state === "user" || view.state === "visitor") report.moved++;
     } catch (thrown) {
       const error = asSojournError(thrown);
@@ -43,8 +43,8 @@ export async function sweep(context: Context, { store, ledger }: Move): Promise<
 }
 
 /** Makes the two stores agree about one record. */
-export async function reconcile(context: Context, id: string): Promise<MovingBrowser> {
-  return (await Visit.withoutRequest(context, context.signer.cookiesOf(id))).browser as MovingBrowser;
+export async function reconcile(context: Context, id: string): Promise<MovingSession> {
+  return (await Visit.withoutRequest(context, context.signer.cookiesOf(id))).browser as MovingSession;
 }
 
 /** During a move, does the same for a session's public id. */

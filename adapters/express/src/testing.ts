@@ -55,7 +55,9 @@ async function startDev(binary: string): Promise<Pick<TestSojourn, "url" | "stop
   const kill = (): boolean => child.kill();
   process.once("exit", kill);
 
-  let [url, log, running] = ["", "", true];
+  let url = "";
+  let log = "";
+  let running = true;
   const closed = once(child, "close")
     .catch((error: Error) => (log += error.message))
     .then(() => {

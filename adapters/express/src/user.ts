@@ -3,7 +3,7 @@ import type { Request } from "express";
 import type { View } from "./browser";
 import { messageOf, SojournError } from "./errors";
 import { certainId, likelyId, type Upstream, upstreamOf } from "./identity";
-import { demand, type SojournOptions } from "./options";
+import { checkUsage, type SojournOptions } from "./options";
 
 type Tree = Record<string, unknown>;
 
@@ -20,9 +20,12 @@ export class UserField {
 
   constructor({ userPath = PASSPORT_PATH, toUserId, fromUserId = String }: SojournOptions) {
     const valid = userPath === false || (typeof userPath === "string" && /^[^.]+(\.[^.]+)*$/.test(userPath));
-    demand(valid, "the option userPath must look like userId or passport.user, or be false.");
+    checkUsage(valid, "the option userPath must look like userId or passport.user, or be false.");
     for (const [name, hook = String] of Object.entries({ toUserId, fromUserId })) {
-      demand(typeof hook === "function" && !isAsyncFunction(hook), `the option ${name} must be a function, not async.`);
+      checkUsage(
+        typeof hook === "function" && !isAsyncFunction(hook),
+        `the option ${name} must be a function, not async.`,
+      );
     }
     this.#path = userPath;
     this.#names = userPath ? userPath.split(".") : [];
@@ -52,8 +55,8 @@ export class UserField {
     return upstreamOf(this.#value(session));
   }
 
-  /** Leaves a user in `req.session` only if Sojourn's view bears that user out. Returns whose login it is. */
-  show(session: object, view: View): "own" | "shared" | undefined {
+  /** Removes a user from `req.session` unless Sojourn's view has the same one. Returns whose login is left. */
+  verify(session: object, view: View): "own" | "shared" | undefined {
     const userId = view.state === "user" ? view.session?.userId : undefined;
     const { topName } = this;
     if (!topName) return undefined;
@@ -63,7 +66,7 @@ export class UserField {
       if (stored && stored === userId) return "own";
       if (!stored && !mayBuild) return undefined;
     } catch {
-      mayBuild = false; // A login that cannot be read may have been worth less than a full one.
+      mayBuild = false; // An unreadable login may have had fewer rights than a rebuilt one would.
     }
     const top = (session as Tree)[topName];
     if (this.#names.length > 1 && top && (typeof top !== "object" || "$json" in top)) mayBuild = false;
@@ -71,10 +74,10 @@ export class UserField {
     delete (session as Tree)[topName];
     if (!userId || !mayBuild) return undefined;
     const user = this.#fromUserId(userId);
-    demand(!(user instanceof Promise), "fromUserId must return the value itself, not a promise.");
+    checkUsage(!(user instanceof Promise), "fromUserId must return the value itself, not a promise.");
     const built = this.#names.reduceRight((child, name) => ({ [name]: child }), user);
     Object.assign(session, built);
-    demand(this.read(session, userId) === userId, "toUserId must give back the id that fromUserId got.");
+    checkUsage(this.read(session, userId) === userId, "toUserId must give back the id that fromUserId got.");
     return "shared";
   }
 

@@ -2,34 +2,34 @@ import { randomBytes } from "node:crypto";
 import { promisify } from "node:util";
 import type { Request } from "express";
 import { COOKIE_EXPIRES, OWN_NAMES, type Patch, type Snapshot, snapshotOf } from "./attributes";
-import { Browser, type Change } from "./browser";
+import { BrowserSession, type Change } from "./browser";
 import type { Context } from "./context";
 import { type Cookie, differences } from "./cookie";
 import { asSojournError, loginRequired, SojournError } from "./errors";
 import { type LoginDescription, proofOf } from "./login";
-import { MovingBrowser } from "./moving";
+import { MovingSession } from "./moving";
 import type { MoveFrom } from "./options";
 import { type Callback, Queue, type Step } from "./queue";
 import { Session, type SessionOwner } from "./session";
 import { isUpgrade } from "./sockets";
 
-/** Shows Sojourn's view as one request's `req.session`, and turns what the application does to it into commits. */
+/** One request's session: loads it into `req.session`, and turns the application's changes into commits. */
 export class Visit implements SessionOwner {
-  readonly browser: Browser;
+  readonly browser: BrowserSession;
   readonly queue: Queue;
   /** The cookie as the options give it. */
   readonly configured: Cookie;
   /** The cookie of the latest `req.session`, which `destroy` removes. */
   cookie: Cookie;
   /** Whether it is too late to set a cookie. `res.headersSent` is true earlier, while the response is held. */
-  headersLeft = false;
-  /** Whether the response is a socket's stand-in, whose headers reach nobody. */
+  headersWritten = false;
+  /** Whether the response is a stub for a WebSocket, whose headers reach no browser. */
   cookieIsLost = false;
   /** A login or logout that the application has begun, and that the values in `req.session` may not reveal. */
-  announced: "login" | "logout" | undefined;
+  pendingIntent: "login" | "logout" | undefined;
   /** What the application has said of its next login. */
   description: LoginDescription = {};
-  /** False for work that no request asked for. */
+  /** False for work outside a request, such as a sweep or a call to the store. */
   readonly hasBrowser: boolean;
   readonly #passive: boolean;
   #login: "own" | "shared" | undefined;
@@ -39,10 +39,10 @@ export class Visit implements SessionOwner {
   #savedMaxAge: number | null = null;
   #regenerated = false;
   #cookieOutdated = false;
-  /** A `req.sessionID` that is not the session's public id, because it is older. It is stored, so that it stays. */
-  #earlyId: string | undefined;
+  /** A `req.sessionID` that was handed out before the session got its public id. It is stored with the session. */
+  #pinnedId: string | undefined;
 
-  /** `cookies` is given for work that no request asked for. */
+  /** `cookies` is given only for work outside a request. */
   constructor(
     readonly context: Context,
     readonly req: Request,
@@ -50,8 +50,10 @@ export class Visit implements SessionOwner {
   ) {
     const values = (cookies ?? context.cookies.values(req)).flatMap((cookie) => context.signer.variants(cookie));
     this.hasBrowser = !cookies;
-    this.browser = context.move ? new MovingBrowser(this, context.move, values) : new Browser(context.protocol, values);
-    this.queue = new Queue(() => this.show(), context.log);
+    this.browser = context.move
+      ? new MovingSession(this, context.move, values)
+      : new BrowserSession(context.protocol, values);
+    this.queue = new Queue(() => this.populate(), context.log);
     this.configured = context.cookies.configured(cookies ? undefined : req);
     this.cookie = this.configured;
     this.#passive = !this.hasBrowser || Boolean(context.options.passive?.(req));
@@ -65,9 +67,9 @@ export class Visit implements SessionOwner {
   }
 
   get id(): string {
-    if (!this.#earlyId && this.storedId && !this.#regenerated) return this.storedId;
-    this.#earlyId ??= randomId();
-    return this.#earlyId;
+    if (!this.#pinnedId && this.storedId && !this.#regenerated) return this.storedId;
+    this.#pinnedId ??= randomId();
+    return this.#pinnedId;
   }
 
   /** The id by which the store finds the present session directly. */
@@ -76,7 +78,7 @@ export class Visit implements SessionOwner {
     return session && this.context.signer.sessionIdOf(session.id);
   }
 
-  /** The logged-in user. One whom only another application knows is a guest here, and stays logged in there. */
+  /** The logged-in user. A user whom only another application knows is a guest here, and stays logged in there. */
   get userId(): string | undefined {
     const guest = !this.#login || (this.#login === "shared" && this.context.user.unknownToPassport(this.req));
     return guest ? undefined : this.#knownUser;
@@ -85,7 +87,7 @@ export class Visit implements SessionOwner {
   /** Reads the request's cookies and sets `req.session`. */
   open(done: Callback): void {
     if (this.browser.cookies.length === 0 && !this.context.options.saveUninitialized) {
-      this.show();
+      this.populate();
       done();
     } else {
       this.#load().then(
@@ -97,8 +99,8 @@ export class Visit implements SessionOwner {
 
   async #load(): Promise<void> {
     const { browser } = this;
-    this.show(browser.cookies.length > 0 ? await browser.read(this.#readSlides()) : undefined);
-    if (browser instanceof MovingBrowser) await this.#takeOldChanges(browser);
+    this.populate(browser.cookies.length > 0 ? await browser.read(this.#readSlides()) : undefined);
+    if (browser instanceof MovingSession) await this.#takeOldChanges(browser);
     // An empty session is made now, so that its id is the public one, and a WebSocket's handshake can set its cookie.
     if (browser.view.state === "none" && this.hasBrowser && this.context.options.saveUninitialized) {
       await this.plan(true)?.();
@@ -109,9 +111,9 @@ export class Visit implements SessionOwner {
     return this.hasBrowser && !this.cookieIsLost && !isUpgrade(this.req);
   }
 
-  /** Whether the cookie opens a record of the old store's that could not be moved, so that a new one would lose it. */
+  /** Whether the cookie opens a record of the old store that has not been moved. A new cookie would lose it. */
   #cookieHasRecord(): boolean {
-    return this.browser instanceof MovingBrowser && (this.browser.failed || this.browser.waits);
+    return this.browser instanceof MovingSession && (this.browser.failed || this.browser.needsRequest);
   }
 
   #readSlides(): boolean {
@@ -120,7 +122,7 @@ export class Visit implements SessionOwner {
   }
 
   /** Commits what express-session has done to the session, as if this request had done it. */
-  async #takeOldChanges(browser: MovingBrowser): Promise<void> {
+  async #takeOldChanges(browser: MovingSession): Promise<void> {
     const changes = browser.oldChanges();
     if (!changes) return;
     const { user } = this.context;
@@ -130,7 +132,7 @@ export class Visit implements SessionOwner {
       else if (Object.hasOwn(session, name) || !(name in session)) Reflect.set(session, name, JSON.parse(json));
     }
     if (changes.maxAge !== undefined) session.cookie.maxAge = changes.maxAge;
-    this.#earlyId ??= changes.id;
+    this.#pinnedId ??= changes.id;
     try {
       const keepsSession = browser.view.session && user.read(session, this.#knownUser) === this.#knownUser;
       if (keepsSession || this.#setsCookie()) {
@@ -138,7 +140,7 @@ export class Visit implements SessionOwner {
         await this.plan(this.#setsCookie())?.();
       } else {
         if (this.#knownUser) await browser.release();
-        browser.waits = browser.oldChanges() !== undefined;
+        browser.needsRequest = browser.oldChanges() !== undefined;
       }
     } catch (thrown) {
       const error = asSojournError(thrown);
@@ -151,29 +153,29 @@ export class Visit implements SessionOwner {
     }
     this.#knownUser = undefined;
     this.description = {};
-    this.show();
+    this.populate();
   }
 
   /** Sets `req.session` to what Sojourn holds. */
-  show(view = this.browser.view): void {
+  populate(view = this.browser.view): void {
     const { cookies, namespace, user } = this.context;
     this.browser.view = view;
     const session = this.#emptySession();
     const values = namespace.read(view.session?.attributes);
     for (const [name, value] of values) {
       if (name === "cookie") cookies.restore(session.cookie, value);
-      else if (name === "id") this.#earlyId = typeof value === "string" ? value : undefined;
+      else if (name === "id") this.#pinnedId = typeof value === "string" ? value : undefined;
       else if (!(name in session) && name !== COOKIE_EXPIRES) Reflect.set(session, name, value);
     }
     if (view.session) {
-      const dropped = values.get(COOKIE_EXPIRES);
-      const kept = typeof dropped === "number" && dropped > Date.now() ? dropped : Infinity;
-      session.cookie.endAt(Math.min(Date.parse(view.session.expiresAt), kept));
+      const stored = values.get(COOKIE_EXPIRES);
+      const cookieExpiry = typeof stored === "number" && stored > Date.now() ? stored : Infinity;
+      session.cookie.endAt(Math.min(Date.parse(view.session.expiresAt), cookieExpiry));
     }
-    this.#login = user.show(session, view);
+    this.#login = user.verify(session, view);
     if (this.#login) this.#knownUser = view.session?.userId;
     this.#regenerated = false;
-    this.announced = undefined;
+    this.pendingIntent = undefined;
     this.#saved = this.#snapshot(session);
     this.#savedMaxAge = session.cookie.originalMaxAge;
   }
@@ -201,7 +203,7 @@ export class Visit implements SessionOwner {
       const view = session && (await this.browser.read(this.#readSlides()));
       const live = view && view.state !== "late" && view.session?.id === session.id;
       if (!live) throw loginRequired("failed to load session");
-      this.show(view);
+      this.populate(view);
     }, callback);
   }
 
@@ -210,11 +212,12 @@ export class Visit implements SessionOwner {
     const { browser } = this;
     const needed = Boolean(browser.view.visit) && browser.lastIntent !== "logout";
     // As in express-session, removing the user keeps `req.sessionID`.
-    const keptId = this.req.session && (this.#earlyId ?? (this.#regenerated ? undefined : this.storedId));
+    const keptId = this.req.session && (this.#pinnedId ?? (this.#regenerated ? undefined : this.storedId));
     const ended = needed && (await browser.commit({ intent: "logout" }));
     if (ended) this.#knownUser = undefined;
-    this.#earlyId = keptId || undefined;
-    this.#login = this.announced = undefined;
+    this.#pinnedId = keptId || undefined;
+    this.#login = undefined;
+    this.pendingIntent = undefined;
     this.#saved = new Map();
     return ended;
   }
@@ -227,47 +230,61 @@ export class Visit implements SessionOwner {
     const maxAge = (session.cookie ?? this.configured).originalMaxAge;
     if (maxAge !== null && maxAge <= 0) return () => this.logout();
     const userId = user.read(session, this.#knownUser);
-    if (!userId && (this.userId || this.announced === "logout")) {
+    if (!userId && (this.userId || this.pendingIntent === "logout")) {
       // What is left goes into a visitor's session only with the response, because Passport empties it next.
-      return () => this.logout().then(() => final && !this.headersLeft && this.plan(final)?.());
+      return () => this.logout().then(() => final && !this.headersWritten && this.plan(final)?.());
     }
 
     const stored = this.browser.view.session;
-    const logsIn = userId && (this.announced === "login" || userId !== this.#knownUser);
+    const logsIn = userId && (this.pendingIntent === "login" || userId !== this.#knownUser);
     const renews = authMethods || (stored && this.#regenerated);
     const intent = logsIn ? this.#loginIntent(userId) : renews ? "renew" : "save";
     // Only regenerate() changes `req.sessionID`. A CSRF token, or an identity provider, may hold the present one.
-    if (intent !== "save" && stored && !this.#regenerated) this.#earlyId ??= this.storedId;
+    if (intent !== "save" && stored && !this.#regenerated) this.#pinnedId ??= this.storedId;
     const now = this.#snapshot(session);
     const patch = logsIn ? namespace.replacement(stored?.attributes, now) : namespace.changes(this.#saved, now);
-    const mayCreate = final && !this.headersLeft && this.hasBrowser;
-    const wantsEmpty = (options.saveUninitialized && !this.#cookieHasRecord()) || (this.#regenerated && now.has("id"));
-    const startsEmpty = !stored && mayCreate && wantsEmpty;
-    const changed = patch.set.length + patch.remove.length > 0 && (stored !== undefined || hasValues(now));
-
-    // The cookie is sent again only by the response's own commit. An earlier save may be long past by then, and
-    // its cookie must not overwrite that of a login since.
-    const restarts = maxAge !== null && !options.rolling && !this.#passive;
-    const outdates = restarts || now.get("cookie") !== this.#saved.get("cookie");
-    this.#cookieOutdated ||= intent === "save" && changed && outdates;
-    // express-session sends a rolling cookie with each answer, so the one that it has sent is about to expire.
-    const isShort =
-      options.rolling && (options.moveFrom || namespace.attribute(COOKIE_EXPIRES) in (stored?.attributes ?? {}));
-    if (isShort && maxAge !== null && !this.#passive && this.#setsCookie()) this.#cookieOutdated = true;
-    const maySend = mayCreate && stored && this.browser.cookie.action === "keep";
-    const resendCookie = (intent === "save" && (startsEmpty || (maySend && this.#cookieOutdated))) || undefined;
-    if (intent === "save" && !changed && !resendCookie) return undefined;
-    const change: Change = { intent, authMethods, resendCookie, touch: !this.#passive && undefined };
-    if (logsIn) Object.assign(change, this.#proof(userId, authMethods));
-    // A renewal without a label would keep the old one, by which the id from before regenerate() finds the session.
-    const labelled = this.#earlyId ?? (intent === "renew" && randomId());
-    if (userId && intent !== "save" && labelled) change.label = namespace.label(labelled);
+    const change: Change = { intent, authMethods, touch: this.#passive ? false : undefined };
+    if (intent === "save") {
+      const changed = patch.set.length + patch.remove.length > 0 && (stored !== undefined || hasValues(now));
+      this.#cookieOutdated ||= this.#outdatesCookie(changed, now, maxAge);
+      // Only the response's own commit sends the cookie again. The cookie of an earlier save could overwrite
+      // the cookie of a login that has happened since.
+      if (final && this.#needsCookie(now)) change.resendCookie = true;
+      else if (!changed) return undefined;
+    } else if (userId) {
+      // A renewal without a label would keep the old label, so the id from before regenerate() would still work.
+      const labelled = this.#pinnedId ?? (intent === "renew" && randomId());
+      if (labelled) change.label = namespace.label(labelled);
+      if (logsIn) Object.assign(change, this.#proof(userId, authMethods));
+    }
     return () => this.#commit(change, patch, now, maxAge);
+  }
+
+  /** Whether a save leaves the browser with a cookie whose expiry or settings are out of date. */
+  #outdatesCookie(changed: boolean, now: Snapshot, maxAge: number | null): boolean {
+    const { options } = this.context;
+    if (changed && now.get("cookie") !== this.#saved.get("cookie")) return true;
+    if (maxAge === null || this.#passive) return false;
+    if (!options.rolling) return changed;
+    // express-session sends a rolling cookie with each answer, so a cookie that it has sent expires soon.
+    return (Boolean(options.moveFrom) || this.#storesCookieExpiry()) && this.#setsCookie();
+  }
+
+  /** Whether the response must set a cookie: to replace an outdated one, or to start an empty session. */
+  #needsCookie(now: Snapshot): boolean {
+    if (this.headersWritten || !this.hasBrowser) return false;
+    if (this.browser.view.session) return this.#cookieOutdated && this.browser.cookie.action === "keep";
+    const idWasRead = this.#regenerated && now.has("id");
+    return idWasRead || Boolean(this.context.options.saveUninitialized && !this.#cookieHasRecord());
+  }
+
+  #storesCookieExpiry(): boolean {
+    return this.context.namespace.attribute(COOKIE_EXPIRES) in (this.browser.view.session?.attributes ?? {});
   }
 
   /** To Sojourn an impersonation is a renewal as another user, and so is the way back. */
   #loginIntent(userId: string): "login" | "renew" {
-    const returns = this.announced !== "login" && userId === this.browser.view.session?.impersonator;
+    const returns = this.pendingIntent !== "login" && userId === this.browser.view.session?.impersonator;
     return this.description.impersonation || returns ? "renew" : "login";
   }
 
@@ -280,11 +297,11 @@ export class Visit implements SessionOwner {
 
   async #commit(change: Change, patch: Patch, now: Snapshot, maxAge: number | null): Promise<void> {
     const { browser, req } = this;
-    const { lifetimes, namespace, options, user, warn } = this.context;
+    const { lifetimes, namespace, user, warn } = this.context;
     const stored = browser.view.session;
     const isNew = change.userId !== undefined || !stored;
     const tooLate = "a new session needs a cookie, but the headers have been sent";
-    const losesCookie = this.headersLeft || (this.cookieIsLost && browser.cookies.length > 0);
+    const losesCookie = this.headersWritten || (this.cookieIsLost && browser.cookies.length > 0);
     if (losesCookie && change.intent !== "save") throw new SojournError(500, "headers_sent", tooLate);
     const seconds = lifetimes.seconds(maxAge, req.session);
     if (isNew) Object.assign(change, this.origin(), { idleTimeoutSeconds: seconds });
@@ -292,26 +309,24 @@ export class Visit implements SessionOwner {
       change.idleTimeoutSeconds = seconds ?? (await lifetimes.granted(stored.policy)).idleTimeoutSeconds;
     }
     const sendsCookie = isNew || change.intent === "renew" || change.resendCookie || browser.cookie.action === "set";
-    if (sendsCookie && maxAge !== null) {
-      const name = namespace.attribute(COOKIE_EXPIRES);
-      patch.remove = patch.remove.filter((removed) => removed !== name);
-      if (!options.rolling) patch.set.push([name, `${Date.now() + maxAge}`]);
-      else if (options.moveFrom) patch.set.push([name, "0"]);
-      else if (stored?.attributes && name in stored.attributes) patch.remove.push(name);
-    }
+    if (sendsCookie && maxAge !== null) this.#addCookieExpiry(patch, maxAge);
     this.#regenerated = false;
     if (change.userId) this.description = {};
 
     const saved = await browser.commit(change, patch).catch((error: SojournError) => {
-      // Sojourn makes room for a login by leaving behind values that carry over, but never one that the login sets.
+      // To make a login fit, Sojourn drops values that carry over, but none that the login sets. So set fewer.
       const carries = change.userId && stored && (stored.userId ?? change.userId) === change.userId;
       if (error.code !== "too_large" || !carries) throw error;
       return browser.commit(change, namespace.without(patch, stored.attributes, user.topName));
     });
-    if (saved && isNew && this.headersLeft) throw new SojournError(500, "headers_sent", tooLate);
+    if (saved && isNew && this.headersWritten) throw new SojournError(500, "headers_sent", tooLate);
     this.#saved = now;
     this.#savedMaxAge = maxAge;
-    if (change.userId) [this.#login, this.#knownUser, this.announced] = ["own", change.userId, undefined];
+    if (change.userId) {
+      this.#login = "own";
+      this.#knownUser = change.userId;
+      this.pendingIntent = undefined;
+    }
     const { session, omitted = [] } = browser.view;
     for (const name of omitted) warn(`a login left ${JSON.stringify(name)} behind, because the session was full`);
     if (saved && session && sendsCookie) this.cookie.endAt(Date.parse(session.expiresAt));
@@ -319,6 +334,16 @@ export class Visit implements SessionOwner {
       const { policy, idleTimeoutSeconds: limit } = session;
       warn(`the policy ${policy} cuts the application's lifetime to ${limit} s; raise its longestTimeoutSeconds`);
     }
+  }
+
+  /** Adds to a patch the time at which the browser will drop the cookie that is about to be sent. */
+  #addCookieExpiry(patch: Patch, maxAge: number): void {
+    const { namespace, options } = this.context;
+    const name = namespace.attribute(COOKIE_EXPIRES);
+    patch.remove = patch.remove.filter((removed) => removed !== name);
+    if (!options.rolling) patch.set.push([name, `${Date.now() + maxAge}`]);
+    else if (options.moveFrom) patch.set.push([name, "0"]);
+    else if (this.#storesCookieExpiry()) patch.remove.push(name);
   }
 
   /** Returns what a new session records of its request. */
@@ -332,7 +357,7 @@ export class Visit implements SessionOwner {
   }
 
   #emptySession(): Session {
-    this.#earlyId = undefined;
+    this.#pinnedId = undefined;
     this.cookie = this.configured.copy();
     this.req.session = new Session(this, this.cookie);
     return this.req.session;
@@ -342,7 +367,7 @@ export class Visit implements SessionOwner {
     const snapshot = snapshotOf(session);
     const cookie = differences(session.cookie ?? this.configured, this.configured);
     if (cookie) snapshot.set("cookie", JSON.stringify(cookie));
-    if (this.#earlyId) snapshot.set("id", JSON.stringify(this.#earlyId));
+    if (this.#pinnedId) snapshot.set("id", JSON.stringify(this.#pinnedId));
     return snapshot;
   }
 }

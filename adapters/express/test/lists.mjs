@@ -69,21 +69,15 @@ describe("the requests of one turn", () => {
     for (const n of range(3)) assert.equal((await stored(tokens[n])).attributes["express:twice"], 2 * n);
   });
 
-  for (const [options, count, want] of [
-    [{}, 130, ["read 2", "read 64", "read 64"]],
-    [{ pipelining: 1000 }, 66, ["read 2", "read 64"]],
-    [{ pipelining: 3 }, 5, ["read 2", "read 3"]],
-  ]) {
-    it(`are split by their number, with the options ${JSON.stringify(options)}`, async (t) => {
-      const [{ open, taken }, tokens] = [await startRecorded(t, options), await visitors(5)];
-      const requests = await Promise.all(range(count).map((i) => open(tokens[i % 5])));
-      assert.deepEqual(shared(taken()), want);
-      assert.deepEqual(
-        requests.map((req) => req.session.n),
-        range(count).map((i) => i % 5),
-      );
-    });
-  }
+  it("are split by their number", async (t) => {
+    const [{ open, taken }, tokens] = [await startRecorded(t), await visitors(5)];
+    const requests = await Promise.all(range(130).map((i) => open(tokens[i % 5])));
+    assert.deepEqual(shared(taken()), ["read 2", "read 64", "read 64"]);
+    assert.deepEqual(
+      requests.map((req) => req.session.n),
+      range(130).map((i) => i % 5),
+    );
+  });
 
   it("are split below 128 KiB, counted in bytes", async (t) => {
     const { open, lists, taken } = await startRecorded(t);

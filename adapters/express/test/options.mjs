@@ -23,7 +23,6 @@ describe("options", () => {
       [{ url, apiKey: "hunter2\nmore" }, /apiKey must hold one line/],
       [{ url, apiKeyFile: join(directory, "absent") }, /apiKeyFile cannot be read: ENOENT/],
       [{ ...good, timeout: "5s" }, /timeout/],
-      [{ ...good, pipelining: 0 }, /pipelining/],
       [{ ...good, sharedLogin: "false" }, /sharedLogin/],
       [{ ...good, eventAttributes: true }, /eventAttributes/],
       [{ ...good, namespace: "a:b" }, /namespace/],

@@ -48,7 +48,13 @@ class UnstoredSession {
 
 /** The benchmark's upper limit. The cookie's value is taken for the user's name, so nothing is looked up. */
 function withoutStore() {
-  return (req, _res, next) => {
+  return (req, res, next) => {
+    // The adapter puts both objects into V8's dictionary mode, which also speeds Express up. So the limit must too.
+    const { url } = req;
+    delete req.url;
+    delete res.req;
+    req.url = url;
+    res.req = req;
     req.session = new UnstoredSession(req, req.headers.cookie?.slice(env.COOKIE_NAME.length + 1));
     next();
   };

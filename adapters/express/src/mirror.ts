@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { OWN_NAMES, type Snapshot, snapshotOf } from "./attributes";
 import type { OldData, OldRecord } from "./old-store";
 
-/** express-session keeps a value that it does not know, so a record can carry a list of notes through its saves. */
+/** The name of the notes in a record. express-session saves them like any other value of the session. */
 const NOTE = "_sojourn";
 /** Notes of other applications that sweep the prefix, or ones that Passport has carried over from another record. */
 const MAX_OTHER_NOTES = 3;
@@ -17,11 +17,11 @@ interface Note {
   digests: Record<string, string>;
 }
 
-/** A session's record in the old store, which instances of both kinds write. */
-export class Copy {
+/** A session's record in the old store. Both express-session and this adapter write it during a move. */
+export class Mirror {
   readonly values: Snapshot;
   readonly note: Note | undefined;
-  /** The cookie's lifetime in whole seconds' worth of milliseconds. express-session's own figure drifts. */
+  /** The cookie's lifetime in milliseconds, rounded to a second because express-session's figure drifts. */
   readonly maxAge: number | null;
   readonly #otherNotes: Note[];
 
@@ -47,14 +47,16 @@ export class Copy {
 
   /** Returns the record with Sojourn's values, but for those that express-session has changed since. */
   merged(inSojourn: Snapshot, version: number, cookie?: OldData["cookie"]): OldData {
-    const [values, digests, agreed] = [new Map(inSojourn), digestsOf(inSojourn), this.#agreed(inSojourn)];
+    const values = new Map(inSojourn);
+    const digests = digestsOf(inSojourn);
+    const agreed = this.#agreed(inSojourn);
     const changed = this.changedNames(inSojourn);
     for (const name of changed) {
       put(values, name, this.values.get(name));
       put(digests, name, agreed.get(name));
     }
     const maxAge = cookie ? maxAgeOf(cookie) : this.note ? this.note.maxAge : this.maxAge;
-    // What the import left behind is of unknown age.
+    // Values that the import left out are of unknown age, so their time is 0.
     const { of, at } = this.note ?? { of: String(this.marks[0]), at: changed.length > 0 ? 0 : Date.now() };
     const note: Note = { of, at, version, maxAge, digests: Object.fromEntries(digests) };
     return { cookie: cookie ?? this.record.data.cookie, ...parse(values), [NOTE]: [note, ...this.#otherNotes] };

@@ -2,18 +2,18 @@ import { ServerResponse, STATUS_CODES } from "node:http";
 import type { Response } from "express";
 import onHeaders from "on-headers";
 import { asSojournError } from "./errors";
-import { Gate } from "./gate";
+import { ResponseGate } from "./gate";
 import { isToken } from "./signature";
 import { isUpgrade } from "./sockets";
 import type { Visit } from "./visit";
 
 /** Saves a session before its response leaves, so that the response can tell whether the save worked. */
-export function commitWith(res: Response, visit: Visit): void {
-  // Applications give the middleware a stand-in for a socket's response. Only socket.io sends the headers of its own.
-  const standIn = typeof res.setHeader !== "function" || (isUpgrade(visit.req) && res instanceof ServerResponse);
-  visit.cookieIsLost = standIn || res.headersSent;
+export function saveBeforeResponse(res: Response, visit: Visit): void {
+  // For a WebSocket, applications pass a stub as the response. Only socket.io's stub sends its headers.
+  const isStub = typeof res.setHeader !== "function" || (isUpgrade(visit.req) && res instanceof ServerResponse);
+  visit.cookieIsLost = isStub || res.headersSent;
   onHeaders(res, () => {
-    visit.headersLeft = true;
+    visit.headersWritten = true;
     // Many error handlers answer 500 to everything. An outage stays a 503, and a refused login a 4xx.
     if (res.statusCode === 500) res.statusCode = visit.queue.failure?.status ?? 500;
     const cookie = cookieHeader(visit);
@@ -21,7 +21,7 @@ export function commitWith(res: Response, visit: Visit): void {
     res.setHeader("Set-Cookie", [res.getHeader("Set-Cookie") ?? [], cookie].flat().map(String));
     if (res.getHeader("Cache-Control") === undefined) res.setHeader("Cache-Control", "no-store");
   });
-  const gate: Gate = new Gate(res, {
+  const gate: ResponseGate = new ResponseGate(res, {
     beforeOutput: (status) => saveChanges(visit, status),
     // The application has already answered, so its error handlers cannot answer again.
     outputFailed(thrown) {
