@@ -31,38 +31,50 @@ class Browser:
 
     @property
     def is_live(self) -> bool:
-        """Whether the cookie opens a session. One that has just been replaced does not, though it may show values."""
+        """Whether the cookie's session is valid. One that has just been replaced is not, but may still show values."""
         return self.state in ("user", "visitor")
 
     def read(self, *, touch: bool = True) -> None:
         item = {"cookies": self.cookies, "touch": touch and not self.passive}
-        result = self._call("read", item, 1) if self.cookies else {}
-        self.state, self.session, self.token = result.get("state", "none"), result.get("session"), result.get("cookie")
-        self.shared, self._visit = result.get("shared", False), result.get("visit")
+        result = self._call("/v1/browser/read", item, 1) if self.cookies else {}
+        self._set_state(result)
+        self.token = result.get("cookie")
+        self._visit = result.get("visit")
 
     def commit(self, intent: str, **fields: Any) -> Json:
-        """Send an intent, and return the result. Unless it is saved, the request goes on seeing what it has read."""
+        """Send an intent, and return the result. The state changes only if the outcome is "saved"."""
         if intent == "logout" and not self.cookies:
             return {"outcome": "dropped"}
         if intent == "save" and self.passive and self.session:
             fields.pop("lifetimeSeconds", None)
             fields["touch"] = False
-        item = {"visit": self._visit} if self._visit else {"cookies": self.cookies}
-        result = self._call("commit", item | fields | {"intent": intent, "nonce": secrets.token_hex()}, COMMIT_TRIES)
+        item: Json = {"visit": self._visit} if self._visit else {"cookies": self.cookies}
+        item |= fields | {"intent": intent, "nonce": secrets.token_hex()}
+        result = self._call("/v1/browser/commit", item, COMMIT_TRIES)
         self._visit = result.get("visit")
         if omitted := result.get("omitted"):
             logger.warning("The session attributes %r were too large to carry over, and are lost.", omitted)
         if result["outcome"] == "saved":
-            self.state, self.session, self.shared = result["state"], result.get("session"), result.get("shared", False)
+            self._set_state(result)
         if result["cookie"]["action"] != "keep":
-            self.cookie_action, self.token = result["cookie"], result["cookie"].get("value")
+            self.cookie_action = result["cookie"]
+            self.token = result["cookie"].get("value")
             self.cookies = [self.token] if self.token else []
         return result
 
-    def _call(self, operation: str, item: Json, tries: int) -> Json:
-        item |= {"namespace": self._api.options.namespace, "sharedLogin": self._api.options.shared_login}
+    def _set_state(self, result: Json) -> None:
+        self.state = result.get("state", "none")
+        self.session = result.get("session")
+        self.shared = result.get("shared", False)
+
+    def _call(self, path: str, item: Json, tries: int) -> Json:
+        item["namespace"] = self._api.options.namespace
+        if self._api.options.shared_login:
+            item["sharedLogin"] = True
+        # These wait for Redis's replicas, which would delay the rest of a list.
+        ends_token = item.get("intent") in ("logout", "renew")
         try:
-            return self._api.call("POST", f"/v1/browser/{operation}", {"items": [item]}, tries)
+            return self._api.call_item(path, item, tries, batch=not ends_token)
         except Unavailable as outage:
             self.outage = outage
             raise
