@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from json.encoder import encode_basestring
 from typing import Any
 
 from django.conf import settings
@@ -16,15 +17,14 @@ from django.contrib.sessions.serializers import JSONSerializer
 from django.core.signing import BadSignature, Signer
 
 from .client.api import Json, SojournError
-from .client.values import AttributeRejected
+from .client.values import MAX_DEPTH, AttributeRejected, is_shallow
 from .config import get_config
 from .pickling import PickleSerializer, is_json
 
 WRAPPER = "$django"
 SALT = "sojourn_django.attributes"
 MAX_BYTES = 64 * 1024
-MAX_DEPTH = 30  # Sojourn allows 32 levels, including its own.
-OTHER_KEY = "$key:"  # begins the name of an attribute that holds a key and its value
+OTHER_KEY = "$key:"  # An attribute whose name has this prefix holds [key, value], because the key is not text.
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 _to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
@@ -40,7 +40,9 @@ def decode(attributes: Json, prefix: str, serializer: type) -> Json:
     for name, value in attributes.items():
         if name.startswith(prefix):
             try:
-                key, value = name.removeprefix(prefix), _unwrap(value, serializer)
+                key = name.removeprefix(prefix)
+                if _is_wrapped(value):
+                    value = _unwrap(value, serializer)
                 if key.startswith(OTHER_KEY):
                     key, value = value
             except Exception as error:  # An application's own serializer may raise anything.
@@ -51,14 +53,13 @@ def decode(attributes: Json, prefix: str, serializer: type) -> Json:
 
 def encode(values: Mapping[Any, Any], serializer: type) -> dict[str, bytes]:
     """Return each value's JSON. Comparing two results finds changes, also inside a list or a dict."""
-    encoded, serializer = {}, PickleSerializer if get_config().pickle else serializer
+    if get_config().pickle:
+        serializer = PickleSerializer
+    encoded = {}
     for key, value in values.items():
         try:
-            if _is_plain(key):
-                encoded[key] = _encode(value, serializer)
-            else:
-                name, pair = _with_other_key(key, value, serializer)
-                encoded[name] = _encode(pair, serializer)
+            name, content = (key, value) if _is_text_key(key) else _with_other_key(key, value, serializer)
+            encoded[name] = _encode(content, serializer)
         except Exception as error:  # An application's own serializer may raise anything.
             raise AttributeRejected(f"The session attribute {key!r} cannot be serialised.") from error
     return encoded
@@ -66,8 +67,10 @@ def encode(values: Mapping[Any, Any], serializer: type) -> dict[str, bytes]:
 
 def signed_with_old_key(attributes: Json, prefix: str) -> list[str]:
     """Name the values that one of SECRET_KEY_FALLBACKS has signed. Django's engines sign again at each write."""
+    if not settings.SECRET_KEY_FALLBACKS:
+        return []
     names = []
-    for name, value in attributes.items() if settings.SECRET_KEY_FALLBACKS else ():
+    for name, value in attributes.items():
         if name.startswith(prefix) and _is_wrapped(value) and value[WRAPPER] is not None:
             try:
                 Signer(salt=SALT, fallback_keys=[]).unsign(str(value[WRAPPER]))
@@ -77,7 +80,7 @@ def signed_with_old_key(attributes: Json, prefix: str) -> list[str]:
 
 
 def changes(before: dict[str, bytes], after: dict[str, bytes], prefix: str) -> tuple[Json, list[str]]:
-    """Return the attributes to set and to remove, which lead from one result of encode to another."""
+    """Compare two results of encode, and return the attributes to set and the names to remove."""
     texts = {prefix + name: text for name, text in after.items() if before.get(name) != text}
     changed = {name: json.loads(text) for name, text in texts.items()}
     if sum(map(len, texts.values())) > MAX_BYTES:
@@ -94,33 +97,33 @@ def rejected(changed: Json, reason: object) -> AttributeRejected:
 def _with_other_key(key: Any, value: Any, serializer: Any) -> tuple[str, Any]:
     """Return the name and the value for a key that is not plain text. JSON turns the key 17 into "17"."""
     (key,) = serializer().loads(serializer().dumps({key: None}))
-    if _is_plain(key):
+    if _is_text_key(key):
         return key, value
     return OTHER_KEY + ascii(key), [key, value]
 
 
 def _encode(value: Any, serializer: type) -> bytes:
+    if type(value) is str and value.isascii():  # The usual case: a login is three such values.
+        return encode_basestring(value).encode()
     if value is None:
         return _to_json({WRAPPER: None}).encode()
     is_plain = is_json(value) if serializer is PickleSerializer else type(value) in (str, int, float, bool)
     if (serializer is JSONSerializer or is_plain) and not _is_wrapped(value):
         with suppress(ValueError, TypeError):  # NaN and half a surrogate pair are not JSON, but Django stores them.
             text = _to_json(value).encode()
-            if text.count(b"[") + text.count(b"{") <= MAX_DEPTH or _depth(value) <= MAX_DEPTH:
+            if text.count(b"[") + text.count(b"{") <= MAX_DEPTH or is_shallow(value):
                 return text
     # Signed, because a serializer such as pickle must not read what another application could write.
     try:
         wrapped: Json = {WRAPPER: Signer(salt=SALT).sign_object({"value": value}, serializer)}
-    except TypeError:  # A Decimal or a date, as a session that has come from a cache may hold
+    except TypeError:  # A session that was moved from a cache may hold a Decimal or a date.
         if serializer is not JSONSerializer:
             raise
         return _encode(value, PickleSerializer)
     return _to_json(wrapped | ({"pickle": True} if serializer is PickleSerializer else {})).encode()
 
 
-def _unwrap(value: Any, serializer: type) -> Any:
-    if not _is_wrapped(value):
-        return value
+def _unwrap(value: Json, serializer: type) -> Any:
     if value[WRAPPER] is None:
         return None
     serializer = PickleSerializer if value.get("pickle") else serializer
@@ -131,11 +134,6 @@ def _is_wrapped(value: Any) -> bool:
     return isinstance(value, dict) and WRAPPER in value
 
 
-def _is_plain(key: Any) -> bool:
-    return isinstance(key, str) and not key.startswith(OTHER_KEY) and not SURROGATE.search(key)
-
-
-def _depth(value: Any) -> int:
-    if not isinstance(value, dict | list | tuple):
-        return 0
-    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+def _is_text_key(key: Any) -> bool:
+    """Say whether a key can be an attribute's name as it is."""
+    return isinstance(key, str) and not key.startswith(OTHER_KEY) and (key.isascii() or not SURROGATE.search(key))

@@ -12,10 +12,10 @@ from django.views.decorators.debug import sensitive_variables
 
 from .attributes import Unreadable, changes, decode, encode, rejected, signed_with_old_key
 from .browsers import new_browser
-from .client.api import Json, Problem, SojournError
+from .client.api import Json, Problem, SojournError, logger, warn_once
 from .client.browser import REFUSALS, refusal_text
 from .client.lifetime import whole_seconds
-from .config import get_config, logger, warn_once
+from .config import get_config
 from .users import LOGIN_NAMES, LOGIN_OWNER, login_to_show, verified_user
 
 EXPIRY = "_session_expiry"
@@ -50,7 +50,7 @@ class BaseStore(SessionBase):
         self.config = get_config()
         self.browser = new_browser([self._session_key])
         self._stored: dict[str, bytes] | None = None  # the values as Sojourn has them, or None before the read
-        self._may_start_again = False  # whether delete() has ended the session whose values this store still has
+        self._may_recreate = False  # whether create() after delete() makes a new session with the same values
 
     @sensitive_variables()
     def exists(self, session_key: str | None) -> bool:
@@ -61,7 +61,7 @@ class BaseStore(SessionBase):
     @sensitive_variables()
     def load(self) -> Json:
         self.browser.read()
-        values = self._accept()
+        values = self._decode_answer()
         if self._has_expired(values.get(EXPIRY)):
             self.flush()
             return {}
@@ -72,7 +72,7 @@ class BaseStore(SessionBase):
         self.modified = True
 
     def save(self, must_create: bool = False) -> None:
-        self._loaded()
+        self._stored_values()
         if must_create and self.browser.session:
             raise CreateError
         self._write("save")
@@ -83,13 +83,14 @@ class BaseStore(SessionBase):
         keys = self.browser.cookies if session_key is None else [session_key]
         has_ended = new_browser(filter(self.exists, keys)).commit("logout")["outcome"] == "saved"
         if has_ended and self.browser.session and self.browser.token in keys:
-            self._may_start_again = "impersonator" not in self.browser.session  # A new session would not name them.
+            # An impersonation must not be created again, because the new session would not name the impersonator.
+            self._may_recreate = "impersonator" not in self.browser.session
 
     @sensitive_variables()
     def flush(self) -> None:
         self.browser.commit("logout")
         self.browser = new_browser([])
-        self._forget()
+        self._reset()
 
     def cycle_key(self) -> None:
         self.create()
@@ -133,23 +134,26 @@ class BaseStore(SessionBase):
 
     def log_in(self, user: Any, intent: str = "login", *, carry: bool = True) -> None:
         """Replace the session by a new one of the user whose login has just been put into it."""
-        stored = {name: text for name, text in self._loaded().items() if name not in LOGIN_NAMES}
-        if SESSION_KEY in self._loaded() and self._has_new_user():
+        stored = {name: text for name, text in self._stored_values().items() if name not in LOGIN_NAMES}
+        if SESSION_KEY in self._stored_values() and self._has_new_user():
             stored = dict.fromkeys(stored, OUTDATED)  # Sojourn carries nothing over to another user.
         try:
-            user_id = self._session[LOGIN_OWNER] = self.config.users.user_id(user)
+            user_id = self.config.users.user_id(user)
+            self._session[LOGIN_OWNER] = user_id
             result = self._commit(intent, stored, userId=user_id, carry=carry)
             if result["outcome"] != "saved":
                 raise LoginRefused(result["reason"])
         except Exception:
-            self._session_cache, self.modified = self._accept(), False
+            self._session_cache = self._decode_answer()
+            self.modified = False
             raise
         # Sojourn says which values carry over. The view may hold on to a list or a dict, so each stays the same object.
-        self._session_cache = {name: self._session.get(name, value) for name, value in self._accept().items()}
+        carried = self._decode_answer()
+        self._session_cache = {name: self._session.get(name, value) for name, value in carried.items()}
         self._stored = encode(self._session, self.serializer)
 
     def _earlier_end(self, age: int) -> datetime | None:
-        """Django answers as if this request wrote the session. Return the true end where no write could reach that."""
+        """Return the session's end if the policy or a passive path makes it earlier than Django would work out."""
         record = self.browser.session
         if not record or self._has_new_expiry():
             return None
@@ -157,7 +161,7 @@ class BaseStore(SessionBase):
         return datetime.fromisoformat(record["expiresAt"]) if is_cut or self.browser.passive else None
 
     def _has_expired(self, expiry: Any) -> bool:
-        """Sojourn counts in whole seconds, and another application may have extended the session."""
+        """Check set_expiry()'s date. Sojourn counts whole seconds, and another application may extend a session."""
         try:
             return bool(expiry) and self.get_expiry_age(expiry=expiry) < 0
         except (TypeError, ValueError):
@@ -166,12 +170,12 @@ class BaseStore(SessionBase):
     def _has_new_expiry(self) -> bool:
         if EXPIRY in self._session:
             return not self.has_stored(EXPIRY, self._session[EXPIRY])
-        return EXPIRY in self._loaded()
+        return EXPIRY in self._stored_values()
 
     def _has_new_user(self) -> bool:
         return SESSION_KEY in self._session and not self.has_stored(SESSION_KEY, self._session[SESSION_KEY])
 
-    def _loaded(self) -> dict[str, bytes]:
+    def _stored_values(self) -> dict[str, bytes]:
         """Return the stored values, after reading them if need be. Django's clear() fills the cache without a read."""
         if self._stored is None:
             cache = getattr(self, "_session_cache", None)
@@ -179,9 +183,10 @@ class BaseStore(SessionBase):
             self._session_cache = values if cache is None else cache
         return self._stored or {}
 
-    def _accept(self) -> Json:
+    def _decode_answer(self) -> Json:
         """Take Sojourn's last answer as the stored state, and return the values that Django is to see."""
-        prefix, raw = self.config.prefix, self.browser.session["attributes"] if self.browser.session else {}
+        prefix = self.config.prefix
+        raw = self.browser.session["attributes"] if self.browser.session else {}
         self._session_key = self.browser.token
         try:
             values = decode(raw, prefix, self.serializer)
@@ -198,15 +203,18 @@ class BaseStore(SessionBase):
         self._stored = encode(values, self.serializer) | dict.fromkeys(signed_with_old_key(raw, prefix), OUTDATED)
         return values
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         self.clear()
         self.browser.session = self.browser.token = self._session_key = None
         self._stored = {}
 
     def _write(self, intent: str, **fields: Any) -> None:
-        if intent == "renew" and self._may_start_again:  # In Django, delete() and then create() keep the values.
-            self.browser, self._stored, self._may_start_again = new_browser([]), {}, False
-        had_user, has_new_user = SESSION_KEY in self._loaded(), self._has_new_user()
+        if intent == "renew" and self._may_recreate:  # In Django, delete() and then create() keep the values.
+            self.browser = new_browser([])
+            self._stored = {}
+            self._may_recreate = False
+        had_user = SESSION_KEY in self._stored_values()
+        has_new_user = self._has_new_user()
         # Tests, among others, put a login into the session without calling login().
         if has_new_user and (user := verified_user(self._session)):
             self.log_in(user)
@@ -216,10 +224,11 @@ class BaseStore(SessionBase):
             values = self._session
             self.flush()
             self.update(values)
-        if self._commit(intent if self.browser.session else "save", self._loaded(), **fields)["outcome"] != "saved":
-            self._dropped(intent)
+        result = self._commit(intent if self.browser.session else "save", self._stored_values(), **fields)
+        if result["outcome"] != "saved":
+            self._on_dropped(intent)
 
-    def _dropped(self, intent: str) -> None:
+    def _on_dropped(self, intent: str) -> None:
         raise UpdateError
 
     def _client(self) -> Json:
@@ -229,16 +238,18 @@ class BaseStore(SessionBase):
     def _commit(self, intent: str, stored: dict[str, bytes], **fields: Any) -> Json:
         """Send an intent with the values that differ from stored."""
         values = self._session
-        if "userId" not in fields and self._has_new_user():
-            # Django would refuse this login, so the session stays a visitor's, which holds none.
+        sets_user = "userId" in fields
+        if not sets_user and self._has_new_user():
+            # Django would refuse this login, so the session stays a visitor's, without the login's values.
             values = {name: value for name, value in values.items() if name not in LOGIN_NAMES}
         encoded = encode(values, self.serializer)
-        is_new = intent == "login" or (not self.browser.session and "userId" not in fields)
+        is_new = intent == "login" or not (self.browser.session or sets_user)
+        has_new_expiry = self._has_new_expiry()
         if is_new:
             fields |= {"policy": self.config.api.options.policy, "client": self._client()}
-        if is_new or "userId" in fields or self._has_new_expiry():
+        if is_new or sets_user or has_new_expiry:
             self.browser.passive = False
-        if is_new or self._has_new_expiry() or not (self.browser.passive or self.browser.shared):
+        if is_new or has_new_expiry or not (self.browser.passive or self.browser.shared):
             fields["lifetimeSeconds"] = whole_seconds(self.lifetime())
         if intent == "save":  # A new session is made even if it is empty. A longer one needs a longer cookie.
             fields["resendCookie"] = is_new or ("lifetimeSeconds" in fields and fields.get("resendCookie", False))
@@ -252,7 +263,9 @@ class BaseStore(SessionBase):
                 raise rejected(changed, problem) from None
             raise
         if result["outcome"] == "saved":
-            self._session_key, self._stored, self._may_start_again = self.browser.token, encoded, False
+            self._session_key = self.browser.token
+            self._stored = encoded
+            self._may_recreate = False
             allowed = result["session"]["idleTimeoutSeconds"]
             if values.get(EXPIRY) and allowed < fields.get("lifetimeSeconds", 0):
                 warn_once(CUT_TO_POLICY, result["session"]["policy"], allowed)

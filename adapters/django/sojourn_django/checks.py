@@ -11,9 +11,9 @@ from django.core.checks import CheckMessage, Error, Warning
 from django.core.exceptions import ImproperlyConfigured
 from django.utils.module_loading import import_string
 
-from .client.api import Problem, Unavailable
+from .client.api import Problem, Unavailable, logger
 from .client.lifetime import lifetime_warning
-from .config import Config, get_config, is_engine, logger
+from .config import Config, get_config, is_engine
 from .moving.engine import check_move
 from .session_table import relations_to_sessions
 
@@ -52,10 +52,8 @@ def check_settings(**_: Any) -> list[CheckMessage]:
 
 def check_cookie(**_: Any) -> list[CheckMessage]:
     """Stand in for Django's deployment checks, which run only if its own application or middleware is named."""
-    if (
-        apps.is_installed("django.contrib.sessions")
-        or SessionMiddleware.__module__ + ".SessionMiddleware" in settings.MIDDLEWARE
-    ):
+    has_stock_middleware = "django.contrib.sessions.middleware.SessionMiddleware" in settings.MIDDLEWARE
+    if has_stock_middleware or apps.is_installed("django.contrib.sessions"):
         return []
     flags = {"SESSION_COOKIE_SECURE": "sojourn.W001", "SESSION_COOKIE_HTTPONLY": "sojourn.W002"}
     return [
@@ -76,7 +74,7 @@ def _check_server(config: Config) -> list[CheckMessage]:
     try:
         warning = lifetime_warning(config.api, settings.SESSION_COOKIE_AGE)
     except Unavailable as outage:
-        # Commands also run where there is no Sojourn, as in the build of an image. A refused key does not heal.
+        # Commands also run where there is no Sojourn, as in the build of an image. So report only lasting faults.
         return [Warning(str(outage), id="sojourn.W008")] if outage.retry_after is None else []
     except Problem as problem:
         return [Error(f'SOJOURN["POLICY"] cannot be used. {problem}', id="sojourn.E004")]

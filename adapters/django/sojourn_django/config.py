@@ -1,6 +1,5 @@
 """The SOJOURN setting."""
 
-import logging
 import re
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
@@ -24,12 +23,9 @@ DEFAULTS = options.DEFAULTS | {
     "USER_MAPPER": "sojourn_django.users.ByPrimaryKey",
     "CLIENT_IP": "sojourn_django.config.remote_addr",
     "MOVE_FROM": "",
-    "PICKLE": "",
+    "PICKLE": "False",
 }
 LISTS = ("PASSIVE_PATHS", "IMPERSONATION_MODULES")
-
-logger = logging.getLogger("sojourn_django")
-warn_once = cache(logger.warning)
 
 
 def remote_addr(request: HttpRequest) -> str:
@@ -46,20 +42,16 @@ class Config:
             raise ImproperlyConfigured('Set SOJOURN = {"URL": ..., "API_KEY": ...} in the settings.')
         for name in given.keys() - {*DEFAULTS, *LISTS}:
             raise _invalid(name, f"is unknown; the settings are {', '.join([*DEFAULTS, *LISTS])}")
-        # A variable that is unset or empty gives None or "", and means the default.
-        texts = {name: str(value).strip() for name, value in given.items() if value is not None}
-        texts = DEFAULTS | {name: text for name, text in texts.items() if text}
+        texts = DEFAULTS | options.as_texts(given)
         try:
             self.api = Api(options.Options(texts))
+            self.sets_pickle = options.as_boolean("PICKLE", texts["PICKLE"])
         except options.InvalidOption as error:
             raise _invalid(*error.args) from None
         self.prefix = self.api.options.namespace + ":"
         self.users = _imported("USER_MAPPER", texts)()
         self.client_ip: Callable[[HttpRequest], str] = _imported("CLIENT_IP", texts)
         self.move_from = texts["MOVE_FROM"]
-        if texts["PICKLE"] and not re.fullmatch(options.BOOLEAN[0], texts["PICKLE"]):
-            raise _invalid("PICKLE", "must hold True or False")
-        self.sets_pickle = texts["PICKLE"].lower() in ("true", "1")
         self.pickle = pickles(self.move_from) or self.sets_pickle
         self.passive_paths = _listed("PASSIVE_PATHS", given, "/.*", 'paths such as "/poll" or "/status/*"')
         self.impersonation_modules = _listed("IMPERSONATION_MODULES", given, r"\w+(\.\w+)*", "dotted paths")

@@ -21,19 +21,19 @@ from .store import SessionStore
 @sensitive_variables()
 def list_devices(request: HttpRequest) -> list[Device]:
     """Return the user's sessions in all applications, newest first."""
-    return devices.list_devices(get_config().api, _own_record(request))
+    return devices.list_devices(get_config().api, _current_record(request))
 
 
 @sensitive_variables()
 def log_out_device(request: HttpRequest, device_id: str) -> bool:
     """End one session, and return False unless it was live and this user's."""
-    return devices.log_out_device(get_config().api, _own_record(request), device_id)
+    return devices.log_out_device(get_config().api, _current_record(request), device_id)
 
 
 @sensitive_variables()
 def log_out_others(request: HttpRequest) -> int:
     """End the user's other sessions, and return their number."""
-    return devices.log_out_others(get_config().api, _own_record(request))
+    return devices.log_out_others(get_config().api, _current_record(request))
 
 
 def log_out_everywhere(request: HttpRequest) -> int:
@@ -56,7 +56,7 @@ alog_out_everywhere = sync_to_async(log_out_everywhere)
 alog_out_user = sync_to_async(log_out_user)
 
 
-def _own_record(request: HttpRequest) -> Json:
+def _current_record(request: HttpRequest) -> Json:
     if request.user.is_authenticated and isinstance(request.session, SessionStore):
         record = request.session.browser.session
         if record and "userId" in record:

@@ -1,4 +1,4 @@
-"""Tells an impersonation from a login. Django has only login() for both."""
+"""Distinguishes an impersonation from a login. Django uses login() for both."""
 
 import traceback
 from typing import Any
@@ -15,7 +15,8 @@ def is_impersonation(request: Any, record: Json | None, user: Any) -> bool:
     """Say whether logging in user, in place of the session record, begins, continues or ends an impersonation."""
     if not record or "userId" not in record:
         return False
-    user_id, was_authenticated = get_config().users.user_id(user), hasattr(user, "backend")  # set by authenticate()
+    user_id = get_config().users.user_id(user)
+    was_authenticated = hasattr(user, "backend")  # authenticate() sets it.
     if "impersonator" in record:
         # A login as the same user keeps the session's values, and with them the way back to the impersonator.
         return user_id == record["userId"] or not was_authenticated or _is_called_to_impersonate()

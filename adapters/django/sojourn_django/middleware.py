@@ -4,8 +4,7 @@ An engine cannot reach the response. But Sojourn decides about the cookie, and a
 wraps the methods of Django's class. Under any other engine, each wrapper only calls Django's method.
 """
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
@@ -17,18 +16,17 @@ from django.contrib.sessions.backends.base import UpdateError
 from django.core.handlers.exception import response_for_exception
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.cache import patch_vary_headers
-from django.utils.http import http_date
 
 from . import checks, revocation
 from .base_store import EXPIRY
-from .client.api import Json, Unavailable
-from .config import get_config, logger
+from .client.api import Json, Unavailable, logger
+from .config import get_config
 from .scope import RequestScope, current_scope, running_scope
 from .store import SessionStore
 
-Djangos: Any = middleware.SessionMiddleware
-_djangos_init, _djangos_call, _djangos_acall = Djangos.__init__, Djangos.__call__, Djangos.__acall__
-_djangos_process_request, _djangos_process_response = Djangos.process_request, Djangos.process_response
+_stock: Any = middleware.SessionMiddleware
+_stock_init, _stock_call, _stock_acall = _stock.__init__, _stock.__call__, _stock.__acall__
+_stock_process_request, _stock_process_response = _stock.process_request, _stock.process_response
 _connect_receivers = cache(revocation.connect)
 
 
@@ -36,25 +34,15 @@ class SessionMiddleware(middleware.SessionMiddleware):
     """The same as Django's. A subclass of either may override unavailable()."""
 
 
-def _replaces(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    def replace(method: Callable[..., Any]) -> Callable[..., Any]:
-        setattr(Djangos, name, method)
-        return method
-
-    return replace
-
-
-@_replaces("__init__")
 def _init(self: Any, get_response: Any) -> None:
-    _djangos_init(self, get_response)
+    _stock_init(self, get_response)
     if _uses_sojourn(self):
         _start()
 
 
-@_replaces("__call__")
 def _call(self: Any, request: HttpRequest) -> Any:
     if self.async_mode or not _opens_scope(self, request):
-        return _djangos_call(self, request)
+        return _stock_call(self, request)
     with _scope_of(self, request) as scope:
         failed = True
         try:
@@ -62,7 +50,8 @@ def _call(self: Any, request: HttpRequest) -> Any:
             try:
                 response = response or self.get_response(request)
             except Unavailable as outage:  # Django's error page has read the session too, as with CSRF_USE_SESSIONS.
-                scope.outage, response = outage, self.unavailable(request)
+                scope.outage = outage
+                response = self.unavailable(request)
             response = self.process_response(request, response)
             failed = isinstance(response, HttpResponseBase) and response.status_code >= 500
             return response
@@ -70,11 +59,10 @@ def _call(self: Any, request: HttpRequest) -> Any:
             _close(scope, failed)
 
 
-@_replaces("__acall__")
 async def _acall(self: Any, request: HttpRequest) -> Any:
     """Do as _call does. Use a thread only to call Sojourn, or a subclass's method."""
     if not _opens_scope(self, request):
-        return await _djangos_acall(self, request)
+        return await _stock_acall(self, request)
     is_plain = type(self).process_request is _process_request and type(self).process_response is _process_response
     with _scope_of(self, request) as scope:
         failed = True
@@ -83,29 +71,28 @@ async def _acall(self: Any, request: HttpRequest) -> Any:
             try:
                 response = response or await self.get_response(request)
             except Unavailable as outage:
-                scope.outage, response = outage, HttpResponse(status=503)
+                scope.outage = outage
+                response = HttpResponse(status=503)
             if is_plain and not _may_call_sojourn(scope):
                 response = self.process_response(request, response)
             else:
                 response = await sync_to_async(self.process_response)(request, response)
             failed = isinstance(response, HttpResponseBase) and response.status_code >= 500
             return response
-        finally:  # Django cancels the view when the browser leaves. A logout counts all the same.
-            has_ending = any(s.flushing or (failed and s.has_new_login) for s in scope.stores)
+        finally:  # Django cancels the view when the browser leaves. A logout must still be sent.
+            has_ending = any(s.flush_pending or (failed and s.has_new_login) for s in scope.stores)
             if has_ending or scope.revoked_users or scope.repeats:
                 await sync_to_async(_close)(scope, failed)
 
 
-@_replaces("process_request")
 def _process_request(self: Any, request: Any) -> None:
-    _djangos_process_request(self, request)
+    _stock_process_request(self, request)
     if isinstance(request.session, SessionStore):
         request.session.use_cookies_of(request)
         if scope := running_scope():
-            scope.own_session = request.session
+            scope.cookie_session = request.session
 
 
-@_replaces("process_exception")
 def _process_exception(self: Any, request: HttpRequest, exception: Exception) -> HttpResponse | None:
     if not isinstance(exception, Unavailable):
         return None
@@ -114,25 +101,23 @@ def _process_exception(self: Any, request: HttpRequest, exception: Exception) ->
     return self.unavailable(request)  # type: ignore[no-any-return]
 
 
-@_replaces("process_response")
 def _process_response(self: Any, request: HttpRequest, response: HttpResponse) -> Any:
     if not isinstance(response, HttpResponseBase):  # A test's helper may answer with None or a mock.
-        return _djangos_process_response(self, request, response)
+        return _stock_process_response(self, request, response)
     scope, session = running_scope(), getattr(request, "session", None)
     if scope is None or scope.request is not request:  # A test has called this method directly.
         scope = RequestScope(request, passive=False)
     if isinstance(session, SessionStore):
         response = _finish(self, scope, session, response)
     else:  # The application has put another engine's session there, or none.
-        if scope.own_session:
-            response = _finish(self, scope, scope.own_session, response)
-        response = _djangos_process_response(self, request, response)
+        if scope.cookie_session:
+            response = _finish(self, scope, scope.cookie_session, response)
+        response = _stock_process_response(self, request, response)
     if _uses_sojourn(self) and settings.SESSION_COOKIE_NAME in response.cookies:
         response.headers.setdefault("Cache-Control", "no-store")
     return response
 
 
-@_replaces("unavailable")
 def _unavailable(self: Any, request: HttpRequest) -> HttpResponse:
     """Return the answer to an outage. A subclass may render its own, without the session or the user."""
     headers = {"Content-Type": "text/plain", "Retry-After": "1", "Cache-Control": "no-store"}
@@ -158,29 +143,30 @@ def _start() -> None:
 @contextmanager
 def _scope_of(self: Any, request: HttpRequest) -> Iterator[RequestScope]:
     _start()  # Without the entry in INSTALLED_APPS, Django's __init__ has imported this module, so _init has not run.
-    scope = RequestScope(
-        request, get_config().is_passive(request), type(self).process_response is not _process_response
-    )
+    is_subclassed = type(self).process_response is not _process_response
+    scope = RequestScope(request, get_config().is_passive(request), is_subclassed)
     token = current_scope.set(scope)
     try:
         yield scope
     finally:
-        scope.request, scope.own_session, scope.stores = None, None, []
+        scope.request = scope.cookie_session = None
+        scope.stores = []
         current_scope.reset(token)
 
 
 def _may_call_sojourn(scope: RequestScope) -> bool:
-    session = scope.own_session
+    session = scope.cookie_session
     if session is None or session.request is None or scope.outage or session.browser.outage:
         return True
-    return session.needs_save() or _is_missed_admin_logout(session) or any(s.flushing for s in scope.stores)
+    return session.needs_save() or _is_missed_admin_logout(session) or any(s.flush_pending for s in scope.stores)
 
 
 def _finish(self: Any, scope: RequestScope, session: SessionStore, response: HttpResponse) -> HttpResponse:
     """Save before the answer begins, answer an outage with 503, and do to the cookie what Sojourn says."""
-    request, own = scope.request, scope.own_session or session
-    session.flushing |= _is_missed_admin_logout(session)
-    outage = scope.outage or session.browser.outage or own.browser.outage
+    request = scope.request
+    cookie_session = scope.cookie_session or session
+    session.flush_pending |= _is_missed_admin_logout(session)
+    outage = scope.outage or session.browser.outage or cookie_session.browser.outage
     try:
         if not outage:
             for store in (*scope.stores, session):
@@ -193,25 +179,27 @@ def _finish(self: Any, scope: RequestScope, session: SessionStore, response: Htt
         outage = error
     except Exception as error:
         # The error page is made here, because it must carry the cookie of a logout or a change of key.
-        response = _instead(response, response_for_exception(request, error))
+        response = _replace_response(response, response_for_exception(request, error))
     if outage:
         # Without a session, a page would show a user as logged out, even if it caught the error.
         logger.error("%s", outage)
-        scope.outage, response = outage, _instead(response, self.unavailable(request))
+        scope.outage = outage
+        response = _replace_response(response, self.unavailable(request))
     if response.status_code >= 500:
         _undo_logins(scope)
-    cookie_source = own if session.browser.cookie_action["action"] == "keep" else session
+    cookie_source = cookie_session if session.browser.cookie_action["action"] == "keep" else session
     _apply_cookie_action(cookie_source, response)
-    if session.accessed or own.accessed:
+    if session.accessed or cookie_session.accessed:
         patch_vary_headers(response, ("Cookie",))
     return response
 
 
 def _close(scope: RequestScope, failed: bool) -> None:
-    """Do what must happen also if process_response has not run, or a subclass has replaced it."""
+    """Send the pending logouts and revocations, even if process_response has not run or is overridden."""
     try:
-        for store in () if scope.outage else scope.stores:
-            store.finish_flush()
+        if not scope.outage:
+            for store in scope.stores:
+                store.finish_flush()
     finally:
         if failed:
             _undo_logins(scope)
@@ -237,7 +225,7 @@ def _is_missed_admin_logout(session: SessionStore) -> bool:
     return bool(passed_csrf_check and match.url_name == "logout" and match.app_names[-1:] == ["admin"])
 
 
-def _instead(response: HttpResponse, other: HttpResponse) -> HttpResponse:
+def _replace_response(response: HttpResponse, other: HttpResponse) -> HttpResponse:
     """Return other, which closes the files of the response that it replaces."""
     other._resource_closers += response._resource_closers  # type: ignore[attr-defined]
     return other
@@ -256,9 +244,17 @@ def _apply_cookie_action(session: SessionStore, response: HttpResponse) -> None:
         if not session.get_expire_at_browser_close():
             # The cookie of another application's login keeps that application's lifetime.
             is_foreign = session.browser.shared and EXPIRY not in session
-            max_age = cookie["maxAge"] if is_foreign else min(cookie["maxAge"], session.lifetime())
-            options |= {"max_age": max_age, "expires": http_date(time.time() + max_age)}
+            options["max_age"] = cookie["maxAge"] if is_foreign else min(cookie["maxAge"], session.lifetime())
         secure, httponly = settings.SESSION_COOKIE_SECURE, settings.SESSION_COOKIE_HTTPONLY
         response.set_cookie(name, secure=secure, httponly=httponly, **options)
         # Python would quote an imported token that has "=" or "/".
         response.cookies[name].set(name, cookie["value"], cookie["value"])
+
+
+_stock.__init__ = _init
+_stock.__call__ = _call
+_stock.__acall__ = _acall
+_stock.process_request = _process_request
+_stock.process_exception = _process_exception
+_stock.process_response = _process_response
+_stock.unavailable = _unavailable

@@ -21,10 +21,11 @@ HASH_CHECKS = ("django.contrib.auth.get_user", "django.contrib.auth.aget_user", 
 def announce(user: Any) -> None:
     """Put the note into the running request's session, if that is this user's."""
     scope, config = running_scope(), get_config()
-    own = scope.own_session.browser if scope and scope.own_session else None
-    if own and own.session and own.session.get("userId") == config.users.user_id(user):
-        with suppress(SojournError):  # The password changes all the same.
-            Browser(config.api, [own.token], passive=True).commit("save", set={_name(): time.time()}, touch=False)
+    browser = scope.cookie_session.browser if scope and scope.cookie_session else None
+    if browser and browser.session and browser.session.get("userId") == config.users.user_id(user):
+        with suppress(SojournError):  # The password changes anyway.
+            note = {_note_name(): time.time()}
+            Browser(config.api, [browser.token], passive=True).commit("save", set=note, touch=False)
 
 
 def is_hash_check(caller: FrameType) -> bool:
@@ -37,9 +38,9 @@ def may_be_under_way(token: str | None) -> bool:
     browser.read(touch=False)
     if browser.state != "user" or not browser.session:
         return True
-    noted_at = browser.session["attributes"].get(_name())
+    noted_at = browser.session["attributes"].get(_note_name())
     return isinstance(noted_at, int | float) and time.time() < noted_at + LONGEST_CHANGE_SECONDS
 
 
-def _name() -> str:
+def _note_name() -> str:
     return get_config().api.options.namespace + ".password-change"

@@ -19,8 +19,8 @@ from django.db.models.signals import post_delete, post_init, post_save, pre_save
 
 from . import password_change
 from .client import devices
-from .client.api import Problem, Unavailable
-from .config import get_config, is_engine, logger
+from .client.api import Problem, Unavailable, logger
+from .config import get_config, is_engine
 from .moving import tracking
 from .moving.engine import engine_named
 from .moving.old_store import open_store
@@ -40,7 +40,7 @@ class Waiting(NamedTuple):
 _waiting: dict[str, Waiting] = {}
 _lock = threading.Lock()
 _user_models: set[type] = set()
-_djangos_update = QuerySet.update
+_stock_update = QuerySet.update
 
 
 def connect() -> None:
@@ -73,7 +73,7 @@ def _note_for_move(auth_hash: str | None) -> None:
     if auth_hash and (move_from := get_config().move_from):
         try:
             tracking.save_password_time(open_store(engine_named(move_from)), auth_hash)
-        except Exception:  # The old store's errors depend on its driver. The password has changed all the same.
+        except Exception:  # The old store's errors depend on its driver. The password has changed anyway.
             logger.exception("The old store has not been told of a new password.")
 
 
@@ -86,7 +86,8 @@ def _before_save(sender: Any, instance: Any, raw: bool, using: str, **_: Any) ->
     state = instance._state
     has_new_password = vars(instance).get("password") != getattr(state, "sojourn_password", None)
     is_inactive = "is_active" not in instance.get_deferred_fields() and not getattr(instance, "is_active", True)
-    if is_engine() and (raw or (not state.adding and (has_new_password or is_inactive))):
+    may_end_sessions = not state.adding and (has_new_password or is_inactive)
+    if (raw or may_end_sessions) and is_engine():
         state.sojourn_before = sender._base_manager.using(using).filter(pk=instance.pk).first()
         if has_new_password:
             password_change.announce(instance)
@@ -95,32 +96,34 @@ def _before_save(sender: Any, instance: Any, raw: bool, using: str, **_: Any) ->
 def _after_save(sender: Any, instance: Any, using: str, update_fields: frozenset[str] | None, **_: Any) -> None:
     if update_fields is None or "password" in update_fields:
         _remember_password(instance)
-    if (before := vars(instance._state).pop("sojourn_before", None)) is None:
+    before = vars(instance._state).pop("sojourn_before", None)
+    if before is None:
         return
     if not _is_hash_upgrade(instance, getattr(before, "password", ""), update_fields):
-        _compare(before, sender._base_manager.using(using).get(pk=instance.pk), using)
+        _revoke_if_changed(before, sender._base_manager.using(using).get(pk=instance.pk), using)
 
 
-@wraps(_djangos_update)
+@wraps(_stock_update)
 def _update(self: Any, **values: Any) -> int:
     """QuerySet.update() sends no signal. bulk_update() and the bulk actions of admin sites go through it."""
     may_matter = "password" in values or values.get("is_active", True) is not True
     if not (may_matter and self.model in _user_models and is_engine()) or self.query.is_sliced or self.query.combinator:
-        return _djangos_update(self, **values)
+        return _stock_update(self, **values)
     using = self._db or router.db_for_write(self.model, **self._hints)
     users = self.model._base_manager.using(using)
     chosen = self.using(using).values("pk")
     chosen.query.select_for_update = False  # update() ignores it, and a SELECT would need a transaction for it.
     before = users.filter(pk__in=chosen).in_bulk()
-    for user in before.values() if "password" in values else ():
-        password_change.announce(user)
-    count = _djangos_update(self, **values)
+    if "password" in values:
+        for user in before.values():
+            password_change.announce(user)
+    count = _stock_update(self, **values)
     for pk, after in users.in_bulk(before).items():
-        _compare(before[pk], after, using)
+        _revoke_if_changed(before[pk], after, using)
     return count
 
 
-def _compare(before: Any, after: Any, using: str) -> None:
+def _revoke_if_changed(before: Any, after: Any, using: str) -> None:
     if getattr(before, "is_active", True) and not getattr(after, "is_active", True):
         _revoke_on_commit(before, None, using)
     elif getattr(before, "password", None) != getattr(after, "password", None):
@@ -157,11 +160,11 @@ def _revoke_on_commit(user: Any, auth_hash: str | None, using: str) -> None:
 
 
 def _end_sessions(user_id: str, kept: str | None) -> None:
-    """The change is in the database already, so an outage fails nothing. A thread goes on trying."""
+    """The change is in the database already, so an outage raises no error. A thread retries."""
     reason: object = "earlier users are waiting too"  # A change of many users must not wait for a timeout each.
     if not _waiting:
         try:
-            _call(user_id, kept)
+            _revoke(user_id, kept)
             return
         except Unavailable as outage:
             reason = outage
@@ -173,7 +176,7 @@ def _end_sessions(user_id: str, kept: str | None) -> None:
         threading.Thread(target=_retry, name="sojourn-revocation", daemon=True).start()
 
 
-def _call(user_id: str, kept: str | None) -> bool:
+def _revoke(user_id: str, kept: str | None) -> bool:
     """Say whether the sessions have ended. Raise Unavailable only if a repeat could help."""
     api = get_config().api
     try:
@@ -200,7 +203,7 @@ def _retry() -> None:
 
 def _end_waiting() -> None:
     for user_id, entry in list(_waiting.items()):
-        if _call(user_id, entry.kept):
+        if _revoke(user_id, entry.kept):
             logger.warning("The sessions of the user %r have now been ended.", user_id)
         with _lock:
             if _waiting.get(user_id) is entry:  # The user may have been changed again meanwhile.

@@ -16,7 +16,7 @@ class RequestScope:
     request: Any  # None once the middleware has returned
     passive: bool
     is_subclassed: bool = False  # whether the application has its own process_response, which expects Django's errors
-    own_session: "SessionStore | None" = None  # made from the cookie; a view may replace request.session
+    cookie_session: "SessionStore | None" = None  # made from the cookie; a view may replace request.session
     stores: "list[SessionStore]" = field(default_factory=list)  # every store that was made during the request
     outage: Unavailable | None = None
     # The users whose sessions end with the request. The session that holds the user's new hash, if any, stays.

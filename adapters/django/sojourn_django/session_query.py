@@ -1,4 +1,4 @@
-"""Does a database's work for a query of Django's Session model, on rows that are in no database."""
+"""Evaluates a query of Django's Session model in memory, on rows that were built from Sojourn's sessions."""
 
 import operator
 from collections.abc import Callable
@@ -42,7 +42,7 @@ def names_one_key(query: QuerySet[Any]) -> bool:
 
 def answer(query: QuerySet[Any], rows: list[Any]) -> list[Any]:
     """Return what the query would give from a table of these rows."""
-    return _as_requested(query, _meeting(query.query.where, rows, query.db))
+    return _as_requested(query, _matching(query.query.where, rows, query.db))
 
 
 def _keys_of(condition: Any, database: str) -> list[str]:
@@ -64,7 +64,7 @@ def _keys_of(condition: Any, database: str) -> list[str]:
     raise Unanswerable
 
 
-def _meeting(condition: Any, rows: list[Any], database: str) -> list[Any]:
+def _matching(condition: Any, rows: list[Any], database: str) -> list[Any]:
     """Return the rows that meet a condition."""
     if not isinstance(condition, WhereNode):
         column, operand = _column_of(condition), _operand_of(condition, database)
@@ -72,7 +72,7 @@ def _meeting(condition: Any, rows: list[Any], database: str) -> list[Any]:
     if condition.connector not in ("AND", "OR"):
         raise Unanswerable
     combine = all if condition.connector == "AND" else any
-    parts = [_meeting(child, rows, database) for child in condition.children]
+    parts = [_matching(child, rows, database) for child in condition.children]
     return [row for row in rows if combine(row in part for part in parts) != condition.negated]
 
 

@@ -20,8 +20,8 @@ from django.db.models.query import ModelIterable
 from django.utils import timezone
 from django.views.decorators.debug import sensitive_variables
 
-from .client.api import SojournError
-from .config import get_config, is_engine, warn_once
+from .client.api import SojournError, warn_once
+from .config import get_config, is_engine
 from .moving import tracking
 from .session_query import Unanswerable, answer, named_keys, names_one_key
 from .store import SessionStore
@@ -38,18 +38,18 @@ class SessionRows(QuerySet[Any]):
 
     def _fetch_all(self) -> None:
         if self._result_cache is None:
-            self._result_cache = self._to_show()
+            self._result_cache = self._rows_from_sojourn()
         asks_table = self._result_cache is None
         super()._fetch_all()
         if asks_table and self._result_cache:  # These may be copies that a move has left, of sessions that have ended.
             warn_once(TABLE_ONLY)
 
     def iterator(self, chunk_size: int | None = None) -> Iterator[Any]:
-        rows = self._to_show()
+        rows = self._rows_from_sojourn()
         return super().iterator(chunk_size) if rows is None else iter(rows)
 
     async def aiterator(self, chunk_size: int = 2000) -> AsyncIterator[Any]:
-        rows = await sync_to_async(self._to_show)()
+        rows = await sync_to_async(self._rows_from_sojourn)()
         if rows is None:
             async for row in super().aiterator(chunk_size):
                 yield row
@@ -57,20 +57,20 @@ class SessionRows(QuerySet[Any]):
             yield row
 
     def count(self) -> int:
-        rows = self._to_show() if self._result_cache is None else None
+        rows = self._rows_from_sojourn() if self._result_cache is None else None
         return super().count() if rows is None else len(rows)
 
     def exists(self) -> bool:
-        rows = self._to_show() if self._result_cache is None else None
+        rows = self._rows_from_sojourn() if self._result_cache is None else None
         return super().exists() if rows is None else bool(rows)
 
     def update(self, **fields: Any) -> int:
-        if self._to_show():
+        if self._rows_from_sojourn():
             raise SojournError(READ_ONLY)
         return super().update(**fields)
 
     def delete(self) -> tuple[int, dict[str, int]]:
-        keys = [row.pk for row in self._in_sojourn() or []] if self._iterable_class is ModelIterable else []
+        keys = [row.pk for row in self._query_sojourn() or []] if self._iterable_class is ModelIterable else []
         if not names_one_key(self):  # It may be a batch of a clean-up.
             keys = _without_expired_copies(self.model, keys)
         deleted = super().delete()  # It goes first, because it refuses a slice or values().
@@ -78,12 +78,12 @@ class SessionRows(QuerySet[Any]):
 
     delete.queryset_only = True  # type: ignore[attr-defined]
 
-    def _to_show(self) -> list[Any] | None:
-        """A foreign key needs a row that is in the table. So where a model has one, get_or_create() must make it."""
-        return None if relations_to_sessions() else self._in_sojourn()
+    def _rows_from_sojourn(self) -> list[Any] | None:
+        """Return None if the table must answer. A foreign key needs a real row, which get_or_create() must make."""
+        return None if relations_to_sessions() else self._query_sojourn()
 
     @sensitive_variables()
-    def _in_sojourn(self) -> list[Any] | None:
+    def _query_sojourn(self) -> list[Any] | None:
         try:
             live = [row for key in named_keys(self) if (row := _row_of(self.model, key))]
             return answer(self, live) if live else None
@@ -102,7 +102,8 @@ def _row_of(model: Any, key: str) -> Any:
         return None
     end = datetime.fromisoformat(store.browser.session["expiresAt"])
     row = model(key, "", end if settings.USE_TZ else timezone.make_naive(end))
-    row.is_in_sojourn, row.get_decoded = True, partial(deepcopy, values)
+    row.is_in_sojourn = True
+    row.get_decoded = partial(deepcopy, values)
     with suppress(TypeError):  # With PICKLE, a value may have no form in the column.
         row.session_data = db.SessionStore().encode(values)
     return row
@@ -120,9 +121,9 @@ def _end(model: Any, keys: list[str], deleted: tuple[int, dict[str, int]]) -> tu
     """End live sessions, and count them in what Django's delete() has returned."""
     for key in keys:
         SessionStore().delete(key)
-    label, (_, counts) = model._meta.label, deleted
+    label, counts = model._meta.label, deleted[1]
     if keys:
-        counts[label] = max(len(keys), counts.get(label, 0))  # A session and its copy are one.
+        counts[label] = max(len(keys), counts.get(label, 0))  # A session and its copy count once.
     return sum(counts.values()), counts
 
 
@@ -144,25 +145,25 @@ def install() -> None:
         return
     from django.contrib.sessions.models import Session, SessionManager  # They need the application.
 
-    djangos_queryset, djangos_save, djangos_delete = SessionManager.get_queryset, Session.save, Session.delete
+    stock_queryset, stock_save, stock_delete = SessionManager.get_queryset, Session.save, Session.delete
 
     def get_queryset(self: Any) -> Any:
         if _is_table_unused():
             return SessionRows(self.model, using=self._db, hints=self._hints)
-        rows = djangos_queryset(self)
+        rows = stock_queryset(self)
         # During a move, the tracking records must outlast a deletion of all sessions, or it would be undone.
         return rows.exclude(session_key__startswith=tracking.PREFIX) if is_engine() else rows
 
     def save(self: Any, *args: Any, **kwargs: Any) -> None:
         if getattr(self, "is_in_sojourn", False):
             raise SojournError(READ_ONLY)
-        djangos_save(self, *args, **kwargs)
+        stock_save(self, *args, **kwargs)
 
     def delete(self: Any, *args: Any, **kwargs: Any) -> Any:
         keys = [self.pk] if _is_table_unused() and SessionStore().exists(self.pk) else []
         if not self._state.adding:  # The row was read from the table.
             keys = _without_expired_copies(Session, keys)
-        return _end(Session, keys, djangos_delete(self, *args, **kwargs))
+        return _end(Session, keys, stock_delete(self, *args, **kwargs))
 
     save.alters_data = delete.alters_data = True  # type: ignore[attr-defined]  # Templates must not call them.
     SessionManager.get_queryset = get_queryset  # type: ignore[method-assign]

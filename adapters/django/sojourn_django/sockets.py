@@ -57,9 +57,7 @@ async def _run_to_disconnect(application: Any, scope: Any, receive: Receive, sen
             await send(message)
         except ConnectionError:
             closed_at = closed_at or time.monotonic()
-            if (
-                time.monotonic() > closed_at + DISCONNECT_SECONDS
-            ):  # Only an error stops a consumer that sends in a loop.
-                raise
+            if time.monotonic() > closed_at + DISCONNECT_SECONDS:
+                raise  # Only an error stops a consumer that sends in a loop.
 
     await application(scope, receive, send_unless_closed)

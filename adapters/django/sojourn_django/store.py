@@ -1,4 +1,4 @@
-"""The session engine's store, and how it hears of a login."""
+"""The session engine's store, and its receiver of the login signal."""
 
 import asyncio
 import sys
@@ -46,10 +46,12 @@ class SessionStore(BaseStore):
 
     def __init__(self, session_key: str | None = None) -> None:
         super().__init__(session_key)
-        self.flushing = self._otp_pending = self._login_begun = False
+        self.flush_pending = False  # whether flush() has been called, and the logout has not been sent yet
+        self._otp_pending = False  # whether the next change of key records django-otp's factor
+        self._login_begun = False  # whether a user has been stored, and the login has not been sent yet
         self.has_new_login = False  # whether this store has logged in a user who was not logged in before
-        self._is_flush_put_off = False  # whether the session has an old hash, and ends only if this store writes
-        self._key_changes = 0  # the calls of cycle_key() that are waiting
+        self._is_flush_deferred = False  # whether the session has an old hash, and ends only if this store writes
+        self._pending_cycles = 0  # the calls of cycle_key() that are waiting
         self._flushed_record: Json | None = None
         self._was_found: bool | None = None  # whether the first read found a session, or None before it
         self._scope = running_scope()
@@ -80,7 +82,7 @@ class SessionStore(BaseStore):
         Only the session middleware answers an outage with 503, and an event loop must not wait. Elsewhere, read it now.
         """
         if self._was_found is None and self.request and not asyncio._get_running_loop():
-            self._loaded()
+            self._stored_values()
         return self._was_found is not False
 
     def __setitem__(self, key: str, value: Any) -> None:
@@ -112,8 +114,8 @@ class SessionStore(BaseStore):
         return values
 
     def cycle_key(self) -> None:
-        self._loaded()
-        self._key_changes += 1
+        self._stored_values()
+        self._pending_cycles += 1
         self.modified = True
         if not self.request:
             with suppress(UpdateError):  # The session has ended. As in Django, a login may still follow.
@@ -131,65 +133,70 @@ class SessionStore(BaseStore):
 
     def _flush_for_old_hash(self) -> None:
         if password_change.may_be_under_way(self.browser.token):
-            self._forget()
-            self._is_flush_put_off = True
+            self._reset()
+            self._is_flush_deferred = True
         else:
             self._flush()
 
     def _flush(self) -> None:
-        self._is_flush_put_off = False
-        if not (self.request or self.flushing):
-            self._key_changes = 0
+        self._is_flush_deferred = False
+        if not (self.request or self.flush_pending):
+            self._pending_cycles = 0
             super().flush()
             return
         self._flushed_record = self.browser.session or self._flushed_record
-        self._key_changes, self.flushing = 0, True
-        self._forget()
+        self._pending_cycles = 0
+        self.flush_pending = True
+        self._reset()
         if not self.request:
             self.finish_flush()
 
     @sensitive_variables()
     def finish_flush(self) -> None:
-        if self.flushing:
+        if self.flush_pending:
             self.browser.commit("logout")
-            self.flushing, self._flushed_record = False, None
+            self.flush_pending = False
+            self._flushed_record = None
 
     def needs_save(self) -> bool:
         saves_always = settings.SESSION_SAVE_EVERY_REQUEST and not self.browser.passive
-        return bool(self.modified or self._key_changes or saves_always)
+        return bool(self.modified or self._pending_cycles or saves_always)
 
     def save_for_response(self) -> None:
         """Save as Django's middleware does. As there, an empty session is not made."""
         if not self.keys() and self.is_empty():
             return
         has_cookie = self.browser.cookie_action["action"] == "set"
-        if self._must_change_key() or not has_cookie or encode(self._session, self.serializer) != self._loaded():
+        if not has_cookie or self._must_change_key() or encode(self._session, self.serializer) != self._stored_values():
             self._write("save", resendCookie=True)
 
     @sensitive_variables()
     def undo_login(self) -> None:
         """End the login of a request that has failed, and give the browser no cookie for it."""
         self.has_new_login = False
-        token, self.browser.cookie_action = self.browser.token, {"action": "keep"}
-        self._forget()
+        self.browser.cookie_action = {"action": "keep"}
+        token = self.browser.token
+        self._reset()
         new_browser([token]).commit("logout")
 
     def log_in(self, user: Any, intent: str = "login", *, carry: bool = True) -> None:
         self._resume_flush()
         request, is_new_user = self.request, self._has_new_user()
-        self._login_begun, self._key_changes = False, 0
+        self._login_begun = False
+        self._pending_cycles = 0
         if request and not self.browser.cookies and (csrf := request.COOKIES.get(settings.CSRF_COOKIE_NAME)):
-            # Sojourn knows a double click by a cookie value that both clicks send, even one that opens nothing.
+            # Sojourn detects a double click if both clicks send the same cookie value, which need not be a token.
             self.browser.cookies = ["django-csrf-" + sha256(csrf.encode()).hexdigest()]
         if request and is_impersonation(request, self.browser.session or self._flushed_record, user):
             intent = "renew"
-        super().log_in(user, intent, carry=carry and not self.flushing)
-        self.flushing, self._flushed_record = False, None
+        super().log_in(user, intent, carry=carry and not self.flush_pending)
+        self.flush_pending = False
+        self._flushed_record = None
         self.has_new_login |= is_new_user and request is not None
 
     def _resume_flush(self) -> None:
-        self.flushing |= self._is_flush_put_off
-        self._is_flush_put_off = False
+        self.flush_pending |= self._is_flush_deferred
+        self._is_flush_deferred = False
 
     def _note_login(self, key: str) -> None:
         if key == SESSION_KEY:
@@ -197,12 +204,12 @@ class SessionStore(BaseStore):
             _last_login_store.set(ref(self))
 
     def _must_change_key(self) -> bool:
-        """Django calls cycle_key() when it signs a login again with a new SECRET_KEY. That call alone is skipped.
+        """Say whether a call of cycle_key() is waiting, other than Django's call after a change of SECRET_KEY.
 
-        It happens in whichever request comes first, so a new key would log the page's other requests out.
+        Django makes that call in whichever request comes first, so a new key would log the page's other requests out.
         """
-        if self._key_changes != 1 or not settings.SECRET_KEY_FALLBACKS:
-            return self._key_changes > 0
+        if self._pending_cycles != 1 or not settings.SECRET_KEY_FALLBACKS:
+            return self._pending_cycles > 0
         user = loaded_user(self.request)
         old_hashes: list[str] = getattr(user, "get_session_auth_fallback_hash", list)()
         was_old = any(self.has_stored(HASH_SESSION_KEY, old) for old in old_hashes)
@@ -218,7 +225,8 @@ class SessionStore(BaseStore):
         if self._otp_pending and intent != "save" and self._has_otp_device():
             fields["authMethods"] = sorted({OTP_METHOD, *fields.get("authMethods", [])})
         result = super()._commit(intent, stored, **fields)
-        self._key_changes, self._otp_pending = 0, False
+        self._pending_cycles = 0
+        self._otp_pending = False
         return result
 
     def _has_otp_device(self) -> bool:
@@ -227,14 +235,14 @@ class SessionStore(BaseStore):
         stored = self.get(OTP_DEVICE), self.get(SESSION_KEY)
         return bool(device and device.confirmed and stored == (device.persistent_id, str(device.user_id)))
 
-    def _dropped(self, intent: str) -> None:
-        """Another request has ended or replaced the session. A view hears of that only where it would in Django.
+    def _on_dropped(self, intent: str) -> None:
+        """Another request has ended or replaced the session. Raise UpdateError only where Django would.
 
-        That is in save(), if the session was live when it was read. allauth relies on it to stop a social login.
+        Django raises it in save(), if the session was live when it was read. allauth stops a social login by it.
         """
         is_interrupted_save = intent == "save" and self.browser.session and self.browser.state != "late"
         if is_interrupted_save or not (self.request and self._scope) or self._scope.is_subclassed:
-            super()._dropped(intent)
+            super()._on_dropped(intent)
 
     def _client(self) -> Json:
         if not self.request:
@@ -248,15 +256,15 @@ def record_second_factor(request: HttpRequest, method: str) -> None:
     session = request.session
     if not (request.user.is_authenticated and isinstance(session, SessionStore) and SESSION_KEY in session):
         raise PermissionDenied
-    if session._commit("renew", session._loaded(), authMethods=[method])["outcome"] != "saved":
+    if session._commit("renew", session._stored_values(), authMethods=[method])["outcome"] != "saved":
         raise PermissionDenied
 
 
 arecord_second_factor = sync_to_async(record_second_factor)
 
 
-# login() changes the key before it stores the user, and not at all for the same user. Only its signal tells.
-# This connects before any application is ready, so other receivers see the new key, and never a refused login.
+# login() changes the key before it stores the user, and not at all for the same user. So the signal is used.
+# It connects before any application is ready, so other receivers see the new key, and never a refused login.
 @receiver(user_logged_in)
 def _on_login(user: Any, request: Any = None, **_: Any) -> None:
     session = _store_without_request(user) if request is None else getattr(request, "session", None)

@@ -17,7 +17,8 @@ from django.db.models.signals import post_save
 from django.test import override_settings, runner
 
 from .client import dev, devices
-from .config import get_config, is_engine, logger
+from .client.api import logger
+from .config import get_config, is_engine
 from .moving.engine import pickles
 
 # These describe the real Sojourn, or the move to it.

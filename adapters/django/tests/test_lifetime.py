@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from django.test import override_settings
 
-from sojourn_django.config import warn_once
+from sojourn_django.client.api import warn_once
 
 from .case import Browser, Case, call, configured, new_session, record_of, recorded_calls
 

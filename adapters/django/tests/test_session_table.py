@@ -15,7 +15,7 @@ from django.test import override_settings
 from django.utils import timezone
 
 from sojourn_django import SojournError, Unavailable
-from sojourn_django.config import logger, warn_once
+from sojourn_django.client.api import logger, warn_once
 
 from .case import Browser, Case, configured, outage, record_of, recorded_calls
 

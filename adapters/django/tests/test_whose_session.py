@@ -4,7 +4,7 @@ from django.contrib import auth
 from django.test import override_settings
 
 from sojourn_django import devices
-from sojourn_django.config import warn_once
+from sojourn_django.client.api import warn_once
 
 from .case import Browser, Case, call, configured, new_session, new_user, patch, record_of
 from .runner import BLOG_KEY, SHOP_KEY

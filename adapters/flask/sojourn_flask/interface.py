@@ -47,8 +47,9 @@ class SojournSessionInterface(SessionInterface):
     serializer = session_json_serializer
 
     def __init__(self, app: Flask) -> None:
-        given, self.login = app.config.get_namespace("SOJOURN_"), None
-        given.pop("binary", None)  # It is the test fixture's, and may come along with other variables.
+        self.login = None
+        given = app.config.get_namespace("SOJOURN_")
+        given.pop("binary", None)  # SOJOURN_BINARY is for the test fixture, but from_prefixed_env() may load it too.
         if hasattr(app, "login_manager"):
             if given.get("user_key", "_user_id") != "_user_id":
                 raise ValueError(WRONG_USER_KEY)

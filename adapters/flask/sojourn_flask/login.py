@@ -24,7 +24,7 @@ from .session import Session, current_session
 
 USER_KEY = "_user_id"
 NEEDS_COOKIE = "_remembered_until"  # Until this time, the login counts only beside a remember-me cookie.
-SPARED_AT = "_spared_at"  # when the session had outlived its own log_out_others()
+SPARED_AT = "_spared_at"  # a time after this session's log_out_others() at which it was still valid
 LOGIN_KEYS = ("_fresh", "_id", "_remember_seconds", NEEDS_COOKIE, SPARED_AT)
 
 
@@ -43,18 +43,19 @@ class FlaskLogin:
 
     def open(self, session: Session, request: Request) -> None:
         session.sojourn.login_keys = LOGIN_KEYS
-        session.sojourn.passing_keys = ("_remember",)  # an order to Flask-Login's own after_request function
+        session.sojourn.transient_keys = ("_remember",)  # Flask-Login's after_request function removes it.
         if cookie := request.cookies.get(self._cookie_name()):
             with suppress(BadData):
                 user_id, logged_in_at, expires = self._signer().loads(cookie)
                 if time.time() < expires:  # Sojourn keeps a revocation only for as long as such a cookie lasts.
                     cookies = request.cookies.copy()
                     cookies[self._cookie_name()] = flask_login.encode_cookie(user_id)
-                    request.cookies, session.remembered_at = ImmutableMultiDict(cookies), logged_in_at
+                    request.cookies = ImmutableMultiDict(cookies)
+                    session.remembered_at = logged_in_at
                     session.remembered_until = expires
 
     def log_out_if_forgotten(self, session: Session, request: Request) -> None:
-        """A request that overlaps a logout still has the remember-me cookie, and logs in by it. Later ones lack it."""
+        """Log out a remembered login whose cookie is gone. A request that overlapped a logout may have made it."""
         if self._cookie_name() in request.cookies or time.time() >= dict.get(session, NEEDS_COOKIE, 0):
             return
         config = self._app.config
@@ -72,9 +73,8 @@ class FlaskLogin:
             if not value.startswith(prefix) or value == prefix:
                 headers.append(header)
             elif record and session.sojourn.user is not None and USER_KEY in session:
-                since = max(
-                    filter(None, (record["authenticatedAt"], session.get(SPARED_AT))), key=datetime.fromisoformat
-                )
+                times = filter(None, (record["authenticatedAt"], session.get(SPARED_AT)))
+                since = max(times, key=datetime.fromisoformat)
                 stamp = [str(session[USER_KEY]), since, int(time.time()) + self._seconds(session)]
                 headers.append(f"{prefix}{self._signer().dumps(stamp)};{attributes}")
         response.headers.setlist("Set-Cookie", headers)
@@ -134,7 +134,7 @@ class FlaskLogin:
             return None
         if browser.cookies:  # A logout may just have ended the session of this cookie.
             session[NEEDS_COOKIE] = session.remembered_until or int(time.time()) + self._seconds(session)
-        # Parallel requests that send one cookie value count as one device, even if that value opens nothing.
+        # Parallel requests that send one cookie value count as one device, even if that value is no token.
         marker = sha256(f"{cookie} {session.remembered_at}".encode()).hexdigest()
         browser.cookies = browser.cookies or [f"flask-remember-{marker}"]
         session.update({USER_KEY: user_id, "_fresh": False})

@@ -1,4 +1,4 @@
-"""A user's sessions in all applications. `own` is the record of the request's session."""
+"""A user's sessions in all applications. `current` is the record of the request's session."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,7 +9,7 @@ from .api import Api, Json, Problem
 
 @dataclass(frozen=True)
 class Device:
-    """One live session. Its id is public, and opens nothing."""
+    """One live session. Its id is public, and cannot be used to log in."""
 
     id: str
     current: bool
@@ -19,8 +19,8 @@ class Device:
     last_seen_at: datetime
 
 
-def list_devices(api: Api, own: Json) -> list[Device]:
-    path = _sessions_of(own["userId"])
+def list_devices(api: Api, current: Json) -> list[Device]:
+    path = _sessions_of(current["userId"])
     page = api.call("GET", path)
     records = page["sessions"]
     while cursor := page.get("nextCursor"):
@@ -29,7 +29,7 @@ def list_devices(api: Api, own: Json) -> list[Device]:
     return [
         Device(
             id=record["id"],
-            current=record["id"] == own["id"],
+            current=record["id"] == current["id"],
             ip=record["client"].get("ip", ""),
             user_agent=record["client"].get("userAgent", ""),
             created_at=datetime.fromisoformat(record["createdAt"]),
@@ -39,11 +39,11 @@ def list_devices(api: Api, own: Json) -> list[Device]:
     ]
 
 
-def log_out_device(api: Api, own: Json, device_id: str) -> bool:
+def log_out_device(api: Api, current: Json, device_id: str) -> bool:
     if not (device_id.isascii() and device_id.isalnum() and len(device_id) < 64):
         return False
     try:
-        api.call("DELETE", f"{_sessions_of(own['userId'])}/{device_id}")
+        api.call("DELETE", f"{_sessions_of(current['userId'])}/{device_id}")
     except Problem as problem:
         if problem.code != "session_not_found":
             raise
@@ -51,8 +51,8 @@ def log_out_device(api: Api, own: Json, device_id: str) -> bool:
     return True
 
 
-def log_out_others(api: Api, own: Json) -> int:
-    return int(api.call("DELETE", f"{_sessions_of(own['userId'])}?except={own['id']}")["revoked"])
+def log_out_others(api: Api, current: Json) -> int:
+    return int(api.call("DELETE", f"{_sessions_of(current['userId'])}?except={current['id']}")["revoked"])
 
 
 def log_out_user(api: Api, user_id: str) -> int:

@@ -1,4 +1,4 @@
-"""Keeps a session that is a dict, with its user under one key, in step with Sojourn. Starlette and Flask have such."""
+"""Stores a session of Starlette or Flask in Sojourn. Such a session is a dict, with the user under one key."""
 
 from collections.abc import Callable, Container
 from contextlib import suppress
@@ -23,7 +23,8 @@ class LoginRefused(Refusal):
 
     def __init__(self, reason: str) -> None:
         super().__init__(refusal_text(reason))
-        self.reason, self.status = reason, 409 if reason == "session_limit" else 403
+        self.reason = reason
+        self.status = 409 if reason == "session_limit" else 403
 
 
 class NotLoggedIn(Refusal):
@@ -50,7 +51,8 @@ class TrackedDict(dict[str, Any]):
         self.assigned.add(key)
 
     def update(self, *args: Any, **kwargs: Any) -> None:
-        super().update(values := dict(*args, **kwargs))
+        values = dict(*args, **kwargs)
+        super().update(values)
         self.assigned.update(values)
 
     def __delitem__(self, key: str) -> None:
@@ -74,7 +76,7 @@ class DictSession:
     """One request's session. Each method that calls Sojourn blocks, and may raise Unavailable."""
 
     login_keys: tuple[str, ...] = ()  # the keys beside user_key that belong to a login
-    passing_keys: tuple[str, ...] = ()  # stored only if they are still there when the request is saved
+    transient_keys: tuple[str, ...] = ()  # stored only if they are still there when the request is saved
 
     def __init__(
         self, settings: Settings, values: TrackedDict, serializer: Serializer, browser: Browser, client: Json
@@ -96,10 +98,11 @@ class DictSession:
             self._stored = dict.fromkeys(attributes, "")
             return
         user = self.browser.session["userId"] if self.browser.state == "user" and self.browser.session else None
+        stored_user, readable = None, True
         try:
-            stored_user, readable = self._user_in(values), True
+            stored_user = self._user_in(values)
         except Exception:  # The application's user_id may raise anything for a value of an older form.
-            stored_user, readable = None, False
+            readable = False
         if key and (stored_user not in (None, user) or not readable):
             values = {name: value for name, value in values.items() if name not in (key, *self.login_keys)}
         if key and user and stored_user != user and readable and self.browser.shared:
@@ -107,7 +110,8 @@ class DictSession:
             if self._user_in(found) == user:  # A database may match "07" to 7. Locks and revocations do not.
                 values = found | values | {key: found[key]}
         dict.update(self.values, values)
-        self.user, self._stored = self._user_in(values), serialize(values, self._serializer)
+        self.user = self._user_in(values)
+        self._stored = serialize(values, self._serializer)
 
     def save(self, *, modified: bool, resend_cookie: bool) -> None:
         """Commit what the request has done: a login, a logout, or a write, which starts the lifetime afresh."""
@@ -120,9 +124,9 @@ class DictSession:
         if texts == self._stored and (self._written or self.browser.passive or not self.browser.session):
             return None
         # The application that has logged the user in decides how long the login lasts.
-        own_lifetime = not self.browser.session or not self.browser.shared
-        fields = self._lifetime() if own_lifetime else {}
-        if resend_cookie and own_lifetime and not self.browser.passive:
+        decides_lifetime = not self.browser.session or not self.browser.shared
+        fields = self._lifetime() if decides_lifetime else {}
+        if resend_cookie and decides_lifetime and not self.browser.passive:
             fields["resendCookie"] = True
         self._commit("save", texts, **fields, **({} if self.browser.session else self._origin()))
 
@@ -142,13 +146,16 @@ class DictSession:
         for name in [name for name in self.values if str(name) in self._stored.keys() - self._attributes().keys()]:
             dict.pop(self.values, name)
             del self._stored[str(name)]
-        self.user, self._has_logged_in = user, True
+        self.user = user
+        self._has_logged_in = True
         self.values.reset_tracking()
 
     def withdraw_login(self) -> None:
-        """End this request's login, if any, after a failure. What restricts it may not have been stored."""
+        """End the login of a failed request, which may not have stored a restriction such as a pending factor."""
         if self._has_logged_in:
-            self.user, self._has_logged_in, self.browser.cookie_action = None, False, {"action": "keep"}
+            self.user = None
+            self._has_logged_in = False
+            self.browser.cookie_action = {"action": "keep"}
             with suppress(Unavailable):  # Nobody gets its token, so the session can be left to expire.
                 Browser(self.settings.api, [self.browser.token]).commit("logout")
 
@@ -165,13 +172,13 @@ class DictSession:
             raise NotLoggedIn
 
     def list_devices(self) -> list[devices.Device]:
-        return devices.list_devices(self.settings.api, self._own_record())
+        return devices.list_devices(self.settings.api, self._current_record())
 
     def log_out_device(self, device_id: str) -> bool:
-        return devices.log_out_device(self.settings.api, self._own_record(), device_id)
+        return devices.log_out_device(self.settings.api, self._current_record(), device_id)
 
     def log_out_others(self) -> int:
-        return devices.log_out_others(self.settings.api, self._own_record())
+        return devices.log_out_others(self.settings.api, self._current_record())
 
     def log_out_everywhere(self) -> int:
         others = self.log_out_others()
@@ -193,10 +200,12 @@ class DictSession:
 
     def _finish_logout(self) -> None:
         """End the session if the request has logged out. The values that are left then start a visitor's session."""
-        asked = self.values.cleared or (self.has_user_been_removed() and self.browser.state != "visitor")
-        if asked or (self.user is not None and self._user_in(self.values) is None):
+        asked_for_logout = self.values.cleared or (self.has_user_been_removed() and self.browser.state != "visitor")
+        if asked_for_logout or (self.user is not None and self._user_in(self.values) is None):
             self.browser.commit("logout")
-            self.user, self._stored, self._written = None, {}, True
+            self.user = None
+            self._stored = {}
+            self._written = True
             self.values.reset_tracking()
 
     def _undo_login(self) -> None:
@@ -225,10 +234,11 @@ class DictSession:
             largest = " or ".join(map(repr, sorted(changed, key=lambda name: -len(changed[name]))[:5]))
             raise AttributeRejected(f"The session attribute {largest} cannot be stored: {problem}") from None
         if result["outcome"] == "saved":
-            self._stored, self._written = texts, True
+            self._stored = texts
+            self._written = True
         return result
 
-    def _own_record(self) -> Json:
+    def _current_record(self) -> Json:
         if self._is_login():
             self.log_in()
         if self._user_in(self.values) is None or not self.browser.session:
@@ -246,7 +256,7 @@ class DictSession:
         return {name.removeprefix(self._prefix): v for name, v in stored.items() if name.startswith(self._prefix)}
 
     def _texts(self) -> dict[str, str]:
-        return serialize({n: v for n, v in self.values.items() if n not in self.passing_keys}, self._serializer)
+        return serialize({n: v for n, v in self.values.items() if n not in self.transient_keys}, self._serializer)
 
     def _lifetime(self) -> Json:
         return {} if self.lifetime is None else {"lifetimeSeconds": whole_seconds(self.lifetime)}

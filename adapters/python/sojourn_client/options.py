@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
 from .tls import TLSFiles
@@ -13,7 +14,7 @@ from .tls import TLSFiles
 DEFAULTS = {"TIMEOUT": "5", "POLICY": "default", "SHARED_LOGIN": "False"} | dict.fromkeys(
     ["URL", "NAMESPACE", "API_KEY", "API_KEY_FILE", "CA_FILE", "CERT_FILE", "KEY_FILE"], ""
 )
-# A pattern, and the same in words.
+# Each is a pattern, and its description for an error message.
 NAME = "[A-Za-z0-9][A-Za-z0-9._-]{0,62}", "1 to 63 letters, digits, dots, dashes or underscores"
 KEY = "[ -~]+", "one line of ASCII"
 SECONDS = r"(?=.*[1-9])[0-9]*\.?[0-9]+", "a number of seconds above 0"
@@ -25,6 +26,16 @@ class InvalidOption(Exception):
     """Its arguments are the option's name, and the rest of a sentence that begins with that name."""
 
 
+def as_texts(given: Mapping[str, Any]) -> dict[str, str]:
+    """Return the options that are set. An environment variable that is unset or empty gives None or ""."""
+    texts = {name.upper(): str(value).strip() for name, value in given.items() if value is not None}
+    return {name: text for name, text in texts.items() if text}
+
+
+def as_boolean(name: str, text: str) -> bool:
+    return _checked(name, text, *BOOLEAN).lower() in ("true", "1")
+
+
 class Options:
     """Takes text for each name in DEFAULTS, and raises InvalidOption for a bad one."""
 
@@ -33,7 +44,7 @@ class Options:
         self.timeout = float(_checked("TIMEOUT", given["TIMEOUT"], *SECONDS))
         self.policy = _checked("POLICY", given["POLICY"], *NAME)
         self.namespace = _checked("NAMESPACE", given["NAMESPACE"], *NAME)
-        self.shared_login = _checked("SHARED_LOGIN", given["SHARED_LOGIN"], *BOOLEAN).lower() in ("true", "1")
+        self.shared_login = as_boolean("SHARED_LOGIN", given["SHARED_LOGIN"])
 
         self._key_file = given["API_KEY_FILE"]
         if bool(given["API_KEY"]) == bool(self._key_file):
@@ -50,7 +61,7 @@ class Options:
             raise InvalidOption("CA_FILE", f"or CERT_FILE or KEY_FILE cannot be used: {error}") from None
 
     def api_key(self) -> str:
-        """Return the current key. While its file is being replaced, the last good key stays."""
+        """Return the current key. While the key file is unreadable or empty, return the last good key."""
         if self._key_file and time.monotonic() - self._key_read_at > KEY_FILE_SECONDS:
             self._key_read_at = time.monotonic()
             with suppress(InvalidOption):

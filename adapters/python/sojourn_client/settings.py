@@ -7,7 +7,7 @@ from uuid import UUID
 
 from .api import Api, Unavailable, logger
 from .lifetime import lifetime_warning
-from .options import DEFAULTS, InvalidOption, Options
+from .options import DEFAULTS, InvalidOption, Options, as_texts
 
 NAMES = [*map(str.lower, DEFAULTS), "user_key", "user_id", "find_user", "passive_paths"]
 
@@ -25,8 +25,7 @@ class Settings:
     def __init__(self, given: Mapping[str, Any], namespace: str) -> None:
         for name in given.keys() - NAMES:
             raise InvalidOption(name, f"is unknown; the settings are {', '.join(NAMES)}")
-        texts = {name.upper(): str(value).strip() for name, value in given.items() if value is not None}
-        self.api = Api(Options(DEFAULTS | {"NAMESPACE": namespace} | {n: text for n, text in texts.items() if text}))
+        self.api = Api(Options(DEFAULTS | {"NAMESPACE": namespace} | as_texts(given)))
 
         self.user_key: str | None = given.get("user_key", "")
         if self.user_key is not None and not (self.user_key and isinstance(self.user_key, str)):
@@ -38,24 +37,26 @@ class Settings:
         self.find_user: Callable[[str], Any] | None = given.get("find_user")
         if self.api.options.shared_login and self.user_key and not self.find_user:
             raise InvalidOption("find_user", "must be set for a shared login")
-        for name, needed in (("user_id", "user_key"), ("find_user", "shared_login")):
-            if given.get(name) and not (self.user_key and (name == "user_id" or self.api.options.shared_login)):
-                logger.warning("Sojourn's setting %s has no effect without %s.", name, needed)
+        if given.get("user_id") and not self.user_key:
+            logger.warning("Sojourn's setting user_id has no effect without user_key.")
+        if self.find_user and not (self.user_key and self.api.options.shared_login):
+            logger.warning("Sojourn's setting find_user has no effect without shared_login.")
 
-        self._passive_paths = paths = given.get("passive_paths") or []
+        paths = given.get("passive_paths") or []
         if not isinstance(paths, list | tuple) or not all(isinstance(p, str) and p.startswith("/") for p in paths):
             raise InvalidOption("passive_paths", 'must be a list of paths, such as ["/poll", "/status/*"]')
+        self._passive_paths = paths
 
     def is_passive(self, path: str) -> bool:
         return any(fnmatchcase(path, pattern) for pattern in self._passive_paths)
 
     def lifetime_warning(self, setting: str, lifetime: float | None) -> str | None:
-        """Return a sentence if the policy cuts the lifetime, which the application calls setting."""
+        """Return a warning if the policy cuts the lifetime. setting is the application's name for the lifetime."""
         warning = lifetime_warning(self.api, lifetime)
         return warning and f"{setting}: {warning}. If the policy is meant to decide, this is harmless."
 
     def check_at_start(self, setting: str, lifetime: float | None) -> None:
-        """Log it if the policy cuts the lifetime. An unknown policy raises Problem; an outage stops nothing."""
+        """Warn if the policy cuts the lifetime or Sojourn is down. Raise Problem for an unknown policy."""
         try:
             if warning := self.lifetime_warning(setting, lifetime):
                 logger.warning("%s", warning)

@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from .api import Api, SojournError, logger
+from .batch import MAX_ITEMS
 
 POLL_SECONDS = 2
-MAX_ITEMS = 64
 CLOSE = {"code": 1008, "reason": "The session has ended."}
 
 Receive = Callable[[], Awaitable[Any]]
@@ -18,16 +18,16 @@ Send = Callable[[Any], Awaitable[None]]
 class WatchedSocket:
     """Passes a socket's messages on until its session ends, and none afterwards."""
 
-    def __init__(self, own_id: Callable[[], str | None], receive: Receive, send: Send, passive: bool) -> None:
-        self.own_id = own_id
+    def __init__(self, application_id: Callable[[], str | None], receive: Receive, send: Send, passive: bool) -> None:
+        self.application_id = application_id
         self.renamed: dict[str | None, str | None] = {}  # from the application's id to the one that Sojourn has now
         self.active = False  # whether the browser has sent a message since the last poll
         self.ended = asyncio.Event()
         self._receive, self._send, self._passive = receive, send, passive
 
     def session_id(self) -> str | None:
-        own_id = self.own_id()
-        return self.renamed.get(own_id, own_id)
+        application_id = self.application_id()
+        return self.renamed.get(application_id, application_id)
 
     async def receive(self) -> Any:
         message = None if self.ended.is_set() else await self._receive()
@@ -51,7 +51,7 @@ class WatchedSocket:
 
 
 class SocketWatcher:
-    """Asks Sojourn about the sessions of all open sockets together. An outage closes nothing."""
+    """Polls Sojourn for the sessions of all open sockets. The sockets stay open during an outage."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
@@ -71,7 +71,8 @@ class SocketWatcher:
 
         Each poll asks session_id, since a socket may log in or out. Unless passive, a message counts as activity.
         """
-        loop, socket = asyncio.get_running_loop(), WatchedSocket(session_id, receive, send, passive)
+        loop = asyncio.get_running_loop()
+        socket = WatchedSocket(session_id, receive, send, passive)
         if loop not in self._polls:
             sockets: set[WatchedSocket] = set()
             self._polls[loop] = loop.create_task(self._poll(sockets)), sockets
@@ -110,6 +111,7 @@ class SocketWatcher:
             for socket in sockets:
                 if "error" in result or socket.session_id() != asked:
                     continue
-                socket.renamed, socket.active = {socket.own_id(): result.get("sessionId") or asked}, False
+                socket.renamed = {socket.application_id(): result.get("sessionId") or asked}
+                socket.active = False
                 if not result.get("live"):
                     socket.ended.set()

@@ -1,4 +1,4 @@
-"""The TLS settings of new connections, which follow their files."""
+"""The TLS context for new connections, which is reloaded when its files change."""
 
 import base64
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 BLOCK = re.compile(rb"-----BEGIN ([A-Z0-9 ]+)-----((?:(?!-----).)*)-----END \1-----", re.DOTALL)
-# It also finds a boundary that is cut short, or whose dashes an editor has replaced.
+# This pattern also finds a boundary that is cut short, or whose dashes an editor has replaced.
 ANY_BOUNDARY = re.compile(rb"\B-(?:BEGIN|END)\b|(?:BEGIN|END) CERTIFICATE")
 # A certificate's notBefore and notAfter in DER. The standard library has no parser for them.
 VALIDITY = re.compile(rb"(?:\x17\x0d|\x18\x0f)(\d{12,14})Z(?:\x17\x0d|\x18\x0f)(\d{12,14})Z")
@@ -35,10 +35,12 @@ class TLSFiles:
         self._in_use = self._newest = self._load()
 
     def context(self) -> ssl.SSLContext:
-        """Return the newest good context. A half-written renewal, or one that is not valid yet, leaves the old one."""
+        """Return the newest usable context. While a renewal is half written or not valid yet, return the old one."""
         with suppress(OSError, ValueError):
-            if (changed_at := self._change_times()) != self._changed_at:
-                self._newest, self._changed_at = self._load(), changed_at
+            changed_at = self._change_times()
+            if changed_at != self._changed_at:
+                self._newest = self._load()
+                self._changed_at = changed_at
         if self._newest.is_valid() or not self._in_use.is_valid():
             self._in_use = self._newest
         return self._in_use.context
@@ -49,7 +51,7 @@ class TLSFiles:
     def _load(self) -> Loaded:
         ca_file, cert_file, key_file = self._files
         authorities = b"".join(_certificates(ca_file)) if ca_file else b""
-        # OpenSSL reads the file itself if it has OpenSSL's own form of certificate, or to say that it has none.
+        # Only OpenSSL can read a TRUSTED CERTIFICATE block. It also reports a file without certificates.
         needs_openssl = ca_file and (not authorities or b"TRUSTED CERTIFICATE" in Path(ca_file).read_bytes())
         context = ssl.create_default_context(cafile=ca_file if needs_openssl else None, cadata=authorities or None)
         if not (cert_file or key_file):

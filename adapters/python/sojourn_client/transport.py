@@ -1,7 +1,7 @@
-"""HTTP over kept connections, for any number of threads.
+"""A pool of HTTP keep-alive connections, which all threads share.
 
-The parser is httptools. Python's general clients cost several times the CPU for each call,
-and every page makes one; docs/django.md has the figures.
+The parser is httptools. Every page makes a call, and a page takes over 10% more CPU with any of Python's general
+clients. The clients written in C or Rust would also block gevent.
 """
 
 import os
@@ -15,7 +15,7 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from .options import Options
 
-# A firewall may silently drop a connection that idles, and a call on it would wait in vain.
+# A firewall may silently drop an idle connection, and a call on that connection would then time out.
 MAX_IDLE_SECONDS = 30
 
 
@@ -63,7 +63,7 @@ class Transport:
             except TimeoutError:
                 raise
             except OSError:
-                # The server has closed the kept connection, and probably the others too.
+                # The server has closed this idle connection, and probably the others too.
                 _close_all(self._idle)
         return self._exchange(self._connect(deadline), request, deadline)
 
@@ -82,22 +82,23 @@ class Transport:
 
     def _connect(self, deadline: float) -> socket.socket:
         url, tls = self._options.url, self._options.tls()
-        connection = socket.create_connection((url.hostname, url.port or (443 if tls else 80)), _left(deadline))
+        port = url.port or (443 if tls else 80)
+        connection = socket.create_connection((url.hostname, port), _seconds_left(deadline))
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if not tls:
             return connection
         with connection:  # The TLS socket takes the descriptor over.
-            connection.settimeout(_left(deadline))
+            connection.settimeout(_seconds_left(deadline))
             return tls.wrap_socket(connection, server_hostname=url.hostname)
 
     def _exchange(self, connection: socket.socket, request: bytes, deadline: float) -> Answer:
         answer = Answer()
         parser = HttpResponseParser(answer)
         try:
-            connection.settimeout(_left(deadline))
+            connection.settimeout(_seconds_left(deadline))
             connection.sendall(request)
             while not answer.complete:
-                connection.settimeout(_left(deadline))
+                connection.settimeout(_seconds_left(deadline))
                 if not (data := connection.recv(65536)):
                     raise ConnectionError("the connection closed before the answer was complete")
                 parser.feed_data(data)
@@ -114,7 +115,7 @@ class Transport:
         return answer
 
 
-def _left(deadline: float) -> float:
+def _seconds_left(deadline: float) -> float:
     if (seconds := deadline - time.monotonic()) <= 0:
         raise TimeoutError("timed out")
     return seconds

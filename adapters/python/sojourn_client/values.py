@@ -1,6 +1,6 @@
 """Session values as Sojourn's attributes, for frameworks that serialise to JSON.
 
-An attribute is the value's own JSON. Where Sojourn would not keep that whole, it is {"$json": "<that JSON>"}:
+An attribute is the value's own JSON. If Sojourn cannot store that unchanged, it is {"$json": "<that JSON>"}:
 for null, which would remove the attribute, and for NaN, half a surrogate pair and very deep nesting.
 """
 
@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from .api import Json, SojournError, logger
 
 WRAPPER = "$json"
-MAX_DEPTH = 30
+MAX_DEPTH = 30  # Sojourn allows 32 levels, including its own.
 
 
 class Serializer(Protocol):
@@ -52,7 +52,7 @@ def serialize(values: Mapping[Any, Any], serializer: Serializer) -> dict[str, st
 def attribute(text: str) -> Any:
     """Return the attribute that holds a result of serialize."""
     value = json.loads(text)
-    if value is not None and not _is_wrapped(value) and _is_shallow(value, MAX_DEPTH):
+    if value is not None and not _is_wrapped(value) and is_shallow(value):
         with suppress(ValueError):
             json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
             return value
@@ -63,7 +63,9 @@ def _is_wrapped(value: Any) -> bool:
     return isinstance(value, dict) and WRAPPER in value
 
 
-def _is_shallow(value: Any, depth: int) -> bool:
-    if not isinstance(value, dict | list):
+def is_shallow(value: Any, levels: int = MAX_DEPTH) -> bool:
+    """Say whether a value's JSON has at most this many levels of nesting."""
+    if not isinstance(value, dict | list | tuple):
         return True
-    return depth > 0 and all(_is_shallow(v, depth - 1) for v in (value.values() if isinstance(value, dict) else value))
+    parts = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(is_shallow(part, levels - 1) for part in parts)

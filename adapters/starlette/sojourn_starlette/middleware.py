@@ -16,7 +16,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from . import stock
-from .client.api import Json, Unavailable, logger
+from .client.api import Json, Unavailable, logger, warn_once
 from .client.browser import Browser
 from .client.dict_session import DictSession, Refusal, TrackedDict
 from .client.options import InvalidOption
@@ -66,7 +66,7 @@ class SessionMiddleware:
         flags = {"secure": https_only, f"domain={domain}": domain is not None, "partitioned": partitioned}
         self.cookie_flags = "; ".join([f"path={path}; httponly; samesite={same_site}", *filter(flags.get, flags)])
         self._given, self._started = settings, False
-        stock.take_over()
+        stock.install()
         if secret_key is not None:
             logger.warning("SessionMiddleware's secret_key has no effect, because the cookie holds only a token.")
 
@@ -74,7 +74,7 @@ class SessionMiddleware:
         await self.run(self.app, scope, receive, send)
 
     async def run(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
-        """Run app with the session. A request comes here again if Starlette's own middleware has given way."""
+        """Run app with the session. A request comes here again from Starlette's own middleware; see stock.py."""
         if not self._started:
             await self._start(scope, receive, send)
         if scope["type"] not in ("http", "websocket"):
@@ -84,8 +84,8 @@ class SessionMiddleware:
             scope["session"] = session
             return await app(scope, receive, send)
         if type(scope.get("session")) is sessions.Session:
-            stock.warn_once(stock.SEPARATE)
-            scope = dict(scope)  # Or that middleware would put Sojourn's values in its signed cookie.
+            warn_once(stock.SEPARATE)
+            scope = dict(scope)  # Otherwise that middleware would put Sojourn's values in its signed cookie.
         session = scope["session"] = self._new_session(scope)
         scope[stock.SERVED] = self, session
         try:
@@ -124,7 +124,9 @@ class SessionMiddleware:
                 await receive()
                 await send({"type": "lifespan.startup.failed", "message": str(error)})
             raise
-        self.settings, self._watcher, self._started = settings, SocketWatcher(settings.api), True
+        self.settings = settings
+        self._watcher = SocketWatcher(settings.api)
+        self._started = True
 
     def _new_session(self, scope: Scope) -> Session:
         headers = Headers(scope=scope)
@@ -176,7 +178,7 @@ class SessionMiddleware:
             if not started and isinstance(failure, Unavailable | Refusal):
                 return await self.error_response(failure)(scope, receive, send_with_cookie)
             if not started and session.sojourn.browser.cookie_action["action"] != "keep":
-                # Starlette's own error page would lack the new cookie, and the old one opens nothing any more.
+                # Starlette's own error page would lack the new cookie, and the old one is no longer valid.
                 await PlainTextResponse("Internal Server Error", 500)(scope, receive, send_with_cookie)
             raise
 

@@ -1,15 +1,14 @@
 """Starlette's own SessionMiddleware, which libraries such as SQLAdmin and NiceGUI add by themselves.
 
-Left alone, it would hide Sojourn's session or overwrite its cookie. So where the cookies have one name, it gives way.
+It would hide Sojourn's session or overwrite its cookie. So if both use one cookie name, Sojourn's runs in its place.
 """
 
-from functools import cache
 from typing import Any
 
 from starlette.middleware.sessions import SessionMiddleware as Stock
 from starlette.types import Receive, Scope, Send
 
-from .client.api import logger
+from .client.api import warn_once
 
 SERVED = "sojourn.served"  # in the scope: the Sojourn middleware that serves the request, and its session
 SEPARATE = (
@@ -21,12 +20,7 @@ STRICTER = "Starlette's own SessionMiddleware gives way to Sojourn's, so set its
 _stock_call = Stock.__call__
 
 
-@cache
-def warn_once(message: str) -> None:
-    logger.warning(message)
-
-
-def take_over() -> None:
+def install() -> None:
     """Change the class, since a library offers no hook. An application without Sojourn's middleware sees no change."""
     Stock.__call__ = _call  # type: ignore[method-assign,assignment]
 

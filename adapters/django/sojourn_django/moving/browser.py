@@ -1,6 +1,6 @@
 """The browser's protocol while each session is in both stores, and is good only if both agree.
 
-Every write goes to Sojourn, and then as a copy to the old store. Every read takes over what stock instances have
+Every write goes to Sojourn, and then as a copy to the old store. Every read applies what stock instances have
 done to the copy since. A read never rewrites a copy, so it cannot undo a stock instance's write.
 """
 
@@ -50,7 +50,7 @@ class MovingBrowser(Browser):
         with self._noting_outage():
             for _ in range(READ_TRIES):
                 super().read(touch=touch)
-                if not self._import_any() and self._take_over_changes():
+                if not self._import_any() and self._apply_stock_changes():
                     return
             raise Unavailable("The session kept changing while it was compared with the old store.")
 
@@ -93,7 +93,7 @@ class MovingBrowser(Browser):
         outcome = self.stores.import_record(key, record, fields) if is_importable(key) else None
         if outcome == "imported":
             self._imported.add(key)
-            lineage.note_heir(self._old, key, record)
+            lineage.save_successor(self._old, key, record)
             return True
         if tracked:
             return self._replace_expired(key, record, fields)
@@ -115,7 +115,7 @@ class MovingBrowser(Browser):
         self.stores.delete_copy(key)  # also if the login was refused
         return True
 
-    def _take_over_changes(self) -> bool:
+    def _apply_stock_changes(self) -> bool:
         """Do to the session what stock instances have done to its copy. Return False if it must be read again."""
         if not (self.session and self.token and (mark := mark_of(self._api, self))):
             return True
@@ -136,9 +136,8 @@ class MovingBrowser(Browser):
         is_extended = has_new_expiry and seconds > self._seconds_left() + CLOCK_SLACK_SECONDS
         if changed:
             new_items = {name: items[name] for name in changed & after.keys()}
-            if not self._patch_values(
-                changed, new_items, mark | {"stamp": stamp_id(record), "digests": after}, seconds
-            ):
+            new_mark_value = mark | {"stamp": stamp_id(record), "digests": after}
+            if not self._patch_values(changed, new_items, new_mark_value, seconds):
                 return False
         elif is_extended and not self._patch(lifetimeSeconds=seconds):
             return False
@@ -176,7 +175,7 @@ class MovingBrowser(Browser):
         key, cookies, cookie_action = self.token, self.cookies[:MAX_COOKIES], self.cookie_action
         mark = mark_of(self._api, self)
         if intent != "save" or (not self.session and fields.get("set")):
-            # The mark must wait for the new token. This one keeps room for it.
+            # The real mark needs the new token, so a placeholder reserves its space.
             fields["set"] = fields.get("set", {}) | {self._mark_name: new_mark("")}
         result = super().commit(intent, **fields)
         if result["outcome"] != "saved" or not self.session or not self.token:
@@ -186,8 +185,9 @@ class MovingBrowser(Browser):
             is_logged_out = bool(mark) and not self._replace_copy(key, mark, fields)
         else:
             replaced = [key] if key and intent != "login" else cookies
-            had_copy = any([self.stores.delete_copy(cookie) for cookie in replaced])  # noqa: C419
-            if not (is_logged_out := must_have_copy and not had_copy):
+            deleted = [cookie for cookie in replaced if self.stores.delete_copy(cookie)]
+            is_logged_out = must_have_copy and not deleted
+            if not is_logged_out:
                 self._create_copy(self.token, fields)
         if is_logged_out and self.stores.end_if_live(self.token):  # by a stock instance, during this request
             self.cookie_action = cookie_action
@@ -221,7 +221,8 @@ class MovingBrowser(Browser):
             self.stores.cancel_import(key)  # A parallel request may be importing it.
             self._old.delete(tracking.name_of(key))
         if deleted:
-            self.state, self.session, self.token, self.cookies, self._visit = "none", None, None, [], None
+            self.cookies = []
+            super().read()  # Without cookies, this resets the state and makes no call.
             self.cookie_action = {"action": "clear"}
             result |= {"outcome": "saved", "state": "none", "cookie": self.cookie_action}
         return result

@@ -36,9 +36,8 @@ def pickles(name: str) -> bool:
 
 def check_move(name: str, *, sets_pickle: bool) -> list[CheckMessage]:
     found: list[CheckMessage] = []
-    if engine_named(name) in (db.SessionStore, cached_db.SessionStore) and not apps.is_installed(
-        "django.contrib.sessions"
-    ):
+    needs_table = engine_named(name) in (db.SessionStore, cached_db.SessionStore)
+    if needs_table and not apps.is_installed("django.contrib.sessions"):
         found.append(Error(NO_TABLE, id="sojourn.E010"))
     if pickles(name) and not sets_pickle:
         found.append(Warning(KEEP_PICKLE, id="sojourn.W010"))

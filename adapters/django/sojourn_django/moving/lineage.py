@@ -1,7 +1,7 @@
 """What a copy's stamp tells about a record that has no tracking record.
 
-A stock instance that changes a session's key keeps its values, and so the stamp. The new key must share the fate of
-the old one: it is refused if that was revoked, and otherwise only a later revocation counts.
+A stock instance that changes a session's key keeps its values, and so the stamp. The new key is refused if the
+old key was revoked. Otherwise only a later revocation ends it.
 """
 
 import time
@@ -40,35 +40,35 @@ def inherited_time(stores: "Stores", record: Record) -> str | None:
     stamp, old = record.values.get(STAMP, {}), stores.old
     if not stamp.get("at"):
         return None
-    heir = tracking.load(old, _heirs_name(stamp))
-    name = tracking.name_of(heir.key) if heir else stamp["tracked"]
+    successor = tracking.load(old, _successors_name(stamp))
+    name = tracking.name_of(successor.key) if successor else stamp["tracked"]
     earlier = tracking.load(old, name)
     if earlier and not old.load(earlier.key):
         stores.end_if_live(earlier.key)
-    # In this order, because end_if_live writes the farewell before it ends the session.
+    # In this order, because end_if_live writes the tombstone before it ends the session.
     has_ended = earlier and time.time() < earlier.expires and stores.state_of(earlier.key) == "none"
-    if farewell := tracking.load(old, _farewells_name(name)):
-        return farewell.authenticated_at
+    if tombstone := tracking.load(old, _tombstones_name(name)):
+        return tombstone.authenticated_at
     if has_ended:
         raise Revoked
     return str(stamp["at"])
 
 
-def note_heir(old: OldStore, key: str, record: Record) -> None:
-    """Say which key has the stamp now. A stock instance may change that key too."""
+def save_successor(old: OldStore, key: str, record: Record) -> None:
+    """Record which key has the stamp now. A stock instance may change that key too."""
     if (stamp := record.values.get(STAMP, {})).get("at"):
-        tracking.save(old, Tracked(key, time.time() + old.seconds_left(record), None), _heirs_name(stamp))
+        tracking.save(old, Tracked(key, time.time() + old.seconds_left(record), None), _successors_name(stamp))
 
 
-def note_farewell(old: OldStore, key: str, live_at: float) -> None:
-    """Say that a session is about to end only because its copy is gone, and that no revocation had reached it."""
-    farewell = Tracked(key, live_at, datetime.fromtimestamp(live_at, UTC).isoformat())
-    tracking.save(old, farewell, _farewells_name(tracking.name_of(key)))
+def save_tombstone(old: OldStore, key: str, live_at: float) -> None:
+    """Record that a session was not revoked at live_at, and ends only because its copy is gone."""
+    tombstone = Tracked(key, live_at, datetime.fromtimestamp(live_at, UTC).isoformat())
+    tracking.save(old, tombstone, _tombstones_name(tracking.name_of(key)))
 
 
-def _heirs_name(stamp: Json) -> str:
-    return tracking.name_of(f"heir {stamp['id']}")
+def _successors_name(stamp: Json) -> str:
+    return tracking.name_of(f"successor {stamp['id']}")
 
 
-def _farewells_name(tracking_name: str) -> str:
-    return tracking.name_of(f"farewell {tracking_name}")
+def _tombstones_name(tracking_name: str) -> str:
+    return tracking.name_of(f"tombstone {tracking_name}")

@@ -4,7 +4,6 @@ Its "key" is a digest of the token, because attributes carry over to sessions th
 "digests", if present, describe the old record as it was when Sojourn last took values from it.
 """
 
-from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any
 
@@ -29,11 +28,8 @@ def mark_of(api: Api, browser: Browser) -> Json:
 class UnmarkingBrowser(Browser):
     """The browser without MOVE_FROM. Its writes do not reach the copy, so they remove the mark."""
 
-    def __init__(self, api: Api, cookies: Iterable[str | None], *, passive: bool) -> None:
-        super().__init__(api, cookies, passive=passive)
-        self._mark_name = mark_name(api)
-
     def commit(self, intent: str, **fields: Any) -> Json:
-        if intent != "logout" and self.session and self._mark_name in self.session["attributes"]:
-            fields["remove"] = [*fields.get("remove", []), self._mark_name]
+        name = mark_name(self._api)
+        if intent != "logout" and self.session and name in self.session["attributes"]:
+            fields["remove"] = [*fields.get("remove", []), name]
         return super().commit(intent, **fields)

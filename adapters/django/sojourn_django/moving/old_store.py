@@ -23,7 +23,7 @@ from django.utils import timezone
 from ..client.api import Json
 from ..client.lifetime import whole_seconds
 
-DJANGOS_LOADS = (db.SessionStore.load, cached_db.SessionStore.load, cache.SessionStore.load)
+STOCK_LOADS = (db.SessionStore.load, cached_db.SessionStore.load, cache.SessionStore.load)
 KEY = re.compile(r"[A-Za-z0-9_-]{8,200}")
 
 
@@ -42,7 +42,7 @@ class OldStore:
     def load(self, key: str) -> Record | None:
         """Return the record of a key, unless it has expired or been deleted."""
         record = self._load(key) if KEY.fullmatch(key) else None
-        if record and self.engine.load not in DJANGOS_LOADS:  # An application's own engine may have further checks.
+        if record and self.engine.load not in STOCK_LOADS:  # An application's own engine may have further checks.
             store = self.engine(key)
             values = store.load()
             return Record(values, record.expires) if store.session_key else None
@@ -142,7 +142,7 @@ class CachedDatabase(Database):
 
     def _load(self, key: str) -> Record | None:
         record, store = super()._load(key), self.engine(key)
-        with suppress(Exception):  # As in Django, the row does without the cache.
+        with suppress(Exception):  # As in Django, a failure of the cache falls back to the row.
             if record and (cached := store._cache.get(store.cache_key)) is not None:
                 return Record(cached, record.expires)
         return record
@@ -204,7 +204,7 @@ class Redis(Cache):
             return None
         try:
             values = self._loads(data)
-        except Exception:  # Django too takes a record that it cannot unpickle for none.
+        except Exception:  # As in Django, a record that cannot be unpickled counts as missing.
             return None
         expires = time.time() + milliseconds / 1000 if milliseconds >= 0 else None
         return Record(values, expires) if isinstance(values, dict) else None
@@ -222,8 +222,7 @@ def open_store(engine: Any) -> OldStore:
     backend = engine()._cache
     client_classes = [f"{base.__module__}.{base.__name__}" for base in type(getattr(backend, "client", None)).__mro__]
     is_sharded = "django_redis.client.sharded.ShardClient" in client_classes
-    if isinstance(backend, RedisCache) or (
-        "django_redis.client.default.DefaultClient" in client_classes and not is_sharded
-    ):
+    is_django_redis = "django_redis.client.default.DefaultClient" in client_classes
+    if isinstance(backend, RedisCache) or (is_django_redis and not is_sharded):
         return Redis(engine)
     return Memcached(engine) if isinstance(backend, BaseMemcachedCache) else Cache(engine)

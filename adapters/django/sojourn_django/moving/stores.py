@@ -6,10 +6,10 @@ from typing import Any
 
 from django.contrib.auth import HASH_SESSION_KEY, SESSION_KEY
 
-from ..client.api import Json, Problem
+from ..client.api import Json, Problem, logger
 from ..client.browser import Browser
 from ..client.lifetime import whole_seconds
-from ..config import Config, logger
+from ..config import Config
 from ..users import LOGIN_OWNER, verified_user
 from . import lineage, tracking
 from .engine import engine_named
@@ -43,7 +43,7 @@ class Stores:
         if state not in ("user", "visitor"):
             return False
         if state == "user":
-            lineage.note_farewell(self.old, key, asked_at)
+            lineage.save_tombstone(self.old, key, asked_at)
         Browser(self.api, [key]).commit("logout")
         self.old.delete(tracking.name_of(key))
         return True
