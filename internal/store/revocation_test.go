@@ -1,13 +1,17 @@
 package store
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -252,7 +256,9 @@ var heavyWork = map[string]func(testing.TB, *crowdedUser){
 			require.NoError(t, err)
 		}
 		node.Restart(t)
-		logCommands(t, u.server)
+		if _, isTest := t.(*testing.T); isTest {
+			logCommands(t, u.server) // the restart has reset that
+		}
 		require.Eventually(t, func() bool {
 			_, err := u.GetLock(t.Context(), realm, "alice")
 			return err == nil
@@ -305,6 +311,42 @@ func TestNoScriptsWorkGrowsWithTheSizeOfAUsersSessions(t *testing.T) {
 	}
 }
 
+// cpuMeter is a go-redis hook that finds the most CPU time that Redis spends on one batch of commands.
+// Unlike SLOWLOG, that does not count the time for which other processes keep Redis waiting.
+type cpuMeter struct {
+	shiftedClock // for the hooks that do nothing
+	node         *redistest.Node
+
+	mu      sync.Mutex
+	longest float64 // seconds
+}
+
+func (m *cpuMeter) used(ctx context.Context) (seconds float64) {
+	info := m.node.Client.InfoMap(ctx, "cpu")
+	for _, field := range []string{"used_cpu_user_main_thread", "used_cpu_sys_main_thread"} {
+		part, _ := strconv.ParseFloat(info.Item("CPU", field), 64)
+		seconds += part
+	}
+	return seconds
+}
+
+func (m *cpuMeter) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		if !slices.ContainsFunc(cmds, func(cmd redis.Cmder) bool { return strings.HasPrefix(cmd.Name(), "eval") }) {
+			return next(ctx, cmds)
+		}
+		before := m.used(ctx)
+		err := next(ctx, cmds)
+		spent := m.used(ctx) - before
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if before > 0 { // otherwise Redis was down
+			m.longest = max(m.longest, spent)
+		}
+		return err
+	}
+}
+
 // BenchmarkLongestScript reports how long the largest sessions can block Redis. Run it with -benchtime 1x.
 func BenchmarkLongestScript(b *testing.B) {
 	var members []string
@@ -316,21 +358,15 @@ func BenchmarkLongestScript(b *testing.B) {
 		login.Privacy = session.NewPrivacy(mode, "app")
 		for name, work := range heavyWork {
 			b.Run(mode+"/"+name, func(b *testing.B) {
-				var longest time.Duration
+				meter := &cpuMeter{}
 				for b.Loop() {
 					u := newCrowdedUser(b, session.MaxSessionsPerUser, login)
 					consume(b, u.Store)
-					client := u.server.Nodes()[0].Client
-					require.NoError(b, client.Do(b.Context(), "config", "set", "slowlog-log-slower-than", 1000, "slowlog-max-len", 10_000).Err())
-					require.NoError(b, client.Do(b.Context(), "slowlog", "reset").Err())
+					meter.node = u.server.Nodes()[0]
+					u.Conn().Client().AddHook(meter)
 					work(b, u)
-					for _, command := range client.SlowLogGet(b.Context(), -1).Val() {
-						if strings.HasPrefix(command.Args[0], "eval") {
-							longest = max(longest, command.Duration)
-						}
-					}
 				}
-				b.ReportMetric(longest.Seconds()*1000, "ms/script")
+				b.ReportMetric(meter.longest*1000, "ms/script")
 			})
 		}
 	}
