@@ -8,9 +8,6 @@
 --   created    int       how many sessions it created
 --   shortened  int       how many timeouts it shortened
 --   items      []string  a deadline and a member of the schedule for each of those, then a member for each ending
--- Reply:
---   head  string  the position of the log's newest event
---   due   time    the next deadline: -1 if there is none, 0 if a session is in doubt
 -- Refusals: stale.
 local layout = require("layout")
 local partition = require("partition")
@@ -18,35 +15,43 @@ local head = require("head")
 local schedule = require("schedule")
 
 local from, to, gap, created, shortened = partition.inputs()
-local items = { unpack(ARGV, 7) }
+local items = { select(6, partition.inputs()) }
 
-local shortened_at = 1 + 2 * created
-local ended_at = shortened_at + 2 * shortened
-if schedule.position() ~= from or select(2, head.split(to)) > head.sequence then -- as after a failover
-  return { "stale" }
+--- Arms the new sessions with their first deadlines. The sweep arms a session again if it has slid since.
+---@param scored string[] deadlines and members by turns
+local function arm_created(scored)
+  local record_keys = {}
+  for i = 1, #scored / 2 do
+    record_keys[i] = partition.base .. layout.RECORD_KEY .. string.sub(scored[2 * i], 1, layout.ID_BYTES)
+  end
+  if redis.call("EXISTS", unpack(record_keys)) < #record_keys then
+    for i, key in ipairs(record_keys) do
+      if redis.call("EXISTS", key) == 0 then
+        scored[2 * i - 1] = schedule.IN_DOUBT
+      end
+    end
+  end
+  redis.call("ZADD", partition.schedule, unpack(scored))
 end
 
+local _, to_sequence = head.split(to)
+if schedule.position() ~= from or to_sequence > head.sequence then -- the second follows a failover
+  return { "stale" }
+end
 if gap == "1" or from == "0-0" then -- a log is also read from its start after Redis has lost the state
   schedule.drop_in_doubt() -- the scan finds any that had no end event
 end
-if shortened_at > 1 then
-  local keys = {}
-  for i = 2, shortened_at, 2 do
-    keys[#keys + 1] = partition.base .. layout.RECORD_KEY .. string.sub(items[i], 1, layout.ID_BYTES)
-  end
-  if redis.call("EXISTS", unpack(keys)) < #keys then
-    for i, key in ipairs(keys) do
-      items[2 * i - 1] = redis.call("EXISTS", key) == 1 and items[2 * i - 1] or schedule.IN_DOUBT
-    end
-  end
-  -- The deadline at creation is enough: the sweep arms again a session that has slid since.
-  redis.call("ZADD", partition.schedule, unpack(items, 1, shortened_at - 1))
-end
-if ended_at > shortened_at then
-  redis.call("ZADD", partition.schedule, "XX", "LT", unpack(items, shortened_at, ended_at - 1))
-end
-if #items >= ended_at then
-  redis.call("ZREM", partition.schedule, unpack(items, ended_at))
-end
 
-return { "ok", head.id, schedule.summarise(to) }
+local last_created = 2 * created
+local last_shortened = last_created + 2 * shortened
+if last_created > 0 then
+  arm_created({ unpack(items, 1, last_created) })
+end
+if last_shortened > last_created then
+  redis.call("ZADD", partition.schedule, "XX", "LT", unpack(items, last_created + 1, last_shortened))
+end
+if #items > last_shortened then
+  redis.call("ZREM", partition.schedule, unpack(items, last_shortened + 1))
+end
+schedule.summarise(to)
+return { "ok" }

@@ -4,9 +4,7 @@
 --   count  int  sessions to look at, at most
 --   bytes  int  of records to read at most
 -- Reply:
---   delays       []duration  for each session reaped, how long after its deadline; -1 if it was lost
---   more         bool        whether more may be due
---   end_reasons  []string    of the end events that the janitor need not consume
+--   delays  []duration  for each session reaped, how long after its deadline; -1 if it was lost
 -- Events: session.expired; session.revoked, if a revocation has deferred it.
 local layout = require("layout")
 local partition = require("partition")
@@ -28,7 +26,7 @@ local position = schedule.position()
 local from = (position == head.id and "" or "(") .. schedule.IN_DOUBT
 local due = redis.call("ZRANGE", partition.schedule, from, partition.int(partition.now), "BYSCORE", "LIMIT", "0", count)
 
-local handled, events, delays = 0, {}, {}
+local events, delays = {}, {}
 for _, member in ipairs(due) do
   local id, user = string.sub(member, 1, layout.ID_BYTES), string.sub(member, layout.ID_BYTES + 1)
   local raw, unreadable = records.try_read(id)
@@ -46,13 +44,12 @@ for _, member in ipairs(due) do
       delays[#delays + 1] = raw and partition.now - deadline or LOST
     end
   end
-  handled = handled + 1
   bytes = bytes - #(raw or "")
   if bytes <= 0 then
     break
   end
 end
 
-local more = handled == tonumber(count) or handled < #due
-local end_reasons = schedule.reap(events, position)
-return { "ok", delays, more, end_reasons }
+endings.write(events)
+schedule.summarise(position)
+return { "ok", delays }

@@ -13,5 +13,6 @@ local retention = require("retention")
 
 local size, min_age = partition.inputs()
 
-local finished = retention.trim(tonumber(size), tonumber(min_age))
-return { "ok", finished, head.bytes - head.first_offset, head.first_at > 0 and partition.now - head.first_at or 0 }
+local finished, bytes_left = retention.trim(tonumber(size), tonumber(min_age))
+local reach = head.first_at > 0 and partition.now - head.first_at or 0
+return { "ok", finished, bytes_left, reach }

@@ -14,10 +14,8 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/sojourn-sessions/sojourn/internal/configfile"
-	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/internal/store"
-	"github.com/sojourn-sessions/sojourn/internal/store/recovery"
 	"github.com/sojourn-sessions/sojourn/internal/store/upkeep"
 )
 
@@ -134,12 +132,6 @@ func runRevoke(ctx context.Context, cmd *cli.Command) error {
 	caller := session.Caller{Name: session.RevokeActor, Realm: cmp.Or(cmd.String("realm"), realm)}
 	if err := checkKnown(ctx, sessions, caller.Realm, users, s.scan()); err != nil {
 		return err
-	}
-
-	// This process is about to end, so only the services can remember what it does.
-	if channel := recovery.Channel(config.KeyPrefix, conn.DB()); redisconn.IsRefusal(conn.Client().Publish(ctx, channel, "").Err()) {
-		fmt.Fprintf(os.Stderr, "sojourn: Redis refuses PUBLISH to %s, so no service hears of this revocation, and a restart of Redis "+
-			"could undo it; give this user the ACL of docs/security.md\n", channel)
 	}
 
 	var revoked int

@@ -197,7 +197,7 @@ func TestDoctorSaysWhatAnACLHidesFromIt(t *testing.T) {
 	configure(t, store.Redis.Nodes()[0], "notify-keyspace-events", "Exe")
 	doctor(t, managed).says("notifications", "ok", "on")
 
-	doctor(t, restricted(t, store, "-@dangerous", "+info", "-@pubsub", "-script")).only("problem", "recovery").says("recovery", "problem", "PUBLISH").
+	doctor(t, restricted(t, store, "-@dangerous", "+info", "-@pubsub", "-script")).only("problem", "commands").says("commands", "problem", "PUBLISH").
 		says("notifications", "unknown", "CONFIG is refused").says("scripts", "unknown", "SCRIPT is refused")
 	doctor(t, restricted(t, store, "-scan")).only("problem", "drift").says("drift", "problem", "NOPERM")
 }
@@ -255,12 +255,12 @@ func TestDoctorSeesAReplicaThatIsCutOff(t *testing.T) {
 	doctor(t, store).says("failover", "advice", "down on "+replica.Addr)
 }
 
-func TestRevokeWarnsIfNoServiceCanHearIt(t *testing.T) {
+func TestRevokeRefusesIfNoServiceCanHearIt(t *testing.T) {
 	t.Parallel()
 	store := ownStore(t, redistest.Options{})
 	api := store.API()
 	token := api.Login(alice).Token
 
-	assert.Contains(t, run(t, restricted(t, store, "-publish"), 0, "revoke", "--user", "alice").Log(), "refuses PUBLISH")
-	api.Validate(token).Want(404)
+	assert.Contains(t, run(t, restricted(t, store, "-publish"), 1, "revoke", "--user", "alice").Log(), "refuses PUBLISH")
+	api.Validate(token).Want(200)
 }

@@ -12,7 +12,7 @@ import (
 
 func TestRevokeEveryoneCoversAClusterThatCallsItselfStandalone(t *testing.T) {
 	t.Parallel()
-	store := ownStore(t, redistest.Options{Topology: redistest.Cluster, Config: []string{"user blind on >pw ~* +@all -cluster"}})
+	store := ownStore(t, redistest.Options{Topology: redistest.Cluster, Config: []string{"user blind on >pw ~* &* +@all -cluster"}})
 	api := store.API()
 	harness.Parallel(t, 8, 100, func(i int) { api.Login(harness.Object{"userId": fmt.Sprint("user-", i)}) })
 	proxy := redistest.NewAddress(t, store.Redis.Nodes()[0])

@@ -118,11 +118,11 @@ func TestAQuietPartitionIsTendedAfterItsStateIsLost(t *testing.T) {
 }
 
 // spring-session 1103.
-func TestEverythingWorksWithoutAdminCommandsOrPubSub(t *testing.T) {
+func TestEverythingWorksWithoutAdminCommandsOrNotifications(t *testing.T) {
 	t.Parallel()
 	redistest.EachTopology(t, func(t *testing.T, topology redistest.Topology) {
 		server := redistest.Start(t, redistest.Options{Topology: topology, Password: "root", Config: []string{
-			"user app on >secret ~* resetchannels +@all -@admin -@dangerous -@pubsub -config -keys +info",
+			"user app on >secret ~* resetchannels &*:endings:* +@all -@admin -@dangerous -config -keys +info",
 		}})
 		store := harness.NewStore(t, server)
 		store.URL = server.URLAs("app", "secret")

@@ -22,6 +22,10 @@ func TestStartUpAndDoctorNameTheCommandThatRedisRefuses(t *testing.T) {
 		"no scripts":        {user + "~* -@scripting", "EVAL"},
 		"no EVALSHA":        {user + "~* -evalsha", "EVALSHA"},
 		"no DEL":            {user + "~* -del", "DEL"},
+		"no RENAME":         {user + "~* -rename", "RENAME"},
+		"no PUBLISH":        {user + "~* -publish", "PUBLISH"},
+		"no SUBSCRIBE":      {user + "~* -subscribe", "SUBSCRIBE"},
+		"no channels":       {user + "~* resetchannels", "PUBLISH"},
 		"a rare command":    {user + "~* -xrevrange", "XREVRANGE"},
 		"other keys' owner": {user + "~other:*", "EVAL"},
 	} {

@@ -10,10 +10,10 @@ import (
 // MaxAuthMethods is how many methods of authentication a session can record.
 const MaxAuthMethods = 16
 
-// MaxFinalPrefixBytes bounds a session's FinalPrefixes, each with its fieldOverhead. With every other field
-// at its largest, they still fit the 64 KiB that a record has for them.
+// MaxFinalPrefixBytes bounds a session's FinalPrefixes, each with its fieldOverhead. The script that ends
+// a session parses them all, so their size adds to the time for which it blocks Redis.
 const (
-	MaxFinalPrefixBytes = 32 << 10
+	MaxFinalPrefixBytes = 4 << 10
 	fieldOverhead       = 3
 )
 

@@ -77,7 +77,7 @@ func logout(t require.TestingT, s *Store, token session.Token) {
 func consume(t testing.TB, s *Store) {
 	t.Helper()
 	for partition := range s.Partitions() {
-		for state := s.Log.ReadStates(t.Context(), partition)[0]; state.Unread() != 0; {
+		for state := s.Log.ReadStates(t.Context(), partition)[0]; state.Unread() != 0; state = s.Log.ReadStates(t.Context(), partition)[0] {
 			_, err := s.Upkeep.Consume(t.Context(), &state)
 			require.NoError(t, err)
 		}

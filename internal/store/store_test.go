@@ -129,9 +129,9 @@ func TestALogoutThatWasLostWithTheLogAndTheStateGetsNoSecondEndEvent(t *testing.
 				login(t, s, "alice")
 			}
 			logout(t, s, first.Token)
-			consumed, err := s.Upkeep.Consume(ctx, &s.Log.ReadStates(ctx, partition)[0])
+			_, err := s.Upkeep.Consume(ctx, &s.Log.ReadStates(ctx, partition)[0])
 			require.NoError(t, err)
-			require.Zero(t, consumed.Due, "the session is in doubt")
+			require.Equal(t, "0", s.Log.ReadStates(ctx, partition)[0].Fields[format.StateDue], "the session is in doubt")
 			require.NoError(t, s.Conn().Client().Del(ctx, s.In(partition, format.LogKey), s.In(partition, format.StateKey)).Err())
 
 			resume(t, s)

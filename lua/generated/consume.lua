@@ -10,9 +10,6 @@
 --   created    int       how many sessions it created
 --   shortened  int       how many timeouts it shortened
 --   items      []string  a deadline and a member of the schedule for each of those, then a member for each ending
--- Reply:
---   head  string  the position of the log's newest event
---   due   time    the next deadline: -1 if there is none, 0 if a session is in doubt
 -- Refusals: stale.
 
 local partition_time = redis.call("TIME") -- read once, because on Redis 7.0 the clock moves during a script
@@ -53,22 +50,24 @@ end
 
 local partition_arguments = partition_arguments_unless_late()
 
+local partition_schedule = partition_base .. "schedule"
+
 local partition_log = KEYS[1]
 
 local function head_read_state()
   local state = redis.call("HMGET", partition_state,
-    "head", "bytes", "firstAt", "busyUntil", "firstOffset")
+    "head", "bytes", "firstAt", "busyUntil")
   if not state[1] then -- the partition is new, or its state was evicted but not its log
     local last = redis.call("XREVRANGE", partition_log, "+", "-", "COUNT", "1")[1]
     state[1], state[2] = last and last[1] or "0-0", last and last[2][16] or "0"
   end
-  return state[1], state[2], state[3] and state[3] + 0 or 0, state[4] and state[4] + 0 or 0, state[5] or "0"
+  return state[1], state[2], state[3] and state[3] + 0 or 0, state[4] and state[4] + 0 or 0
 end
 
 -- The newest entry's id; the bytes ever appended; the time of the oldest entry, or 0 if the log is
--- empty; the partition's bucket of lib/allowance.lua; the bytes appended before the oldest entry.
+-- empty; the partition's bucket of lib/allowance.lua.
 -- Counts of bytes stay text, which Lua can add too.
-local head_id, head_bytes, head_first_at, head_busy_until, head_first_offset = head_read_state()
+local head_id, head_bytes, head_first_at, head_busy_until = head_read_state()
 
 local function head_split(id)
   local dash = string.find(id, "-", 1, true)
@@ -76,8 +75,6 @@ local function head_split(id)
 end
 
 local head_at, head_sequence = head_split(head_id)
-
-local partition_schedule = partition_base .. "schedule"
 
 --- The script's own inputs.
 local function partition_inputs()
@@ -104,39 +101,45 @@ local function schedule_summarise(position)
   local due = redis.call("ZRANGE", partition_schedule, "0", "0", "WITHSCORES")[2] or "-1"
   redis.call("HSET", partition_state, "read", position,
     "armed", partition_int(redis.call("ZCARD", partition_schedule)), "due", due)
-  return due + 0
 end
 
 local from, to, gap, created, shortened = partition_inputs()
-local items = { unpack(ARGV, 7) }
+local items = { select(6, partition_inputs()) }
 
-local shortened_at = 1 + 2 * created
-local ended_at = shortened_at + 2 * shortened
-if schedule_position() ~= from or select(2, head_split(to)) > head_sequence then -- as after a failover
-  return { "stale" }
+--- Arms the new sessions with their first deadlines. The sweep arms a session again if it has slid since.
+local function arm_created(scored)
+  local record_keys = {}
+  for i = 1, #scored / 2 do
+    record_keys[i] = partition_base .. "s:" .. string.sub(scored[2 * i], 1, 14)
+  end
+  if redis.call("EXISTS", unpack(record_keys)) < #record_keys then
+    for i, key in ipairs(record_keys) do
+      if redis.call("EXISTS", key) == 0 then
+        scored[2 * i - 1] = "0"
+      end
+    end
+  end
+  redis.call("ZADD", partition_schedule, unpack(scored))
 end
 
+local _, to_sequence = head_split(to)
+if schedule_position() ~= from or to_sequence > head_sequence then -- the second follows a failover
+  return { "stale" }
+end
 if gap == "1" or from == "0-0" then -- a log is also read from its start after Redis has lost the state
   schedule_drop_in_doubt() -- the scan finds any that had no end event
 end
-if shortened_at > 1 then
-  local keys = {}
-  for i = 2, shortened_at, 2 do
-    keys[#keys + 1] = partition_base .. "s:" .. string.sub(items[i], 1, 14)
-  end
-  if redis.call("EXISTS", unpack(keys)) < #keys then
-    for i, key in ipairs(keys) do
-      items[2 * i - 1] = redis.call("EXISTS", key) == 1 and items[2 * i - 1] or "0"
-    end
-  end
-  -- The deadline at creation is enough: the sweep arms again a session that has slid since.
-  redis.call("ZADD", partition_schedule, unpack(items, 1, shortened_at - 1))
-end
-if ended_at > shortened_at then
-  redis.call("ZADD", partition_schedule, "XX", "LT", unpack(items, shortened_at, ended_at - 1))
-end
-if #items >= ended_at then
-  redis.call("ZREM", partition_schedule, unpack(items, ended_at))
-end
 
-return { "ok", head_id, schedule_summarise(to) }
+local last_created = 2 * created
+local last_shortened = last_created + 2 * shortened
+if last_created > 0 then
+  arm_created({ unpack(items, 1, last_created) })
+end
+if last_shortened > last_created then
+  redis.call("ZADD", partition_schedule, "XX", "LT", unpack(items, last_created + 1, last_shortened))
+end
+if #items > last_shortened then
+  redis.call("ZREM", partition_schedule, unpack(items, last_shortened + 1))
+end
+schedule_summarise(to)
+return { "ok" }

@@ -49,18 +49,18 @@ local partition_log = KEYS[1]
 
 local function head_read_state()
   local state = redis.call("HMGET", partition_state,
-    "head", "bytes", "firstAt", "busyUntil", "firstOffset")
+    "head", "bytes", "firstAt", "busyUntil")
   if not state[1] then -- the partition is new, or its state was evicted but not its log
     local last = redis.call("XREVRANGE", partition_log, "+", "-", "COUNT", "1")[1]
     state[1], state[2] = last and last[1] or "0-0", last and last[2][16] or "0"
   end
-  return state[1], state[2], state[3] and state[3] + 0 or 0, state[4] and state[4] + 0 or 0, state[5] or "0"
+  return state[1], state[2], state[3] and state[3] + 0 or 0, state[4] and state[4] + 0 or 0
 end
 
 -- The newest entry's id; the bytes ever appended; the time of the oldest entry, or 0 if the log is
--- empty; the partition's bucket of lib/allowance.lua; the bytes appended before the oldest entry.
+-- empty; the partition's bucket of lib/allowance.lua.
 -- Counts of bytes stay text, which Lua can add too.
-local head_id, head_bytes, head_first_at, head_busy_until, head_first_offset = head_read_state()
+local head_id, head_bytes, head_first_at, head_busy_until = head_read_state()
 
 local function head_split(id)
   local dash = string.find(id, "-", 1, true)

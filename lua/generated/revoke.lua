@@ -62,18 +62,18 @@ local partition_log = KEYS[1]
 
 local function head_read_state()
   local state = redis.call("HMGET", partition_state,
-    "head", "bytes", "firstAt", "busyUntil", "firstOffset")
+    "head", "bytes", "firstAt", "busyUntil")
   if not state[1] then -- the partition is new, or its state was evicted but not its log
     local last = redis.call("XREVRANGE", partition_log, "+", "-", "COUNT", "1")[1]
     state[1], state[2] = last and last[1] or "0-0", last and last[2][16] or "0"
   end
-  return state[1], state[2], state[3] and state[3] + 0 or 0, state[4] and state[4] + 0 or 0, state[5] or "0"
+  return state[1], state[2], state[3] and state[3] + 0 or 0, state[4] and state[4] + 0 or 0
 end
 
 -- The newest entry's id; the bytes ever appended; the time of the oldest entry, or 0 if the log is
--- empty; the partition's bucket of lib/allowance.lua; the bytes appended before the oldest entry.
+-- empty; the partition's bucket of lib/allowance.lua.
 -- Counts of bytes stay text, which Lua can add too.
-local head_id, head_bytes, head_first_at, head_busy_until, head_first_offset = head_read_state()
+local head_id, head_bytes, head_first_at, head_busy_until = head_read_state()
 
 local function head_split(id)
   local dash = string.find(id, "-", 1, true)
@@ -295,45 +295,6 @@ local function main()
     local age = now - head_first_at - 1000 -- the slack spares most appends a trim
     if head_first_at == 0 or head_first_at > now or partition_retention > 0 and age > partition_retention then
       -- Rare
-      local function counts_read(counter, realm)
-        return tonumber(redis.call("HGET", partition_state, counter .. realm)) or 0
-      end
-
-      --- The realm of all the entries that the log holds, or nil if they belong to several.
-      local function counts_only_realm()
-        local function held(realm)
-          return counts_read("appended:", realm) - counts_read("dropped:", realm)
-        end
-        local first = held("*\31") > 0 and redis.call("XRANGE", partition_log, "-", "+", "COUNT", "1")[1]
-        if not first then
-          return ""
-        end
-        local realm = realms_of(first[2][6])
-        return held(realm) >= redis.call("XLEN", partition_log) and realm or nil
-      end
-
-      local function counts_add(counter, realm, events)
-        if realm ~= "" and events > 0 then
-          redis.call("HINCRBY", partition_state, counter .. realm, events)
-          redis.call("HINCRBY", partition_state, counter .. "*\31", events)
-        end
-      end
-
-      --- The id from which to keep entries, as far as that can be known without reading those before it.
-      --- It guesses from the time where `size` bytes are left, and checks the guess against the entry there.
-      local function retention_guess_first(size, min_age, expired_before)
-        local bytes = head_bytes - head_first_offset
-        if head_first_at > 0 and bytes > size then
-          local guess = math.min(head_at - (head_at - head_first_at) * size / bytes, partition_now - min_age)
-          local entry = guess > expired_before
-            and redis.call("XRANGE", partition_log, partition_int(guess), "+", "COUNT", "1")[1]
-          if entry and head_bytes - entry[2][16] >= size * 31 / 32 then
-            return entry[1]
-          end
-        end
-        return partition_int(expired_before)
-      end
-
       --- Stream ids only increase. After Redis's clock steps back, entries therefore have ids with a future time.
       --- The state keeps when that was first seen, which is the latest that they can have been written.
       local function retention_entry_clock()
@@ -348,51 +309,58 @@ local function main()
         return function(entry)
           local true_time = tonumber(entry[2][20])
           local at = true_time or head_split(entry[1])
-          return (at > now or at <= ahead_until and not true_time) and math.min(at, ahead_since) or at
+          local is_from_before_the_step = at > now or at <= ahead_until and not true_time
+          return is_from_before_the_step and math.min(at, ahead_since) or at
         end
       end
 
-      --- Notes the time and the offset of the log's oldest entry.
-      local function retention_set_first(at, offset, dropped)
+      local function counts_add(counter, realm, events)
+        if realm ~= "" and events > 0 then
+          redis.call("HINCRBY", partition_state, counter .. realm, events)
+          redis.call("HINCRBY", partition_state, counter .. "*\31", events)
+        end
+      end
+
+      --- Notes in the state where the log begins after a trim.
+      local function retention_note_first(at, offset, dropped)
         for realm, events in pairs(dropped) do
           counts_add("dropped:", realm, events)
         end
-        head_first_at, head_first_offset = at, offset
+        head_first_at = at
         redis.call("HSET", partition_state, "firstAt", partition_int(at), "firstOffset", offset,
           "dropped", partition_int(head_sequence - redis.call("XLEN", partition_log)))
       end
 
       --- Drops the entries that are past their retention, and the oldest others until `size` bytes are left.
-      --- It has to fetch an entry to learn its offset, so it begins with one and doubles.
+      --- Only an entry itself tells its size and its realm, so this fetches one entry, then two, and so on.
       local function retention_trim(size, min_age)
-        local now = partition_now
-        local expired_before = partition_retention > 0 and math.max(0, now - partition_retention) or 0
-        local only_realm = counts_only_realm()
-        if only_realm then -- otherwise each entry must be read, to count it for its realm
-          counts_add("dropped:", only_realm,
-            redis.call("XTRIM", partition_log, "MINID", retention_guess_first(size, min_age, expired_before)))
-        end
-        local written_at = retention_entry_clock()
-        local from, count, passed, passed_bytes, by_realm = "-", 1, 0, 0, {}
+        local now, written_at = partition_now, retention_entry_clock()
+        local expired_before = partition_retention > 0 and now - partition_retention or 0
+        local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
         repeat
-          local entries = redis.call("XRANGE", partition_log, from, "+", "COUNT", partition_int(count))
+          local entries = redis.call("XRANGE", partition_log, from, "+", "COUNT", partition_int(fetch))
           for _, entry in ipairs(entries) do
-            local at, offset = written_at(entry), entry[2][16]
-            local stays = at >= expired_before and (head_bytes - offset <= size or min_age > 0 and at > now - min_age)
-            if stays or passed >= 256 or passed_bytes >= 1048576 then
-              redis.call("XTRIM", partition_log, "MINID", entry[1])
-              retention_set_first(at, offset, by_realm)
-              return stays
+            local id, values = entry[1], entry[2]
+            local at, offset = written_at(entry), values[16]
+            local bytes_left = head_bytes - offset
+            local is_too_young = min_age > 0 and at > now - min_age
+            local stays = at >= expired_before and (bytes_left <= size or is_too_young)
+            if stays or dropped >= 256 or dropped_bytes >= 1048576 then
+              redis.call("XTRIM", partition_log, "MINID", id)
+              retention_note_first(at, offset, by_realm)
+              return stays, bytes_left
             end
-            local realm = realms_of(entry[2][6])
+            local realm = realms_of(values[6])
             by_realm[realm] = (by_realm[realm] or 0) + 1
-            from, passed, passed_bytes = "(" .. entry[1], passed + 1, passed_bytes + #entry[2][18]
+            dropped = dropped + 1
+            dropped_bytes = dropped_bytes + #values[18]
+            from = "(" .. id
           end
-          count = math.min(2 * count, 32)
+          fetch = math.min(2 * fetch, 32)
         until #entries == 0
         redis.call("XTRIM", partition_log, "MAXLEN", "0")
-        retention_set_first(0, head_bytes, by_realm)
-        return true
+        retention_note_first(0, head_bytes, by_realm)
+        return true, 0
       end
 
       --- Applies the retention. Once in a script is enough, unless that left the log empty and it has taken an entry since.

@@ -3,7 +3,6 @@
 -- ALL_REALMS for those realms together. The default realm has the rest, and so costs nothing to count.
 local layout = require("layout")
 local partition = require("partition")
-local realms = require("realms")
 
 local counts = {}
 
@@ -33,20 +32,6 @@ function counts.callers(counter, total)
     return total
   end
   return partition.realm == "" and total - read(counter, layout.ALL_REALMS) or read(counter, partition.realm)
-end
-
---- The realm of all the entries that the log holds, or nil if they belong to several.
----@return string?
-function counts.only_realm()
-  local function held(realm)
-    return read(layout.STATE_REALM_APPENDED, realm) - read(layout.STATE_REALM_DROPPED, realm)
-  end
-  local first = held(layout.ALL_REALMS) > 0 and redis.call("XRANGE", partition.log, "-", "+", "COUNT", "1")[1]
-  if not first then
-    return ""
-  end
-  local realm = realms.of(first[2][layout.ENTRY_USER])
-  return held(realm) >= redis.call("XLEN", partition.log) and realm or nil
 end
 
 --- A subscription's position: an entry's id and then, unless there are none, the number of other realms'

@@ -15,18 +15,18 @@ end
 
 local function read_state()
   local state = redis.call("HMGET", partition.state,
-    layout.STATE_HEAD, layout.STATE_BYTES, layout.STATE_FIRST_AT, layout.STATE_BUSY_UNTIL, layout.STATE_FIRST_OFFSET)
+    layout.STATE_HEAD, layout.STATE_BYTES, layout.STATE_FIRST_AT, layout.STATE_BUSY_UNTIL)
   if not state[1] then -- the partition is new, or its state was evicted but not its log
     local last = redis.call("XREVRANGE", partition.log, "+", "-", "COUNT", "1")[1]
     state[1], state[2] = last and last[1] or "0-0", last and last[2][layout.ENTRY_OFFSET] or "0"
   end
-  return state[1], state[2], state[3] and state[3] + 0 or 0, state[4] and state[4] + 0 or 0, state[5] or "0"
+  return state[1], state[2], state[3] and state[3] + 0 or 0, state[4] and state[4] + 0 or 0
 end
 
 -- The newest entry's id; the bytes ever appended; the time of the oldest entry, or 0 if the log is
--- empty; the partition's bucket of lib/allowance.lua; the bytes appended before the oldest entry.
+-- empty; the partition's bucket of lib/allowance.lua.
 -- Counts of bytes stay text, which Lua can add too.
-head.id, head.bytes, head.first_at, head.busy_until, head.first_offset = read_state()
+head.id, head.bytes, head.first_at, head.busy_until = read_state()
 head.at, head.sequence = head.split(head.id)
 
 return head

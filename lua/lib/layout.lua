@@ -31,7 +31,7 @@ layout.ID_BYTES = 14
 layout.MAX_SESSIONS = 1000
 layout.MAX_ATTRIBUTE_BYTES = 65536
 layout.MAX_ATTRIBUTE_KEYS = 256
-layout.MAX_FINAL_PREFIX_BYTES = 32768
+layout.MAX_FINAL_PREFIX_BYTES = 4096
 layout.CLOCK_SKEW = 5000
 
 -- A writer's allowance.

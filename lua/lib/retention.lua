@@ -10,16 +10,17 @@ local retention = {}
 -- The most that one trim reads in order to drop it.
 local TRIM_ENTRIES = 256
 local TRIM_BYTES = 1048576
+local MAX_FETCH = 32
 
---- Notes the time and the offset of the log's oldest entry.
----@param at integer
----@param offset string
----@param dropped table<string, integer> how many entries of each realm have just been dropped
-local function set_first(at, offset, dropped)
+--- Notes in the state where the log begins after a trim.
+---@param at integer the time of the oldest entry, or 0 if the log is empty
+---@param offset string the bytes that were appended before that entry
+---@param dropped table<string, integer> how many entries of each realm the trim has dropped
+local function note_first(at, offset, dropped)
   for realm, events in pairs(dropped) do
     counts.add(layout.STATE_REALM_DROPPED, realm, events)
   end
-  head.first_at, head.first_offset = at, offset
+  head.first_at = at
   redis.call("HSET", partition.state, layout.STATE_FIRST_AT, partition.int(at), layout.STATE_FIRST_OFFSET, offset,
     layout.STATE_DROPPED, partition.int(head.sequence - redis.call("XLEN", partition.log)))
 end
@@ -39,63 +40,45 @@ local function entry_clock()
   return function(entry)
     local true_time = tonumber(entry[2][layout.ENTRY_TIME])
     local at = true_time or head.split(entry[1])
-    return (at > now or at <= ahead_until and not true_time) and math.min(at, ahead_since) or at
+    local is_from_before_the_step = at > now or at <= ahead_until and not true_time
+    return is_from_before_the_step and math.min(at, ahead_since) or at
   end
-end
-
---- The id from which to keep entries, as far as that can be known without reading those before it.
---- It guesses from the time where `size` bytes are left, and checks the guess against the entry there.
----@param size number
----@param min_age integer
----@param expired_before integer
----@return string
-local function guess_first(size, min_age, expired_before)
-  local bytes = head.bytes - head.first_offset
-  if head.first_at > 0 and bytes > size then
-    local guess = math.min(head.at - (head.at - head.first_at) * size / bytes, partition.now - min_age)
-    local entry = guess > expired_before
-      and redis.call("XRANGE", partition.log, partition.int(guess), "+", "COUNT", "1")[1]
-    if entry and head.bytes - entry[2][layout.ENTRY_OFFSET] >= size * 31 / 32 then
-      return entry[1]
-    end
-  end
-  return partition.int(expired_before)
 end
 
 --- Drops the entries that are past their retention, and the oldest others until `size` bytes are left.
---- It has to fetch an entry to learn its offset, so it begins with one and doubles.
+--- Only an entry itself tells its size and its realm, so this fetches one entry, then two, and so on.
 ---@param size number
----@param min_age integer the milliseconds for which `size` spares an entry
+---@param min_age integer the milliseconds for which an entry stays even if it does not fit
 ---@return boolean finished
+---@return number bytes_left
 function retention.trim(size, min_age)
-  local now = partition.now
-  local expired_before = partition.retention > 0 and math.max(0, now - partition.retention) or 0
-  local only_realm = counts.only_realm()
-  if only_realm then -- otherwise each entry must be read, to count it for its realm
-    counts.add(layout.STATE_REALM_DROPPED, only_realm,
-      redis.call("XTRIM", partition.log, "MINID", guess_first(size, min_age, expired_before)))
-  end
-  local written_at = entry_clock()
-  local from, count, passed, passed_bytes, by_realm = "-", 1, 0, 0, {}
+  local now, written_at = partition.now, entry_clock()
+  local expired_before = partition.retention > 0 and now - partition.retention or 0
+  local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
   repeat
-    local entries = redis.call("XRANGE", partition.log, from, "+", "COUNT", partition.int(count))
+    local entries = redis.call("XRANGE", partition.log, from, "+", "COUNT", partition.int(fetch))
     for _, entry in ipairs(entries) do
-      local at, offset = written_at(entry), entry[2][layout.ENTRY_OFFSET]
-      local stays = at >= expired_before and (head.bytes - offset <= size or min_age > 0 and at > now - min_age)
-      if stays or passed >= TRIM_ENTRIES or passed_bytes >= TRIM_BYTES then
-        redis.call("XTRIM", partition.log, "MINID", entry[1])
-        set_first(at, offset, by_realm)
-        return stays
+      local id, values = entry[1], entry[2]
+      local at, offset = written_at(entry), values[layout.ENTRY_OFFSET]
+      local bytes_left = head.bytes - offset
+      local is_too_young = min_age > 0 and at > now - min_age
+      local stays = at >= expired_before and (bytes_left <= size or is_too_young)
+      if stays or dropped >= TRIM_ENTRIES or dropped_bytes >= TRIM_BYTES then
+        redis.call("XTRIM", partition.log, "MINID", id)
+        note_first(at, offset, by_realm)
+        return stays, bytes_left
       end
-      local realm = realms.of(entry[2][layout.ENTRY_USER])
+      local realm = realms.of(values[layout.ENTRY_USER])
       by_realm[realm] = (by_realm[realm] or 0) + 1
-      from, passed, passed_bytes = "(" .. entry[1], passed + 1, passed_bytes + #entry[2][layout.ENTRY_DATA]
+      dropped = dropped + 1
+      dropped_bytes = dropped_bytes + #values[layout.ENTRY_DATA]
+      from = "(" .. id
     end
-    count = math.min(2 * count, 32)
+    fetch = math.min(2 * fetch, MAX_FETCH)
   until #entries == 0
   redis.call("XTRIM", partition.log, "MAXLEN", "0")
-  set_first(0, head.bytes, by_realm)
-  return true
+  note_first(0, head.bytes, by_realm)
+  return true, 0
 end
 
 local trimmed = false

@@ -3,7 +3,6 @@
 local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
-local head = require("head")
 local endings = require("endings")
 local journal = require("journal")
 
@@ -33,12 +32,10 @@ end
 
 --- Notes the size and the next deadline in the state, so that one read tells whether to sweep.
 ---@param position string how far the janitor has read the log
----@return integer next_deadline -1 if there is none
 function schedule.summarise(position)
   local due = redis.call("ZRANGE", partition.schedule, "0", "0", "WITHSCORES")[2] or "-1"
   redis.call("HSET", partition.state, layout.STATE_READ, position,
     layout.STATE_ARMED, partition.int(redis.call("ZCARD", partition.schedule)), layout.STATE_DUE, due)
-  return due + 0
 end
 
 --- Has the janitor's next sweep look at some of a user's sessions. It arms none: when the janitor
@@ -73,24 +70,6 @@ function schedule.shorten(id, user, raw, idle)
     redis.call("ZADD", partition.schedule, "XX", "LT", partition.int(deadline), id .. user)
     schedule.summarise(schedule.position())
   end
-end
-
---- Ends expired sessions for the janitor. If that had read the log to its end, it moves on past their
---- events, unless it has to read one of them to remove that session's links.
----@param events Event[]
----@param position string how far it has read
----@return string[] reasons of the events that it has passed
-function schedule.reap(events, position)
-  local caught_up, reasons = position == head.id, {}
-  for i = 1, #events do
-    caught_up = caught_up and not (events[i].data and record.has_flag(events[i].data, layout.LINKED))
-  end
-  endings.write(events)
-  schedule.summarise(caught_up and head.id or position)
-  for i = 1, caught_up and #events or 0 do
-    reasons[i] = events[i].reason
-  end
-  return reasons
 end
 
 return schedule

@@ -3,7 +3,6 @@ package janitor
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -16,9 +15,8 @@ import (
 )
 
 const (
-	// fieldsPerRound limits what one round reads, because 100 subscriptions in 4,096 partitions have 409,600 positions.
-	fieldsPerRound = 8192
-	roundInterval  = time.Second
+	// fieldsPerSecond limits the reading, because 100 subscriptions in 4,096 partitions have 409,600 positions.
+	fieldsPerSecond = 8192
 	// orphanInterval spaces the rounds while there is no subscription, and so only orphans to find.
 	orphanInterval = 10 * time.Second
 )
@@ -28,7 +26,7 @@ var (
 	lostGauge    = prometheus.NewDesc("sojourn_subscription_lost_events", "Events dropped unread, until that is acknowledged.", []string{"subscription"}, nil)
 )
 
-// backlogWatcher reads the subscriptions' positions, some partitions at a time. It reports each
+// backlogWatcher reads the subscriptions' positions. It reports each
 // subscription's backlog and loss, and drops what deleted subscriptions have left behind. It is
 // apart from the sweeper so that no number of subscriptions delays reaping.
 type backlogWatcher struct {
@@ -36,7 +34,6 @@ type backlogWatcher struct {
 	members *membership
 	log     retryLog
 	metrics *metrics
-	next    int // where among the owned partitions the next round begins
 
 	mu       sync.Mutex
 	subs     []*format.Subscription
@@ -51,67 +48,42 @@ type backlog struct {
 }
 
 func (w *backlogWatcher) run(ctx context.Context) {
-	var last time.Time
-	for running := true; running; running = pause.For(ctx, roundInterval) {
-		if len(w.subs) > 0 || len(w.store.Catalog.CachedSubscriptions()) > 0 || time.Since(last) > orphanInterval {
-			w.runOnce(ctx)
-			last = time.Now()
+	var lastRun time.Time
+	for wait := time.Duration(0); pause.For(ctx, wait); {
+		wait = time.Second
+		if len(w.subs) > 0 || len(w.store.Catalog.CachedSubscriptions()) > 0 || time.Since(lastRun) > orphanInterval {
+			wait = max(wait, w.runOnce(ctx))
+			lastRun = time.Now()
 		}
 	}
 }
 
-// runOnce reads the partitions whose turn it is, and all that it has never read: without those, the
-// gauges would be too low after a start, or after another replica has left.
-func (w *backlogWatcher) runOnce(ctx context.Context) {
+// runOnce reads every owned partition, and returns the pause that keeps the reading within fieldsPerSecond.
+func (w *backlogWatcher) runOnce(ctx context.Context) time.Duration {
 	subs, owned := w.store.Catalog.CachedSubscriptions(), w.members.owned()
-	perRound := fieldsPerRound / (len(format.StateSummary) + len(subs))
+	fieldsPerState := len(format.StateSummary) + len(subs)
 	readings := make(map[int][]backlog, len(owned))
-	var due []int
-	for i := range owned {
-		partition := owned[(w.next+i)%len(owned)]
-		last, known := w.readings[partition]
-		if readings[partition] = last; i < perRound || !known {
-			due = append(due, partition)
-		}
-	}
-	w.next = (w.next + perRound) % max(len(owned), 1)
-
-	for partitions := range slices.Chunk(due, perRound) {
+	for partitions := range slices.Chunk(owned, max(fieldsPerSecond/fieldsPerState, 1)) {
 		for _, state := range w.store.Log.QueryStates(ctx, eventlog.StateQuery{Partitions: partitions, AllPositions: true, Quickly: true}) {
-			if state.Err == nil { // otherwise the last reading stands
-				readings[state.Partition] = w.examine(ctx, &state, subs)
+			if state.Err != nil {
+				readings[state.Partition] = w.readings[state.Partition]
+				continue
 			}
+			for _, sub := range subs {
+				if progress := state.Progress(sub); progress.Behind() {
+					readings[state.Partition] = append(readings[state.Partition], backlog{sub.Field, progress.Backlog, progress.Lost})
+				}
+			}
+			dropped, err := w.store.Log.DropOrphans(ctx, &state, subs)
+			w.metrics.repairs.WithLabelValues(orphanPosition).Add(float64(dropped))
+			w.log.failure(ctx, "cannot drop a deleted subscription's position", err)
 		}
 	}
 	w.mu.Lock()
 	w.subs, w.readings = subs, readings
 	w.mu.Unlock()
 	w.log.failure(ctx, "cannot forget a deleted webhook", w.store.Catalog.DropOrphanDeliveries(ctx))
-}
-
-// examine returns the subscriptions that are behind in a partition, and drops the positions that belong to none.
-func (w *backlogWatcher) examine(ctx context.Context, state *format.State, subs []*format.Subscription) (behind []backlog) {
-	unowned := 0
-	for field := range state.Fields {
-		if strings.HasPrefix(field, format.PlacePrefix) {
-			unowned++
-		}
-	}
-	for _, sub := range subs {
-		progress := state.Progress(sub)
-		if progress.Known {
-			unowned--
-		}
-		if progress.Behind() {
-			behind = append(behind, backlog{sub.Field, progress.Backlog, progress.Lost})
-		}
-	}
-	if unowned > 0 {
-		dropped, err := w.store.Log.DropOrphans(ctx, state)
-		w.metrics.repairs.WithLabelValues(orphanPosition).Add(float64(dropped))
-		w.log.failure(ctx, "cannot drop a deleted subscription's position", err)
-	}
-	return behind
+	return time.Duration(len(owned)*fieldsPerState) * time.Second / fieldsPerSecond
 }
 
 func (w *backlogWatcher) Describe(out chan<- *prometheus.Desc) {

@@ -50,10 +50,7 @@ func New(config Config, s *store.Store, evictions <-chan struct{}, logger *slog.
 	s.Recovery.OnUnnamedLoss = scanner.suspect
 	jobs := []func(context.Context){members.run, sweeper.run, backlogs.run, scanner.runRegularly, scanner.runOnSuspects, scanner.runOnGaps, scanner.followEvictions, s.Log.TrimRegularly}
 	if config.Notifications {
-		listener := &listener{
-			upkeep: s.Upkeep, members: members, budget: budget, log: log, metrics: metrics,
-			beingSwept: sweeper.hasBacklog, evicted: scanner.suspect,
-		}
+		listener := &listener{upkeep: s.Upkeep, members: members, budget: budget, log: log, metrics: metrics, evicted: scanner.suspect}
 		jobs = append(jobs, listener.run)
 	}
 	for _, endpoint := range config.Webhooks {

@@ -94,7 +94,6 @@ func TestTheListenerAloneReapsASession(t *testing.T) {
 	require.NoError(t, nodes[0].Client.ConfigSet(t.Context(), "notify-keyspace-events", "Exe").Err())
 	job := &listener{
 		upkeep: s.Upkeep, members: joined(t, s), budget: newBudget(), log: quiet, metrics: newMetrics(prometheus.NewRegistry()),
-		beingSwept: func(int) bool { return false },
 	}
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
@@ -118,9 +117,9 @@ func TestTheScannerAloneEndsASessionThatItsIndexLacks(t *testing.T) {
 	assert.EqualValues(t, 1, testutil.ToFloat64(job.metrics.repairs.WithLabelValues(upkeep.FaultUnindexed)))
 }
 
-func TestTheBacklogWatcherAloneCoversEveryPartitionInBoundedRounds(t *testing.T) {
+func TestTheBacklogWatcherAloneCoversEveryPartitionAtABoundedRate(t *testing.T) {
 	t.Parallel()
-	const partitions = 2000 // three rounds' worth
+	const partitions = 2000 // three seconds' worth
 	server := redistest.Start(t, redistest.Options{Topology: redistest.Standalone})
 	s := openStore(t, server, partitions)
 	sub, err := s.Log.Subscribe(t.Context(), session.DefaultRealm, "stock", nil, "now")
@@ -147,9 +146,7 @@ func TestTheBacklogWatcherAloneCoversEveryPartitionInBoundedRounds(t *testing.T)
 	redis, orphan := nodes[0].Client, format.PlacePrefix+"1:ABCDEF"
 	require.NoError(t, redis.HSet(t.Context(), s.In(7, format.StateKey), orphan, "0-0").Err())
 	require.NoError(t, redis.ConfigResetStat(t.Context()).Err())
-	for range 3 {
-		job.runOnce(t.Context())
-	}
+	assert.Greater(t, job.runOnce(t.Context()), 2*time.Second)
 	wantBacklog(0)
 	assert.False(t, redis.HExists(t.Context(), s.In(7, format.StateKey), orphan).Val())
 	var reads int

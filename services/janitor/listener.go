@@ -20,13 +20,12 @@ const topologyInterval = 2 * time.Second
 // listener reaps a session as soon as Redis announces that its timer has expired. That only shortens
 // the wait for the sweep, so whatever fails or overflows here is left to the sweep.
 type listener struct {
-	upkeep     *upkeep.Upkeep
-	members    *membership
-	budget     budget
-	log        retryLog
-	metrics    *metrics
-	beingSwept func(partition int) bool
-	evicted    func(partition int)
+	upkeep  *upkeep.Upkeep
+	members *membership
+	budget  budget
+	log     retryLog
+	metrics *metrics
+	evicted func(partition int)
 }
 
 // run keeps one subscription on each primary.
@@ -67,8 +66,7 @@ func (l *listener) listen(ctx context.Context, node redisconn.Node, expired *inb
 				l.metrics.listening.Inc()
 			}),
 			Expired: func(partition int, id session.ID) {
-				// Redis also announces the expired timers that a sweep deletes, whose sessions are reaped already.
-				if !l.beingSwept(partition) && l.members.owns(partition) {
+				if l.members.owns(partition) {
 					expired.add(partition, id)
 				}
 			},
@@ -99,9 +97,6 @@ func (l *listener) reapNotified(ctx context.Context, expired *inbox[session.ID])
 				return l.budget.spend(ctx, int64(len(ids)), func() error {
 					reaped, err := l.upkeep.Reap(ctx, partition, ids)
 					l.metrics.countReaped(byNotification, reaped.Delays)
-					for _, reason := range reaped.EndReasons {
-						l.metrics.ended.WithLabelValues(reason).Inc()
-					}
 					return err
 				})
 			})

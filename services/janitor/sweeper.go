@@ -3,7 +3,6 @@ package janitor
 import (
 	"context"
 	"errors"
-	"maps"
 	"sync"
 	"time"
 
@@ -30,7 +29,6 @@ type sweeper struct {
 	metrics  *metrics
 	interval time.Duration // between two sweeps; the log is consumed at least once a second
 
-	backlogged sync.Map // the partitions whose last sweep left sessions that are due
 	missingLog rate.Sometimes
 }
 
@@ -64,7 +62,12 @@ func (s *sweeper) runOnce(ctx context.Context, sweep bool, until time.Time) (fin
 	for i := range states {
 		if state := &states[i]; state.Err == nil {
 			reached = true
-			running.Go(func() { s.log.failure(ctx, "cannot tend a partition", s.runPartition(ctx, *state, sweep, until)) })
+			running.Go(func() {
+				// ErrStale means that another janitor is working on the partition.
+				if err := s.runPartition(ctx, *state, sweep, until); !errors.Is(err, script.ErrStale) {
+					s.log.failure(ctx, "cannot tend a partition", err)
+				}
+			})
 		}
 	}
 	running.Wait()
@@ -74,82 +77,61 @@ func (s *sweeper) runOnce(ctx context.Context, sweep bool, until time.Time) (fin
 	return time.Now().Before(until)
 }
 
-// runPartition first consumes what is new, because a sweep that finds the log consumed need not have
-// its own end events read back. After that it prefers sweeping. It takes two steps even when the time
-// is up, so that a long log cannot stop all sweeping, nor a long schedule all consuming.
+// runPartition consumes and sweeps one batch each by turns, so that a long log cannot stop all sweeping, nor a long
+// schedule all consuming. It leaves events that arrive meanwhile to the next run, unless it has to sweep anyway.
 func (s *sweeper) runPartition(ctx context.Context, state format.State, sweep bool, until time.Time) error {
-	state.Fields = maps.Clone(state.Fields) // consuming changes them, and the gauges and the webhooks have them too
-	unread := state.Unread()                // negative if a failover has rewound the log
-	_, due := state.Overdue()
-	if due = due && sweep; !due {
-		s.backlogged.Delete(state.Partition)
-	}
-	for step := 0; (unread != 0 || due) && (step < 2 || time.Now().Before(until)); step++ {
-		var err error
-		if !due || step == 0 && unread != 0 {
-			err = s.budget.spend(ctx, unread/2, func() error {
-				consumed, err := s.consume(ctx, &state)
-				unread, due = state.Unread(), sweep && consumed.Due >= 0 && consumed.Due <= state.Now
+	firstHead := state.Head.Sequence
+	// Usually few sessions are due, so two partitions may have their first sweeps at once.
+	for expectedDue := int64(upkeep.ReapBatch / 2); ; expectedDue = upkeep.ReapBatch {
+		if unread := state.Unread(); unread != 0 { // negative if a failover has rewound the log
+			if err := s.budget.spend(ctx, unread/2, func() error { return s.consume(ctx, &state) }); err != nil {
 				return err
-			})
-		} else {
-			due, err = s.sweep(ctx, state.Partition)
+			}
+			if state = s.readState(ctx, state.Partition); state.Err != nil {
+				return state.Err
+			}
 		}
-		if errors.Is(err, script.ErrStale) { // another janitor, or a reaping, has moved the position
-			break
-		} else if err != nil {
-			return err
+		_, due := state.Overdue()
+		if due && sweep {
+			if err := s.budget.spend(ctx, expectedDue, func() error { return s.sweep(ctx, state.Partition) }); err != nil {
+				return err
+			}
+			if state = s.readState(ctx, state.Partition); state.Err != nil {
+				return state.Err
+			}
+		} else if state.Unread() == 0 || state.Consumed().Sequence >= firstHead {
+			return nil
+		}
+		if time.Now().After(until) {
+			return nil
 		}
 	}
-	return nil
 }
 
-func (s *sweeper) consume(ctx context.Context, state *format.State) (upkeep.Consumed, error) {
-	unreadFor := state.Now.Sub(state.Consumed().At) // before Consume moves the position
+func (s *sweeper) readState(ctx context.Context, partition int) format.State {
+	return s.store.Log.ReadStates(ctx, partition)[0]
+}
+
+func (s *sweeper) consume(ctx context.Context, state *format.State) error {
 	consumed, err := s.store.Upkeep.Consume(ctx, state)
-	s.countEndings(state.Partition, consumed.EndReasons)
 	s.metrics.reaped.WithLabelValues(byRequest).Add(float64(consumed.ReapedByRequests))
 	if consumed.Gap {
-		s.scanner.noteGap(state.Partition, unreadFor)
+		s.scanner.noteGap(state.Partition, state.Now.Sub(state.Consumed().At))
 	}
-	return consumed, err
-}
-
-// countEndings is told of an end event by whichever script moved the janitor's position past it.
-func (s *sweeper) countEndings(partition int, reasons []string) {
-	for _, reason := range reasons {
+	for _, reason := range consumed.EndReasons {
 		s.metrics.ended.WithLabelValues(reason).Inc()
-		if reason == "lost" || reason == "unindexed" { // without INFO or notifications, the only sign of an eviction
+		if reason == "lost" || reason == "unindexed" { // other keys of the partition may be missing too
 			s.missingLog.Do(func() {
 				s.log.Warn("a session's keys were missing: Redis evicted them, or no janitor ran for the linger time", "reason", reason)
 			})
-			s.scanner.suspect(partition)
+			s.scanner.suspect(state.Partition)
 		}
 	}
+	return err
 }
 
-func (s *sweeper) hasBacklog(partition int) bool {
-	_, found := s.backlogged.Load(partition)
-	return found
-}
-
-// sweep reaps one batch, and reports whether more sessions are due.
-func (s *sweeper) sweep(ctx context.Context, partition int) (more bool, err error) {
-	expected := int64(upkeep.ReapBatch / 2)
-	if s.hasBacklog(partition) {
-		expected = upkeep.ReapBatch
-	}
-	err = s.budget.spend(ctx, expected, func() error {
-		swept, err := s.store.Upkeep.Sweep(ctx, partition)
-		more = swept.More
-		s.metrics.countReaped(bySweep, swept.Delays)
-		s.countEndings(partition, swept.EndReasons)
-		return err
-	})
-	if more {
-		s.backlogged.Store(partition, true)
-	} else {
-		s.backlogged.Delete(partition)
-	}
-	return more, err
+func (s *sweeper) sweep(ctx context.Context, partition int) error {
+	swept, err := s.store.Upkeep.Sweep(ctx, partition)
+	s.metrics.countReaped(bySweep, swept.Delays)
+	return err
 }

@@ -22,10 +22,16 @@ func (m *Meta) Policies(ctx context.Context) ([]session.Policy, error) {
 
 // PutPolicy stores a policy, unless the stored one is managed by someone else.
 func (m *Meta) PutPolicy(ctx context.Context, policy session.Policy) error {
+	return m.TakeOverPolicy(ctx, policy, policy.ManagedBy)
+}
+
+// TakeOverPolicy is PutPolicy for a policy whose manager, named by from, is gone. The change is
+// one step, so no login finds the policy missing.
+func (m *Meta) TakeOverPolicy(ctx context.Context, policy session.Policy, from string) error {
 	if err := policy.Validate(); err != nil {
 		return err
 	}
-	return m.setPolicy(ctx, policy.Name, policy.ManagedBy, (*format.Policy)(&policy))
+	return m.setPolicy(ctx, policy.Name, from, (*format.Policy)(&policy))
 }
 
 // DeletePolicy removes a policy, or resets the default one, unless it is managed by someone

@@ -80,9 +80,8 @@ func (l *Log) dropPosition(ctx context.Context, partition int, field string) err
 }
 
 // DropOrphans removes, and counts, the positions in a partition that belong to no subscription.
-// The state must have been read with AllPositions.
-func (l *Log) DropOrphans(ctx context.Context, state *format.State) (dropped int, err error) {
-	cached := l.Catalog.CachedSubscriptions()
+// The state must have been read with AllPositions. Redis is asked only about a position that cached lacks.
+func (l *Log) DropOrphans(ctx context.Context, state *format.State, cached []*format.Subscription) (dropped int, err error) {
 	for field := range state.Fields {
 		if age, isPlace := state.PlaceAge(field); !isPlace || age < orphanAge || hasField(cached, field) {
 			continue

@@ -27,6 +27,11 @@ const (
 // channel on which entries are published. Unlike a key, a channel belongs to no database.
 const JournalChannel = "endings:"
 
+// ChannelName is the whole name of that channel.
+func ChannelName(prefix string, db int) string {
+	return prefix + ":" + JournalChannel + strconv.Itoa(db)
+}
+
 // An entry of the journal holds the endings of one script. These are its header and each of its items,
 // in the notation of Redis's struct library.
 const (

@@ -2,9 +2,6 @@ package recovery
 
 import (
 	"context"
-	"log/slog"
-	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,8 +12,6 @@ import (
 const (
 	// Each node of a Cluster passes on what any node publishes, so a few subscriptions are enough.
 	maxSubscriptions = 3
-	// subscribeRetry is the pause after a node has refused a subscription.
-	subscribeRetry = 5 * time.Second
 	// overlap is how long a node that the address has left is still heard, since other processes may not have left it yet.
 	overlap = 15 * time.Second
 )
@@ -25,7 +20,6 @@ const (
 type listeners struct {
 	running    context.Context //nolint:containedctx // their lifetime; nil in a one-off command, which has none
 	subscribed atomic.Int64
-	warn       sync.Once
 }
 
 // subscription is the one to a node.
@@ -33,7 +27,6 @@ type subscription struct {
 	history string
 	stop    context.CancelFunc
 	ended   chan struct{}
-	retryAt time.Time
 }
 
 func (s *subscription) isOpen() bool {
@@ -45,16 +38,11 @@ func (s *subscription) isOpen() bool {
 	}
 }
 
-// Channel names the channel of a store's journal.
-func Channel(keyPrefix string, db int) string {
-	return keyPrefix + ":" + format.JournalChannel + strconv.Itoa(db)
-}
-
 // listen sees to it that a node is subscribed to, and reports whether that has only now succeeded.
 func (r *Recovery) listen(primary redisconn.Primary, held *subscription) (isNew bool) {
 	l, history := &r.listeners, primary.Info.History()
 	switch {
-	case l.running == nil, held.isOpen() && held.history == history, time.Now().Before(held.retryAt):
+	case l.running == nil, held.isOpen() && held.history == history:
 		return false
 	case !held.isOpen() && l.subscribed.Load() >= maxSubscriptions:
 		return false
@@ -64,13 +52,13 @@ func (r *Recovery) listen(primary redisconn.Primary, held *subscription) (isNew 
 	}
 	ctx, stop := context.WithCancel(l.running) //nolint:gosec // called above, or ends with its parent
 	confirmed, ended := make(chan struct{}), make(chan struct{})
-	channel := Channel(r.scripts.KeyPrefix, r.scripts.Conn.DB())
-	var err error // set before ended is closed
+	channel := format.ChannelName(r.scripts.KeyPrefix, r.scripts.Conn.DB())
 	*held = subscription{history: history, stop: stop, ended: ended}
 	go func() {
 		defer close(ended)
 		var counted int64
-		err = primary.Subscribe(ctx, []string{channel}, func() {
+		// If this fails, the gauge shows it, and the next inspection subscribes again.
+		_ = primary.Subscribe(ctx, []string{channel}, func() {
 			counted = 1
 			l.subscribed.Add(1)
 			close(confirmed)
@@ -81,13 +69,6 @@ func (r *Recovery) listen(primary redisconn.Primary, held *subscription) (isNew 
 	case <-confirmed:
 		return true
 	case <-ended:
-		if redisconn.IsRefusal(err) && r.scripts.Opened.Load() { // until then, start-up may fail for a graver reason
-			held.retryAt = time.Now().Add(subscribeRetry)
-			l.warn.Do(func() {
-				slog.Warn("this process cannot hear the endings that others make; give the Redis user the ACL of docs/security.md",
-					"channel", channel, "error", err)
-			})
-		}
 	case <-time.After(redisconn.Timeout / 5):
 	}
 	return false

@@ -21,8 +21,8 @@ func (r *Refusal) Error() string { return r.Cause + "; " + r.Remedy }
 // Unwrap makes a Refusal stop a service that is starting.
 func (r *Refusal) Unwrap() error { return redisconn.ErrMisconfigured }
 
-// Prove checks that each primary will run INFO, the scripts, every command in them and, if config waits
-// for replicas, WAIT, and that it passes CheckEviction.
+// Prove checks that each primary will run INFO, the scripts, every command in them, SUBSCRIBE and, if config
+// waits for replicas, WAIT, and that it passes CheckEviction.
 // It returns a *Refusal if any will not, and another error if none answers.
 // It needs no store to exist, and leaves nothing behind.
 func Prove(ctx context.Context, conn *redisconn.Conn, config Config) error {
@@ -82,10 +82,30 @@ func proveNode(ctx context.Context, conn *redisconn.Conn, config Config, key str
 	} else if probed.Refused != "" {
 		return config.refusal(probed.Refused, probed.Why)
 	}
+	if err := proveChannel(ctx, conn, config, key); err != nil {
+		return err
+	}
 	if conn.WaitsForReplicas(ctx, key, config.WaitReplicas) {
 		if _, err := conn.Write(ctx, redisconn.Write{Key: key, Args: []any{"wait", 0, 1}, Impatient: true}); err != nil {
 			return config.failure("WAIT", err)
 		}
+	}
+	return nil
+}
+
+// proveChannel tries the journal's channel, without which no other process would remember an ending.
+func proveChannel(ctx context.Context, conn *redisconn.Conn, config Config, key string) error {
+	channel := format.ChannelName(config.KeyPrefix, conn.DB())
+	if _, err := conn.Write(ctx, redisconn.Write{Key: key, Args: []any{"publish", channel, ""}, Impatient: true}); err != nil {
+		return config.failure("PUBLISH", err)
+	}
+	// On a Cluster the subscription may go to another node, so only a refusal counts.
+	ctx, cancel := context.WithTimeout(ctx, redisconn.Timeout/5)
+	defer cancel()
+	subscription := conn.Client().Subscribe(ctx, channel)
+	defer subscription.Close() //nolint:errcheck // only read from
+	if _, err := subscription.Receive(ctx); redisconn.IsRefusal(err) {
+		return config.failure("SUBSCRIBE", err)
 	}
 	return nil
 }
@@ -114,6 +134,8 @@ func (c *Config) refusal(command, why string) *Refusal {
 	switch command {
 	case "WAIT":
 		remedy = "allow WAIT for this user, or set --wait-replicas to 0"
+	case "PUBLISH", "SUBSCRIBE":
+		remedy = fmt.Sprintf("add +publish +subscribe +ping &%s:%s* to this user's ACL, so that endings survive a restart of Redis", c.KeyPrefix, format.JournalChannel)
 	case "INFO":
 		remedy = "add +info to this user's ACL, since only INFO shows a failover, a restart or eviction"
 	}

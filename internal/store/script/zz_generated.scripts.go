@@ -166,21 +166,12 @@ type ConsumeInputs struct {
 	Items     []string // a deadline and a member of the schedule for each of those, then a member for each ending
 }
 
-// ConsumeReply is the reply of lua/consume.lua.
-type ConsumeReply struct {
-	Head string       // the position of the log's newest event
-	Due  session.Time // the next deadline: -1 if there is none, 0 if a session is in doubt
-}
-
 // Consume runs lua/consume.lua.
 // Brings the schedule up to date with a stretch of the log, which the caller has read. It does so
 // only if the janitor's position is still where that stretch begins, so any number may run it.
-func (r *Runner) Consume(ctx context.Context, call Call, in ConsumeInputs) (ConsumeReply, error) {
-	values, err := r.run(ctx, consumeScript, call, spread([]any{in.From, in.To, in.Gap, in.Created, in.Shortened}, in.Items)...)
-	return ConsumeReply{
-		Head: as[string](values.at(0)),
-		Due:  session.Time(as[int64](values.at(1))),
-	}, err
+func (r *Runner) Consume(ctx context.Context, call Call, in ConsumeInputs) error {
+	_, err := r.run(ctx, consumeScript, call, spread([]any{in.From, in.To, in.Gap, in.Created, in.Shortened}, in.Items)...)
+	return err
 }
 
 var createScript = lua.Load("create")
@@ -603,8 +594,7 @@ type ReapInputs struct {
 
 // ReapReply is the reply of lua/reap.lua.
 type ReapReply struct {
-	Delays     []time.Duration // for each session reaped, how long after its deadline
-	EndReasons []string        // of the end events that the janitor need not consume
+	Delays []time.Duration // for each session reaped, how long after its deadline
 }
 
 // Reap runs lua/reap.lua.
@@ -613,8 +603,7 @@ type ReapReply struct {
 func (r *Runner) Reap(ctx context.Context, call Call, in ReapInputs) (ReapReply, error) {
 	values, err := r.run(ctx, reapScript, call, spread([]any{}, in.IDs)...)
 	return ReapReply{
-		Delays:     each(values.at(0), toDuration),
-		EndReasons: list[string](values.at(1)),
+		Delays: each(values.at(0), toDuration),
 	}, err
 }
 
@@ -948,9 +937,7 @@ type SweepInputs struct {
 
 // SweepReply is the reply of lua/sweep.lua.
 type SweepReply struct {
-	Delays     []time.Duration // for each session reaped, how long after its deadline; -1 if it was lost
-	More       bool            // whether more may be due
-	EndReasons []string        // of the end events that the janitor need not consume
+	Delays []time.Duration // for each session reaped, how long after its deadline; -1 if it was lost
 }
 
 // Sweep runs lua/sweep.lua.
@@ -958,9 +945,7 @@ type SweepReply struct {
 func (r *Runner) Sweep(ctx context.Context, call Call, in SweepInputs) (SweepReply, error) {
 	values, err := r.run(ctx, sweepScript, call, in.Count, in.Bytes)
 	return SweepReply{
-		Delays:     each(values.at(0), toDuration),
-		More:       toInt(values.at(1)) == 1,
-		EndReasons: list[string](values.at(2)),
+		Delays: each(values.at(0), toDuration),
 	}, err
 }
 

@@ -5,17 +5,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 )
 
-const (
-	// refusalPause is how long a node that refused INFO is left alone. Each refusal is an entry in its ACL LOG.
-	refusalPause = time.Hour
-	// warningPause keeps a node that evicts without end from filling the log.
-	warningPause = time.Minute
-)
+// warningPause keeps a node that evicts without end from filling the log.
+const warningPause = time.Minute
 
 // memory is what a node's INFO last showed.
 type memory struct {
@@ -24,21 +18,13 @@ type memory struct {
 	mayEvict bool
 	limit    int64 // its maxmemory
 
-	refusedAt time.Time // zero while INFO is allowed
-	warnedAt  time.Time
-	unlogged  int64 // keys evicted since warnedAt
+	warnedAt time.Time
+	unlogged int64 // keys evicted since warnedAt
 }
 
 func (w *Watcher) checkMemory(ctx context.Context, node redisconn.Node, known *memory) {
-	if time.Since(known.refusedAt) < refusalPause {
-		return
-	}
 	info := node.Client.InfoMap(ctx, "memory", "stats")
-	if info.Err() != nil && !isRefusal(info.Err()) {
-		return
-	}
-	if info.Item("Memory", "used_memory") == "" { // refused, or answered by a proxy that leaves it out
-		w.noteRefusal(node, known)
+	if info.Item("Memory", "used_memory") == "" { // Redis did not answer, or a proxy leaves it out
 		return
 	}
 	number := func(section, field string) int64 {
@@ -55,9 +41,8 @@ func (w *Watcher) checkMemory(ctx context.Context, node redisconn.Node, known *m
 		w.log.Warn("Redis will evict sessions and locks when its memory is full; set maxmemory-policy to noeviction",
 			"node", node.Addr, "policy", policy)
 	}
-	known.mayEvict, known.refusedAt = mayEvict, time.Time{}
+	known.mayEvict = mayEvict
 
-	w.metrics.infoAllowed.WithLabelValues(node.Addr).Set(1)
 	w.metrics.usedMemory.WithLabelValues(node.Addr).Set(float64(number("Memory", "used_memory") - number("Memory", "mem_not_counted_for_evict")))
 	w.metrics.maxMemory.WithLabelValues(node.Addr).Set(float64(limit))
 	if gauge := w.metrics.mayEvict.WithLabelValues(node.Addr); mayEvict {
@@ -73,13 +58,15 @@ func (w *Watcher) noteEvictions(node redisconn.Node, known *memory, total int64,
 	fresh := total - known.evicted
 	switch {
 	case !known.read:
-		if fresh = 0; total > 0 {
+		fresh = 0
+		if total > 0 {
 			w.log.Warn("Redis evicted keys before this process watched it", "node", node.Addr, "keys", total)
 		}
 	case fresh < 0: // a restart or CONFIG RESETSTAT began the count again
 		fresh = total
 	}
-	known.read, known.evicted, known.unlogged = true, total, known.unlogged+fresh
+	known.read, known.evicted = true, total
+	known.unlogged += fresh
 
 	if known.unlogged > 0 && time.Since(known.warnedAt) >= warningPause {
 		w.log.Warn("Redis evicted keys, so sessions and locks may be gone", "node", node.Addr, "keys", known.unlogged, "policy", policy)
@@ -92,20 +79,4 @@ func (w *Watcher) noteEvictions(node redisconn.Node, known *memory, total int64,
 		default:
 		}
 	}
-}
-
-func (w *Watcher) noteRefusal(node redisconn.Node, known *memory) {
-	if known.refusedAt.IsZero() {
-		w.log.Info("Redis refuses INFO, so only notifications and missing sessions can show an eviction; allow +info to see every one",
-			"node", node.Addr)
-	}
-	known.refusedAt = time.Now()
-	w.metrics.forget(node.Addr)
-	w.metrics.infoAllowed.WithLabelValues(node.Addr).Set(0)
-}
-
-// isRefusal tells a node that will not run a command from one that cannot answer just now.
-func isRefusal(err error) bool {
-	return redis.IsPermissionError(err) || redis.HasErrorPrefix(err, "unknown command") ||
-		redis.HasErrorPrefix(err, "syntax error") || redis.HasErrorPrefix(err, "wrong number of arguments")
 }

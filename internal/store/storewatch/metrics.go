@@ -17,7 +17,7 @@ type metrics struct {
 	losses, clockSteps *prometheus.CounterVec
 	evicted            prometheus.Counter
 
-	infoAllowed, usedMemory, maxMemory, mayEvict *prometheus.GaugeVec
+	usedMemory, maxMemory, mayEvict *prometheus.GaugeVec
 }
 
 func newMetrics(registry prometheus.Registerer) metrics {
@@ -35,10 +35,9 @@ func newMetrics(registry prometheus.Registerer) metrics {
 		evicted: with.NewCounter(prometheus.CounterOpts{
 			Name: "sojourn_redis_evicted_keys_total", Help: "Keys of any application that the primaries evicted, by their INFO.",
 		}),
-		infoAllowed: byNode("sojourn_redis_info_allowed", "1 if the primary answers INFO."),
-		usedMemory:  byNode("sojourn_redis_memory_used_bytes", "The memory that counts against the primary's maxmemory."),
-		maxMemory:   byNode("sojourn_redis_memory_max_bytes", "The primary's maxmemory; 0 if it has none."),
-		mayEvict:    byNode("sojourn_redis_may_evict", "1 if the primary drops keys when its memory is full."),
+		usedMemory: byNode("sojourn_redis_memory_used_bytes", "The memory that counts against the primary's maxmemory."),
+		maxMemory:  byNode("sojourn_redis_memory_max_bytes", "The primary's maxmemory; 0 if it has none."),
+		mayEvict:   byNode("sojourn_redis_may_evict", "1 if the primary drops keys when its memory is full."),
 	}
 	m.losses.WithLabelValues(string(Wipe))
 	m.losses.WithLabelValues(string(Rewind))
@@ -49,7 +48,7 @@ func newMetrics(registry prometheus.Registerer) metrics {
 
 // forget removes a node's series.
 func (m metrics) forget(addr string) {
-	for _, gauge := range []*prometheus.GaugeVec{m.infoAllowed, m.usedMemory, m.maxMemory, m.mayEvict} {
+	for _, gauge := range []*prometheus.GaugeVec{m.usedMemory, m.maxMemory, m.mayEvict} {
 		gauge.DeleteLabelValues(addr)
 	}
 }

@@ -15,16 +15,14 @@ import (
 
 // Consumed is what one step through a partition's log passed.
 type Consumed struct {
-	// Due is the next deadline: negative if the schedule is empty, and zero if a session is in doubt.
-	Due        session.Time
 	Gap        bool     // events were dropped before they were read, or the log was rewound
 	EndReasons []string // one for each ending
 	// ReapedByRequests counts those of the endings that were expiries which API calls found in passing.
 	ReapedByRequests int
 }
 
-// Consume reads on in a partition's log from the position in its state, and keeps its schedule. It moves
-// that position, in Redis and in the state, which nobody else may be using. It returns script.ErrStale if the position had moved already.
+// Consume reads one batch of a partition's log from the position in its state, updates the schedule and moves
+// that position in Redis. It returns script.ErrStale if the position had moved already.
 //
 // The entries are read and sorted here, because handing them to a script would cost Redis as much again.
 func (u *Upkeep) Consume(ctx context.Context, state *format.State) (c Consumed, err error) {
@@ -36,7 +34,8 @@ func (u *Upkeep) Consume(ctx context.Context, state *format.State) (c Consumed, 
 		return c, session.Unavailable(err)
 	}
 	if entries := cmd.Val(); len(entries) > 0 {
-		to, c.Gap = format.ParsePosition(entries[len(entries)-1].ID), format.ParsePosition(entries[0].ID).Sequence != from.Sequence+1
+		to = format.ParsePosition(entries[len(entries)-1].ID)
+		c.Gap = format.ParsePosition(entries[0].ID).Sequence != from.Sequence+1
 	} else {
 		c.Gap = to.Sequence != from.Sequence
 	}
@@ -48,7 +47,8 @@ func (u *Upkeep) Consume(ctx context.Context, state *format.State) (c Consumed, 
 		member := field("session") + field("user")
 		switch eventType := field("type"); {
 		case eventType == session.Revoked || eventType == session.Expired:
-			ended, c.EndReasons = append(ended, member), append(c.EndReasons, field("reason"))
+			ended = append(ended, member)
+			c.EndReasons = append(c.EndReasons, field("reason"))
 			if field("detail") == "request" {
 				c.ReapedByRequests++
 			}
@@ -61,7 +61,7 @@ func (u *Upkeep) Consume(ctx context.Context, state *format.State) (c Consumed, 
 			shortened = append(shortened, deadlineIn(field("data"), state.Now), member)
 		}
 	}
-	reply, err := u.Scripts.Consume(ctx, asJanitor(state.Partition), script.ConsumeInputs{
+	err = u.Scripts.Consume(ctx, asJanitor(state.Partition), script.ConsumeInputs{
 		From: from.String(), To: to.String(), Gap: c.Gap,
 		Created: len(created) / 2, Shortened: len(shortened) / 2, Items: slices.Concat(created, shortened, ended),
 	})
@@ -69,7 +69,6 @@ func (u *Upkeep) Consume(ctx context.Context, state *format.State) (c Consumed, 
 		return Consumed{}, err
 	}
 	_ = script.Each(len(linked), func(i int) error { u.Unlink(ctx, linked[i]); return nil })
-	state.Fields[format.StateRead], state.Head, c.Due = to.String(), format.ParsePosition(reply.Head), reply.Due
 	return c, nil
 }
 

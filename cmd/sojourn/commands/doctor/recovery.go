@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/internal/store"
 	"github.com/sojourn-sessions/sojourn/internal/store/recovery"
@@ -16,16 +15,8 @@ import (
 // reportedFor is how long a repair is reported.
 const reportedFor = 7 * 24 * time.Hour
 
-// recovery tells whether the services can share their endings, and where Redis has lately lost some.
+// recovery tells where Redis has lately lost endings.
 func (e *examination) recovery(ctx context.Context, s *store.Store) Check {
-	channel := recovery.Channel(e.Store.KeyPrefix, e.conn.DB())
-	if at := e.nodesWhere(func(n node) bool { return redisconn.IsRefusal(n.Client.Publish(ctx, channel, "").Err()) }); at != "" {
-		return Check{
-			Status:  Problem,
-			Summary: fmt.Sprintf("PUBLISH to %s is refused on %s. An ending that Redis loses is then known only to the process that made it.", channel, at),
-			Action:  "Give the Redis user the ACL of docs/security.md.",
-		}
-	}
 	states := s.Recovery.States(ctx)
 	repaired := recently(states, func(s recovery.State) session.Time { return s.RepairedAt })
 	if abandoned := recently(states, func(s recovery.State) session.Time { return s.AbandonedAt }); abandoned != "" {
