@@ -82,7 +82,7 @@ def signed_with_old_key(attributes: Json, prefix: str) -> list[str]:
 def changes(before: dict[str, bytes], after: dict[str, bytes], prefix: str) -> tuple[Json, list[str]]:
     """Compare two results of encode, and return the attributes to set and the names to remove."""
     texts = {prefix + name: text for name, text in after.items() if before.get(name) != text}
-    changed = {name: json.loads(text) for name, text in texts.items()}
+    changed = {name: json.loads(text.decode()) for name, text in texts.items()}
     if sum(map(len, texts.values())) > MAX_BYTES:
         raise rejected(changed, "a session holds at most 64 KiB")
     return changed, [prefix + name for name in before.keys() - after.keys()]

@@ -37,9 +37,14 @@ class Batcher:
         """Return an item's result. An item that fails in a list is sent again alone, to get an error of its own."""
         if len(item) > MAX_ITEM_BYTES:
             return send_alone()
+        if self._open_batch is None and self._in_flight.acquire(blocking=False):  # No other thread is calling.
+            try:
+                return send_alone()
+            finally:
+                self._in_flight.release()
         batch, index = self._join(item)
         if index == 0:
-            self._lead(batch, deadline, send_alone)
+            self._lead(batch, deadline)
         with batch.pending:
             result = batch.results[index] if batch.results else None
         return send_alone() if result is None or "error" in result else result
@@ -51,18 +56,15 @@ class Batcher:
             self._open_batch.items.append(item)
             return self._open_batch, len(self._open_batch.items) - 1
 
-    def _lead(self, batch: Batch, deadline: float, send_alone: Callable[[], Json]) -> None:
+    def _lead(self, batch: Batch, deadline: float) -> None:
         has_lock = False
         try:
             try:
                 has_lock = self._in_flight.acquire(timeout=MAX_WAIT_SECONDS)
-            finally:
+            finally:  # gevent may kill a greenlet while it waits.
                 self._close(batch)
-            if len(batch.items) == 1:
-                batch.results = [send_alone()]
-            else:
-                with suppress(Exception):  # Each item is then sent alone, which reports the error.
-                    batch.results = self._send_list(batch.items, deadline)
+            with suppress(Exception):  # Each item is then sent alone, which reports the error.
+                batch.results = self._send_list(batch.items, deadline)
         finally:
             if has_lock:
                 self._in_flight.release()
