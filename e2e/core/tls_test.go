@@ -27,7 +27,7 @@ func httpsURL(api harness.API, listener string) string {
 	return strings.Replace(api.URL(listener), "http:", "https:", 1)
 }
 
-// trusting returns a client that would speak HTTP/2 and resume sessions, if the server let it.
+// trusting returns a client that speaks HTTP/2 and resumes sessions.
 func trusting(server redistest.Certificate, own ...tls.Certificate) *http.Client {
 	config := &tls.Config{RootCAs: x509.NewCertPool(), Certificates: own, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
 	config.RootCAs.AddCert(server.Pair.Leaf)

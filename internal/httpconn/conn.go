@@ -1,11 +1,12 @@
 package httpconn
 
 import (
-	"bytes"
+	"container/list"
 	"crypto/tls"
 	"io"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"sync/atomic"
 	"time"
 )
@@ -18,87 +19,101 @@ type conn struct {
 	net.Conn // socket, or TLS over it
 	socket   *socket
 	listener *Listener
-	expires  int64 // the clock value after which its next answer closes it
-	head     head
+	element  *list.Element // in one of the listener's lists
+	opened   time.Time
+	maxAge   time.Duration
+	heads    heads
 
-	trusted      atomic.Bool
-	inRequest    atomic.Bool  // from a handler's start until its answer has been sent
-	lastActive   atomic.Int64 // the clock value of the latest answer or part of a head
-	requests     atomic.Int64
-	lastAnswered atomic.Bool // an answer has said "Connection: close"
-	closed       atomic.Bool
+	trusted    atomic.Bool
+	isHTTP2    atomic.Bool
+	inHandler  atomic.Bool  // only under HTTP/1
+	inRequest  atomic.Bool  // from the end of a request's head until every answer has been sent
+	lastActive atomic.Int64 // the connection's age at its latest answer or part of a head
+	answered   atomic.Bool  // it has had a request
+	closing    atomic.Bool  // an answer has said "Connection: close"
+	closed     atomic.Bool
 }
 
 func newConn(l *Listener, tcp *net.TCPConn) *conn {
-	age := l.config.MaxAge - rand.N(l.config.MaxAge/2) //nolint:gosec // so that connections opened together do not close together
-	c := &conn{listener: l, expires: clock() + int64(age)}
-	c.socket = newSocket(tcp, c)
+	jitter := rand.N(l.config.MaxAge / 2) //nolint:gosec // so that connections opened together do not close together
+	c := &conn{socket: &socket{Conn: tcp}, listener: l, opened: time.Now(), maxAge: l.config.MaxAge - jitter}
 	c.Conn = c.socket
-	c.lastActive.Store(clock())
-	l.metrics.open.Inc()
+	if l.config.TLS != nil {
+		c.Conn = tls.Server(c.socket, l.config.TLS)
+		c.socket.onHandshakeRead = c.addHeadCost
+	}
 	return c
 }
 
-// Read counts the bytes that may belong to a request head.
+// Read measures the bytes that may belong to a request head. The first call does the TLS handshake.
 func (c *conn) Read(p []byte) (int, error) {
-	// While a handler works, net/http reads one byte to learn whether the client leaves. That is no wait for the client.
-	if c.socket.watching = len(p) == 1; c.socket.watching {
-		return c.Conn.Read(p)
-	}
-	if c.head.refused { // net/http has taken the refusal for the end of a line
-		return 0, errRefused
-	}
-	inHead := !c.inRequest.Load()
-	n, err := c.Conn.Read(p)
-	if inHead {
-		c.lastActive.Store(clock())
-		if !c.head.countLines(p[:n]) {
-			return 0, c.refuseHead()
+	if c.socket.onHandshakeRead != nil {
+		if err := c.handshake(); err != nil {
+			return 0, err
 		}
 	}
-	if inHead || !c.trusted.Load() { // the end of a body can bring the start of the next head
-		cost := n + lineCost*bytes.Count(p[:n], []byte{'\n'})
-		if inHead && c.mustShed(cost) {
-			return 0, c.refuseHead()
-		}
-		c.countBytes(cost)
+	if c.isHTTP2.Load() {
+		return c.readHTTP2(p)
 	}
-	return n, err
+	return c.readHTTP1(p)
 }
 
-// beginRequest notes that a head is complete, and reports whether the answer must close the connection.
-func (c *conn) beginRequest() (isLast bool) {
-	if !c.inRequest.Swap(true) {
-		c.settleHead()
+// serve passes one request of the connection to the server's handler.
+func (c *conn) serve(handler http.Handler, w http.ResponseWriter, r *http.Request) {
+	if c.isLastRequest() {
+		c.closing.Store(true)
+		w.Header().Set("Connection", "close") // under HTTP/2, net/http sends GOAWAY instead
 	}
-	l, isFirst := c.listener, c.requests.Add(1) == 1
+	if r.ProtoMajor == 2 {
+		c.serveHTTP2(handler, w, r)
+		return
+	}
+	c.inRequest.Store(true)
+	c.inHandler.Store(true)
+	defer c.inHandler.Store(false)
+	handler.ServeHTTP(w, r)
+}
+
+// isLastRequest reports whether the answer to a request that is beginning must close the connection.
+func (c *conn) isLastRequest() bool {
+	l := c.listener
+	isFirst := !c.answered.Swap(true)
 	switch {
-	case l.draining.Load(), l.config.Retiring != nil && l.config.Retiring.Load():
-	case clock() > c.expires:
+	case l.draining.Load(), l.config.Stopping != nil && l.config.Stopping.Load():
+		return true
+	case time.Since(c.opened) > c.maxAge:
 		l.metrics.aged.Inc()
-	// A busy connection cannot be evicted without failing a request, so it gives way like this.
-	case !isFirst && !c.trusted.Load() && (l.open.isFull() || l.started.isFull()):
-	case l.open.isFull() && l.trustedMustYield():
-	default:
-		return false
+		return true
+	case l.full.Load(): // evicting a busy connection would fail a request, so it is asked to close
+		return !isFirst && !c.trusted.Load() || l.tooManyTrusted()
 	}
-	c.lastAnswered.Store(true)
-	return true
+	return false
 }
 
-// awaitRequest notes that an answer has been sent.
-func (c *conn) awaitRequest() {
-	c.resetHead()
-	c.lastActive.Store(clock())
-	c.inRequest.Store(false)
+// stateChanged is net/http's hook. It reports StateActive for a pipelined request late or never, so serve sets inRequest too.
+func (c *conn) stateChanged(state http.ConnState) {
+	switch state {
+	case http.StateActive:
+		c.inRequest.Store(true)
+	case http.StateIdle:
+		c.resetHeadCost()
+		c.markActive()
+		c.inRequest.Store(false)
+	}
 }
 
-// isStalled reports whether the server is waiting for the client, rather than the client for the server.
-func (c *conn) isStalled() bool { return c.socket.isStalled() }
+func (c *conn) markActive() { c.lastActive.Store(int64(time.Since(c.opened))) }
 
-// idleFor reports whether no request is under way, and the client has been silent for a time.
+// waitsForClient reports whether the server is waiting for the client, rather than the client for the server.
+// While a handler runs, net/http reads only to learn whether the client leaves.
+func (c *conn) waitsForClient() bool {
+	return c.socket.writing.Load() || !c.inHandler.Load() && c.socket.waitsForInput()
+}
+
+// idleFor reports whether no request is in progress, and the client has been silent for a time.
 func (c *conn) idleFor(d time.Duration) bool {
-	return !c.inRequest.Load() && since(c.lastActive.Load()) >= d && c.isStalled()
+	silence := time.Since(c.opened) - time.Duration(c.lastActive.Load())
+	return !c.inRequest.Load() && silence >= d && c.waitsForClient()
 }
 
 // CloseWrite lets net/http half-close the connection, so that a client whose request it refuses still gets the answer.
@@ -111,13 +126,13 @@ func (c *conn) CloseWrite() error {
 
 // Close ends the connection in good order.
 func (c *conn) Close() error {
-	if c.lastAnswered.Load() && c.CloseWrite() == nil {
+	defer c.abort()
+	if c.closing.Load() && !c.isHTTP2.Load() && c.CloseWrite() == nil {
 		// A client may have pipelined more requests. Closing with those unread would reset the
 		// connection, and the client could lose the answer that tells it to send them again.
 		_ = c.SetReadDeadline(time.Now().Add(lingerTime))
 		_, _ = io.Copy(io.Discard, c.socket.Conn)
 	}
-	defer c.abort()
 	return c.Conn.Close()
 }
 

@@ -4,98 +4,131 @@ import (
 	"bytes"
 	"io"
 	"net"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// A head's cost estimates the memory that net/http takes for it: its bytes, and lineCost for each header.
+const maxHeaderBytes = 64 << 10
+
+// A cost estimates the bytes of memory that net/http takes for a request head or a TLS handshake.
 const (
-	lineCost = 128
-	// maxHeadLines is needed because a head of very short headers takes 25 times its size.
-	maxHeadLines = 500
-	// smallHead is the most that a head may cost without a part of the budget.
-	smallHead = 8 << 10
-	// largestHead is reserved while a large head arrives, so that no head can run out of room halfway.
-	largestHead     = 192 << 10
-	largeHeadBudget = 16 << 20
+	lineCost      = 128      // of each header, beside its text
+	http2ByteCost = 64       // one compressed byte can stand for a whole header
+	streamCost    = 16 << 10 // of an HTTP/2 request's goroutine and buffers
+
+	freeCost    = 8 << 10 // a connection's first bytes, which take nothing from the budget
+	maxHeadCost = maxHeaderBytes + 512*lineCost
+	budgetBytes = 16 << 20
 )
 
-// MaxHeaderBytes is the value of http.Server.MaxHeaderBytes for which the budget is made.
-const MaxHeaderBytes = 64 << 10
-
-// head is what a connection has read of its current request head, or of its TLS handshake.
-type head struct {
-	lines, cost int
-	inLine      bool // a line has begun and not ended
-	refused     bool
-	reserved    bool // it holds largestHead of the budget
-	held        int  // of the budget, apart from that reservation
+// heads is the cost of a connection's request heads.
+type heads struct {
+	reading  atomic.Int64 // of what has been read since the connection was idle
+	lastRead atomic.Int64 // of the latest read, which may hold the start of the next request
+	large    atomic.Int64 // of the large heads of HTTP/2 requests in progress
+	streams  atomic.Int64 // of HTTP/2 requests in progress that began while the connection was untrusted
+	counted  atomic.Bool  // the connection is in a budget
 }
 
-// countLines counts up to the empty line that ends the head, and reports whether there are few enough.
-func (h *head) countLines(data []byte) bool {
-	if lines := h.lines + bytes.Count(data, []byte{'\n'}); lines <= maxHeadLines && bytes.HasSuffix(data, []byte("\r\n\r\n")) {
-		h.lines, h.inLine = lines, false // the usual case: the head has ended
-		return true
+func (c *conn) readHTTP1(p []byte) (int, error) {
+	// The limit is checked only when net/http asks for more. Until then, the lines may have been a body's.
+	if !c.inRequest.Load() && c.heads.reading.Load() > maxHeadCost {
+		return 0, c.refuseHead()
 	}
-	for line := range bytes.Lines(data) {
-		hasText := h.inLine || len(bytes.TrimRight(line, "\r\n")) > 0
-		if line[len(line)-1] != '\n' {
-			h.inLine = hasText
-			break
-		}
-		h.inLine = false
-		if !hasText && h.lines > 0 {
-			break
-		}
-		h.lines++
+	n, err := c.Conn.Read(p)
+	head := p[:n]
+	if c.trusted.Load() {
+		head, _, _ = bytes.Cut(head, []byte("\r\n\r\n"))
 	}
-	return h.lines <= maxHeadLines
-}
-
-// mustShed reports whether a head that grows by cost is refused under Config.ForProbes.
-func (c *conn) mustShed(cost int) bool {
-	const floodSize = 32 // far more connections than probes and scrapers keep
-	return c.listener.config.ForProbes && c.head.cost+cost > smallHead && c.listener.open.size() > floodSize
-}
-
-// countBytes waits for room when a head becomes large, before the bytes that made it so are parsed.
-func (c *conn) countBytes(n int) {
-	if c.head.cost += n; c.head.cost > smallHead && !c.head.reserved {
-		c.head.reserved = true
-		c.listener.largeHeads.remove(c) // to join again as the youngest
-		c.listener.largeHeads.add(c, largestHead, c.listener.evictForHead)
+	cost := len(head) + lineCost*bytes.Count(head, []byte("\n"))
+	if n > 1 { // net/http reads a single byte to learn whether the client leaves
+		c.heads.lastRead.Store(int64(cost))
 	}
-}
-
-// settleHead returns what a complete head does not need of its reservation.
-func (c *conn) settleHead() {
-	if h := &c.head; h.reserved {
-		h.reserved, h.held = false, min(max(h.held, h.cost), largestHead)
-		c.listener.largeHeads.put(c, h.held)
+	if !c.inRequest.Load() {
+		c.markActive()
+		c.addHeadCost(cost)
 	}
+	return n, err
 }
 
-// resetHead prepares for the next head. An untrusted connection keeps what it holds of the budget,
-// because its buffers have grown, and may already contain that head.
-func (c *conn) resetHead() {
-	c.settleHead()
-	c.head = head{held: c.head.held}
-	if c.head.held > 0 && c.trusted.Load() {
-		c.head.held = 0
-		c.listener.largeHeads.remove(c)
-	}
-}
-
-// errRefused is an error to which net/http adds no answer.
-var errRefused = &net.OpError{Op: "read", Err: net.ErrClosed}
-
-// refuseHead answers as net/http does to a head of too many bytes.
+// refuseHead answers as net/http does to a head of too many bytes, and returns an error to which net/http adds no answer.
 func (c *conn) refuseHead() error {
 	const status = "431 Request Header Fields Too Large"
-	c.head.refused = true
-	c.lastAnswered.Store(true)
-	_ = c.SetWriteDeadline(time.Now().Add(lingerTime)) // each of these fails only if the client has gone
+	c.closing.Store(true)
+	_ = c.SetWriteDeadline(time.Now().Add(lingerTime)) // each of these fails only if the connection has been closed
 	_, _ = io.WriteString(c, "HTTP/1.1 "+status+"\r\nContent-Type: text/plain; charset=utf-8\r\nConnection: close\r\n\r\n"+status)
 	_ = c.CloseWrite()
-	return errRefused
+	return &net.OpError{Op: "read", Err: net.ErrClosed}
+}
+
+func (c *conn) addHeadCost(cost int) {
+	c.heads.reading.Add(int64(cost))
+	c.updateHeadBudget()
+}
+
+// resetHeadCost prepares for the next request, whose start net/http may have read already.
+func (c *conn) resetHeadCost() {
+	var buffered int64
+	if !c.trusted.Load() {
+		buffered = c.heads.lastRead.Load()
+	}
+	c.heads.reading.Store(buffered)
+	c.updateHeadBudget()
+}
+
+// updateHeadBudget records the connection's cost. While the budget is exceeded, it closes the connection that takes the most.
+func (c *conn) updateHeadBudget() {
+	l, cost := c.listener, c.heads.large.Load()
+	budget := &l.trustedHeads
+	if !c.trusted.Load() {
+		budget = &l.untrustedHeads
+		cost += c.heads.reading.Load() + c.heads.streams.Load()
+	} else if !c.isHTTP2.Load() {
+		cost += c.heads.reading.Load()
+	}
+	wasCounted := c.heads.counted.Swap(cost > freeCost)
+	if cost <= freeCost && !wasCounted { // the usual case, which takes no lock
+		return
+	}
+	budget.set(c, cost-freeCost)
+	for victim := budget.removeLargestIfOver(); victim != nil; victim = budget.removeLargestIfOver() {
+		l.metrics.evictedForHead.Inc()
+		victim.abort()
+	}
+}
+
+// headBudget bounds the sum of connections' costs.
+type headBudget struct {
+	mu    sync.Mutex
+	total int64
+	costs map[*conn]int64
+}
+
+func (b *headBudget) set(c *conn, cost int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.total -= b.costs[c]
+	delete(b.costs, c)
+	if cost > 0 && !c.closed.Load() {
+		b.total += cost
+		b.costs[c] = cost
+	}
+}
+
+func (b *headBudget) removeLargestIfOver() (largest *conn) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.total <= budgetBytes {
+		return nil
+	}
+	var most int64
+	for c, cost := range b.costs {
+		if cost > most {
+			largest, most = c, cost
+		}
+	}
+	b.total -= most
+	delete(b.costs, largest)
+	return largest
 }

@@ -6,14 +6,12 @@
 package httpconn
 
 import (
+	"container/list"
 	"context"
 	"crypto/tls"
-	"errors"
 	"log/slog"
-	"math"
 	"net"
 	"net/http"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,196 +20,157 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// acceptsPerYield is how many new connections start before the older ones get the processor. With fewer,
-// a new connection can wait most of a second on a busy server. With more, a burst delays the older ones.
-const acceptsPerYield = 8
-
 // Config is the settings of a Listener.
 type Config struct {
 	Name           string // in the metrics
 	MaxConnections int
-	// Grace is how long a connection is safe from eviction. So a burst of real callers waits for room, and loses no connection.
+	// Grace is how long a connection is safe from eviction, so that a burst of real callers loses no connection.
 	Grace time.Duration
-	// MaxAge is the age by which a connection's next answer closes it. Each draws its own from the upper half.
+	// MaxAge is the age by which a connection's next answer closes it. Each connection draws its own from the upper half.
 	MaxAge time.Duration
 	// DrainIdle is how long Drain waits for one more request on an idle connection.
 	DrainIdle time.Duration
-	// ForProbes gets through a flood quickly: new connections do not yield the processor to the other
-	// listeners, and large request heads are refused meanwhile, which saves the time to parse them.
-	ForProbes bool
-	// Retiring, if set, makes every answer close its connection while it is true, so that clients move to other replicas.
-	Retiring *atomic.Bool
+	// Stopping, if set, makes every answer close its connection while it is true, so that clients move to other replicas.
+	Stopping *atomic.Bool
 	TLS      *tls.Config           // nil for plain HTTP
 	Metrics  prometheus.Registerer // may be nil
 	Log      *slog.Logger
 }
 
-// Listener is a net.Listener that returns a connection once its client has sent something and has
-// finished any TLS handshake. Until its first byte, a connection holds none of net/http's buffers.
+// Listener is a net.Listener that stops accepting while it is full.
 type Listener struct {
+	*net.TCPListener
 	config        Config
 	metrics       metrics
-	socket        *net.TCPListener
 	headerTimeout time.Duration
+	handshakeLog  rate.Sometimes
 
-	open       group // every connection
-	untrusted  group // those of open that are untrusted
-	started    group // those of untrusted that have sent something
-	largeHeads group // those with a large request head, by its bytes
+	full          atomic.Bool // a new connection is waiting for room
+	draining      atomic.Bool
+	http2Requests atomic.Int64 // in progress
+	// There are two budgets, so that callers without a key cannot get a trusted connection closed.
+	trustedHeads, untrustedHeads headBudget
 
-	signs        atomic.Int64 // of a flood; see grace
-	lastSign     atomic.Int64 // a clock value
-	draining     atomic.Bool
-	handshakeLog rate.Sometimes
-
-	startAccepting func()
-	accepts        atomic.Uint64
-	queued         chan *conn // it has room for every connection
-	ready          chan accepted
-	closed         chan struct{}
-	closeOnce      sync.Once
-}
-
-// accepted is a result of Accept.
-type accepted struct {
-	conn net.Conn
-	err  error
+	mu                 sync.Mutex
+	trusted, untrusted list.List // of *conn, oldest first
+	flood              floodDetector
 }
 
 type connKey struct{}
 
-// New returns the listener that server must serve. It wraps the server's Handler, and sets its ConnContext
-// and ConnState. The server's ReadHeaderTimeout also applies to a connection's first byte and to its handshake.
+// New returns the listener that server must serve. It wraps the server's Handler, and sets its hooks, its limit on
+// headers and its protocols. The server's ReadHeaderTimeout also applies to the TLS handshake.
 func New(socket *net.TCPListener, server *http.Server, config Config) *Listener {
 	l := &Listener{
-		config: config, metrics: newMetrics(config), socket: socket, headerTimeout: server.ReadHeaderTimeout,
+		TCPListener: socket, config: config, metrics: newMetrics(config), headerTimeout: server.ReadHeaderTimeout,
 		handshakeLog: rate.Sometimes{Interval: 5 * time.Second},
-		queued:       make(chan *conn, config.MaxConnections), ready: make(chan accepted), closed: make(chan struct{}),
 	}
-	l.open.limit, l.untrusted.limit, l.started.limit, l.largeHeads.limit = config.MaxConnections, math.MaxInt, maxStarted, largeHeadBudget
-	l.startAccepting = sync.OnceFunc(func() {
-		go l.acceptAll()
-		go l.startAll()
-	})
-
+	l.trustedHeads.costs, l.untrustedHeads.costs = map[*conn]int64{}, map[*conn]int64{}
 	handler := server.Handler
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if isLast := r.Context().Value(connKey{}).(*conn).beginRequest(); isLast {
-			w.Header().Set("Connection", "close")
-		}
-		handler.ServeHTTP(w, r)
+		r.Context().Value(connKey{}).(*conn).serve(handler, w, r)
 	})
 	server.ConnContext = func(ctx context.Context, c net.Conn) context.Context {
 		return context.WithValue(ctx, connKey{}, c)
 	}
-	server.ConnState = func(c net.Conn, state http.ConnState) {
-		if state == http.StateIdle {
-			c.(*conn).awaitRequest()
-		}
+	server.ConnState = func(c net.Conn, state http.ConnState) { c.(*conn).stateChanged(state) }
+	server.MaxHeaderBytes = maxHeaderBytes
+
+	// A conn does its own TLS, because it must measure request heads after decryption. net/http therefore sees
+	// plain text, and recognises HTTP/2 by the client's preface.
+	server.Protocols = new(http.Protocols)
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(config.TLS != nil)
+	server.HTTP2 = &http.HTTP2Config{
+		MaxConcurrentStreams: 100, MaxReadFrameSize: 16 << 10, MaxReceiveBufferPerConnection: 256 << 10, WriteByteTimeout: 10 * time.Second,
 	}
 	return l
+}
+
+// Accept returns the next connection once there is room for it. Meanwhile later ones wait in the kernel's queue.
+func (l *Listener) Accept() (net.Conn, error) {
+	tcp, err := l.AcceptTCP()
+	if err != nil {
+		return nil, err
+	}
+	defer l.full.Store(false)
+	for !l.hasRoom() {
+		l.full.Store(true)
+		if !l.evictOne() {
+			time.Sleep(time.Millisecond) // connections become evictable as time passes, so there is no event to wait for
+		}
+	}
+	c := newConn(l, tcp)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	c.element = l.untrusted.PushBack(c)
+	l.metrics.open.Inc()
+	return c, nil
 }
 
 // Trust marks the connection of a request as a real caller's. Call it once the request's credentials are accepted.
 func Trust(ctx context.Context) {
 	if c, ok := ctx.Value(connKey{}).(*conn); ok && !c.trusted.Load() {
-		c.trusted.Store(true)
-		c.listener.untrusted.remove(c)
-		c.listener.started.remove(c)
+		c.listener.trust(c)
+		c.listener.untrustedHeads.set(c, 0)
+		c.updateHeadBudget()
 	}
 }
 
-// Addr is the address that was bound.
-func (l *Listener) Addr() net.Addr { return l.socket.Addr() }
-
-// Accept returns the connection that has been ready for longest.
-func (l *Listener) Accept() (net.Conn, error) {
-	l.startAccepting()
-	if l.accepts.Add(1)%acceptsPerYield == 0 && !l.config.ForProbes {
-		runtime.Gosched()
+func (l *Listener) trust(c *conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c.closed.Load() || c.trusted.Load() {
+		return
 	}
-	select {
-	case a := <-l.ready:
-		return a.conn, a.err
-	case <-l.closed:
-		return nil, net.ErrClosed
-	}
+	l.untrusted.Remove(c.element)
+	c.element = l.trusted.PushBack(c)
+	c.trusted.Store(true)
 }
 
-// Close stops listening, and ends Accept. Call Drain first.
-func (l *Listener) Close() error {
-	l.closeOnce.Do(func() { close(l.closed) })
-	_ = l.socket.Close() // Drain may have closed it
-	return nil
-}
+// release frees all that a closed connection took.
+func (l *Listener) release(c *conn) {
+	l.trustedHeads.set(c, 0)
+	l.untrustedHeads.set(c, 0)
+	l.metrics.open.Dec()
 
-// acceptAll keeps the kernel's queue empty, because a client that finds it full waits a second before it tries again.
-func (l *Listener) acceptAll() {
-	for {
-		tcp, err := l.socket.AcceptTCP()
-		if err != nil {
-			// net/http pauses after an error, and so this loop does too.
-			if errors.Is(err, net.ErrClosed) || !l.offer(accepted{err: err}) {
-				return
-			}
-			continue
-		}
-		c := newConn(l, tcp)
-		l.open.add(c, 1, l.evictForConnection)
-		l.untrusted.put(c, 1)
-		go l.awaitFirstByte(c)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c.trusted.Load() {
+		l.trusted.Remove(c.element)
+		return
 	}
-}
-
-// awaitFirstByte queues a connection once its client has sent something.
-func (l *Listener) awaitFirstByte(c *conn) {
-	_ = c.SetReadDeadline(time.Now().Add(l.headerTimeout)) // on a closed connection the read fails too
-	if c.socket.awaitInput() {
-		l.queued <- c
-	} else {
-		c.abort()
-	}
-}
-
-// startAll starts the queued connections as room allows. They wait without a goroutine, because
-// the collector would have to scan thousands of stacks in each cycle.
-func (l *Listener) startAll() {
-	for {
-		select {
-		case c := <-l.queued:
-			l.started.add(c, 1, l.evictForStart)
-			go func() {
-				if !l.handshake(c) || c.SetDeadline(time.Time{}) != nil || !l.offer(accepted{conn: c}) {
-					c.abort()
-				}
-			}()
-		case <-l.closed:
-			return
-		}
-	}
-}
-
-// offer waits until Accept takes a result, and returns false if the listener closes first.
-func (l *Listener) offer(a accepted) bool {
-	select {
-	case l.ready <- a:
-		return true
-	case <-l.closed:
-		return false
+	l.untrusted.Remove(c.element)
+	if l.full.Load() && time.Since(c.opened) > floodGrace {
+		l.flood.count()
 	}
 }
 
 // Drain stops listening and waits until every connection has closed. Call it before http.Server.Shutdown, which closes
 // idle connections at once, and so fails the requests that are on their way. When ctx ends, Drain closes what is left.
 func (l *Listener) Drain(ctx context.Context) error {
-	_ = l.socket.Close() // first, so that a client that is told to reconnect cannot reach this process
+	_ = l.Close() // first, so that a client that is told to reconnect cannot reach this process
 	l.draining.Store(true)
-	for began := time.Now(); l.open.size() > 0; time.Sleep(10 * time.Millisecond) {
-		for _, c := range l.open.all() {
-			if ctx.Err() != nil || time.Since(began) >= l.config.DrainIdle && c.idleFor(l.config.DrainIdle) {
+	began := time.Now()
+	for open := l.connections(); len(open) > 0; open = l.connections() {
+		mayCloseIdle := time.Since(began) >= l.config.DrainIdle
+		for _, c := range open {
+			if ctx.Err() != nil || mayCloseIdle && c.idleFor(l.config.DrainIdle) {
 				c.abort()
 			}
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 	return ctx.Err()
+}
+
+func (l *Listener) connections() (open []*conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, conns := range []*list.List{&l.trusted, &l.untrusted} {
+		for element := conns.Front(); element != nil; element = element.Next() {
+			open = append(open, element.Value.(*conn))
+		}
+	}
+	return open
 }

@@ -6,9 +6,9 @@ import (
 )
 
 type metrics struct {
-	open, limit                                           prometheus.Gauge
-	aged, handshakeFailures                               prometheus.Counter
-	evictedForConnection, evictedForStart, evictedForHead prometheus.Counter
+	open, limit                    prometheus.Gauge
+	aged, handshakeFailures        prometheus.Counter
+	evictedForRoom, evictedForHead prometheus.Counter
 }
 
 func newMetrics(config Config) metrics {
@@ -21,9 +21,8 @@ func newMetrics(config Config) metrics {
 		limit: with.NewGauge(prometheus.GaugeOpts{Name: "sojourn_connections_limit", Help: "The most connections that the listener keeps open."}),
 		aged:  with.NewCounter(prometheus.CounterOpts{Name: "sojourn_connections_aged_total", Help: "Answers that closed their connection because of its age."}),
 
-		evictedForConnection: evicted.WithLabelValues("connections"),
-		evictedForStart:      evicted.WithLabelValues("untrusted"),
-		evictedForHead:       evicted.WithLabelValues("heads"),
+		evictedForRoom: evicted.WithLabelValues("connections"),
+		evictedForHead: evicted.WithLabelValues("heads"),
 	}
 	if config.TLS != nil {
 		m.handshakeFailures = with.NewCounter(prometheus.CounterOpts{Name: "sojourn_tls_handshake_errors_total", Help: "Connections whose TLS handshake failed."})

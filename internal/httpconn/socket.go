@@ -4,43 +4,24 @@ import (
 	"errors"
 	"net"
 	"sync/atomic"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// socket is a connection below any TLS. It knows whether the server is waiting for the client.
+// socket is a TCP connection, below any TLS, that knows whether a read or a write is in progress.
 type socket struct {
 	net.Conn
-	raw   syscall.RawConn
-	owner *conn
-
-	// Only the goroutine that reads uses these.
-	handshaking bool
-	watching    bool // the read under way only watches for the client to leave
+	onHandshakeRead func(bytes int) // nil unless a TLS handshake has yet to finish
 
 	reading, writing, halfClosed atomic.Bool
 }
 
-func newSocket(tcp *net.TCPConn, owner *conn) *socket {
-	raw, _ := tcp.SyscallConn() // it fails only for a nil connection
-	return &socket{Conn: tcp, raw: raw, owner: owner}
-}
-
 func (s *socket) Read(p []byte) (int, error) {
-	switch {
-	case s.watching:
-	case s.owner.trusted.Load():
-		s.reading.Store(true)
-		defer s.reading.Store(false)
-	default:
-		// An untrusted connection's grace can be shorter than a busy server's wait for the processor.
-		// So it must not count as reading once it has its bytes, which costs one more system call.
-		s.awaitInput()
-	}
+	s.reading.Store(true)
 	n, err := s.Conn.Read(p)
-	if s.handshaking {
-		s.owner.countBytes(n)
+	s.reading.Store(false)
+	if s.onHandshakeRead != nil {
+		s.onHandshakeRead(n)
 	}
 	return n, err
 }
@@ -56,38 +37,18 @@ func (s *socket) CloseWrite() error {
 	return s.Conn.(*net.TCPConn).CloseWrite()
 }
 
-// awaitInput waits until a read would not block, and reports whether there is a byte to read.
-func (s *socket) awaitInput() (hasByte bool) {
-	defer s.reading.Store(false)
-	_ = s.raw.Read(func(fd uintptr) (done bool) { // after a timeout or a close, a read fails too
-		n, wouldBlock := peek(fd)
-		hasByte = n > 0
-		s.reading.Store(wouldBlock)
-		return !wouldBlock
-	})
-	return hasByte
-}
-
-// isStalled asks the kernel, because a goroutine that has been woken may not have run yet.
-func (s *socket) isStalled() (stalled bool) {
-	if s.halfClosed.Load() {
+// waitsForInput asks the kernel, because on a busy server the bytes may have arrived long before their reader runs.
+func (s *socket) waitsForInput() (waits bool) {
+	if s.halfClosed.Load() { // only the client's own close is missing
 		return true
 	}
-	if s.reading.Load() || s.writing.Load() {
-		_ = s.raw.Control(func(fd uintptr) { // a closed socket is not stalled
-			_, noInput := peek(fd)
-			stalled = noInput && s.reading.Load() || s.writing.Load() && !isWritable(fd)
-		})
+	if !s.reading.Load() {
+		return false
 	}
-	return stalled
-}
-
-func peek(fd uintptr) (n int, wouldBlock bool) {
-	n, _, err := unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK)
-	return n, errors.Is(err, unix.EAGAIN)
-}
-
-func isWritable(fd uintptr) bool {
-	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, 0) //nolint:gosec // a descriptor fits
-	return ready != 0
+	raw, _ := s.Conn.(*net.TCPConn).SyscallConn() // it fails only for a nil connection
+	_ = raw.Control(func(fd uintptr) {            // a closed socket does not wait
+		_, _, err := unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK)
+		waits = errors.Is(err, unix.EAGAIN) && s.reading.Load()
+	})
+	return waits
 }

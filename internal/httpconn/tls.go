@@ -8,30 +8,31 @@ import (
 	"time"
 )
 
-// handshake puts a connection under TLS if the listener has it, and reports whether the connection can be served.
-// It is not left to net/http, because request heads must be counted above TLS.
-func (l *Listener) handshake(c *conn) bool {
-	if l.config.TLS == nil {
-		return true
+// handshake runs under the read deadline that net/http has set for the first request's head.
+func (c *conn) handshake() error {
+	secure := c.Conn.(*tls.Conn)
+	_ = c.SetWriteDeadline(time.Now().Add(c.listener.headerTimeout)) // on a closed connection the handshake fails too
+	err := secure.Handshake()                                        //nolint:noctx // the deadlines end it
+	c.socket.onHandshakeRead = nil
+	if err != nil {
+		c.reportHandshake(err)
+		c.abort()
+		return err
 	}
-	secure := tls.Server(c.socket, l.config.TLS)
-	_ = c.SetDeadline(time.Now().Add(l.headerTimeout)) // on a closed connection the handshake fails too
-	c.socket.handshaking = true
-	err := secure.Handshake() //nolint:noctx // the deadline ends it
-	c.socket.handshaking = false
-	if err == nil {
-		c.Conn = secure
-		c.awaitRequest()
-		return true
-	}
+	c.isHTTP2.Store(secure.ConnectionState().NegotiatedProtocol == "h2")
+	c.resetHeadCost()
+	return c.SetWriteDeadline(time.Time{})
+}
 
-	// Anyone can cause a failure, so few are logged. A client that only left, or was evicted, has not failed.
-	if !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) {
-		l.metrics.handshakeFailures.Inc()
-		l.handshakeLog.Do(func() { l.config.Log.Warn("TLS handshake error", "remote", c.RemoteAddr().String(), "error", err) })
+func (c *conn) reportHandshake(err error) {
+	if errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) { // the client only left, or was evicted
+		return
 	}
+	l := c.listener
+	l.metrics.handshakeFailures.Inc()
+	// Anyone can cause a failure, so few are logged.
+	l.handshakeLog.Do(func() { l.config.Log.Warn("TLS handshake error", "remote", c.RemoteAddr().String(), "error", err) })
 	if notTLS, ok := errors.AsType[tls.RecordHeaderError](err); ok && notTLS.Conn != nil {
-		_, _ = io.WriteString(c, "HTTP/1.0 400 Bad Request\r\n\r\nClient sent an HTTP request to an HTTPS server.\n")
+		_, _ = io.WriteString(c.socket, "HTTP/1.0 400 Bad Request\r\n\r\nClient sent an HTTP request to an HTTPS server.\n")
 	}
-	return false
 }

@@ -42,12 +42,9 @@ func NewServer(files ServerFiles) (*Server, error) {
 }
 
 // Config returns settings under which each handshake uses the newest good files.
-//
-// They offer only HTTP/1.1. The takeover loop speaks nothing else, and the API's bounds on memory
-// count on one request at a time on each connection.
 func (s *Server) Config() *tls.Config {
 	return &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		config := &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}, Certificates: []tls.Certificate{*s.pair.Load()}}
+		config := &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}, Certificates: []tls.Certificate{*s.pair.Load()}}
 		if s.clientCA != "" {
 			config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, s.authorities.Load()
 		}

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -40,15 +41,16 @@ func eachVariant(t *testing.T, test func(t *testing.T, v variant)) {
 // replica trusts a request with an Authorization header, and holds one for /wait until its client leaves.
 type replica struct {
 	variant
-	t      *testing.T
-	addr   string
-	served atomic.Int64
-	stop   func()
+	t       *testing.T
+	addr    string
+	served  atomic.Int64
+	stop    func()
+	metrics *prometheus.Registry
 }
 
 func (v variant) start(t *testing.T, adjust func(*httpconn.Config)) *replica {
 	t.Helper()
-	r := &replica{variant: v, t: t}
+	r := &replica{variant: v, t: t, metrics: prometheus.NewRegistry()}
 	listener, err := Listen("api", "127.0.0.1:0", http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if request.Header.Get("Authorization") != "" {
 			httpconn.Trust(request.Context())
@@ -61,8 +63,10 @@ func (v variant) start(t *testing.T, adjust func(*httpconn.Config)) *replica {
 	require.NoError(t, err)
 	r.addr = listener.Addr()
 	if v.TLS {
-		listener.Connections.TLS = &tls.Config{Certificates: []tls.Certificate{redistest.SelfSigned(t, redistest.Naming("127.0.0.1")).Pair}}
+		listener.Connections.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}, Certificates: []tls.Certificate{redistest.SelfSigned(t, redistest.Naming("127.0.0.1")).Pair}}
 	}
+	listener.Connections.Metrics = r.metrics
+	listener.server.ReadHeaderTimeout = time.Minute // so that only a limit closes a connection
 	adjust(&listener.Connections)
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
@@ -70,6 +74,19 @@ func (v variant) start(t *testing.T, adjust func(*httpconn.Config)) *replica {
 	r.stop = sync.OnceFunc(func() { cancel(); assert.NoError(t, <-served) })
 	t.Cleanup(r.stop)
 	return r
+}
+
+// evicted returns how many connections have been closed under a limit.
+func (r *replica) evicted(limit string) float64 {
+	families, _ := r.metrics.Gather()
+	for _, family := range families {
+		for _, metric := range family.GetMetric() {
+			if family.GetName() == "sojourn_connections_evicted_total" && metric.GetLabel()[0].GetValue() == limit {
+				return metric.GetCounter().GetValue()
+			}
+		}
+	}
+	return 0
 }
 
 func defaults(*httpconn.Config) {}
@@ -225,7 +242,7 @@ func TestLargeHeadsAreServedAndThoseOfTooManyLinesRefused(t *testing.T) {
 	eachVariant(t, func(t *testing.T, v variant) {
 		r := v.start(t, defaults)
 		cookie := "Cookie: " + strings.Repeat("x", 60<<10) + "\r\n"
-		for range 100 { // more than fit the budget while they arrive
+		for range 400 { // more than fit the budget at a time
 			r.connect().ask(keyed + cookie)
 		}
 		c := r.kept()
@@ -246,12 +263,29 @@ func TestLargeHeadsAreServedAndThoseOfTooManyLinesRefused(t *testing.T) {
 func TestLongWaitsDoNotKeepTheBudgetForHeads(t *testing.T) {
 	t.Parallel()
 	r := variant{}.start(t, defaults)
-	head := keyed + "Cookie: " + strings.Repeat("x", 60<<10) + "\r\n"
-	for i := int64(1); i <= 267; i++ { // as many as fit
-		r.connect().send(strings.Replace(head, "/", "/wait", 1) + "\r\n")
-		require.Eventually(t, func() bool { return r.served.Load() == i }, time.Minute, time.Millisecond)
+	head := func(kib int) string { return keyed + "Cookie: " + strings.Repeat("x", kib<<10) + "\r\n" }
+	for range 400 { // more than fit
+		_, _ = io.WriteString(r.connect(), strings.Replace(head(60), "/", "/wait", 1)+"\r\n") // it may be closed to make room
 	}
-	r.connect().ask(head)
+	require.Eventually(t, func() bool { return r.evicted("heads") > 50 }, time.Minute, time.Millisecond)
+	r.connect().ask(head(30))
+}
+
+func TestUnfinishedHeadsWithoutAKeyCloseTheLargestAndNoTrustedOne(t *testing.T) {
+	t.Parallel()
+	eachVariant(t, func(t *testing.T, v variant) {
+		r := v.start(t, defaults)
+		cookie := func(kib int) string { return "Cookie: " + strings.Repeat("x", kib<<10) + "\r\n" }
+		trusted, smaller := r.kept(), r.connect()
+		trusted.send(keyed + cookie(63))
+		smaller.send(keyed + cookie(30))
+		for range 400 {
+			_, _ = io.WriteString(r.connect(), keyless+cookie(60)) // it may be closed to make room
+		}
+		require.Eventually(t, func() bool { return r.evicted("heads") > 50 }, time.Minute, time.Millisecond)
+		trusted.ask("")
+		smaller.ask("")
+	})
 }
 
 func TestANewReplicaGetsItsShareAndNoRequestFails(t *testing.T) {

@@ -4,22 +4,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	stdlog "log"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/sojourn-sessions/sojourn/internal/httpconn"
 )
 
-// MaxConnections is the most connections of an ops listener.
-const MaxConnections = 1024
+// MaxConnections is the most connections of an ops listener, none of which is ever trusted.
+const MaxConnections = httpconn.MaxUntrusted
 
 const (
 	// headerTime is how long a new connection may be silent, and how long a request's headers may take.
 	headerTime = 5 * time.Second
-	// grace delays a caller at the start of a flood. That of the ops listener is well within the second that a probe has.
-	grace, opsGrace = 500 * time.Millisecond, 100 * time.Millisecond
+	// grace is how long a new connection is safe from eviction. A caller waits this long at the start of a flood.
+	grace = 500 * time.Millisecond
+	// opsGrace is shorter, because a probe has only a second.
+	opsGrace = 100 * time.Millisecond
 	// idleTime outlasts the 600 s of Google's load balancer. A proxy whose connection closes first can lose a request.
 	idleTime = 650 * time.Second
 	// maxAge makes clients reconnect, so that a new replica gets its share of them.
@@ -50,7 +56,7 @@ func Listen(name, addr string, handler http.Handler) (*Listener, error) {
 	l := &Listener{socket: socket.(*net.TCPListener)}
 	l.Connections = httpconn.Config{Name: name, MaxConnections: MaxConnections, Grace: grace, MaxAge: maxAge, DrainIdle: drainIdleTime}
 	if name == "ops" {
-		l.Connections.Grace, l.Connections.ForProbes = opsGrace, true
+		l.Connections.Grace = opsGrace
 		l.Connections.DrainIdle = 0 // whoever probes or scrapes a stopping process must expect a failure
 	}
 	l.server = http.Server{
@@ -60,7 +66,6 @@ func Listen(name, addr string, handler http.Handler) (*Listener, error) {
 		ReadTimeout:       10 * time.Second,
 		WriteTimeout:      45 * time.Second,
 		IdleTimeout:       idleTime,
-		MaxHeaderBytes:    httpconn.MaxHeaderBytes,
 
 		// net/http would answer "OPTIONS *" with 200 itself, which a gateway takes for permission.
 		DisableGeneralOptionsHandler: true,
@@ -74,7 +79,9 @@ func (l *Listener) Addr() string { return l.socket.Addr().String() }
 // Serve serves until ctx ends, and then finishes the requests under way.
 func (l *Listener) Serve(ctx context.Context, log *slog.Logger) error {
 	name := l.Connections.Name
-	l.server.ErrorLog, l.Connections.Log = slog.NewLogLogger(log.Handler(), slog.LevelWarn), log
+	l.Connections.Log = log
+	// Anyone can make net/http log a faulty HTTP/2 connection, so few of its lines are kept.
+	l.server.ErrorLog = stdlog.New(&sampledLog{log: log, sometimes: rate.Sometimes{First: 10, Interval: time.Second}}, "", 0)
 	conns := httpconn.New(l.socket, &l.server, l.Connections)
 	log.Info("listening", "listener", name, "addr", l.Addr(), "tls", l.Connections.TLS != nil, "maxConnections", l.Connections.MaxConnections)
 	failed := make(chan error, 1)
@@ -94,4 +101,15 @@ func (l *Listener) Serve(ctx context.Context, log *slog.Logger) error {
 		log.Warn("cutting off clients that did not finish", "listener", name)
 	}
 	return nil
+}
+
+// sampledLog turns some of the lines that are written to it into warnings.
+type sampledLog struct {
+	log       *slog.Logger
+	sometimes rate.Sometimes
+}
+
+func (s *sampledLog) Write(line []byte) (int, error) {
+	s.sometimes.Do(func() { s.log.Warn(strings.TrimSpace(string(line))) })
+	return len(line), nil
 }

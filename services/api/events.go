@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	heartbeatInterval = 10 * time.Second
-	streamPatience    = 10 * time.Second // for a client to take one message
+	heartbeatInterval  = 10 * time.Second
+	streamWriteTimeout = 10 * time.Second // for a client to take one message
 )
 
 func (s *Server) addEventOperations(r *router) {
@@ -104,7 +104,7 @@ func relay(ctx context.Context, w http.ResponseWriter, stream *feed.Stream) {
 			if isWithdrawn(ctx) {
 				return false
 			}
-			_ = control.SetWriteDeadline(time.Now().Add(streamPatience)) // net/http supports it
+			_ = control.SetWriteDeadline(time.Now().Add(streamWriteTimeout)) // net/http supports it
 			// The JSON is written as it is, because a copy would stay in memory for each slow client.
 			_, _ = io.WriteString(w, "event: "+m.Type+"\ndata: ") // a failure repeats in the last write
 			_, _ = w.Write(m.JSON)
@@ -112,7 +112,11 @@ func relay(ctx context.Context, w http.ResponseWriter, stream *feed.Stream) {
 				return false
 			}
 		}
-		return control.Flush() == nil
+		if control.Flush() != nil {
+			return false
+		}
+		// Under HTTP/2 a deadline ends the stream even if no write is waiting.
+		return control.SetWriteDeadline(time.Time{}) == nil
 	}
 	heartbeat := time.NewTicker(heartbeatInterval)
 	defer heartbeat.Stop()

@@ -118,12 +118,13 @@ func (p *process) listen(name, addr string, handler http.Handler) error {
 		return err
 	}
 	p.listeners[name] = listener
-	listener.Connections.Metrics, listener.Connections.MaxConnections = p.registry, p.limits.ops
-	if p.ShutdownDelay > 0 { // without one, a client that reconnected at once would reach a socket that is about to close
-		listener.Connections.Retiring = &p.stopping
+	listener.Connections.Metrics = p.registry
+	listener.Connections.MaxConnections = p.limits.api
+	if name == "ops" {
+		listener.Connections.MaxConnections = p.limits.ops
 	}
-	if name != "ops" {
-		listener.Connections.MaxConnections = p.limits.api
+	if p.ShutdownDelay > 0 { // without one, a client that reconnected at once would reach a socket that is about to close
+		listener.Connections.Stopping = &p.stopping
 	}
 	return nil
 }
