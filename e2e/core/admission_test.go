@@ -26,30 +26,56 @@ func TestEachClassOfRequestsHasCapacityOfItsOwn(t *testing.T) {
 	t.Parallel()
 	api, node := stoppable(t, "--max-in-flight=2")
 	kept, ended := api.Login(alice).Token, api.Login(alice).Token
-	api.Subscribe("audit")
 
 	node.Freeze()
 	var admitted sync.WaitGroup
 	admitted.Go(func() { api.Login(bob) })
 	admitted.Go(func() { api.Patch(kept, object{"a": 1}).Want(200) })
 	api.AwaitMetric(2, "sojourn_http_in_flight", `class="write"`)
-	for _, refused := range []harness.Response{
-		api.Create(bob), api.Get("/v1/users/alice/sessions"), api.Get("/v1/users/alice/events"),
-		api.Post("/v1/subscriptions/audit/pull", nil), api.Get("/v1/events/stream"),
-	} {
+	admitted.Go(func() { api.Get("/v1/users/alice/sessions").Want(200) })
+	admitted.Go(func() { api.Get("/v1/users/alice/events").Want(200) })
+	api.AwaitMetric(2, "sojourn_http_in_flight", `class="scan"`)
+	for _, refused := range []harness.Response{api.Create(bob), api.Get("/v1/users/bob/sessions")} {
 		assert.Contains(t, refused.WantProblem(503, "store_unavailable").Detail, "overloaded")
 	}
 	admitted.Go(func() { api.Validate(kept).Want(200) })
 	admitted.Go(func() { api.Logout(ended).Want(204) })
-	api.AwaitMetric(4, "sojourn_http_in_flight")
+	api.AwaitMetric(6, "sojourn_http_in_flight")
 	node.Thaw()
 	admitted.Wait()
 
 	metrics := api.Metrics()
-	assert.EqualValues(t, 5, metrics.Sum("sojourn_http_shed_total"))
+	assert.EqualValues(t, 2, metrics.Sum("sojourn_http_shed_total"))
 	assert.EqualValues(t, 1, metrics.Sum("sojourn_http_shed_by_cause_total", `class="write"`, `cause="requests"`))
-	assert.EqualValues(t, 4, metrics.Sum("sojourn_http_shed_by_cause_total", `cause="priority"`))
+	assert.EqualValues(t, 1, metrics.Sum("sojourn_http_shed_by_cause_total", `class="scan"`, `cause="requests"`))
 	api.Get("/v1/users/alice/sessions").Want(200)
+}
+
+func TestAnOrdinaryBurstIsNotRefused(t *testing.T) {
+	t.Parallel()
+	api := standalone(t).API()
+	harness.Parallel(t, 200, 200, func(i int) {
+		token := api.Login(object{"userId": user(i % 4), "attributes": object{"a": strings.Repeat("x", i%2*(16<<10))}}).Token
+		api.Validate(token).Want(200)
+		api.Get(harness.UserPath(user(i%4)) + "/sessions?limit=5").Want(200)
+		api.Logout(token).Want(204)
+	})
+}
+
+func TestAFloodOfOneUsersListsLeavesRoomForOthers(t *testing.T) {
+	t.Parallel()
+	api, node := stoppable(t)
+	node.Freeze()
+	defer node.Thaw()
+	var flood sync.WaitGroup
+	defer flood.Wait()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	for range 100 {
+		flood.Go(func() { _, _ = api.Try(ctx, request{Method: "GET", Path: "/v1/users/alice/sessions"}) })
+	}
+	api.AwaitMetric(100-64, "sojourn_http_shed_by_cause_total", `class="scan"`)
+	assert.LessOrEqual(t, api.Metrics().Sum("sojourn_http_in_flight", `class="scan"`), 64.0)
 }
 
 func TestOnlyEndingsAndChangesOfSeveralStepsOutliveTheirCaller(t *testing.T) {

@@ -195,7 +195,7 @@ func waitUntilShed(ctx context.Context, t *testing.T, api harness.API, request [
 	return false
 }
 
-func TestEveryPlaceForWaitingCanBeUsedInBoundedMemory(t *testing.T) {
+func TestEverySlotForWaitingCanBeUsedInBoundedMemory(t *testing.T) {
 	// Ten times as many clients as places come in waves, to stay within the test's own descriptors.
 	const places, wave = 4096, 1024
 	for name, request := range map[string][]byte{

@@ -1,9 +1,10 @@
 package api
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
@@ -11,26 +12,26 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 )
 
-// endpoint is the one way in for every request that can reach Redis: huma's operations, plain
-// validation and forward auth. It authenticates, authorises, reserves capacity, traces and counts.
+// endpoint is the one way in for every request that can reach Redis: huma's operations, lists, plain
+// validation and forward auth. It authenticates, authorises, applies the limits, traces and counts.
 //
-// A request holds a place only while it is at work. Its body is read before that and its answer
-// is sent afterwards, so a slow client holds none.
+// A request holds a slot of its class only while it is being answered. Its body is read before that
+// and its answer is sent afterwards, so a slow client holds no slot.
 type endpoint struct {
 	*Server
 	operation string
 	class     class
-	places    *limit
+	slots     *limit
 	meter     *meter
 	answer    answerFunc
 
 	scope  string          // the scope that a caller needs
 	anyone *auth.Principal // if set, no credentials are needed, and every caller is this principal
-	// read, if set, checks a request's parameters and returns its body.
-	read func(w http.ResponseWriter, r *http.Request) ([]byte, *Problem)
-	// timed gives the work a deadline. Plain validation has none, because the store keeps its own
-	// and a timer for each request costs CPU.
-	timed bool
+	// read, if set, checks a request's parameters and reads its body.
+	read func(w http.ResponseWriter, r *http.Request) (requestBody, *Problem)
+	// hasDeadline is false for pulls and streams. It is also false for plain validation and forward auth,
+	// because the store's reads have their own deadline, and a timer for each request costs CPU.
+	hasDeadline bool
 }
 
 // answerFunc serves a request that has been admitted. It sets the headers and the status on w.
@@ -49,9 +50,8 @@ type reply struct {
 	body   *buffer
 }
 
-func (s *Server) newEndpoint(operation string, answer answerFunc) *endpoint {
-	kind := cmp.Or(classOf[operation], write)
-	return &endpoint{Server: s, operation: operation, class: kind, places: s.capacity.places[kind], meter: s.metrics.meter(operation), answer: answer}
+func (s *Server) newEndpoint(operation string, kind class, answer answerFunc) *endpoint {
+	return &endpoint{Server: s, operation: operation, class: kind, slots: s.limits.ofClass[kind], meter: s.metrics.meter(operation), answer: answer}
 }
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -70,7 +70,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if e.anyone == nil {
 			httpconn.Trust(ctx)
 		}
-		answer = e.admit(ctx, call{caller: verdict.Caller}, w, r)
+		answer = e.admit(ctx, verdict.Caller, w, r)
 	}
 	if answer.body != nil {
 		e.send(w, answer.body)
@@ -85,15 +85,15 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // admit refuses the request of an accepted caller, or has it answered.
-func (e *endpoint) admit(ctx context.Context, c call, w http.ResponseWriter, r *http.Request) reply {
-	if e.capacity.mustYield(e.class) {
-		return e.refuse(w, yielded)
-	}
+func (e *endpoint) admit(ctx context.Context, caller *auth.Principal, w http.ResponseWriter, r *http.Request) reply {
+	c := call{caller: caller}
 	if e.read != nil {
-		var refusal *Problem
-		if c.body, refusal = e.read(w, r); refusal != nil {
-			return e.refuse(w, refusal)
+		body, refusal := e.read(w, r)
+		defer e.limits.bytes.release(body.reserved)
+		if refusal != nil {
+			return e.refuse(w, r, refusal)
 		}
+		c.body = body.text
 	}
 
 	// The context ends when the caller leaves, and a command whose context has ended is not sent to
@@ -103,70 +103,77 @@ func (e *endpoint) admit(ctx context.Context, c call, w http.ResponseWriter, r *
 	}
 	if e.class == wait {
 		var cancel context.CancelFunc
-		ctx, cancel = e.keys.WhileAllowed(ctx, r.Header.Get("Authorization"), e.scope, c.caller.Realm)
+		ctx, cancel = e.keys.WhileAllowed(ctx, r.Header.Get("Authorization"), e.scope, caller.Realm)
 		defer cancel()
 	}
-	if e.timed {
+	if e.hasDeadline {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, redisconn.Timeout)
 		defer cancel()
 	}
-	return e.reserve(ctx, c, w, r)
-}
 
-// reserve takes what the request's work costs, and holds it while the request is answered.
-func (e *endpoint) reserve(ctx context.Context, c call, w http.ResponseWriter, r *http.Request) reply {
-	size, queueing := len(c.body), ctx
-	if size > smallBytes || e.class == scan {
-		var cancel context.CancelFunc
-		queueing, cancel = context.WithTimeout(ctx, maxQueueTime)
-		defer cancel()
+	if !e.slots.acquire() {
+		return e.refuse(w, r, tooManyRequests)
 	}
-	// A large body waits before it takes a place, so that the places stay free for small ones.
-	if size > smallBytes {
-		if !e.capacity.largeBodies.enter(queueing, int64(size)) {
-			return e.refuse(w, unlessGone(ctx, tooManyBytes))
-		}
-		defer e.capacity.largeBodies.leave(int64(size), size)
-	}
-	if !e.places.take(1) {
-		return e.refuse(w, tooManyRequests)
-	}
-	defer e.places.release(1)
-	if e.class == scan {
-		return e.workInTurn(ctx, queueing, c, w, r)
-	}
-	return e.work(ctx, c, w, r)
-}
-
-// workInTurn is work for a scan, which waits for its turn until queueing ends.
-func (e *endpoint) workInTurn(ctx, queueing context.Context, c call, w http.ResponseWriter, r *http.Request) (answer reply) {
-	for _, q := range []*queue{e.capacity.queueOfPath(r.URL.Path), e.capacity.scans} {
-		if !q.enter(queueing, 1) {
-			return e.refuse(w, unlessGone(ctx, tooManyScans))
-		}
-		defer func() { q.leave(1, answer.body.size()) }()
-	}
-	return e.work(ctx, c, w, r)
-}
-
-// work has the request answered, unless its caller has left.
-func (e *endpoint) work(ctx context.Context, c call, w http.ResponseWriter, r *http.Request) reply {
-	if ctx.Err() != nil {
-		if isWithdrawn(ctx) {
-			return e.refuse(w, withdrawn)
-		}
-		return e.refuse(w, callerGone)
+	defer e.slots.release()
+	switch {
+	case isWithdrawn(ctx):
+		return e.refuse(w, r, withdrawn)
+	case ctx.Err() != nil:
+		return e.refuse(w, r, callerGone)
+	case e.class == scan:
+		return e.answerScan(ctx, c, w, r)
 	}
 	return e.answer(ctx, c, w, r)
+}
+
+// scanWaitTime is the part of its deadline that a scan may spend waiting for others to finish.
+const scanWaitTime = time.Second
+
+func (e *endpoint) answerScan(ctx context.Context, c call, w http.ResponseWriter, r *http.Request) reply {
+	ofPath := e.limits.scansOfPath(r.URL.Path)
+	if !ofPath.acquire() {
+		return e.refuse(w, r, tooManyRequests)
+	}
+	defer ofPath.release()
+
+	waiting, cancel := context.WithTimeout(ctx, scanWaitTime)
+	defer cancel()
+	if e.limits.runningScans.Acquire(waiting, 1) != nil {
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return e.refuse(w, r, callerGone)
+		}
+		return e.refuse(w, r, tooManyRequests)
+	}
+	defer e.limits.runningScans.Release(1)
+	return e.answer(ctx, c, w, r)
+}
+
+// withoutCancel returns a context that keeps the request's deadline, but goes on if the caller leaves.
+func withoutCancel(ctx context.Context) (context.Context, context.CancelFunc) {
+	deadline, _ := ctx.Deadline()
+	return context.WithDeadline(context.WithoutCancel(ctx), deadline)
 }
 
 // send writes an answer's body.
 func (e *endpoint) send(w http.ResponseWriter, body *buffer) {
 	defer body.free()
+	if len(*body) > unchunkedBytes {
+		w.Header()["Content-Length"] = []string{strconv.Itoa(len(*body))}
+	}
 	if len(*body) <= smallBytes {
 		_, _ = w.Write(*body) // it fails only if the client has gone
-	} else if !e.capacity.sending.run(cap(*body), http.NewResponseController(w).SetWriteDeadline, func() { _, _ = w.Write(*body) }) {
+		return
+	}
+	t := &transfer{bytes: cap(*body), setDeadline: http.NewResponseController(w).SetWriteDeadline}
+	e.limits.bytes.beginAnswer(t)
+	_, _ = w.Write(*body)
+	if e.limits.bytes.finish(t) {
+		e.limits.bytes.release(t.bytes)
+	} else {
 		e.metrics.slowReaders.Inc()
 	}
 }
+
+// unchunkedBytes is the longest answer whose length net/http finds by itself. It would send a longer one in chunks.
+const unchunkedBytes = 2048

@@ -38,10 +38,9 @@ type Server struct {
 	log      *slog.Logger
 	metrics  *metrics
 	mux      *http.ServeMux
-	routes   []*route
 	spec     []byte
 
-	capacity        *capacity
+	limits          *limits
 	plainValidation *endpoint
 	troubleLog      rate.Sometimes // keeps an outage from logging a line for every request
 	refusalLog      rate.Sometimes // does the same for refused credentials
@@ -52,22 +51,22 @@ type Server struct {
 
 // New registers every operation. It does no I/O.
 func New(config Config) *Server {
-	capacity := newCapacity(config.MaxInFlight, config.MaxStreams)
+	limits := newLimits(int64(config.MaxInFlight), int64(config.MaxStreams))
 	s := &Server{
 		store:      config.Store,
 		browsers:   browser.Protocol{Store: config.Store},
 		keys:       config.Keys,
 		feed:       feed.New(config.Store, wire.EventJSON),
 		log:        config.Log,
-		metrics:    newMetrics(config.Metrics, capacity),
+		metrics:    newMetrics(config.Metrics, limits),
 		mux:        http.NewServeMux(),
-		capacity:   capacity,
+		limits:     limits,
 		troubleLog: rate.Sometimes{Interval: 5 * time.Second},
 		refusalLog: rate.Sometimes{Interval: 5 * time.Second},
 		hiddenLog:  rate.Sometimes{Interval: time.Minute},
 		accessLog:  config.AccessLog,
 	}
-	s.plainValidation = s.newEndpoint("validateSession", s.answerValidation)
+	s.plainValidation = s.newEndpoint("validateSession", validation, s.answerValidation)
 	s.plainValidation.scope = auth.Validate
 	r := newRouter(s)
 	s.addSessionOperations(r)

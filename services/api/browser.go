@@ -16,65 +16,51 @@ const aboutLists = "\n\nIt takes 1 to 64 items, and answers each in its place. A
 	"go on. After a 503, send that item again, unchanged, in a list of its own."
 
 func (s *Server) addBrowserOperations(r *router) {
-	reads := &itemList[readItemRequest, readResult]{
-		Server: s, operation: "readBrowsers", decoder: itemDecoder[readItemRequest](r), serve: s.readBrowser,
-		classOf: func(*readItemRequest) class { return validation },
-		failed:  func(p *Problem) readResult { return readResult{Error: p} },
-	}
-	register(r, operation{
-		id: reads.operation, route: "POST /v1/browser/read", tag: "browser", scope: auth.Validate, takesList: true,
+	registerList[readListRequest, readList](r, operation{
+		id: "readBrowsers", route: "POST /v1/browser/read", tag: "browser", scope: auth.Validate, class: validation,
 		summary: "Read browsers' cookies",
 		about:   "Says what the cookies of a request open, and slides that session." + aboutLists,
 		example: `{"items": [{"cookies": ["sjn_3kTq9ZbX0mWc7RanExampleThatOpensNone"], "namespace": "shop"}]}`,
-	}, func(ctx context.Context, _ *struct{ Body readListRequest }) (*output[readList], error) {
-		results, err := reads.answer(ctx)
-		return result(readList{results}, err)
-	})
-
-	commits := &itemList[commitItemRequest, commitResult]{
-		Server: s, operation: "commitBrowsers", decoder: itemDecoder[commitItemRequest](r), serve: s.commitBrowser,
-		classOf: (*commitItemRequest).class,
-		failed:  func(p *Problem) commitResult { return commitResult{Error: p} },
-	}
-	register(r, operation{
-		id: commits.operation, route: "POST /v1/browser/commit", tag: "browser", scope: auth.Write, takesList: true,
+	}, s.readBrowser)
+	// A list of commits is an ending, since it may hold a logout. Each of its other items also counts as a write.
+	registerList[commitListRequest, commitList](r, operation{
+		id: "commitBrowsers", route: "POST /v1/browser/commit", tag: "browser", scope: auth.Write, class: ending,
 		summary: "Save, log in, renew or log out",
 		about:   "Carries out what a request wants done to its session, and says what to do to the cookie." + aboutLists,
 		example: `{"items": [{"intent": "login", "userId": "alice", "nonce": "a-random-secret-for-each-commit", "namespace": "shop", "set": {"shop:cart": [1, 2]}}]}`,
-	}, func(ctx context.Context, _ *struct{ Body commitListRequest }) (*output[commitList], error) {
-		results, err := commits.answer(ctx)
-		return result(commitList{results}, err)
-	})
+	}, s.commitBrowser)
 	s.addWatchOperation(r)
 	s.addLifetimeOperation(r)
 	s.addLabelOperation(r)
 }
 
-func (in *BrowserCookies) application(ctx context.Context) browser.Application {
-	return browser.Application{Caller: callerOf(ctx), Namespace: in.Namespace, SharedLogin: in.SharedLogin}
+func (in *BrowserCookies) application(caller session.Caller) browser.Application {
+	return browser.Application{Caller: caller, Namespace: in.Namespace, SharedLogin: in.SharedLogin}
 }
 
 func showView(view browser.View) BrowserView {
 	return BrowserView{State: view.State, Session: wire.SessionOf(view.Session), Shared: view.Shared, Visit: view.Visit.Encode()}
 }
 
-func (s *Server) readBrowser(ctx context.Context, item *readItemRequest) (readResult, error) {
-	view, err := s.browsers.Read(ctx, item.application(ctx), item.Cookies, or(item.Touch, true))
+func (readItemRequest) class() class { return validation }
+
+func (s *Server) readBrowser(ctx context.Context, caller session.Caller, item *readItemRequest) (appender, error) {
+	view, err := s.browsers.Read(ctx, item.application(caller), item.Cookies, or(item.Touch, true))
 	if view.Visit.Hidden {
 		s.hiddenLog.Do(func() {
 			s.log.Info("an application was not shown another's session; if they share a login, opt in as docs/several-applications.md says",
-				"caller", callerOf(ctx).Name, "namespace", item.Namespace)
+				"caller", caller.Name, "namespace", item.Namespace)
 		})
 	}
-	shown := readResult{BrowserView: showView(view), Displaced: view.Displaced}
+	shown := &readResult{BrowserView: showView(view), Displaced: view.Displaced}
 	if view.Session != nil {
 		shown.Cookie = view.Visit.Cookie()
 	}
 	return shown, err
 }
 
-// class gives a logout a place among the endings, so that no flood of writes can crowd it out.
-func (item *commitItemRequest) class() class {
+// class counts a logout among the endings, so that no flood of writes can crowd it out.
+func (item commitItemRequest) class() class {
 	if browser.Intent(item.Intent) == browser.Logout {
 		return ending
 	}
@@ -94,38 +80,39 @@ func (item *commitItemRequest) request() browser.Request {
 		Attributes: item.Set + session.Removing(item.Remove).Without(item.Set), DropAttributes: !or(item.Carry, true),
 		IdleTimeoutSeconds: int(item.IdleTimeoutSeconds), AbsoluteTimeoutSeconds: int(item.AbsoluteTimeoutSeconds),
 		Label: item.Label, LifetimeSeconds: int(item.LifetimeSeconds), Passive: !or(item.Touch, true),
-		Authentication: item.authentication(), ResendCookie: item.ResendCookie, IfVersion: int64(item.IfVersion),
+		Authentication: item.authentication(), ResendCookie: item.ResendCookie, IfVersion: int64(or(item.IfVersion, 0)),
 		Client:  session.Client{IP: cutText(item.Client.IP, maxIPBytes), UserAgent: cutText(item.Client.UserAgent, maxAgentBytes)},
 		Privacy: session.NewPrivacy(cmp.Or(item.EventAttributes, "none"), item.Namespace),
 	}
 }
 
-func (s *Server) visitOf(ctx context.Context, item *commitItemRequest) (browser.Visit, error) {
+func (s *Server) visitOf(ctx context.Context, caller session.Caller, item *commitItemRequest) (browser.Visit, error) {
 	if item.Visit != "" {
 		return browser.ParseVisit(item.Visit)
 	}
-	view, err := s.browsers.Read(ctx, item.application(ctx), item.Cookies, false)
+	view, err := s.browsers.Read(ctx, item.application(caller), item.Cookies, false)
 	return view.Visit, err
 }
 
-func (s *Server) commitBrowser(ctx context.Context, item *commitItemRequest) (commitResult, error) {
+func (s *Server) commitBrowser(ctx context.Context, caller session.Caller, item *commitItemRequest) (appender, error) {
 	request := item.request()
 	if err := request.Validate(); err != nil {
-		return commitResult{}, err
+		return nil, err
 	}
 	if err := s.store.Catalog.Remember(ctx, int(item.RememberSeconds)); err != nil {
-		return commitResult{}, err
+		return nil, err
 	}
-	visit, err := s.visitOf(ctx, item)
+	visit, err := s.visitOf(ctx, caller, item)
 	if err != nil {
-		return commitResult{}, err
+		return nil, err
 	}
-	done, err := s.browsers.Commit(ctx, item.application(ctx), visit, request)
+	done, err := s.browsers.Commit(ctx, item.application(caller), visit, request)
 	cookie := &cookieChange{Action: done.Cookie}
 	if done.Cookie == browser.Set {
 		left := done.Session.AbsoluteExpiresAt.Sub(done.Session.LastSeenAt)
-		cookie.Value, cookie.MaxAge = done.Visit.Cookie(), int(math.Ceil(left.Seconds()))
+		cookie.Value = done.Visit.Cookie()
+		cookie.MaxAge = int(math.Ceil(left.Seconds()))
 		cookie.MaxAge = min(cookie.MaxAge, cmp.Or(int(item.LifetimeSeconds), cookie.MaxAge)) // the deadline is rounded up to a second
 	}
-	return commitResult{Outcome: done.Outcome, Reason: done.Reason, Cookie: cookie, Omitted: done.Omitted, BrowserView: showView(done.View)}, err
+	return &commitResult{Outcome: done.Outcome, Reason: done.Reason, Cookie: cookie, Omitted: done.Omitted, BrowserView: showView(done.View)}, err
 }

@@ -18,7 +18,7 @@ type labelledList struct {
 
 func (s *Server) addLabelOperation(r *router) {
 	register(r, operation{
-		id: "listLabelled", route: "GET /v1/browser/labelled", tag: "browser", scope: auth.Read,
+		id: "listLabelled", route: "GET /v1/browser/labelled", tag: "browser", scope: auth.Read, class: write,
 		summary: "Find sessions by their label",
 		about:   "Returns up to 16 live sessions that a commit or an import gave this label, for a library that has noted a framework's own session id.",
 	}, s.listLabelled)

@@ -17,7 +17,7 @@ type grantedLifetime struct {
 
 func (s *Server) addLifetimeOperation(r *router) {
 	register(r, operation{
-		id: "getLifetime", route: "GET /v1/browser/lifetime", tag: "browser", scope: auth.Validate,
+		id: "getLifetime", route: "GET /v1/browser/lifetime", tag: "browser", scope: auth.Validate, class: write,
 		summary: "Check an application's lifetime",
 		about:   "Returns the timeouts that a session gets if it asks for that idle timeout. An application calls it when it starts, and in its health check.",
 		codes:   map[int][]string{422: {"unknown_policy"}},

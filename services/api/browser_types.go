@@ -39,16 +39,16 @@ type commitItemRequest struct {
 	UserID string             `json:"userId,omitempty" doc:"Required with login."`
 	Policy string             `json:"policy,omitempty" doc:"Of a new session; default if absent. With renew, another policy or user gives a new session with new deadlines; another user is an impersonation."`
 
-	IdleTimeoutSeconds     whole `json:"idleTimeoutSeconds,omitempty" minimum:"0" maximum:"9007199254740991" doc:"The session's idle timeout, cut to what the policy allows. One that is longer than the policy's own also moves the absolute deadline out, to longestTimeoutSeconds."`
-	AbsoluteTimeoutSeconds whole `json:"absoluteTimeoutSeconds,omitempty" minimum:"0" maximum:"9007199254740991" doc:"Of a new session, and cut likewise. With renew it can only bring the deadline forward."`
-	LifetimeSeconds        whole `json:"lifetimeSeconds,omitempty" minimum:"0" maximum:"9007199254740991" doc:"In place of both timeouts: the session ends this long after this commit, however often it is read, and within the policy."`
-	Touch                  *bool `json:"touch,omitempty" doc:"With save: false leaves the idle deadline where it is."`
+	IdleTimeoutSeconds     jsonInt `json:"idleTimeoutSeconds,omitempty" minimum:"0" maximum:"9007199254740991" doc:"The session's idle timeout, cut to what the policy allows. One that is longer than the policy's own also moves the absolute deadline out, to longestTimeoutSeconds."`
+	AbsoluteTimeoutSeconds jsonInt `json:"absoluteTimeoutSeconds,omitempty" minimum:"0" maximum:"9007199254740991" doc:"Of a new session, and cut likewise. With renew it can only bring the deadline forward."`
+	LifetimeSeconds        jsonInt `json:"lifetimeSeconds,omitempty" minimum:"0" maximum:"9007199254740991" doc:"In place of both timeouts: the session ends this long after this commit, however often it is read, and within the policy."`
+	Touch                  *bool   `json:"touch,omitempty" doc:"With save: false leaves the idle deadline where it is."`
 	Proof
 	Remembered
 	Labelled
 	Client          browserClientRequest `json:"client,omitempty"`
 	EventAttributes string               `json:"eventAttributes,omitempty" enum:"none,final,all" doc:"Which values of attributes reach events: none (the default), this namespace's in the end event, or all."`
-	IfVersion       whole                `json:"ifVersion,omitempty" minimum:"1" maximum:"4294967295" doc:"With save: the item fails with version_mismatch unless the session has this version."`
+	IfVersion       *jsonInt             `json:"ifVersion,omitempty" minimum:"1" maximum:"4294967295" doc:"With save: the item fails with version_mismatch unless the session has this version."`
 	ResendCookie    bool                 `json:"resendCookie,omitempty" doc:"With save: set the cookie although its token stays, because its lifetime has changed."`
 }
 

@@ -27,31 +27,23 @@ type watchList struct {
 }
 
 func (s *Server) addWatchOperation(r *router) {
-	watches := &itemList[watchItemRequest, watchResult]{
-		Server: s, operation: "watchBrowsers", decoder: itemDecoder[watchItemRequest](r), serve: s.watchBrowser,
-		classOf: func(*watchItemRequest) class { return validation },
-		failed:  func(p *Problem) watchResult { return watchResult{Error: p} },
-	}
-	register(r, operation{
-		id: watches.operation, route: "POST /v1/browser/watch", tag: "browser", scope: auth.Write, takesList: true,
+	registerList[watchListRequest, watchList](r, operation{
+		id: "watchBrowsers", route: "POST /v1/browser/watch", tag: "browser", scope: auth.Write, class: validation,
 		summary: "Check the sessions of open connections",
 		about: "Says whether a session still lives, for a connection that outlasts its request, such as a WebSocket. " +
 			"It follows a change of id for five minutes." + aboutLists,
 		example: `{"items": [{"sessionId": "3kTq9ZbX0mWc7R"}]}`,
-	}, func(ctx context.Context, _ *struct{ Body watchListRequest }) (*output[watchList], error) {
-		results, err := watches.answer(ctx)
-		return result(watchList{results}, err)
-	})
+	}, s.watchBrowser)
 }
 
-func (s *Server) watchBrowser(ctx context.Context, item *watchItemRequest) (watchResult, error) {
-	id, ok := session.ParseID(item.SessionID)
-	if !ok {
-		return watchResult{}, session.Errorf(session.ErrInvalid, "sessionId is not a session's id")
-	}
-	found, err := s.store.Follow(ctx, callerOf(ctx), id, item.Touch)
+func (watchItemRequest) class() class { return validation }
+
+func (s *Server) watchBrowser(ctx context.Context, caller session.Caller, item *watchItemRequest) (appender, error) {
+	found, err := s.store.Follow(ctx, caller, session.ID(item.SessionID), item.Touch)
 	if err != nil {
 		return watchResult{Live: new(false)}, session.KeepUnavailable(err)
 	}
 	return watchResult{Live: new(true), SessionID: found.ID}, nil
 }
+
+func (r watchResult) AppendJSON(b []byte) []byte { return appendMarshaled(b, r) }

@@ -10,18 +10,18 @@ import (
 
 func (s *Server) addOperationsByID(r *router) {
 	register(r, operation{
-		id: "getSession", route: "GET /v1/sessions/{id}", tag: "sessions", scope: auth.Read, codes: mayBeGone,
+		id: "getSession", route: "GET /v1/sessions/{id}", tag: "sessions", scope: auth.Read, class: write, codes: mayBeGone,
 		summary: "Read a session by id",
 		about:   "Returns a live session, and does not slide it. An id is no credential: never log a user in by it.",
 	}, s.getSession)
 	register(r, operation{
-		id: "patchSessionById", route: "PATCH /v1/sessions/{id}", tag: "sessions", scope: auth.Write, codes: mayConflict,
+		id: "patchSessionById", route: "PATCH /v1/sessions/{id}", tag: "sessions", scope: auth.Write, class: write, oneStep: true, codes: mayConflict,
 		summary: "Change attributes or the idle timeout by id",
 		about:   "Sets each top-level key that it names, and removes those that are null. It does not slide the session.",
 		example: patchExample,
 	}, s.patchSessionByID)
 	register(r, operation{
-		id: "revokeSession", route: "DELETE /v1/sessions/{id}", tag: "sessions", scope: auth.Revoke,
+		id: "revokeSession", route: "DELETE /v1/sessions/{id}", tag: "sessions", scope: auth.Revoke, class: ending,
 		summary: "Revoke a session by id",
 		about:   "Ends a session. It succeeds if that has already ended.",
 	}, s.revokeSession)

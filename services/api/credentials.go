@@ -43,9 +43,9 @@ func (e *endpoint) refuseCaller(w http.ResponseWriter, r *http.Request, verdict 
 		e.log.Info("refusing a caller", "reason", verdict.Reason, "caller", verdict.Name, "operation", e.operation, "remote", r.RemoteAddr)
 	})
 	if verdict.Reason == auth.LacksScope {
-		return e.refuse(w, problem(http.StatusForbidden, "forbidden", "the API key lacks the scope "+e.scope))
+		return e.refuse(w, r, problem(http.StatusForbidden, "forbidden", "the API key lacks the scope "+e.scope))
 	}
-	return e.refuse(w, credentialProblems[verdict.Reason])
+	return e.refuse(w, r, credentialProblems[verdict.Reason])
 }
 
 // isWithdrawn reports whether the caller of a stream or a pull has lost its right to it meanwhile.

@@ -22,12 +22,12 @@ const (
 
 func (s *Server) addEventOperations(r *router) {
 	register(r, operation{
-		id: "listUserEvents", route: "GET /v1/users/{userId}/events", tag: "events", scope: auth.Events,
+		id: "listUserEvents", route: "GET /v1/users/{userId}/events", tag: "events", scope: auth.Events, class: scan,
 		summary: "Read a user's history",
 		about:   "Returns what the log still holds about a user, oldest first. A page may be short or empty: go on until there is no nextCursor.",
 	}, s.listUserEvents)
 	stream := register(r, operation{
-		id: "streamEvents", route: "GET /v1/events/stream", tag: "events", scope: auth.Events, waits: true,
+		id: "streamEvents", route: "GET /v1/events/stream", tag: "events", scope: auth.Events, class: wait,
 		summary: "Follow events live",
 		about: "Server-sent events from now on. It sends `ready` once nothing more can be missed, each event under its type, " +
 			"and a `heartbeat` every 10 seconds. It closes rather than skip an event, and cannot be resumed.\n\n" +

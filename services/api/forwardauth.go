@@ -28,7 +28,7 @@ func (s *Server) ForwardAuth(realm, cookieName string, login *LoginPage) (http.H
 		return nil, errors.New("--cookie-name must be the name of a cookie, without spaces, = or ;")
 	}
 	app := browser.Application{Caller: session.Caller{Name: "forward-auth", Realm: realm}, SharedLogin: true}
-	gateways := s.newEndpoint("forwardAuth", func(ctx context.Context, _ call, w http.ResponseWriter, r *http.Request) reply {
+	gateways := s.newEndpoint("forwardAuth", validation, func(ctx context.Context, _ call, w http.ResponseWriter, r *http.Request) reply {
 		view, err := s.browsers.Read(ctx, app, offeredTokens(r, cookieName), true)
 		if err != nil {
 			return reply{status: s.problemOf("forwardAuth", err).write(w)}

@@ -15,7 +15,7 @@ import (
 
 func (s *Server) addImportOperations(r *router) {
 	route := register(r, operation{
-		id: "importSession", route: "POST /v1/sessions/import", tag: "sessions", scope: auth.Import, status: http.StatusCreated,
+		id: "importSession", route: "POST /v1/sessions/import", tag: "sessions", scope: auth.Import, class: write, status: http.StatusCreated,
 		summary: "Import a session",
 		about: "Makes a session that another system's token opens, so that a browser's cookie need not change. A repeat " +
 			"changes nothing and answers 200, or 409 once the session has ended. Remove the session from the other " +
@@ -29,7 +29,7 @@ func (s *Server) addImportOperations(r *router) {
 	route.op.Responses["200"] = &repeated
 
 	register(r, operation{
-		id: "cancelImport", route: "POST /v1/sessions/import/cancel", tag: "sessions", scope: auth.Import,
+		id: "cancelImport", route: "POST /v1/sessions/import/cancel", tag: "sessions", scope: auth.Import, class: ending,
 		summary: "End another system's token",
 		about: "Logs out the session that the token was imported as, if any, and refuses its import for at least 24 hours, also one " +
 			"that is under way. Call it before the other system logs the token out. It never makes a session, and may be repeated.",
@@ -47,7 +47,7 @@ type importRequest struct {
 	NewSession
 	CreatedAt       *time.Time `json:"createdAt,omitempty" doc:"When the user authenticated, from which the absolute timeout counts; now if absent."`
 	LastSeenAt      *time.Time `json:"lastSeenAt,omitempty" doc:"When the session was last used, from which the idle timeout counts; now if absent."`
-	LifetimeSeconds whole      `json:"lifetimeSeconds,omitempty" minimum:"1" maximum:"9007199254740991" doc:"The session ends this long from now, however often it is read, and within the policy."`
+	LifetimeSeconds jsonInt    `json:"lifetimeSeconds,omitempty" minimum:"1" maximum:"9007199254740991" doc:"The session ends this long from now, however often it is read, and within the policy."`
 	Namespace       string     `json:"namespace,omitempty" maxLength:"255" doc:"That of the adapter whose session it is. With it, an idle timeout that is too long is cut, and not refused."`
 	Remembered
 	Labelled

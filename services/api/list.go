@@ -1,129 +1,158 @@
 package api
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
-	"reflect"
 	"runtime/debug"
 	"time"
 
-	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
 const (
 	maxListItems = 64
-	// stragglerWait is how long a list waits for its next result before it answers without the rest.
-	stragglerWait = 250 * time.Millisecond
+	// slowItemTimeout is how long a list waits for its next result before it answers without the rest.
+	slowItemTimeout = 250 * time.Millisecond
 )
 
 var (
 	notAList     = invalid(fmt.Sprintf(`the body must be JSON of the form {"items": [...]}, with 1 to %d items`, maxListItems))
 	listTooLong  = problem(http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("a list has at most %d items", maxListItems))
 	itemPanicked = problem(http.StatusServiceUnavailable, "store_unavailable", "the API failed on this item; its log says why")
-	straggler    = problem(http.StatusServiceUnavailable, "store_unavailable",
+	itemTooSlow  = problem(http.StatusServiceUnavailable, "store_unavailable",
 		"this item is taking longer than the rest of its list, and may yet take effect; send it again in a list of its own")
 )
 
+// listItem is a decoded item of a list.
+type listItem interface {
+	// check enforces what the item's schema says beyond its types.
+	check() *Problem
+	class() class
+}
+
 // itemList serves an operation whose items stand alone: each is decoded, admitted and answered by itself.
-type itemList[Item, Result any] struct {
-	*Server
-	operation string
-	decoder   *bodyDecoder
-	// classOf names the places of which an item takes one.
-	classOf func(*Item) class
-	serve   func(context.Context, *Item) (Result, error)
-	failed  func(*Problem) Result
+// Every page of an application causes such a request, so huma only documents it.
+type itemList[Item listItem] struct {
+	*endpoint
+	serve func(context.Context, session.Caller, *Item) (appender, error)
 }
 
-func itemDecoder[Item any](r *router) *bodyDecoder {
-	schemas := r.api.OpenAPI().Components.Schemas
-	return newBodyDecoder(schemas, schemas.Schema(reflect.TypeFor[Item](), true, ""), reflect.TypeFor[Item]())
+// registerList adds a list operation to the mux and to the spec. Request and Response are the types of its bodies.
+func registerList[Request, Response any, Item listItem](r *router, o operation, serve func(context.Context, session.Caller, *Item) (appender, error)) {
+	list := &itemList[Item]{serve: serve}
+	route := document[struct{ Body Request }, output[Response]](r, o, nil)
+	list.endpoint = r.mount(o, route, list.answer)
 }
 
-// answer returns a result for each item of the request's body.
-func (l *itemList[Item, Result]) answer(ctx context.Context) ([]Result, error) {
-	var body struct{ Items []json.RawMessage }
-	decoder := json.NewDecoder(bytes.NewReader(callOf(ctx).body)) // unlike jsontext, it leaves the judging of each item to decodeItem
-	decoder.DisallowUnknownFields()
-	switch err := decoder.Decode(&body); {
-	case err != nil || decoder.More() || len(body.Items) == 0:
+func (l *itemList[Item]) answer(ctx context.Context, c call, w http.ResponseWriter, r *http.Request) reply {
+	items, refusal := splitList(c.body)
+	if refusal != nil {
+		return l.refuse(w, r, refusal)
+	}
+	var results []appender
+	if len(items) == 1 {
+		results = []appender{l.answerItem(ctx, c.caller.Caller, items[0], true)}
+	} else {
+		results = l.answerInParallel(ctx, c.caller.Caller, items)
+	}
+	w.Header()["Content-Type"] = jsonType
+	return reply{http.StatusOK, encode(resultList(results))}
+}
+
+// Splitting a list overlooks faults within an item, so that the item fails alone.
+var splitOptions = json.JoinOptions(json.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+func splitList(body []byte) ([]jsontext.Value, *Problem) {
+	var list struct {
+		Items []jsontext.Value `json:"items"`
+	}
+	switch err := json.Unmarshal(body, &list, splitOptions); {
+	case err != nil || len(list.Items) == 0:
 		return nil, notAList
-	case len(body.Items) > maxListItems:
+	case len(list.Items) > maxListItems:
 		return nil, listTooLong
-	case len(body.Items) == 1:
-		return []Result{l.answerItem(ctx, body.Items[0], true)}, nil
+	}
+	return list.Items, nil
+}
+
+// answerInParallel runs the items side by side, so that their commands share round trips to Redis.
+func (l *itemList[Item]) answerInParallel(ctx context.Context, caller session.Caller, items []jsontext.Value) []appender {
+	type numbered struct {
+		index  int
+		result appender
+	}
+	results, done := make([]appender, len(items)), make(chan numbered, len(items))
+	// A slow item outlasts the request, so that no change stops between two of its steps.
+	ctx, cancel := withoutCancel(ctx)
+	for i, text := range items {
+		results[i] = failure{itemTooSlow}
+		go func() { done <- numbered{i, l.answerItem(ctx, caller, text, i == 0)} }()
 	}
 
-	type numbered struct {
-		at     int
-		result Result
-	}
-	results, done := make([]Result, len(body.Items)), make(chan numbered, len(body.Items))
-	deadline, _ := ctx.Deadline()
-	for i, text := range body.Items {
-		results[i] = l.failed(straggler)
-		go func() {
-			// A straggler outlasts the request, so that no change stops between two of its steps.
-			ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
-			defer cancel()
-			done <- numbered{i, l.answerItem(ctx, text, i == 0)}
-		}()
-	}
-	var tooSlow <-chan time.Time // nil until the first result
-	for range results {
+	first := <-done
+	results[first.index] = first.result
+	timeout := time.NewTimer(slowItemTimeout)
+	defer timeout.Stop()
+	for range len(items) - 1 {
 		select {
 		case item := <-done:
-			results[item.at], tooSlow = item.result, time.After(stragglerWait)
-		case <-tooSlow:
-			return results, nil
+			results[item.index] = item.result
+			timeout.Reset(slowItemTimeout)
+		case <-timeout.C:
+			return results // the deadline ends ctx
 		}
 	}
-	return results, nil
+	cancel()
+	return results
 }
 
-// answerItem never fails the list. The first item can work in the place that the request itself holds.
-func (l *itemList[Item, Result]) answerItem(ctx context.Context, text []byte, first bool) (result Result) {
+// answerItem never fails the list. The first item can use the slot that the request itself holds.
+func (l *itemList[Item]) answerItem(ctx context.Context, caller session.Caller, text jsontext.Value, isFirst bool) (result appender) {
 	defer func() { // net/http recovers from a panic only in the request's own goroutine
 		if cause := recover(); cause != nil {
 			l.log.Error("an item of a list panicked", "operation", l.operation, "cause", cause, "stack", string(debug.Stack()))
-			result = l.failed(itemPanicked)
+			result = failure{itemPanicked}
 		}
 	}()
-	item, refusal := l.decodeItem(text)
+	item, refusal := decodeItem[Item](text)
 	if refusal != nil {
-		return l.failed(refusal)
+		return failure{refusal}
 	}
-	if kind := l.classOf(item); !first || kind != classOf[l.operation] {
-		if !l.capacity.places[kind].take(1) {
+	if kind := (*item).class(); !isFirst || kind != l.class {
+		slots := l.limits.ofClass[kind]
+		if !slots.acquire() {
 			l.metrics.countShed(kind, overloadCauses[tooManyRequests])
-			return l.failed(tooManyRequests)
+			return failure{tooManyRequests}
 		}
-		defer l.capacity.places[kind].release(1)
+		defer slots.release()
 	}
-	result, err := l.serve(ctx, item)
+	result, err := l.serve(ctx, caller, item)
 	if err != nil {
-		return l.failed(l.problemOf(l.operation, err))
+		return failure{l.problemOf(l.operation, err)}
 	}
 	return result
 }
 
-func (l *itemList[Item, Result]) decodeItem(text []byte) (*Item, *Problem) {
-	if value := l.decoder.decode(text); value.IsValid() {
-		return value.Addr().Interface().(*Item), nil
+type resultList []appender
+
+func (results resultList) AppendJSON(b []byte) []byte {
+	b = append(b, `{"results":[`...)
+	for i, result := range results {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b = result.AppendJSON(b)
 	}
-	text, refusal := cleanJSON(text)
-	if refusal != nil {
-		return nil, refusal
-	}
-	if value := l.decoder.decode(text); value.IsValid() {
-		return value.Addr().Interface().(*Item), nil
-	}
-	var generic any
-	var faults huma.ValidateResult
-	_ = unmarshal(text, &generic) // cleanJSON has found it valid
-	huma.Validate(l.decoder.registry, l.decoder.schema, huma.NewPathBuffer([]byte("item"), len("item")), huma.ModeWriteToServer, generic, &faults)
-	return nil, humaProblem(http.StatusUnprocessableEntity, "a value has the wrong type or is out of range", faults.Errors...).(*Problem)
+	return append(b, "]}"...)
 }
+
+// failure is the result of an item that has failed.
+type failure struct {
+	Error *Problem `json:"error"`
+}
+
+func (f failure) AppendJSON(b []byte) []byte { return appendMarshaled(b, f) }

@@ -20,7 +20,7 @@ type metrics struct {
 	streams                prometheus.Gauge
 }
 
-func newMetrics(registry prometheus.Registerer, capacity *capacity) *metrics {
+func newMetrics(registry prometheus.Registerer, limits *limits) *metrics {
 	with := promauto.With(registry)
 	m := &metrics{
 		requests: with.NewCounterVec(prometheus.CounterOpts{
@@ -49,10 +49,10 @@ func newMetrics(registry prometheus.Registerer, capacity *capacity) *metrics {
 			Name: "sojourn_streams_open", Help: "Clients of the live event stream.",
 		}),
 	}
-	for kind, places := range capacity.places {
+	for kind, slots := range limits.ofClass {
 		with.NewGaugeFunc(prometheus.GaugeOpts{
-			Name: "sojourn_http_in_flight", Help: "Requests that hold a place.", ConstLabels: prometheus.Labels{"class": string(kind)},
-		}, func() float64 { return float64(places.held.Load()) })
+			Name: "sojourn_http_in_flight", Help: "Requests that are being answered, by their class.", ConstLabels: prometheus.Labels{"class": string(kind)},
+		}, func() float64 { return float64(slots.inFlight.Load()) })
 		// Start each series at 0, or rate() would miss its first increase.
 		m.abandoned.WithLabelValues(string(kind))
 		for _, cause := range overloadCauses {

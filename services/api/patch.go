@@ -12,7 +12,7 @@ const patchExample = `{"attributes": {"cart": [1, 2, 3], "coupon": null}}`
 
 type patchRequest struct {
 	Attributes         *session.Attributes `json:"attributes,omitempty" doc:"The keys to set; null removes one. The merge is shallow: an object replaces the whole value of its key. At most 64 KiB, 256 keys and 32 levels after merging."`
-	IdleTimeoutSeconds whole               `json:"idleTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"The session's new idle timeout, up to the longest that its policy allows. The absolute deadline never moves."`
+	IdleTimeoutSeconds jsonInt             `json:"idleTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"The session's new idle timeout, up to the longest that its policy allows. The absolute deadline never moves."`
 }
 
 func (r *patchRequest) change(condition IfMatch) (store.Change, error) {

@@ -12,17 +12,17 @@ import (
 func (s *Server) addPolicyOperations(r *router) {
 	mayBeManaged := map[int][]string{409: {"managed_by_operator"}}
 	register(r, operation{
-		id: "listPolicies", route: "GET /v1/policies", tag: "policies", scope: auth.Admin,
+		id: "listPolicies", route: "GET /v1/policies", tag: "policies", scope: auth.Admin, class: write,
 		summary: "List policies",
 		about:   "Returns every policy, by name. The one named default always exists.",
 	}, s.listPolicies)
 	register(r, operation{
-		id: "getPolicy", route: "GET /v1/policies/{name}", tag: "policies", scope: auth.Admin,
+		id: "getPolicy", route: "GET /v1/policies/{name}", tag: "policies", scope: auth.Admin, class: write,
 		summary: "Read a policy",
 		about:   "Returns the policy with every field filled in.",
 	}, s.getPolicy)
 	register(r, operation{
-		id: "putPolicy", route: "PUT /v1/policies/{name}", tag: "policies", scope: auth.Admin, codes: mayBeManaged,
+		id: "putPolicy", route: "PUT /v1/policies/{name}", tag: "policies", scope: auth.Admin, class: write, codes: mayBeManaged,
 		summary: "Create or replace a policy",
 		about: "Absent fields take their defaults, so `{}` gives all of them; an empty body is refused. " +
 			"The change reaches every replica within 2 seconds, and applies to new sessions. " +
@@ -30,7 +30,7 @@ func (s *Server) addPolicyOperations(r *router) {
 		example: `{"idleTimeoutSeconds": 900, "absoluteTimeoutSeconds": 28800, "maxSessionsPerUser": 1}`,
 	}, s.putPolicy)
 	register(r, operation{
-		id: "deletePolicy", route: "DELETE /v1/policies/{name}", tag: "policies", scope: auth.Admin, codes: mayBeManaged,
+		id: "deletePolicy", route: "DELETE /v1/policies/{name}", tag: "policies", scope: auth.Admin, class: write, codes: mayBeManaged,
 		summary: "Delete a policy",
 		about:   "Its sessions live on under the rules that they were created with. Deleting default resets it.",
 	}, s.deletePolicy)
@@ -82,16 +82,16 @@ func (s *Server) getPolicy(ctx context.Context, in *ByPolicy) (*output[policy], 
 }
 
 type policyRequest struct {
-	IdleTimeoutSeconds     whole  `json:"idleTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"1,800 if absent."`
-	AbsoluteTimeoutSeconds whole  `json:"absoluteTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"43,200 if absent."`
-	LongestTimeoutSeconds  whole  `json:"longestTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"The longest lifetime that an application may ask for. If it is absent, the two timeouts are."`
-	MaxSessionsPerUser     whole  `json:"maxSessionsPerUser,omitempty" minimum:"1" maximum:"1000" doc:"Counted among the user's live sessions of this policy; 1,000 if absent."`
-	OnLimit                string `json:"onLimit,omitempty" enum:"evictOldest,reject" doc:"evictOldest if absent."`
-	RevokeOnTokenReuse     bool   `json:"revokeOnTokenReuse,omitempty" doc:"The previous token, shown after its grace time, ends the session."`
-	LogActivity            bool   `json:"logActivity,omitempty" doc:"Sliding by validation is an event too."`
-	Name                   string `json:"name,omitempty" readOnly:"true" doc:"Ignored, so that a policy can be written as it was read."`
-	ManagedBy              string `json:"managedBy,omitempty" readOnly:"true" doc:"Ignored likewise."`
-	Warning                string `json:"warning,omitempty" readOnly:"true" doc:"Ignored likewise."`
+	IdleTimeoutSeconds     jsonInt `json:"idleTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"1,800 if absent."`
+	AbsoluteTimeoutSeconds jsonInt `json:"absoluteTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"43,200 if absent."`
+	LongestTimeoutSeconds  jsonInt `json:"longestTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"The longest lifetime that an application may ask for. If it is absent, the two timeouts are."`
+	MaxSessionsPerUser     jsonInt `json:"maxSessionsPerUser,omitempty" minimum:"1" maximum:"1000" doc:"Counted among the user's live sessions of this policy; 1,000 if absent."`
+	OnLimit                string  `json:"onLimit,omitempty" enum:"evictOldest,reject" doc:"evictOldest if absent."`
+	RevokeOnTokenReuse     bool    `json:"revokeOnTokenReuse,omitempty" doc:"The previous token, shown after its grace time, ends the session."`
+	LogActivity            bool    `json:"logActivity,omitempty" doc:"Sliding by validation is an event too."`
+	Name                   string  `json:"name,omitempty" readOnly:"true" doc:"Ignored, so that a policy can be written as it was read."`
+	ManagedBy              string  `json:"managedBy,omitempty" readOnly:"true" doc:"Ignored likewise."`
+	Warning                string  `json:"warning,omitempty" readOnly:"true" doc:"Ignored likewise."`
 }
 
 func (s *Server) putPolicy(ctx context.Context, in *struct {

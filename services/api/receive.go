@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -19,64 +18,76 @@ var (
 	pullTooLarge = problem(http.StatusRequestEntityTooLarge, "too_large", "the body of a pull is larger than 8 KiB")
 )
 
-// readBody returns a request's body without the white space around it. It is nil if the body is
-// missing, null or []. The Content-Type is ignored, because curl calls every body a form by default.
-func (s *Server) readBody(w http.ResponseWriter, r *http.Request) ([]byte, *Problem) {
-	var body []byte
-	if r.ContentLength > maxBodyBytes {
-		w.Header().Set("Connection", "close")
-		return nil, bodyTooLarge
-	} else if r.ContentLength != 0 {
-		control := http.NewResponseController(w)
-		_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // net/http supports it
-		var refusal *Problem
-		if body, refusal = s.receive(http.MaxBytesReader(w, r.Body, maxBodyBytes), int(r.ContentLength), control); refusal != nil {
-			return nil, refusal
-		}
-		_ = control.SetReadDeadline(time.Time{})
+// requestBody is a body without the white space around it. Its text is nil if it is missing, null or [].
+type requestBody struct {
+	text     []byte
+	reserved int // bytes of the budget, which must be released even after a refusal
+}
+
+// readBody ignores the Content-Type, because curl calls every body a form by default.
+func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (requestBody, *Problem) {
+	if r.ContentLength == 0 {
+		return requestBody{}, nil
 	}
-	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))); len(body) == 0 || string(body) == "null" || string(body) == "[]" {
-		return nil, nil
-	} else if cap(body) > 2*max(len(body), smallBytes) {
-		body = bytes.Clone(body) // from here on only its length is counted, so it must not hold much more
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // net/http supports it
+	body, refusal := s.receive(r.Body, r.ContentLength, control)
+	if refusal == bodyTooLarge {
+		closeAfterAnswer(w, r)
+	}
+	if refusal != nil {
+		return body, refusal
+	}
+	_ = control.SetReadDeadline(time.Time{})
+
+	body.text = bytes.TrimSpace(bytes.TrimPrefix(body.text, []byte("\ufeff")))
+	if len(body.text) == 0 || string(body.text) == "null" || string(body.text) == "[]" {
+		body.text = nil
 	}
 	return body, nil
 }
 
 // receive reads a body of the given size, which is negative if the client has not declared it.
-func (s *Server) receive(source io.Reader, size int, control *http.ResponseController) (body []byte, _ *Problem) {
-	if size < 0 { // read a little, to learn whether the body is small
-		ahead := bufio.NewReaderSize(source, smallBytes+1)
-		start, err := ahead.Peek(smallBytes + 1)
-		if errors.Is(err, io.EOF) {
-			return start, nil
-		} else if err != nil {
-			return nil, readProblem(err)
+func (s *Server) receive(source io.Reader, size int64, control *http.ResponseController) (requestBody, *Problem) {
+	var start []byte
+	switch {
+	case size > maxBodyBytes:
+		return requestBody{}, bodyTooLarge
+	case size < 0: // read a little, to learn whether the body is small
+		text, refusal := readUpTo(source, nil, smallBytes)
+		if refusal != bodyTooLarge {
+			return requestBody{text: text}, refusal
 		}
-		source, size = ahead, maxBodyBytes
+		start, size = text, maxBodyBytes
+	case size <= smallBytes:
+		text, refusal := readUpTo(source, nil, int(size))
+		return requestBody{text: text}, refusal
 	}
 
-	var err error
-	read := func() {
-		// With MinRead bytes to spare, the buffer finds the end of the body without growing.
-		into := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-		_, err = into.ReadFrom(source)
-		body = into.Bytes()
+	t := &transfer{bytes: 2 * int(size), setDeadline: control.SetReadDeadline}
+	if !s.limits.bytes.beginBody(t) {
+		return requestBody{}, tooManyBytes
 	}
-	if size <= smallBytes {
-		read()
-	} else if !s.capacity.largeBodies.waiting.hasRoom(int64(size)) || !s.capacity.receiving.run(size, control.SetReadDeadline, read) {
-		return nil, tooManyBytes
+	text, refusal := readUpTo(source, start, int(size))
+	if !s.limits.bytes.finish(t) {
+		return requestBody{}, tooManyBytes
 	}
-	return body, readProblem(err)
+	return requestBody{text: text, reserved: t.bytes}, refusal
 }
 
-func readProblem(err error) *Problem {
-	switch {
-	case err == nil:
-		return nil
-	case errors.As(err, new(*http.MaxBytesError)):
-		return bodyTooLarge
+// readUpTo returns start and what follows it in source. If there is more than size, it also returns bodyTooLarge.
+func readUpTo(source io.Reader, start []byte, size int) ([]byte, *Problem) {
+	text := append(make([]byte, 0, size+1), start...)
+	for {
+		n, err := source.Read(text[len(text):cap(text)])
+		text = text[:len(text)+n]
+		switch {
+		case len(text) > size:
+			return text, bodyTooLarge
+		case errors.Is(err, io.EOF):
+			return text, nil
+		case err != nil:
+			return nil, malformed("the body was cut short, or took more than 5 seconds")
+		}
 	}
-	return malformed("the body was cut short, or took more than 5 seconds")
 }

@@ -5,11 +5,11 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"reflect"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/sojourn-sessions/sojourn/internal/auth"
 	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
@@ -18,53 +18,49 @@ var emptyObject = []byte("{}")
 // route hands the requests of one operation to huma.
 type route struct {
 	*Server
-	op       *huma.Operation
-	handler  func(huma.Context)
-	decoder  *bodyDecoder // nil if the operation takes no body, or decodes it by itself
-	waits    bool         // the operation waits for events
-	hasSteps bool         // it may change Redis in several steps, so it must be finished even if its caller leaves
+	op      *huma.Operation
+	handler func(huma.Context)
+	// hasSteps says that the operation may change Redis in several steps, so it must be finished even if its caller leaves.
+	hasSteps bool
+	waits    bool // for events
 }
 
 // read is the endpoint's step before admission.
-func (r *route) read(w http.ResponseWriter, request *http.Request) ([]byte, *Problem) {
+func (r *route) read(w http.ResponseWriter, request *http.Request) (requestBody, *Problem) {
 	if refusal := cleanParameters(r.op, request); refusal != nil {
-		return nil, refusal
+		return requestBody{}, refusal
 	}
 	body, refusal := r.readBody(w, request)
 	switch {
 	case refusal != nil:
-		return nil, refusal
-	case r.op.RequestBody == nil && body != nil && string(body) != "{}":
-		return nil, invalid("this operation takes no body")
-	case r.waits && len(body) > smallBytes: // it would keep the turn of a large body for as long as it waits
-		return nil, pullTooLarge
+		return body, refusal
+	case r.op.RequestBody == nil && body.text != nil && string(body.text) != "{}":
+		return body, invalid("this operation takes no body")
+	case r.waits && body.reserved > 0: // it would keep its part of the byte budget for as long as it waits
+		return body, pullTooLarge
 	}
 	return body, nil
 }
 
 func (r *route) answer(ctx context.Context, c call, w http.ResponseWriter, request *http.Request) reply {
-	hasBody := len(c.body) > 0
-	if !hasBody {
-		c.body = emptyObject
-	}
-	routed := &routedCall{ResponseWriter: w, call: c, method: request.Method, hasBody: hasBody}
 	var source io.ReadCloser = http.NoBody
-	if r.decoder != nil {
-		// huma gets only a body that the decoder does not accept. It decodes that, or says what is wrong.
-		if routed.decoded = r.decoder.decode(c.body); !routed.decoded.IsValid() {
-			body, refusal := cleanJSON(c.body)
-			if refusal != nil {
+	if r.op.RequestBody != nil {
+		body := emptyObject
+		if c.body != nil {
+			var refusal *Problem
+			if body, refusal = cleanJSON(c.body); refusal != nil {
 				return reply{status: refusal.write(w)}
 			}
-			source, request.Header["Content-Type"] = io.NopCloser(bytes.NewReader(body)), jsonType
 		}
+		source = io.NopCloser(bytes.NewReader(body))
+		request.Header["Content-Type"] = jsonType
 	}
-	if r.hasSteps && !isOneStep(routed.decoded) {
-		deadline, _ := ctx.Deadline()
+	if r.hasSteps {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(context.WithoutCancel(ctx), deadline)
+		ctx, cancel = withoutCancel(ctx)
 		defer cancel()
 	}
+	routed := &routedCall{ResponseWriter: w, caller: c.caller, method: request.Method, hasBody: c.body != nil}
 	request = request.WithContext(context.WithValue(ctx, callKey{}, routed))
 	request.Body = source
 	humaContext := humago.NewContext(r.op, request, routed)
@@ -79,10 +75,9 @@ func (r *route) answer(ctx context.Context, c call, w http.ResponseWriter, reque
 // keeps the answer's body for the endpoint to send.
 type routedCall struct {
 	http.ResponseWriter
-	call
+	caller  *auth.Principal
 	method  string
-	hasBody bool          // if not, the operation gets emptyObject
-	decoded reflect.Value // the input's Body, if the route has decoded it
+	hasBody bool // if not, the operation gets emptyObject
 	answer  *buffer
 	wait    waitFunc // if set, it answers instead of huma
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"reflect"
 	"strconv"
 	"strings"
@@ -31,7 +32,8 @@ Tolerate new fields, event types and reasons.
 // router registers huma operations, each behind an endpoint.
 type router struct {
 	*Server
-	api huma.API
+	api    huma.API
+	latest *route // of the operation that huma has just registered
 }
 
 func newRouter(s *Server) *router {
@@ -66,7 +68,7 @@ func newRouter(s *Server) *router {
 
 // Handle makes a router a huma.Adapter. huma.Register calls it once for each operation.
 func (r *router) Handle(op *huma.Operation, handler func(huma.Context)) {
-	r.routes = append(r.routes, &route{Server: r.Server, op: op, handler: handler})
+	r.latest = &route{Server: r.Server, op: op, handler: handler}
 }
 
 // operation describes one route.
@@ -76,42 +78,53 @@ type operation struct {
 	example               string           // an example of the body, as JSON
 	status                int              // the status of a success, if not huma's 200 or 204
 	codes                 map[int][]string // error codes by status, beyond those that every operation has
-	waits                 bool             // the operation waits for events
-	takesList             bool             // its handler decodes the body, an item at a time
+	class                 class            // whose concurrency limit applies
+	// oneStep says that a write changes Redis in one step, and so may be dropped if its caller leaves.
+	oneStep bool
 }
 
 // register adds an operation to the mux and to the spec.
 func register[I, O any](r *router, o operation, handler func(context.Context, *I) (*O, error)) *route {
-	method, path, _ := strings.Cut(o.route, " ")
-	bodyField, _ := reflect.TypeFor[I]().FieldByName("Body")
-	huma.Register(r.api, huma.Operation{
-		OperationID: o.id, Method: method, Path: path, Tags: []string{o.tag}, DefaultStatus: o.status,
-		Summary: o.summary, Description: o.about + "\n\nNeeds the scope `" + o.scope + "`.",
-		Responses:       r.problems(o.codes),
-		BodyReadTimeout: -1, // readBody has already read the body, under its own deadline
-	}, func(ctx context.Context, input *I) (*O, error) {
-		if body := callOf(ctx).decoded; body.IsValid() {
-			reflect.ValueOf(input).Elem().FieldByIndex(bodyField.Index).Set(body)
-		}
+	route := document(r, o, func(ctx context.Context, input *I) (*O, error) {
 		output, err := handler(ctx, input)
 		if err != nil {
 			return nil, r.problemOf(o.id, err)
 		}
 		return output, nil
 	})
-	route := r.routes[len(r.routes)-1] // which Handle has just made
-	route.waits, route.hasSteps = o.waits, hasSteps(o.id, o.route)
-	if body := route.op.RequestBody; body != nil {
-		content := body.Content["application/json"]
-		content.Example = json.RawMessage(o.example)
-		if !o.takesList {
-			route.decoder = newBodyDecoder(r.api.OpenAPI().Components.Schemas, content.Schema, bodyField.Type)
-		}
-	}
-	e := r.newEndpoint(o.id, route.answer)
-	e.scope, e.read, e.timed = o.scope, route.read, !o.waits
-	r.mux.Handle(o.route, e)
+	r.mount(o, route, route.answer)
 	return route
+}
+
+// document adds an operation to the spec, and returns huma's way of serving it.
+func document[I, O any](r *router, o operation, handler func(context.Context, *I) (*O, error)) *route {
+	method, path, _ := strings.Cut(o.route, " ")
+	huma.Register(r.api, huma.Operation{
+		OperationID: o.id, Method: method, Path: path, Tags: []string{o.tag}, DefaultStatus: o.status,
+		Summary: o.summary, Description: o.about + "\n\nNeeds the scope `" + o.scope + "`.",
+		Responses:       r.problems(o.codes),
+		BodyReadTimeout: -1, // readBody has already read the body, under its own deadline
+	}, handler)
+	route := r.latest
+	route.waits = o.class == wait
+	route.hasSteps = o.class == write && method != http.MethodGet && !o.oneStep
+	if body := route.op.RequestBody; body != nil {
+		body.Content["application/json"].Example = json.RawMessage(o.example)
+	}
+	return route
+}
+
+// mount adds an operation to the mux.
+func (r *router) mount(o operation, route *route, answer answerFunc) *endpoint {
+	if o.class == "" {
+		panic(o.id + " names no class")
+	}
+	e := r.newEndpoint(o.id, o.class, answer)
+	e.scope = o.scope
+	e.read = route.read
+	e.hasDeadline = !route.waits
+	r.mux.Handle(o.route, e)
+	return e
 }
 
 // problems documents the codes that every operation can answer with, and those given.
@@ -152,12 +165,6 @@ func (r *router) finish() []byte {
 	text, err := json.MarshalIndent(r.api.OpenAPI(), "", "  ")
 	if err != nil {
 		panic(err) // an example is not JSON
-	}
-	// huma gets no body when the route has decoded it, and must not miss it.
-	for _, route := range r.routes {
-		if route.op.RequestBody != nil {
-			route.op.RequestBody.Required = false
-		}
 	}
 	return append(text, '\n')
 }

@@ -23,7 +23,7 @@ var (
 
 func (s *Server) addSessionOperations(r *router) {
 	register(r, operation{
-		id: "createSession", route: "POST /v1/sessions", tag: "sessions", scope: auth.Write, status: http.StatusCreated,
+		id: "createSession", route: "POST /v1/sessions", tag: "sessions", scope: auth.Write, class: write, oneStep: true, status: http.StatusCreated,
 		summary: "Log in",
 		about: "Creates a session and returns the only copy of its token. Pass the token that the user already holds as " +
 			"`replaces`, at login and at any change of privilege. A refused create leaves that session alive. " +
@@ -33,32 +33,32 @@ func (s *Server) addSessionOperations(r *router) {
 		codes:   map[int][]string{403: {"user_locked"}, 404: {"session_not_found"}, 409: {"session_limit", "session_ended"}, 422: {"unknown_policy"}, 429: {"rate_limited"}},
 	}, s.createSession)
 	register(r, operation{
-		id: "validateSession", route: "GET /v1/session", tag: "sessions", scope: auth.Validate, codes: mayBeGone,
+		id: "validateSession", route: "GET /v1/session", tag: "sessions", scope: auth.Validate, class: validation, codes: mayBeGone,
 		summary: "Validate a token",
 		about: "Returns the token's session and slides its idle deadline, at most once in a tenth of the idle timeout " +
 			"or a minute. Unknown, malformed, expired and revoked tokens look alike, but for ten seconds after a login has " +
 			"replaced a session, its token's 404 says `replaced`.",
 	}, s.validateSession)
 	register(r, operation{
-		id: "refreshSession", route: "POST /v1/session/refresh", tag: "sessions", scope: auth.Validate, codes: mayBeLimited,
+		id: "refreshSession", route: "POST /v1/session/refresh", tag: "sessions", scope: auth.Validate, class: validation, codes: mayBeLimited,
 		summary: "Refresh a session",
 		about:   "Slides the idle deadline now, with an event.",
 	}, s.refreshSession)
 	register(r, operation{
-		id: "patchSession", route: "PATCH /v1/session", tag: "sessions", scope: auth.Write, codes: mayConflict,
+		id: "patchSession", route: "PATCH /v1/session", tag: "sessions", scope: auth.Write, class: write, oneStep: true, codes: mayConflict,
 		summary: "Change attributes or the idle timeout",
 		about:   "Sets each top-level key that it names, removes those that are null, and slides the idle deadline.",
 		example: patchExample,
 	}, s.patchSession)
 	register(r, operation{
-		id: "rotateSession", route: "POST /v1/session/rotate", tag: "sessions", scope: auth.Write, codes: mayBeLimited,
+		id: "rotateSession", route: "POST /v1/session/rotate", tag: "sessions", scope: auth.Write, class: write, oneStep: true, codes: mayBeLimited,
 		summary: "Rotate a token",
 		about: "Gives the session a new token, and slides it. During the grace time the previous token still works, and " +
 			"rotating it again returns the same new token.",
 		example: `{"graceSeconds": 30}`,
 	}, s.rotateSession)
 	register(r, operation{
-		id: "logout", route: "DELETE /v1/session", tag: "sessions", scope: auth.Write,
+		id: "logout", route: "DELETE /v1/session", tag: "sessions", scope: auth.Write, class: ending,
 		summary: "Log out",
 		about:   "Ends the token's session. It succeeds if that has already ended, and takes the previous token even after its grace.",
 	}, s.logout)
@@ -97,17 +97,17 @@ type NewSession struct {
 	Policy             string             `json:"policy,omitempty" minLength:"1" doc:"If absent, the policy named default."`
 	Attributes         session.Attributes `json:"attributes,omitempty" doc:"At most 64 KiB, 256 keys and 32 levels. They win over those that carry over."`
 	Client             wire.Client        `json:"client,omitempty"`
-	IdleTimeoutSeconds whole              `json:"idleTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"In place of the policy's, up to its longestTimeoutSeconds. A longer one than the policy's own also lifts the absolute timeout to that."`
+	IdleTimeoutSeconds jsonInt            `json:"idleTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"In place of the policy's, up to its longestTimeoutSeconds. A longer one than the policy's own also lifts the absolute timeout to that."`
 	Proof
 	EventAttributes string `json:"eventAttributes,omitempty" enum:"all,final,none" doc:"Which events show the values of its attributes: all (the default), only its end event, or none."`
 }
 
 type createRequest struct {
 	NewSession
-	AbsoluteTimeoutSeconds whole  `json:"absoluteTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"In place of the policy's, up to its longestTimeoutSeconds."`
-	Replaces               string `json:"replaces,omitempty" doc:"A token whose session ends. Its attributes carry over if it is anonymous or the same user's. A dead token is no error."`
-	RequireReplaced        bool   `json:"requireReplaced,omitempty" doc:"For a change of privilege: unless replaces is live, the answer is 404 and nothing is made."`
-	Carry                  *bool  `json:"carry,omitempty" doc:"False carries no attributes over."`
+	AbsoluteTimeoutSeconds jsonInt `json:"absoluteTimeoutSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"In place of the policy's, up to its longestTimeoutSeconds."`
+	Replaces               string  `json:"replaces,omitempty" doc:"A token whose session ends. Its attributes carry over if it is anonymous or the same user's. A dead token is no error."`
+	RequireReplaced        bool    `json:"requireReplaced,omitempty" doc:"For a change of privilege: unless replaces is live, the answer is 404 and nothing is made."`
+	Carry                  *bool   `json:"carry,omitempty" doc:"False carries no attributes over."`
 }
 
 type grant struct {
@@ -164,6 +164,11 @@ func (s *Server) createSession(ctx context.Context, in *struct {
 	if old, ok := session.ParseToken(request.Replaces); ok {
 		login.Replaces = &old
 	}
+	if login.Replaces != nil || request.Upstream.Issuer != "" { // such a login has several steps, and must not stop between them
+		var cancel context.CancelFunc
+		ctx, cancel = withoutCancel(ctx)
+		defer cancel()
+	}
 	created, err := s.store.Create(ctx, callerOf(ctx), login)
 	if err != nil {
 		return nil, err
@@ -200,7 +205,7 @@ func (s *Server) patchSession(ctx context.Context, in *struct {
 }
 
 type rotateRequest struct {
-	GraceSeconds *whole `json:"graceSeconds,omitempty" minimum:"0" maximum:"300" doc:"How long the previous token still works; 30 if absent."`
+	GraceSeconds *jsonInt `json:"graceSeconds,omitempty" minimum:"0" maximum:"300" doc:"How long the previous token still works; 30 if absent."`
 }
 
 type rotation struct {
@@ -232,4 +237,4 @@ func (s *Server) logout(ctx context.Context, in *ByToken) (*struct{}, error) {
 	return nil, err
 }
 
-func seconds(n whole) time.Duration { return time.Duration(n) * time.Second }
+func seconds(n jsonInt) time.Duration { return time.Duration(n) * time.Second }

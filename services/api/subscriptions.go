@@ -17,35 +17,35 @@ import (
 
 func (s *Server) addSubscriptionOperations(r *router) {
 	register(r, operation{
-		id: "putSubscription", route: "PUT /v1/subscriptions/{name}", tag: "events", scope: auth.Events,
+		id: "putSubscription", route: "PUT /v1/subscriptions/{name}", tag: "events", scope: auth.Events, class: write,
 		summary: "Subscribe",
 		about:   "Creates a named position in the log. One that exists keeps its position and takes the new types; if it has types, an empty body is refused.",
 		example: `{"types": ["session.created", "session.revoked", "session.expired"], "from": "now"}`,
 	}, s.putSubscription)
 	register(r, operation{
-		id: "listSubscriptions", route: "GET /v1/subscriptions", tag: "events", scope: auth.Events,
+		id: "listSubscriptions", route: "GET /v1/subscriptions", tag: "events", scope: auth.Events, class: scan,
 		summary: "List subscriptions",
 		about:   "Returns each with its backlog. A webhook appears as `webhook:<name>`.",
 	}, s.listSubscriptions)
 	register(r, operation{
-		id: "getSubscription", route: "GET /v1/subscriptions/{name}", tag: "events", scope: auth.Events,
+		id: "getSubscription", route: "GET /v1/subscriptions/{name}", tag: "events", scope: auth.Events, class: scan,
 		summary: "Read a subscription",
 		about:   "Returns it with its backlog.",
 	}, s.getSubscription)
 	register(r, operation{
-		id: "deleteSubscription", route: "DELETE /v1/subscriptions/{name}", tag: "events", scope: auth.Events,
+		id: "deleteSubscription", route: "DELETE /v1/subscriptions/{name}", tag: "events", scope: auth.Events, class: write,
 		summary: "Delete a subscription",
 		about:   "Forgets its position. It succeeds if there is none of that name.",
 	}, s.deleteSubscription)
 	register(r, operation{
-		id: "pullEvents", route: "POST /v1/subscriptions/{name}/pull", tag: "events", scope: auth.Events, waits: true,
+		id: "pullEvents", route: "POST /v1/subscriptions/{name}/pull", tag: "events", scope: auth.Events, class: wait,
 		summary: "Pull events",
 		about: "Delivers at least once, and in order for each user, with any number of pullers. Acknowledge the batch " +
 			"within 30 seconds, or it comes again.",
 		example: `{"max": 100, "waitSeconds": 5}`,
 	}, s.pullEvents)
 	register(r, operation{
-		id: "ackEvents", route: "POST /v1/subscriptions/{name}/ack", tag: "events", scope: auth.Events,
+		id: "ackEvents", route: "POST /v1/subscriptions/{name}/ack", tag: "events", scope: auth.Events, class: write,
 		summary: "Acknowledge events",
 		about:   "Moves the subscription past a batch. A forged, foreign, used or late ackToken is a 422 and moves nothing.",
 		example: `{"ackToken": "q5H0c1xWm8yqUu3bS1JQNzJYQjRNWkxE"}`,
@@ -153,8 +153,8 @@ func (s *Server) deleteSubscription(ctx context.Context, in *BySubscription) (*s
 }
 
 type pullRequest struct {
-	Max         whole `json:"max,omitempty" minimum:"1" maximum:"1000" doc:"The most events to return; 100 if absent."`
-	WaitSeconds whole `json:"waitSeconds,omitempty" minimum:"0" maximum:"30" doc:"How long to wait if there are none; 0 if absent."`
+	Max         jsonInt `json:"max,omitempty" minimum:"1" maximum:"1000" doc:"The most events to return; 100 if absent."`
+	WaitSeconds jsonInt `json:"waitSeconds,omitempty" minimum:"0" maximum:"30" doc:"How long to wait if there are none; 0 if absent."`
 }
 
 type batch struct {

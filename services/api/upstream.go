@@ -17,7 +17,7 @@ type Proof struct {
 
 // Remembered says how long an application can log a user in without asking them. huma reads only exported embedded types.
 type Remembered struct {
-	RememberSeconds whole `json:"rememberSeconds,omitempty" minimum:"0" maximum:"9007199254740991" doc:"How long the application's remember-me cookies or other store's sessions last. Revocations are then kept that long, and not just 30 days."`
+	RememberSeconds jsonInt `json:"rememberSeconds,omitempty" minimum:"0" maximum:"9007199254740991" doc:"How long the application's remember-me cookies or other store's sessions last. Revocations are then kept that long, and not just 30 days."`
 }
 
 type upstreamRequest struct {
@@ -40,7 +40,7 @@ func timeOf(t *time.Time) session.Time {
 
 func (s *Server) addUpstreamOperation(r *router) {
 	register(r, operation{
-		id: "revokeUpstreamSessions", route: "DELETE /v1/upstream/sessions", tag: "sessions", scope: auth.Revoke,
+		id: "revokeUpstreamSessions", route: "DELETE /v1/upstream/sessions", tag: "sessions", scope: auth.Revoke, class: ending,
 		summary: "End sessions by their provider's session",
 		about:   "Ends the sessions whose upstream has this issuer, and this subject, this sid or both, as for a back-channel logout.",
 	}, s.revokeUpstreamSessions)

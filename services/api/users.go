@@ -11,33 +11,33 @@ import (
 
 func (s *Server) addUserOperations(r *router) {
 	register(r, operation{
-		id: "listSessions", route: "GET /v1/users/{userId}/sessions", tag: "users", scope: auth.Read,
+		id: "listSessions", route: "GET /v1/users/{userId}/sessions", tag: "users", scope: auth.Read, class: scan,
 		summary: "List a user's sessions",
 		about:   "Returns live sessions, newest first. A page ends early at 1 MiB.",
 	}, s.listSessions)
 	register(r, operation{
-		id: "revokeUserSessions", route: "DELETE /v1/users/{userId}/sessions", tag: "users", scope: auth.Revoke,
+		id: "revokeUserSessions", route: "DELETE /v1/users/{userId}/sessions", tag: "users", scope: auth.Revoke, class: ending,
 		summary: "Log a user out everywhere",
 		about:   "Ends all of a user's sessions, or all but one, in one step.",
 	}, s.revokeUserSessions)
 	register(r, operation{
-		id: "revokeUserSession", route: "DELETE /v1/users/{userId}/sessions/{id}", tag: "users", scope: auth.Revoke, codes: mayBeGone,
+		id: "revokeUserSession", route: "DELETE /v1/users/{userId}/sessions/{id}", tag: "users", scope: auth.Revoke, class: ending, codes: mayBeGone,
 		summary: "Revoke one of a user's sessions",
 		about:   "Ends a session only if it is live and this user's, so the id may come from a \"your devices\" page.",
 	}, s.revokeUserSession)
 	register(r, operation{
-		id: "lockUser", route: "PUT /v1/users/{userId}/lock", tag: "users", scope: auth.Lock,
+		id: "lockUser", route: "PUT /v1/users/{userId}/lock", tag: "users", scope: auth.Lock, class: ending,
 		summary: "Lock a user",
 		about:   "Ends all of a user's sessions and refuses new ones, in one step. It never shortens a lock.",
 		example: `{"reason": "password reset", "durationSeconds": 900}`,
 	}, s.lockUser)
 	register(r, operation{
-		id: "getLock", route: "GET /v1/users/{userId}/lock", tag: "users", scope: auth.Read,
+		id: "getLock", route: "GET /v1/users/{userId}/lock", tag: "users", scope: auth.Read, class: write,
 		summary: "Read a user's lock",
 		about:   "Answers 404 if the user is not locked.",
 	}, s.getLock)
 	register(r, operation{
-		id: "unlockUser", route: "DELETE /v1/users/{userId}/lock", tag: "users", scope: auth.Lock,
+		id: "unlockUser", route: "DELETE /v1/users/{userId}/lock", tag: "users", scope: auth.Lock, class: write,
 		summary: "Unlock a user",
 		about:   "Allows new sessions again. It succeeds if the user is not locked.",
 	}, s.unlockUser)
@@ -126,8 +126,8 @@ func (s *Server) revokeUserSession(ctx context.Context, in *struct {
 }
 
 type lockRequest struct {
-	Reason          string `json:"reason,omitempty" maxLength:"1024"`
-	DurationSeconds whole  `json:"durationSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"If absent, the lock lasts until it is removed."`
+	Reason          string  `json:"reason,omitempty" maxLength:"1024"`
+	DurationSeconds jsonInt `json:"durationSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"If absent, the lock lasts until it is removed."`
 }
 
 func (s *Server) lockUser(ctx context.Context, in *struct {
