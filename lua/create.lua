@@ -4,10 +4,9 @@
 -- Inputs:
 --   id            id      of the new session
 --   user          string
---   middle        string  its record from after the times up to the attributes
---   public        string  the same without the secrets, for its event
---   own           string  its attributes
 --   flags         string  its record up to the times
+--   rest          string  its record after the times
+--   event         string  the same, as its event shows it
 --   max_sessions  int     live sessions of its policy that the user may have
 -- Options:
 --   rejects      bool    at that limit, refuse the login and do not evict the oldest
@@ -16,6 +15,7 @@
 --   carry        bool    that session's attributes may carry over, under its own
 --   removed      string  the attributes that must not carry over, as a patch that removes them
 --   require_old  bool    create nothing unless that session is live
+--   replay_only  bool    create nothing, and only answer a repeat
 --   marker       string  the name of the marker, if the call may be repeated
 --   salt         string  for the marker: from it a repeat derives the same token
 --   unfinished   string  for the marker: what is left to do in another partition
@@ -40,14 +40,12 @@ local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
 local records = require("records")
-local fields = require("fields")
 local realms = require("realms")
 local privacy = require("privacy")
-local attributes = require("attributes")
 local log = require("log")
 local allowance = require("allowance")
 local markers = require("markers")
-local sessions = require("sessions")
+local logins = require("logins")
 local index = require("index")
 local limit = require("limit")
 local clicks = require("clicks")
@@ -55,22 +53,20 @@ local keys = require("keys")
 local journal = require("journal")
 local not_before = require("not_before")
 
-local id, user, middle, public, own, flags, max_sessions = partition.inputs()
-local options, now = partition.options(7), partition.now
+local id, user, flags, rest, event, max_sessions = partition.inputs()
+local options, now = partition.options(6), partition.now
+local is_anonymous = realms.is_anonymous(user)
 
-if options.marker then
+-- Answer a repeat, or refuse the login.
+local lock_key = keys.of_user(layout.LOCK_KEY, user)
+local marker_key = options.marker and partition.base .. options.marker
+if redis.call("EXISTS", lock_key, partition.base .. layout.RECORD_KEY .. id, marker_key or lock_key) > 0 then
   -- Rare
-  local first = markers.read(options.marker)
+  local first = options.marker and markers.read(options.marker)
   if first then
-    -- Rare: a repeat.
-    local raw = sessions.open(first.id, "")
-    return raw and { "ok", raw, first.carried, first.ended, first.id, first.salt, first.unfinished } or { "ended" }
+    return logins.replay(first)
   end
-end
-
-local lock = keys.of_user(layout.LOCK_KEY, user) -- there is none for the anonymous
-if redis.call("EXISTS", lock, partition.base .. layout.RECORD_KEY .. id) > 0 then
-  return { redis.call("EXISTS", lock) == 1 and "user_locked" or "id_taken" }
+  return { redis.call("EXISTS", lock_key) == 1 and "user_locked" or "id_taken" }
 elseif options.proven and tonumber(options.proven) > now + layout.CLOCK_SKEW then
   return { "proven_in_future" }
 elseif options.rests_on then
@@ -80,55 +76,64 @@ elseif options.rests_on then
   end
 end
 
-local old, old_user, carried, refusal = nil, nil, false, nil
+-- Find the session to replace.
+local old
 if options.old_id then
-  -- Rare: an old session of this partition.
-  old, old_user = sessions.open(options.old_id, options.old_hash)
-  -- An impersonation's attributes hold the way back, which only a session that names the impersonator may have.
-  local is_own = old and old_user == user
-    and (options.require_old ~= nil or not next(fields.values(old, layout.TAG_IMPERSONATOR)))
-  carried = old and options.carry and (realms.is_anonymous(old_user) or is_own) or false
-  if carried then
-    own, refusal = attributes.merge(fields.attributes(old), own .. (options.removed or ""))
-    flags = record.has_flag(old, layout.PRIVATE) and privacy.impose(flags) or flags
-  end
+  -- Rare
+  old = logins.open_old(user, options)
 end
-if refusal or options.require_old and not old then
-  return { refusal or "not_found" }
+if options.replay_only or options.require_old and not old then
+  return { "not_found" }
 end
 
-local index_key = keys.of_user(layout.INDEX_KEY, user)
-local ended = old and not realms.is_anonymous(old_user) and options.old_id or ""
-local newest = not realms.is_anonymous(user) and redis.call("ZRANGE", index_key, "-1", "-1", "WITHSCORES")[2]
-local size, suspects, first_click = 0, nil, nil
-if newest then
-  -- Rare: the user has other sessions.
+-- Look at the user's other sessions.
+local index_key = not is_anonymous and keys.of_user(layout.INDEX_KEY, user)
+local newest_score = index_key and redis.call("ZRANGE", index_key, "-1", "-1", "WITHSCORES")[2]
+local is_at_limit, suspects, first_click
+if newest_score then
+  -- Rare
+  local size
   size, suspects = limit.sample(index_key)
-  first_click = options.click and size < layout.MAX_SESSIONS and clicks.first(options.click) or nil
+  first_click = options.click and size < layout.MAX_SESSIONS and clicks.first(options.click)
+  is_at_limit = not first_click and size >= tonumber(max_sessions)
 end
+
+-- Build the record.
 if options.click then
+  -- Rare
   flags = record.with_flags(flags, first_click and layout.SPARE or layout.UNPRESENTED, 0)
 end
-
--- The clock can be behind a cutoff, which is not meant for a later login.
+-- A cutoff must not end a later login, even if the clock has been set back behind it.
 local created = options.created or now > partition.cutoff and now or partition.cutoff + 1
-local front = flags .. struct.pack(layout.CREATED_AND_SEEN, created, math.min(options.seen or now, now))
-local raw = front .. middle .. own
-if options.created and now >= record.deadline(raw) then
+local seen = options.seen and math.min(options.seen, now) or now
+local front = flags .. struct.pack(layout.CREATED_AND_SEEN, created, seen)
+local raw, event_data = front .. rest, front .. event
+local carried = old and old.carries or false
+if carried then
+  -- Rare
+  local refusal
+  raw, refusal = logins.carry_over(raw, old, options.removed)
+  if refusal then
+    return { refusal }
+  end
+  event_data = privacy.for_event(raw, false)
+end
+local deadline, _, absolute_deadline = record.deadline(raw)
+if options.created and now >= deadline then
   return { "ended" }
 elseif allowance.is_counting then
   -- Rare: the partition is busy.
-  if allowance.is_spent(old and options.old_id or id, user, not options.require_old and "session.created" or nil) then
+  if allowance.is_spent(old and old.id or id, user, not options.require_old and "session.created" or nil) then
     return { "rate_limited" }
   end
 end
 
-local at_limit = newest and not first_click and size >= tonumber(max_sessions)
-if at_limit then
+-- End the sessions that must make room.
+local ended = old and not realms.is_anonymous(old.user) and old.id or ""
+if is_at_limit then
   -- Rare
-  local evicted = limit.make_room({ user = user, policy = record.policy(raw), max = tonumber(max_sessions),
-    evicts = not options.rejects },
-    old and old_user == user and { id = options.old_id, raw = old })
+  local login = { user = user, policy = record.policy(raw), max = tonumber(max_sessions), evicts = not options.rejects }
+  local evicted = limit.make_room(login, old and old.user == user and old)
   if not evicted then
     return { "session_limit" }
   end
@@ -139,28 +144,32 @@ elseif suspects then
 end
 if old then
   -- Rare
-  local is_click = options.click and (realms.is_anonymous(old_user) or carried)
-  local renewal = options.renewal and (old_user == user and "renewal" or not realms.is_anonymous(old_user) and "switch")
-  markers.replace(options.old_id, old_user, old, id, renewal or is_click and "click" or nil)
+  logins.replace_old(old, id, user, options)
 end
 
-log.append({ type = "session.created", session = id, user = user, data = front .. public .. privacy.shown(front, own) })
-records.write(id, raw)
-if not realms.is_anonymous(user) then
-  local may_be_emptied = at_limit or suspects or old
-  index.add(index_key, id, raw, newest, newest and (not may_be_emptied or redis.call("EXISTS", index_key) == 1))
+-- Store the session.
+log.append({ type = "session.created", session = id, user = user, data = event_data })
+records.write(id, raw, deadline)
+if index_key then
+  local may_be_emptied = is_at_limit or suspects or old
+  local has_entries = newest_score and (not may_be_emptied or redis.call("EXISTS", index_key) == 1)
+  index.add(index_key, id, absolute_deadline, newest_score, has_entries)
 end
+
+-- Leave what a second click or a repeat will look for.
 if options.click then
+  -- Rare
   clicks.remember(options.click, id, first_click)
 end
 if options.marker then
-  -- Rare
-  local kept_until = options.created and select(3, record.deadline(raw)) or now + layout.REPEAT_TIME
-  markers.write(options.marker,
-    { id = id, salt = options.salt, carried = carried, ended = ended, unfinished = options.unfinished }, kept_until)
+  markers.create(marker_key, id, options.salt or "", options.created and absolute_deadline or now + layout.REPEAT_TIME)
+  if carried or ended ~= "" or options.unfinished then
+    -- Rare
+    markers.update(options.marker, { carried = carried, ended = ended, unfinished = options.unfinished or "" })
+  end
   if options.created then
     -- Rare
-    journal.add(layout.ITEM_IMPORT, id, struct.pack(layout.TIME, kept_until) .. options.marker)
+    journal.add(layout.ITEM_IMPORT, id, struct.pack(layout.TIME, absolute_deadline) .. options.marker)
   end
 end
 return { "ok", raw, carried, ended }

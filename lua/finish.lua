@@ -23,17 +23,25 @@ local id, marker, carried, patch, private, late = partition.inputs()
 
 local raw, user = sessions.open(id, "")
 local login = marker ~= "" and markers.read(marker)
-if not raw or marker ~= "" and not login then
+local has_lost_marker = marker ~= "" and not login
+if not raw or has_lost_marker then
   return { "ended" }
-elseif login and login.unfinished == "" and (login.carried or late ~= "1") then
+end
+local is_repeat = login and login.unfinished == "" and (login.carried or late ~= "1")
+if is_repeat then
   return { "ok", raw, login.carried }
 end
 
-raw = private == "1" and patch ~= "" and privacy.impose(raw) or raw
-local patched = patch == "" and raw or sessions.patch(id, user, raw, record.numbers_after(raw, nil, 1), patch)
-carried = carried == "1" and patched ~= nil
-if login then
-  login.carried, login.unfinished = carried, ""
-  markers.write(marker, login)
+local fits = true
+if patch ~= "" then
+  -- Rare
+  raw = private == "1" and privacy.impose(raw) or raw
+  local patched = sessions.patch(id, user, raw, record.numbers_after(raw, nil, 1), patch)
+  fits = patched ~= nil
+  raw = patched or raw
 end
-return { "ok", patched or raw, carried }
+local has_carried = carried == "1" and fits
+if login then
+  markers.update(marker, { carried = has_carried, ended = login.ended, unfinished = "" })
+end
+return { "ok", raw, has_carried }

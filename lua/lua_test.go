@@ -45,7 +45,7 @@ func TestFullMemoryRefusesOnlyWhatAddsDataAndBeforeTheyStart(t *testing.T) {
 			require.NoError(t, err, script.Name)
 		}
 	}
-	assert.Equal(t, []string{"claim", "create", "finish", "link_upstream", "patch", "renew"}, refused)
+	assert.Equal(t, []string{"claim", "create", "finish", "link_upstream", "patch", "renew", "swap_record"}, refused)
 	assert.NoError(t, client.Eval(t.Context(), "#!lua flags=allow-oom\nreturn redis.call('SET', 'a', 'b')", nil).Err())
 }
 

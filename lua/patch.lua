@@ -1,5 +1,5 @@
 #!lua
--- Merges a patch into a session's attributes, and may change its timeouts.
+-- Merges a patch into a session's attributes, and may change its timeouts. swap_record.lua does the usual case faster.
 -- Inputs:
 --   id        id
 --   hash      string  of its token, which also slides it; empty to open it by id alone
@@ -29,39 +29,45 @@ local index = require("index")
 local id, hash, patch = partition.inputs()
 local options = partition.options(3)
 
+-- Answer a repeat, or refuse the patch.
 local raw, user = sessions.open(id, hash)
 if not raw then
   return { "not_found" }
 elseif options.marker and redis.call("EXISTS", partition.base .. options.marker) == 1 then
   return { "ok", raw }
 end
-local version = options.versions and struct.unpack(layout.VERSION, raw, layout.VERSION_AT)
-if version and not string.find(options.versions, "," .. version .. ",", 1, true) then
+local _, _, idle, _, version = struct.unpack(layout.NUMBERS, raw)
+if options.versions and not string.find(options.versions, "," .. version .. ",", 1, true) then
   return { "version_mismatch" }
 end
-local idle = struct.unpack(layout.IDLE, raw, layout.IDLE_AT)
 local new_idle = tonumber(options.idle) or idle
-local shortened = new_idle < idle
+local shortens_idle = new_idle < idle
+local only_shortens = shortens_idle and patch == ""
 -- A browser's save that changes no value is only a sign of use, so it gets no version and no event.
 local only_slides = options.marker and patch == "" and new_idle == idle
-if allowance.is_counting then
+if allowance.is_counting and not only_slides and not only_shortens then
   -- Rare: the partition is busy.
-  if not (only_slides or shortened and patch == "") and allowance.is_spent(id, user) then
+  if allowance.is_spent(id, user) then
     return { "rate_limited" }
   end
 end
 
-raw = options.private and privacy.impose(raw, options.final_prefix) or raw
-local seen_now, moved = hash ~= "" and not options.passive and partition.now or nil, 0
-local numbers = record.numbers_after(raw, seen_now, only_slides and 0 or 1, options.idle)
-if options.max_age then
-  -- Rare
-  numbers, moved = record.with_deadline(numbers, options.max_age, options.max_left)
+-- Work out the new flags and numbers.
+if options.private then
+  raw = privacy.impose(raw, options.final_prefix)
 end
-local ends_sooner = shortened or moved < 0
+local slides = hash ~= "" and not options.passive
+local numbers = record.numbers_after(raw, slides and partition.now or nil, only_slides and 0 or 1, options.idle)
+local seconds_moved = 0
+if options.max_age then
+  numbers, seconds_moved = record.with_deadline(numbers, options.max_age, options.max_left)
+end
+local ends_sooner = shortens_idle or seconds_moved < 0
+
+-- Store the session.
 local patched, refusal
 if only_slides then
-  patched = sessions.save(id, numbers .. string.sub(raw, #numbers + 1))
+  patched = sessions.save(id, record.with_numbers(raw, numbers))
 else
   patched, refusal = sessions.patch(id, user, raw, numbers, patch, ends_sooner and "shortened" or nil)
 end
@@ -70,12 +76,13 @@ if not patched then
 elseif options.marker and not only_slides then
   redis.call("SET", partition.base .. options.marker, "1", "PX", layout.SAVED_TIME)
 end
-if moved > 0 then
-  -- Rare
+
+-- Let the index and the schedule follow a deadline that has moved.
+if seconds_moved > 0 then
   index.keep_for(user, patched)
 end
 if ends_sooner then
   -- Rare
-  schedule.shorten(id, user, patched, shortened and options.idle or nil)
+  schedule.shorten(id, user, patched, shortens_idle and options.idle or nil)
 end
 return { "ok", patched }

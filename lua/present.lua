@@ -37,6 +37,6 @@ if record.has_flag(raw, layout.SPARE) then
   end
   local numbers = record.numbers_after(presented, partition.now, 0)
   log.append({ type = "session.refreshed", session = id, user = user, data = record.of_change(numbers, "") })
-  presented = numbers .. string.sub(raw, #numbers + 1)
+  presented = record.with_numbers(raw, numbers)
 end
 return { "ok", sessions.save(id, presented) }

@@ -16,7 +16,7 @@ local COMMANDS = {
   { "HSET", key, "a", "1" }, { "HSETNX", key, "a", "1" }, { "HINCRBY", key, "a", "1" },
   { "HGET", key, "a" }, { "HMGET", key, "a" }, { "HGETALL", key }, { "HDEL", key, "a" },
   { "ZADD", key, "1", "a" }, { "ZCARD", key }, { "ZSCORE", key, "a" }, { "ZRANGE", key, "0", "1", "BYSCORE" },
-  { "ZRANDMEMBER", key, "1" }, { "ZREMRANGEBYSCORE", key, "0", "0" }, { "ZREM", key, "a" },
+  { "ZRANK", key, "a" }, { "ZRANDMEMBER", key, "1" }, { "ZREMRANGEBYSCORE", key, "0", "0" }, { "ZREM", key, "a" },
   { "XADD", key, "1-1", "a", "b" }, { "XLEN", key }, { "XRANGE", key, "(0-0", "+" }, { "XREVRANGE", key, "+", "-" },
   { "XTRIM", key, "MINID", "2" }, { "DEL", key },
 }

@@ -43,12 +43,12 @@ local keys = require("keys")
 local id, hash, new_id, new_hash, patch, marker, salt = partition.inputs()
 local options = partition.options(7)
 
+-- Answer a repeat, or refuse the renewal.
 local first = markers.read(marker)
 if first then
   local raw = sessions.open(first.id, "")
   return raw and { "ok", raw, first.id, first.salt } or { "ended" }
 end
-
 local old, user = sessions.open(id, hash)
 if not old then
   return { "not_found" }
@@ -56,30 +56,42 @@ elseif redis.call("EXISTS", partition.base .. layout.RECORD_KEY .. new_id) == 1 
   return { "id_taken" }
 end
 local merged, refusal = attributes.merge(options.drop and "" or fields.attributes(old), patch)
-if refusal or allowance.is_counting and allowance.is_spent(id, user) then
-  return { refusal or "rate_limited" }
+if refusal then
+  return { refusal }
+elseif allowance.is_counting and allowance.is_spent(id, user) then
+  return { "rate_limited" }
 end
 
-old = options.private and privacy.impose(old, options.final_prefix) or old
+-- Build the new record.
 local numbers = record.numbers_after(old, partition.now, 0, options.idle)
 numbers = record.with_deadline(numbers, options.max_age, options.max_left)
-local raw = numbers .. string.sub(old, #numbers + 1, fields.last_byte(old)) .. merged
-raw = record.with_secrets(options.fields and fields.replace(raw, options.fields) or raw, new_hash)
-raw = options.linked and record.with_flags(raw, layout.LINKED, 0) or raw
-raw = options.private and privacy.impose(raw, options.final_prefix) or raw
+local raw = record.with_secrets(fields.with_attributes(record.with_numbers(old, numbers), merged), new_hash)
+if options.fields then
+  raw = fields.replace(raw, options.fields)
+end
+if options.linked then
+  raw = record.with_flags(raw, layout.LINKED, 0)
+end
+if options.private then
+  old = privacy.impose(old, options.final_prefix)
+  raw = privacy.impose(raw, options.final_prefix)
+end
 
+-- Store it in the old one's place. Ending the old one can delete the index, so that is read first.
 local index_key = keys.of_user(layout.INDEX_KEY, user)
 local score = not realms.is_anonymous(user) and redis.call("ZSCORE", index_key, id)
 local index_until = score and redis.call("PEXPIRETIME", index_key)
 markers.replace(id, user, old, new_id, "renewal")
 log.append({ type = "session.created", session = new_id, user = user, data = privacy.for_event(raw, false) })
-records.write(new_id, raw)
+records.write(new_id, raw, (record.deadline(raw)))
 if score then
   redis.call("ZADD", index_key, score, new_id)
   redis.call("PEXPIREAT", index_key, partition.int(math.max(index_until, index.needed_until(raw))))
 end
+
+-- Leave what a second click or a repeat will look for.
 if record.has_flag(raw, layout.SPARE) then
   clicks.renewed(id, new_id)
 end
-markers.write(marker, { id = new_id, salt = salt, ended = id }, partition.now + layout.REPEAT_TIME)
+markers.create(partition.base .. marker, new_id, salt, partition.now + layout.REPEAT_TIME)
 return { "ok", raw }

@@ -4,25 +4,22 @@
 -- session is still live, indexed and as it was read: any change, a rotation too, shows in its header.
 -- Inputs:
 --   id            id
---   user          string  empty if the session is anonymous
+--   index_key     string  of its user; empty if the session is anonymous
 --   header        string  the start of the record, as the caller read it
 --   slid          string  the same with the new time
 --   timer_until   time
 --   record_until  time
---   in_place      bool    whether to try SETRANGE, which an ACL may lack
 -- Reply:
---   changed    string  the stored header, if it was not the one read; nothing was done then
---   rewritten  bool    whether it wrote the whole record
+--   changed  string  the stored header, if it was not the one read; nothing was done then
 -- Refusals: stale, which leaves the case to touch.lua.
 local layout = require("layout")
 local partition = require("partition")
-local keys = require("keys")
 
-local id, user, header, slid, timer_until, record_until, in_place = unpack(ARGV, 2)
+local id, index_key, header, slid, timer_until, record_until = unpack(ARGV, 2)
 
 local key = partition.base .. layout.RECORD_KEY .. id
 local stored = redis.call("GETRANGE", key, "0", layout.LAST_HEADER_OFFSET)
-if stored == "" or user ~= "" and not redis.call("ZSCORE", keys.of_user(layout.INDEX_KEY, user), id) then
+if stored == "" or index_key ~= "" and not redis.call("ZRANK", index_key, id) then
   return { "stale" }
 elseif stored ~= header then
   return { "ok", stored }
@@ -31,9 +28,6 @@ elseif redis.call("PEXPIREAT", partition.base .. layout.TIMER_KEY .. id, timer_u
   return { "stale" }
 end
 
-if in_place == "1" and type(redis.pcall("SETRANGE", key, "0", slid)) == "number" then
-  redis.call("PEXPIREAT", key, record_until)
-  return { "ok" }
-end
-redis.call("SET", key, slid .. string.sub(redis.call("GET", key), #slid + 1), "PXAT", record_until)
-return { "ok", "", true }
+redis.call("SETRANGE", key, "0", slid)
+redis.call("PEXPIREAT", key, record_until)
+return { "ok" }

@@ -34,4 +34,4 @@ local numbers = record.numbers_after(raw, partition.now, 0)
 if mode == "refresh" or record.has_flag(raw, layout.LOG_ACTIVITY) then
   log.append({ type = "session.refreshed", session = id, user = user, data = record.of_change(numbers, "") })
 end
-return { "ok", sessions.save(id, numbers .. string.sub(raw, #numbers + 1)) }
+return { "ok", sessions.save(id, record.with_numbers(raw, numbers)) }

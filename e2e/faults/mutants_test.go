@@ -48,11 +48,24 @@ func TestMutantWithoutTheFence(t *testing.T) {
 
 // Like an HSET, this patch makes up whatever it does not find.
 func TestMutantWithoutTheExistsCheck(t *testing.T) {
-	binary := buildWith(t, "../../lua/patch.lua", "if not raw then", `local header = struct.pack(layout.FORMAT .. layout.FLAGS_AND_TIMES .. layout.VERSION, 1, 0, partition.now, partition.now, 60, 60, 0)
+	const read = "r, err := s.readLive(ctx, caller, id, hash)\n"
+	binary := buildWithEach(t, map[string][]string{
+		"../../internal/store/patch.go": {read, read + `if errors.Is(err, session.ErrSessionNotFound) {
+			r = &reading{hash: hash}
+			r.ID = id
+			return s.patchInRedis(ctx, caller, r, change, timeouts{})
+		}
+		`},
+		"../../lua/patch.lua": {"if not raw then", `local header = struct.pack(layout.FORMAT .. layout.FLAGS_AND_TIMES .. layout.VERSION, 1, 0, partition.now, partition.now, 60, 60, 0)
 raw = raw or record.with_secrets(header .. layout.NO_LENGTHS, hash)
 user = user or ""
-if false then`)
+if false then`},
+	})
 	requireCaughtWithoutAFault(t, binary)
+}
+
+func TestMutantThatStoresAPatchMergedOnAnOutdatedRead(t *testing.T) {
+	requireCaughtWithoutAFault(t, buildWith(t, "../../lua/swap_record.lua", `redis.pcall("GET", record_key) == read`, "true"))
 }
 
 func TestMutantWithoutTheRealmCheckOfReads(t *testing.T) {

@@ -91,7 +91,7 @@ func TestAWriteThatGot503NeverLandsLater(t *testing.T) {
 			read:   func(c harness.Client) harness.Response { return c.Get(lock) },
 		},
 		"patch": {
-			script: "patch",
+			script: "swap_record",
 			late:   func(c harness.Client) harness.Response { return c.Patch(token, harness.Object{"role": "admin"}) },
 			newer:  func(c harness.Client) harness.Response { return c.Patch(token, harness.Object{"role": "guest"}) },
 			read:   func(c harness.Client) harness.Response { return c.Peek(token) },

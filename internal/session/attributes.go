@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -139,6 +140,45 @@ func (a Attributes) Without(other Attributes) Attributes {
 		named[key] = true
 	}
 	return a.filter(func(key, _ string) bool { return !named[key] })
+}
+
+// Merged returns the attributes after a patch, as lua/lib/attributes.lua would store them:
+// a key that is held keeps its place, and new keys follow in the patch's order.
+func (a Attributes) Merged(patch Attributes) Attributes {
+	pending := maps.Collect(patch.members)
+	merged := make([]byte, 0, len(a)+len(patch))
+	for key, value := range a.members {
+		if patched, isNamed := pending[key]; isNamed {
+			value = patched
+			delete(pending, key)
+		}
+		if value != "null" {
+			merged = appendMember(merged, key, value)
+		}
+	}
+	for key, value := range patch.members {
+		if _, isNew := pending[key]; isNew && value != "null" {
+			merged = appendMember(merged, key, value)
+		}
+	}
+	return Attributes(merged)
+}
+
+// Withheld returns the members as a private session's event shows them: each value is empty, but for a null.
+func (a Attributes) Withheld() Attributes {
+	var withheld []byte
+	for key, value := range a.members {
+		if value != "null" {
+			value = ""
+		}
+		withheld = appendMember(withheld, key, value)
+	}
+	return Attributes(withheld)
+}
+
+func appendMember(b []byte, key, value string) []byte {
+	b = append(append(b, key...), keyEnd)
+	return append(append(b, value...), valueEnd)
 }
 
 // LoginAttributes holds parts of the keys under which Spring Security, Passport, Django and Flask-Login store a login.

@@ -3,7 +3,6 @@ package store
 import (
 	"encoding/json"
 	"maps"
-	"slices"
 	"strings"
 	"testing"
 
@@ -24,7 +23,7 @@ func anyPatch(t *rapid.T) map[string]json.RawMessage {
 	return rapid.MapOfN(text, rapid.Map(value, func(s string) json.RawMessage { return []byte(s) }), 0, 6).Draw(t, "patch")
 }
 
-func TestLuaMergesAttributesAsJSONMeansThem(t *testing.T) {
+func TestAttributesMergeAsJSONMeansThem(t *testing.T) {
 	t.Parallel()
 	ctx, s := t.Context(), openShared(t)
 	rapid.Check(t, func(t *rapid.T) {
@@ -45,31 +44,6 @@ func TestLuaMergesAttributesAsJSONMeansThem(t *testing.T) {
 			var got struct{ Attributes map[string]json.RawMessage }
 			require.NoError(t, json.Unmarshal(wire.SessionOf(patched).AppendJSON(nil), &got))
 			require.Equal(t, want, got.Attributes)
-		}
-	})
-}
-
-// Lua merges a patch of one key by a shorter way than any other.
-func TestAPatchOfOneKeyStoresWhatALongerPatchWould(t *testing.T) {
-	t.Parallel()
-	ctx, s := t.Context(), openShared(t)
-	rapid.Check(t, func(rt *rapid.T) {
-		encode := func(patch map[string]json.RawMessage) session.Attributes {
-			text, err := json.Marshal(patch)
-			require.NoError(rt, err)
-			return attributes(rt, string(text))
-		}
-		held, changes := anyPatch(rt), anyPatch(rt)
-		for _, key := range slices.Sorted(maps.Keys(changes)) {
-			after := func(patch map[string]json.RawMessage) session.Attributes {
-				created, err := s.Create(ctx, actor, Login{Policy: session.DefaultPolicy("default"), Attributes: encode(held)})
-				require.NoError(rt, err)
-				patched, err := s.Patch(ctx, actor, created.Token, Change{Attributes: encode(patch)})
-				require.NoError(rt, err)
-				return patched.Attributes
-			}
-			require.Equal(rt, after(map[string]json.RawMessage{key: changes[key], "a key that is not held": []byte("null")}),
-				after(map[string]json.RawMessage{key: changes[key]}))
 		}
 	})
 }

@@ -158,14 +158,14 @@ func (l *Login) marker(realm string) string {
 
 // inputs returns what lua/create.lua needs of every login and import.
 func (l *Login) inputs(realm string, token session.Token) script.CreateInputs {
-	user, origin := format.InRealm(realm, l.UserID), l.Origin
-	origin.FinalPrefixes = session.Distinct(origin.FinalPrefixes, []string{l.Privacy.FinalPrefix})
-	template := format.NewTemplate(l.Policy, user, format.HashOf(token), l.Client, origin, l.Privacy.Private)
+	planned := l.planned(realm, token.ID())
+	planned.Client, planned.Attributes, planned.Private = l.Client, l.Attributes.Settings(), l.Privacy.Private
+	planned.FinalPrefixes = session.Distinct(l.Origin.FinalPrefixes, []string{l.Privacy.FinalPrefix})
+	user, template := format.InRealm(realm, l.UserID), format.NewTemplate(planned, l.Policy, format.HashOf(token))
 	inputs := script.CreateInputs{
-		ID: token.ID(), User: user,
-		Flags: template.Flags, Middle: template.Middle, Public: template.Public, Own: string(l.Attributes.Settings()),
+		ID: token.ID(), User: user, Flags: template.Flags, Rest: template.Rest, Event: template.Event,
 		MaxSessions: l.Policy.MaxSessionsPerUser, Rejects: l.Policy.OnLimit == session.Reject,
-		Proven: origin.AuthenticatedAt, RestsOn: l.restsOn, Renewal: l.Browser && l.RequireReplaced,
+		Proven: l.Origin.AuthenticatedAt, RestsOn: l.restsOn, Renewal: l.Browser && l.RequireReplaced,
 	}
 	if l.Browser && !l.RequireReplaced && l.Replaces != nil {
 		inputs.Click = format.ClickKey + format.Digest(user+"\x00"+l.Policy.Name+"\x00"+format.HashOf(*l.Replaces))
@@ -183,12 +183,12 @@ func (s *Store) create(ctx context.Context, caller session.Caller, login Login, 
 		inputs.OldID, inputs.OldHash, inputs.Carry = old.ID(), format.HashOf(old), !login.DropAttributes
 		inputs.Removed = string(login.Attributes.Removals())
 	default:
-		if inputs.Unfinished, refusal = s.planReplacement(ctx, caller, login, old); errors.Is(refusal, session.ErrUnavailable) {
+		inputs.Unfinished, refusal = s.planReplacement(ctx, caller, login, old)
+		if errors.Is(refusal, session.ErrUnavailable) {
 			return Created{}, refusal
 		}
-		// A refused login may be the repeat of one that succeeded. Requiring an old session without
-		// naming one lets the script answer a repeat, and make nothing otherwise.
-		inputs.RequireOld = refusal != nil
+		inputs.RequireOld = false          // the script cannot see another partition
+		inputs.ReplayOnly = refusal != nil // a refused login may be the repeat of one that succeeded
 	}
 
 	reply, err := s.runCreate(ctx, caller, inputs)

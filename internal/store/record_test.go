@@ -32,7 +32,7 @@ func FuzzDecodeRecord(f *testing.F) {
 			require.ErrorIs(t, err, session.ErrUnavailable, "a damaged record is never a verdict")
 			return
 		}
-		assert.Contains(t, raw, r.UserID+r.Secrets+r.Client.IP+r.Client.UserAgent)
+		assert.Contains(t, raw, r.UserID+r.Secrets+r.Client.IP)
 		assert.True(t, strings.HasSuffix(raw, string(r.Attributes)))
 		assert.LessOrEqual(t, r.ExpiresAt, r.AbsoluteExpiresAt)
 		assert.Equal(t, format.NoToken, r.Match(format.HashOf(session.NewToken(anyID)), 0))

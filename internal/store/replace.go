@@ -49,6 +49,9 @@ func (s *Store) finishReplacement(ctx context.Context, caller session.Caller, cr
 		return Created{}, format.ErrUnreadable
 	}
 	id := created.Token.ID()
+	if !plan.Carry && !plan.Required {
+		marker = "" // a repeat may simply end the old session again, so nothing needs to be noted
+	}
 	ended, err := s.scripts.Replace(ctx, script.Call{Session: plan.OldID, Caller: caller, Durable: plan.OfUser},
 		script.ReplaceInputs{
 			ID: plan.OldID, Hash: string(plan.OldHash), Successor: id, Repeatable: marker != "", Browser: plan.Browser, Renewal: plan.Browser && plan.Required,

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strconv"
 	"time"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
@@ -36,68 +35,6 @@ func (s *Store) Refresh(ctx context.Context, caller session.Caller, token sessio
 		}
 		return s.present(ctx, caller, refreshed, token)
 	})
-}
-
-// Change is what a patch does to a session.
-type Change struct {
-	Attributes         session.Attributes
-	IdleTimeoutSeconds int     // zero leaves it
-	Versions           []int64 // unless nil, the session's version must be among them
-	// Browser cuts an idle timeout that is too long, which would else be an error, and lets the absolute deadline move.
-	Browser bool
-	// LifetimeSeconds, unless zero, moves the absolute deadline of a browser's session to this long from now.
-	LifetimeSeconds int
-	Passive         bool // it does not slide the session
-	Privacy         session.Privacy
-	// IdempotencyKey, if set, makes a repeat within format.SavedTime change nothing.
-	IdempotencyKey string
-	// SameRequest says that the token comes from an earlier step of the request, so no browser is presenting it.
-	SameRequest bool
-}
-
-// Patch changes a session and slides it.
-func (s *Store) Patch(ctx context.Context, caller session.Caller, token session.Token, change Change) (*session.Session, error) {
-	presented := token
-	return s.byToken(ctx, caller, token, func(token session.Token) (*session.Session, error) {
-		patched, err := s.patch(ctx, caller, token.ID(), &presented, change)
-		if err != nil || change.SameRequest {
-			return patched, err
-		}
-		return s.present(ctx, caller, patched, token)
-	})
-}
-
-// PatchByID is Patch without a token, and does not slide.
-func (s *Store) PatchByID(ctx context.Context, caller session.Caller, id session.ID, change Change) (*session.Session, error) {
-	return s.patch(ctx, caller, id, nil, change)
-}
-
-// patch takes the token as it was presented, if there is one.
-func (s *Store) patch(ctx context.Context, caller session.Caller, id session.ID, token *session.Token, change Change) (*session.Session, error) {
-	inputs := script.PatchInputs{
-		ID: id, Patch: string(change.Attributes), Passive: change.Passive, Private: change.Privacy.Private, FinalPrefix: change.Privacy.FinalPrefix,
-	}
-	if token != nil {
-		inputs.Hash = format.HashOf(*token)
-	}
-	if change.IdleTimeoutSeconds != 0 {
-		granted, err := s.prepareTimeouts(ctx, caller, id, token, change)
-		if err != nil {
-			return nil, err
-		}
-		inputs.Idle, inputs.MaxAge, inputs.MaxLeft = granted.idle, granted.maxAge, granted.maxLeft
-	}
-	if change.IdempotencyKey != "" {
-		inputs.Marker = format.SavedKey + format.Digest(string(id)+change.IdempotencyKey)
-	}
-	if change.Versions != nil {
-		inputs.Versions = ","
-	}
-	for _, version := range change.Versions {
-		inputs.Versions += strconv.FormatInt(version, 10) + ","
-	}
-	reply, err := s.scripts.Patch(ctx, script.Call{Session: id, Caller: caller}, inputs)
-	return decode(id, reply.Record, err)
 }
 
 // Rotate gives a session a new token. For the grace time the old one still works, and rotating

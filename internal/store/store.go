@@ -5,7 +5,6 @@ package store
 import (
 	"fmt"
 	"sync"
-	"sync/atomic"
 
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 	"github.com/sojourn-sessions/sojourn/internal/session"
@@ -33,8 +32,7 @@ type Store struct {
 	proven  bool // script.Prove has succeeded
 	checked bool // the nodes have been checked since the meta confirmed the partition count
 
-	sliding       sync.Map    // the ids of the sessions that a validation is sliding
-	lacksSetRange atomic.Bool // Redis has refused SETRANGE, so it is not tried again
+	sliding sync.Map // the ids of the sessions that a validation is sliding
 }
 
 // New checks the configuration. It does no I/O; until Open succeeds the store is unavailable.

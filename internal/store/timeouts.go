@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
-	"github.com/sojourn-sessions/sojourn/internal/store/format"
 )
 
 // timeouts is what the policy grants a change of a live session, in seconds. Zero changes nothing.
@@ -15,8 +15,11 @@ type timeouts struct{ idle, maxAge, maxLeft int }
 
 // timeoutsFor holds a change against the session's policy.
 func (s *Store) timeoutsFor(ctx context.Context, found *session.Session, change Change) (timeouts, error) {
+	if change.IdleTimeoutSeconds == 0 {
+		return timeouts{}, nil
+	}
 	policy, err := s.policyOf(ctx, found)
-	if err != nil || change.IdleTimeoutSeconds == 0 {
+	if err != nil {
 		return timeouts{}, err
 	}
 	if !change.Browser {
@@ -45,23 +48,31 @@ func (t timeouts) longestLeft(found *session.Session) time.Duration {
 	return time.Duration(min(t.maxAge, cmp.Or(t.maxLeft, t.maxAge))) * time.Second
 }
 
+// absoluteDeadline is the session's once it has these timeouts, as record.with_deadline works it out in Lua.
+func (t timeouts) absoluteDeadline(found *session.Session, now session.Time) session.Time {
+	if t.maxAge == 0 {
+		return found.AbsoluteExpiresAt
+	}
+	seconds := t.maxAge
+	if t.maxLeft != 0 {
+		age := int(math.Ceil(now.Sub(found.CreatedAt).Seconds()))
+		seconds = min(seconds, age+t.maxLeft)
+	}
+	return found.CreatedAt.Add(time.Duration(seconds) * time.Second)
+}
+
 // prepareTimeouts returns the timeouts of a patch. If they can move the absolute deadline out, it first extends what
 // leads to the session from other partitions: its links, and the alias of an imported token.
-func (s *Store) prepareTimeouts(ctx context.Context, caller session.Caller, id session.ID, token *session.Token, change Change) (timeouts, error) {
-	hash := ""
-	if token != nil {
-		hash = format.HashOf(*token)
-	}
-	found, err := s.find(ctx, caller, id, hash, false)
-	if err != nil {
-		return timeouts{}, err
-	}
+func (s *Store) prepareTimeouts(ctx context.Context, found *session.Session, token *session.Token, change Change) (timeouts, error) {
 	granted, err := s.timeoutsFor(ctx, found, change)
 	if err != nil || granted.maxAge == 0 {
 		return granted, err
 	}
-	if err = s.link(ctx, found, granted.longestLeft(found)); err == nil && token != nil && token.ID() == "" {
-		err = s.extendImport(ctx, caller.Realm, *token, id, granted.longestLeft(found))
+	if err = s.link(ctx, found, granted.longestLeft(found)); err != nil {
+		return timeouts{}, err
+	}
+	if token != nil && token.ID() == "" {
+		err = s.extendImport(ctx, found.Realm, *token, found.ID, granted.longestLeft(found))
 	}
 	return granted, err
 }

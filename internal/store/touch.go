@@ -11,41 +11,38 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/store/script"
 )
 
-// touchPatience is how long a validation, which has its answer, waits for its write.
-const touchPatience = 300 * time.Millisecond
+// touchTimeout is how long a validation, which has its answer, waits for its write.
+const touchTimeout = 300 * time.Millisecond
 
-// reading is a live session as a validation found it.
-type reading struct {
-	*format.Record
-	header, hash string
-	at           session.Time // Redis's clock
-}
-
-// indexedUser names the index that must hold the session. It is empty if the session is anonymous.
-func (r reading) indexedUser() string {
+// indexKey names the index that must hold a session. It is empty if the session is anonymous.
+func (s *Store) indexKey(r *reading) string {
 	if r.UserID == "" {
 		return ""
 	}
-	return format.InRealm(r.Realm, r.UserID)
+	return s.OfUser(format.IndexKey, format.InRealm(r.Realm, r.UserID))
 }
 
 // touch confirms that a session that was just read may live on, and slides it if asked to. The
 // usual cases have cheaper ways. Whatever those cannot settle is left to lua/touch.lua.
-func (s *Store) touch(ctx context.Context, caller session.Caller, r reading, slide bool) (*session.Session, error) {
+func (s *Store) touch(ctx context.Context, caller session.Caller, r *reading, slide bool) (*session.Session, error) {
+	mode := "check"
 	if slide {
 		// A page sends its requests together. One of them slides the session, and the others need not.
 		if _, taken := s.sliding.LoadOrStore(r.ID, nil); taken {
 			return &r.Session, nil
 		}
 		defer s.sliding.Delete(r.ID)
+		mode = "slide"
 	}
-	ctx, cancel := context.WithTimeout(ctx, touchPatience)
+	ctx, cancel := context.WithTimeout(ctx, touchTimeout)
 	defer cancel()
-	call, mode, settled := script.Call{Session: r.ID, Caller: caller, Impatient: true}, "check", false
+	call := script.Call{Session: r.ID, Caller: caller, Impatient: true}
+	var settled bool
 	var err error
-	if !slide {
+	switch {
+	case !slide:
 		settled, err = s.isIndexed(ctx, r)
-	} else if mode = "slide"; r.Flags&format.LogActivity == 0 && len(r.Secrets) <= format.SaltAt { // no event to append, and no salt to drop
+	case r.Flags&format.LogActivity == 0 && !r.HasSalt(): // no event to append, and no salt to drop
 		settled, err = s.slideInPlace(ctx, call, r)
 	}
 	if settled || err != nil {
@@ -55,9 +52,9 @@ func (s *Store) touch(ctx context.Context, caller session.Caller, r reading, sli
 	return decode(r.ID, reply.Record, err)
 }
 
-func (s *Store) isIndexed(ctx context.Context, r reading) (bool, error) {
-	key := s.OfUser(format.IndexKey, r.indexedUser())
-	cmd := redis.NewStringCmd(ctx, "zscore", key, string(r.ID))
+func (s *Store) isIndexed(ctx context.Context, r *reading) (bool, error) {
+	key := s.indexKey(r)
+	cmd := redis.NewStringCmd(ctx, "zrank", key, string(r.ID))
 	if _, err := s.scripts.Conn.Read(ctx, key, cmd); err != nil {
 		return false, session.Unavailable(err)
 	}
@@ -66,22 +63,19 @@ func (s *Store) isIndexed(ctx context.Context, r reading) (bool, error) {
 
 // slideInPlace slides a session to the time of its reading. It reports false if the session has
 // changed since, other than by sliding.
-func (s *Store) slideInPlace(ctx context.Context, call script.Call, r reading) (bool, error) {
-	slid := *r.Record
+func (s *Store) slideInPlace(ctx context.Context, call script.Call, r *reading) (bool, error) {
+	slid, header := r.Record, r.raw[:format.HeaderBytes]
 	slid.SetSeen(r.at)
 	reply, err := s.scripts.Slide(ctx, call, script.SlideInputs{
-		ID: r.ID, User: r.indexedUser(), Header: r.header, Slid: format.WithSeen(r.header, r.at),
-		TimerUntil: slid.ExpiresAt - 1, RecordUntil: slid.ExpiresAt.Add(s.scripts.Linger), InPlace: !s.lacksSetRange.Load(),
+		ID: r.ID, IndexKey: s.indexKey(r), Header: header, Slid: format.WithSeen(header, r.at),
+		TimerUntil: slid.ExpiresAt - 1, RecordUntil: slid.ExpiresAt.Add(s.scripts.Linger),
 	})
 	if err != nil {
 		return false, session.KeepUnavailable(err)
 	}
-	if reply.Rewritten {
-		s.lacksSetRange.Store(true)
-	}
 	seen, onlySlid := r.at, true
 	if reply.Changed != "" {
-		seen, onlySlid = format.SeenIn(reply.Changed, r.header)
+		seen, onlySlid = format.SeenIn(reply.Changed, header)
 	}
 	if onlySlid {
 		r.SetSeen(seen)

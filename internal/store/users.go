@@ -101,14 +101,14 @@ func (s *Store) Unlock(ctx context.Context, caller session.Caller, userID string
 func (s *Store) GetLock(ctx context.Context, realm, userID string) (*session.Lock, error) {
 	user := format.InRealm(realm, userID)
 	partition, key := s.UserPartition(user), s.OfUser(format.LockKey, user)
-	raw, _, _, err := s.getIn(ctx, realm, partition, key)
+	stored, err := s.getIn(ctx, realm, partition, key)
 	if withBraces := s.In(partition, format.LockKey+user); errors.Is(err, redis.Nil) && withBraces != key {
-		raw, _, err = s.get(ctx, withBraces)
+		stored.value, _, err = s.get(ctx, withBraces)
 	}
 	if errors.Is(err, redis.Nil) {
 		return nil, session.Errorf(session.ErrNotFound, "the user is not locked")
 	} else if err != nil {
 		return nil, err
 	}
-	return format.DecodeLock(userID, raw)
+	return format.DecodeLock(userID, stored.value)
 }

@@ -35,7 +35,7 @@ func (s *Store) present(ctx context.Context, caller session.Caller, found *sessi
 	}
 	call := script.Call{Session: found.ID, Caller: caller, Durable: found.Spare, Impatient: !found.Spare}
 	inputs := script.PresentInputs{ID: found.ID, Hash: format.HashOf(token)}
-	timeout := touchPatience
+	timeout := touchTimeout
 	if found.Spare {
 		timeout = redisconn.Timeout
 	}
@@ -74,17 +74,42 @@ func (s *Store) Follow(ctx context.Context, caller session.Caller, id session.ID
 	}
 }
 
-// find finds a session of the caller's realm by its token's hash, or by id alone if hash is empty.
+// find is readLive, and touches the session if that is due.
 func (s *Store) find(ctx context.Context, caller session.Caller, id session.ID, hash string, slide bool) (*session.Session, error) {
+	r, err := s.readLive(ctx, caller, id, hash)
+	if err != nil {
+		return nil, err
+	}
+	isDue := r.at.Sub(r.LastSeenAt) >= session.TouchInterval(r.IdleTimeoutSeconds)
+	if !isDue || !slide && r.UserID == "" {
+		return &r.Session, nil
+	}
+	touched, err := s.touch(ctx, caller, r, slide)
+	if errors.Is(err, session.ErrUnavailable) {
+		return &r.Session, nil
+	}
+	return touched, err
+}
+
+// reading is a live session as one read found it.
+type reading struct {
+	format.Record
+	raw  string       // the record as it is stored
+	hash string       // of the token that opened it, if any
+	at   session.Time // Redis's clock
+}
+
+// readLive reads a session of the caller's realm by its token's hash, or by id alone if hash is empty.
+func (s *Store) readLive(ctx context.Context, caller session.Caller, id session.ID, hash string) (*reading, error) {
 	began := time.Now()
-	raw, now, cutoff, err := s.getIn(ctx, caller.Realm, s.SessionPartition(id), s.Record(id))
+	stored, err := s.getIn(ctx, caller.Realm, s.SessionPartition(id), s.Record(id))
 	if errors.Is(err, redis.Nil) {
 		return nil, session.ErrSessionNotFound
 	} else if err != nil {
 		return nil, err
 	}
-	r, err := format.DecodeRecord(id, raw)
-	if err != nil {
+	r := &reading{raw: stored.value, hash: hash, at: stored.at}
+	if r.Record, err = format.DecodeRecord(id, r.raw); err != nil {
 		return nil, err
 	}
 	if r.Realm != caller.Realm {
@@ -92,41 +117,42 @@ func (s *Store) find(ctx context.Context, caller session.Caller, id session.ID, 
 	}
 	match := format.CurrentToken
 	if hash != "" {
-		match = r.Match(hash, now)
+		match = r.Match(hash, r.at)
 	}
 
+	hasEnded := r.at >= r.ExpiresAt || r.CreatedAt <= stored.cutoff.At
 	switch {
-	case match == format.NoToken, now >= r.ExpiresAt, r.CreatedAt <= cutoff.At,
-		match == format.StaleToken && r.Flags&format.RevokeOnReuse == 0:
+	case hasEnded, match == format.NoToken, match == format.StaleToken && r.Flags&format.RevokeOnReuse == 0:
 		return nil, session.ErrSessionNotFound
-	case match == format.StaleToken: // under this session's policy, the script ends it
+	case match == format.StaleToken:
 		ctx, cancel := context.WithDeadline(ctx, began.Add(redisconn.Timeout))
 		defer cancel()
-		reply, err := s.scripts.Touch(ctx, script.Call{Session: id, Caller: caller, Durable: true}, script.TouchInputs{ID: id, Hash: hash, Mode: "check"})
-		return decode(id, reply.Record, err)
-	case now.Sub(r.LastSeenAt) < session.TouchInterval(r.IdleTimeoutSeconds), !slide && r.UserID == "":
-		return &r.Session, nil
+		// The script ends the session, because its policy forbids the reuse of a token.
+		_, err := s.scripts.Touch(ctx, script.Call{Session: id, Caller: caller, Durable: true}, script.TouchInputs{ID: id, Hash: hash, Mode: "check"})
+		return nil, cmp.Or(err, session.ErrSessionNotFound)
 	}
+	return r, nil
+}
 
-	touched, err := s.touch(ctx, caller, reading{&r, raw[:format.HeaderBytes], hash, now}, slide)
-	if errors.Is(err, session.ErrUnavailable) {
-		return &r.Session, nil
-	}
-	return touched, err
+// storedValue is a key's value, with what a verdict on it needs.
+type storedValue struct {
+	value  string
+	at     session.Time // Redis's clock
+	cutoff format.Cutoff
 }
 
 // getIn is get for a key whose value is a verdict. It also returns the cutoff of a realm's sessions in the key's partition.
-func (s *Store) getIn(ctx context.Context, realm string, partition int, key string) (string, session.Time, format.Cutoff, error) {
+func (s *Store) getIn(ctx context.Context, realm string, partition int, key string) (storedValue, error) {
 	// A partition that is not ready is read again after a check of its node. That takes two if one was under way.
 	for checksLeft := 2; ; checksLeft-- {
 		wasNotReady := s.Recovery.Ready(partition, false)
 		raw, now, err := s.get(ctx, key)
 		if errors.Is(err, session.ErrUnavailable) {
-			return "", 0, format.Cutoff{}, err
+			return storedValue{}, err
 		}
 		cutoff, notReady := s.Recovery.Cutoff(partition, realm, false)
 		if notReady = cmp.Or(wasNotReady, notReady); notReady == nil || checksLeft == 0 {
-			return raw, now, cutoff, cmp.Or(session.Unavailable(notReady), err)
+			return storedValue{raw, now, cutoff}, cmp.Or(session.Unavailable(notReady), err)
 		}
 		s.scripts.Conn.Recheck(ctx, key)
 	}

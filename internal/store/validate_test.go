@@ -29,7 +29,7 @@ func beginValidation(t *testing.T, s *Store, token session.Token) func() (*sessi
 	now := session.TimeOf(s.Conn().Client().Time(t.Context()).Val())
 	return func() (touched *session.Session, err error) {
 		for err = session.ErrUnavailable; errors.Is(err, session.ErrUnavailable) && t.Context().Err() == nil; { // a busy machine outlasts its patience
-			touched, err = s.touch(t.Context(), actor, reading{&r, raw[:format.HeaderBytes], format.HashOf(token), now}, true)
+			touched, err = s.touch(t.Context(), actor, &reading{r, raw, format.HashOf(token), now}, true)
 		}
 		return touched, err
 	}

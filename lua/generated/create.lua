@@ -6,10 +6,9 @@
 -- Inputs:
 --   id            id      of the new session
 --   user          string
---   middle        string  its record from after the times up to the attributes
---   public        string  the same without the secrets, for its event
---   own           string  its attributes
 --   flags         string  its record up to the times
+--   rest          string  its record after the times
+--   event         string  the same, as its event shows it
 --   max_sessions  int     live sessions of its policy that the user may have
 -- Options:
 --   rejects      bool    at that limit, refuse the login and do not evict the oldest
@@ -18,6 +17,7 @@
 --   carry        bool    that session's attributes may carry over, under its own
 --   removed      string  the attributes that must not carry over, as a patch that removes them
 --   require_old  bool    create nothing unless that session is live
+--   replay_only  bool    create nothing, and only answer a repeat
 --   marker       string  the name of the marker, if the call may be repeated
 --   salt         string  for the marker: from it a repeat derives the same token
 --   unfinished   string  for the marker: what is left to do in another partition
@@ -45,37 +45,17 @@ local partition_micros = partition_time[1] * 1000000 + partition_time[2]
 
 local partition_now = (partition_micros - partition_micros % 1000) / 1000
 
-local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
-
-local partition_state = partition_base .. "state"
-
-local function partition_read_settings()
-  -- WAIT succeeds at once after a script that wrote nothing, as a repeated revocation does.
-  -- So a script whose caller will wait for replicas always writes something.
-  if string.byte(ARGV[1]) == 1 then
-    redis.call("HINCRBY", partition_state, "waits", "1")
-  end
-  return struct.unpack(">I6I6I1I4I6I6I6c6I1c0", ARGV[1], 2)
-end
-
 -- The linger and the retention are milliseconds; a retention of 0 lets no event grow too old.
 -- The allowance is the bytes of events that lib/allowance.lua lets one writer cause at once; 0 counts nothing.
 -- The realm is the caller's, in the form that lib/realms.lua explains.
 -- The sessions of that realm that were created up to the cutoff have ended; see lib/cutoffs.lua.
-local partition_deadline, partition_cutoff, partition_cutoff_by_rewind, partition_db,
+local partition_waits, partition_deadline, partition_cutoff, partition_cutoff_by_rewind, partition_db,
   partition_linger, partition_retention, partition_allowance, partition_nonce,
-  partition_realm, partition_actor_at = partition_read_settings()
+  partition_realm, partition_actor = struct.unpack(">I1I6I6I1I4I6I6I6c6I4c0I4c0", ARGV[1])
 
---- A script that the network has held up must not run once its caller has stopped waiting.
---- It could undo a later change, as an unlock would a new lock.
-local function partition_arguments_unless_late()
-  if partition_now >= partition_deadline then
-    error(redis.error_reply("LATE the script reached Redis after its deadline"))
-  end
-  return ARGV
-end
+local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
 
-local partition_arguments = partition_arguments_unless_late()
+local partition_state = partition_base .. "state"
 
 local partition_log = KEYS[1]
 
@@ -103,8 +83,6 @@ end
 
 local head_at, head_sequence = head_split(head_id)
 
-local partition_actor = string.sub(ARGV[1], partition_actor_at)
-
 -- The bytes that this script has appended. The linker puts them in place of the "ok" of its reply.
 local log_appended = 0
 
@@ -115,9 +93,19 @@ local partition_schedule = partition_base .. "schedule"
 local journal_items = {}
 
 local function main()
-  --- The script's own inputs.
+  --- Begins a script, and returns its own inputs. Call it before any write.
   local function partition_inputs()
-    return unpack(partition_arguments, 2)
+    -- A script that the network has held up must not run once its caller has stopped waiting.
+    -- It could undo a later change, as an unlock would a new lock.
+    if partition_now >= partition_deadline then
+      error(redis.error_reply("LATE the script reached Redis after its deadline"))
+    end
+    -- WAIT succeeds at once after a script that wrote nothing, as a repeated revocation does.
+    -- So a script whose caller will wait for replicas always writes something.
+    if partition_waits == 1 then
+      redis.call("HINCRBY", partition_state, "waits", "1")
+    end
+    return unpack(ARGV, 2)
   end
 
   --- The options that follow the inputs. One that the caller left out, or at zero, is nil.
@@ -129,6 +117,10 @@ local function main()
     return options
   end
 
+  local function realms_is_anonymous(user)
+    return user == "" or string.sub(user, -1) == "\31"
+  end
+
   --- A user's index, lock or tally. One that format 1 stored with braces keeps its name while it exists.
   local function keys_of_user(kind, user)
     local key = partition_base .. kind .. user
@@ -136,15 +128,6 @@ local function main()
       return key
     end
     return partition_base .. kind .. string.gsub(user, "[{}]", { ["{"] = "\1", ["}"] = "\2" })
-  end
-
-  local function realms_is_anonymous(user)
-    return user == "" or string.sub(user, -1) == "\31"
-  end
-
-  local function record_with_flags(raw, set, cleared)
-    local flags = bit.band(bit.bor(string.byte(raw, 2), set), bit.bnot(cleared))
-    return string.sub(raw, 1, 2 - 1) .. string.char(flags) .. string.sub(raw, 2 + 1)
   end
 
   --- The deadline rule: a session ends when it has idled, or at its absolute deadline if that is sooner.
@@ -342,273 +325,42 @@ local function main()
     end
   end
 
-  local function record_has_flag(raw, flag)
-    return bit.band(string.byte(raw, 2), flag) ~= 0
-  end
-
-  --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
-  local function privacy_withhold(members, prefixes)
-    local parts, from = {}, 1
-    while true do
-      local key_end = string.find(members, "\31", from, true)
-      local value_end = key_end and string.find(members, "\30", key_end, true)
-      if not value_end then
-        return table.concat(parts)
-      end
-      local shown = string.sub(members, key_end + 1, key_end + 5) == "null\30"
-      for prefix in pairs(prefixes) do
-        shown = shown or string.sub(members, from, from + #prefix - 1) == prefix
-      end
-      parts[#parts + 1] = string.sub(members, from, shown and value_end - 1 or key_end) .. "\30"
-      from = value_end + 1
-    end
-  end
-
-  --- Attributes, or a patch, as the event of a live session may show them.
-  local function privacy_shown(raw, members)
-    return record_has_flag(raw, 4) and privacy_withhold(members, {}) or members
-  end
-
   --- Writes a live session's record and its timer. Redis keeps a key through the millisecond of its
   --- expiry, so the timer's is the one before the deadline: it exists exactly while the session lives.
-  local function records_write(id, raw)
-    local deadline = record_deadline(raw)
+  local function records_write(id, raw, deadline)
     redis.call("SET", partition_base .. "s:" .. id, raw, "PXAT", partition_int(deadline + partition_linger))
     redis.call("SET", partition_base .. "t:" .. id, "0", "PXAT", partition_int(deadline - 1))
   end
 
-  --- The latest time at which a session's record can exist. Its index must last until then.
-  local function index_needed_until(raw)
-    local _, _, absolute_deadline = record_deadline(raw)
-    return absolute_deadline + partition_linger
-  end
-
   --- Scores only rise and never repeat, so they order a list and serve as its cursor.
-  local function index_add(key, id, raw, newest, exists)
+  local function index_add(key, id, absolute_deadline, newest, exists)
     local score = newest and newest + 1 > partition_micros and newest + 1 or partition_micros
     redis.call("ZADD", key, partition_int(score), id)
-    redis.call("PEXPIREAT", key, partition_int(index_needed_until(raw)), exists and "GT" or "NX")
+    redis.call("PEXPIREAT", key, partition_int(absolute_deadline + partition_linger), exists and "GT" or "NX")
   end
 
-  --- Remembers a first click for a second one, or a spare session's first click for its presentation.
-  local function clicks_remember(name, id, first_id)
-    if first_id then
-      redis.call("SET", partition_base .. "d:" .. id, first_id, "PX", 300000)
-    else
-      redis.call("SET", partition_base .. name, id, "PX", "10000")
-    end
+  local function markers_create(key, id, salt, kept_until)
+    redis.call("HSET", key, "id", id, "salt", salt)
+    redis.call("PEXPIREAT", key, partition_int(kept_until))
   end
 
-  local id, user, middle, public, own, flags, max_sessions = partition_inputs()
-  local options, now = partition_options(7), partition_now
+  local id, user, flags, rest, event, max_sessions = partition_inputs()
+  local options, now = partition_options(6), partition_now
+  local is_anonymous = realms_is_anonymous(user)
 
-  if options.marker then
+  -- Answer a repeat, or refuse the login.
+  local lock_key = keys_of_user("l:", user)
+  local marker_key = options.marker and partition_base .. options.marker
+  if redis.call("EXISTS", lock_key, partition_base .. "s:" .. id, marker_key or lock_key) > 0 then
     -- Rare
     --- The marker of a login or an import.
     local function markers_read(name)
       local held = redis.call("HMGET", partition_base .. name, "id", "salt", "carried", "ended", "unfinished")
-      return held[1] and { id = held[1], salt = held[2], carried = held[3] == "1", ended = held[4], unfinished = held[5] }
+      return held[1] and {
+        id = held[1], salt = held[2] or "", carried = held[3] == "1", ended = held[4] or "", unfinished = held[5] or "",
+      }
     end
 
-    local first = markers_read(options.marker)
-    if first then
-      -- Rare: a repeat.
-      --- Runs GET or GETRANGE. A key of another type reads as a text that is no record.
-      local function records_fetch(...)
-        local reply = redis.pcall(...)
-        if reply and reply.err then
-          return string.find(reply.err, "^WRONGTYPE") and "?" or error(reply)
-        end
-        return reply
-      end
-
-      --- Whether a text begins with a header of a format that this release knows.
-      local function record_has_header(raw)
-        local format = #raw >= 34 and string.byte(raw, 1)
-        return format == 2 or format == 1
-      end
-
-      --- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
-      local function record_ends(raw)
-        local policy, user, secrets, ip, agent = struct.unpack(">I1I2I1I2I2", raw, 27)
-        policy = 34 + policy
-        return policy, policy + user, policy + user + secrets, policy + user + secrets + ip + agent
-      end
-
-      --- Where the fields end, and so the attributes begin. It is past the end of a record that was cut short.
-      local function fields_last_byte(raw)
-        local _, _, _, client_end = record_ends(raw)
-        if string.byte(raw, 1) == 1 then
-          return client_end
-        end
-        local length_end = client_end + 2
-        return length_end > #raw and length_end or length_end + struct.unpack(">I2", raw, client_end + 1)
-      end
-
-      --- The record, live or lingering, for a caller that can pass over an unreadable one.
-      local function records_try_read(id)
-        local raw = records_fetch("GET", partition_base .. "s:" .. id)
-        if raw and record_has_header(raw) then
-          local cut_short = fields_last_byte(raw) > #raw
-          return not cut_short and raw or nil, cut_short
-        end
-        return nil, raw ~= false
-      end
-
-      --- The record, live or lingering. An unreadable one stops the script, so call this before writing.
-      local function records_read(id)
-        local raw, unreadable = records_try_read(id)
-        if unreadable then
-          error(redis.error_reply("UNREADABLE the record has an unknown format"))
-        end
-        return raw
-      end
-
-      local function record_user_and_secrets(raw)
-        local policy_end, user_end, secrets_end = record_ends(raw)
-        return string.sub(raw, policy_end + 1, user_end), string.sub(raw, user_end + 1, secrets_end)
-      end
-
-      local function realms_of(user)
-        return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
-      end
-
-      --- The realm check: whether the caller may know of this user's sessions and events.
-      local function realms_is_callers(user)
-        local prefix = realms_of(user)
-        return prefix == partition_realm or partition_realm == "*\31"
-      end
-
-      --- The token check: which token a hash belongs to. "stale" is the previous token after its grace.
-      local function tokens_match(secrets, hash)
-        if hash == string.sub(secrets, 1, 33 - 1) then
-          return "current"
-        elseif #secrets >= 71 - 1
-          and hash == string.sub(secrets, 33, 65 - 1) then
-          return partition_now < struct.unpack(">I6", secrets, 65) and "previous" or "stale"
-        end
-      end
-
-      --- Revoke-all cannot see a session that its user's index lacks, so such a session must not live on.
-      local function sessions_is_unindexed(id, user)
-        return not realms_is_anonymous(user) and not redis.call("ZSCORE", keys_of_user("u:", user), id)
-      end
-
-      --- The live session of the caller's realm that a token's hash opens; an empty hash opens it by id alone.
-      --- It ends a session that is unindexed, or whose stale token was shown against its policy.
-      local function sessions_open(id, hash)
-        local raw = records_read(id)
-        if not raw or partition_now >= record_deadline(raw) then
-          return nil
-        end
-        local user, secrets = record_user_and_secrets(raw)
-        if not realms_is_callers(user) then
-          return nil
-        end
-        local token = hash == "" and "current" or tokens_match(secrets, hash)
-        local unindexed = token and sessions_is_unindexed(id, user)
-        if unindexed or token == "stale" then
-          -- Rare
-          local function journal_add(kind, name, value)
-            journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
-          end
-
-          --- Events carry a record with empty secrets.
-          local function record_with_secrets(raw, secrets)
-            local _, user_end, secrets_end = record_ends(raw)
-            return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
-              .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
-          end
-
-          local function fields_all(raw)
-            local _, _, _, client_end = record_ends(raw)
-            return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
-          end
-
-          --- The values of the fields that have a tag.
-          local function fields_values(raw, tag)
-            local encoded, values, at = fields_all(raw), {}, 1
-            while at <= #encoded do
-              local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
-              if not whole then -- a damaged field must not keep a session from ending
-                break
-              elseif found == tag then
-                values[value] = true
-              end
-              at = next_at
-            end
-            return values
-          end
-
-          local function fields_attributes(raw)
-            return string.sub(raw, fields_last_byte(raw) + 1)
-          end
-
-          --- A record as an event carries it: without its secrets, and without the values that it must not show.
-          local function privacy_for_event(raw, is_end)
-            local public = record_with_secrets(raw, "")
-            if not record_has_flag(raw, 4) then
-              return public
-            end
-            local prefixes = is_end and fields_values(raw, 8) or {}
-            return string.sub(public, 1, fields_last_byte(public)) .. privacy_withhold(fields_attributes(public), prefixes)
-          end
-
-          --- The event of a revocation, which it also puts in the journal.
-          local function endings_revoked(id, user, raw, reason, successor)
-            journal_add("r", id, reason)
-            return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
-              data = privacy_for_event(raw, true) }
-          end
-
-          --- Ends one live session, as endings.write would. It takes what endings.revoked takes.
-          local function endings_revoke(id, user, ...)
-            redis.call("ZREM", partition_schedule, id .. user)
-            log_append(endings_revoked(id, user, ...))
-            redis.call("DEL", partition_base .. "s:" .. id, partition_base .. "t:" .. id)
-            if not realms_is_anonymous(user) then
-              redis.call("ZREM", keys_of_user("u:", user), id)
-            end
-          end
-
-          if unindexed or record_has_flag(raw, 1) then
-            endings_revoke(id, user, raw, unindexed and "unindexed" or "token_reuse")
-          end
-          return nil
-        end
-        return token and raw, user, token
-      end
-
-      local raw = sessions_open(first.id, "")
-      return raw and { "ok", raw, first.carried, first.ended, first.id, first.salt, first.unfinished } or { "ended" }
-    end
-  end
-
-  local lock = keys_of_user("l:", user) -- there is none for the anonymous
-  if redis.call("EXISTS", lock, partition_base .. "s:" .. id) > 0 then
-    return { redis.call("EXISTS", lock) == 1 and "user_locked" or "id_taken" }
-  elseif options.proven and tonumber(options.proven) > now + 5000 then
-    return { "proven_in_future" }
-  elseif options.rests_on then
-    -- Rare
-    local function not_before_read(user)
-      return tonumber(redis.call("GET", keys_of_user("b:", user))) or 0
-    end
-
-    --- Whether the user, or everyone, has been revoked since an authentication. A cutoff never expires,
-    --- so it would refuse every authentication of unknown age for ever.
-    local function not_before_refuses(user, time, kept)
-      return time < not_before_read(user) or (time < 86400000 and partition_now - kept or time) < partition_cutoff
-    end
-
-    if not_before_refuses(user, tonumber(options.rests_on), tonumber(options.kept)) then
-      return { "revoked" }
-    end
-  end
-
-  local old, old_user, carried, refusal = nil, nil, false, nil
-  if options.old_id then
-    -- Rare: an old session of this partition.
     --- Runs GET or GETRANGE. A key of another type reads as a text that is no record.
     local function records_fetch(...)
       local reply = redis.pcall(...)
@@ -687,7 +439,7 @@ local function main()
 
     --- Revoke-all cannot see a session that its user's index lacks, so such a session must not live on.
     local function sessions_is_unindexed(id, user)
-      return not realms_is_anonymous(user) and not redis.call("ZSCORE", keys_of_user("u:", user), id)
+      return not realms_is_anonymous(user) and not redis.call("ZRANK", keys_of_user("u:", user), id)
     end
 
     --- The live session of the caller's realm that a token's hash opens; an empty hash opens it by id alone.
@@ -705,6 +457,10 @@ local function main()
       local unindexed = token and sessions_is_unindexed(id, user)
       if unindexed or token == "stale" then
         -- Rare
+        local function record_has_flag(raw, flag)
+          return bit.band(string.byte(raw, 2), flag) ~= 0
+        end
+
         local function journal_add(kind, name, value)
           journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
         end
@@ -736,8 +492,37 @@ local function main()
           return values
         end
 
-        local function fields_attributes(raw)
-          return string.sub(raw, fields_last_byte(raw) + 1)
+        --- Whether a key begins with one of the prefixes. A prefix is the opening quote alone, or ends in a colon.
+        local function privacy_has_prefix(key, prefixes, longest)
+          local prefix_end = 1
+          while prefix_end and prefix_end <= longest do
+            if prefixes[string.sub(key, 1, prefix_end)] then
+              return true
+            end
+            prefix_end = string.find(key, ":", prefix_end + 1, true)
+          end
+          return false
+        end
+
+        --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
+        local function privacy_withhold(members, prefixes)
+          local longest = 0
+          for prefix in pairs(prefixes) do
+            longest = math.max(longest, #prefix)
+          end
+          local parts, from = {}, 1
+          while true do
+            local key_end = string.find(members, "\31", from, true)
+            local member_end = key_end and string.find(members, "\30", key_end, true)
+            if not member_end then
+              return table.concat(parts)
+            end
+            local key = string.sub(members, from, key_end)
+            local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+            local is_shown = is_null or longest > 0 and privacy_has_prefix(key, prefixes, longest)
+            parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+            from = member_end + 1
+          end
         end
 
         --- A record as an event carries it: without its secrets, and without the values that it must not show.
@@ -747,7 +532,245 @@ local function main()
             return public
           end
           local prefixes = is_end and fields_values(raw, 8) or {}
-          return string.sub(public, 1, fields_last_byte(public)) .. privacy_withhold(fields_attributes(public), prefixes)
+          local fields_end = fields_last_byte(public)
+          return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
+        end
+
+        --- The event of a revocation, which it also puts in the journal.
+        local function endings_revoked(id, user, raw, reason, successor)
+          journal_add("r", id, reason)
+          return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
+            data = privacy_for_event(raw, true) }
+        end
+
+        --- Ends one live session, as endings.write would. It takes what endings.revoked takes.
+        local function endings_revoke(id, user, ...)
+          redis.call("ZREM", partition_schedule, id .. user)
+          log_append(endings_revoked(id, user, ...))
+          redis.call("DEL", partition_base .. "s:" .. id, partition_base .. "t:" .. id)
+          if not realms_is_anonymous(user) then
+            redis.call("ZREM", keys_of_user("u:", user), id)
+          end
+        end
+
+        if unindexed or record_has_flag(raw, 1) then
+          endings_revoke(id, user, raw, unindexed and "unindexed" or "token_reuse")
+        end
+        return nil
+      end
+      return token and raw, user, token
+    end
+
+    --- The reply to a repeat of a login.
+    local function logins_replay(first)
+      local raw = sessions_open(first.id, "")
+      if not raw then
+        return { "ended" }
+      end
+      return { "ok", raw, first.carried, first.ended, first.id, first.salt, first.unfinished }
+    end
+
+    local first = options.marker and markers_read(options.marker)
+    if first then
+      return logins_replay(first)
+    end
+    return { redis.call("EXISTS", lock_key) == 1 and "user_locked" or "id_taken" }
+  elseif options.proven and tonumber(options.proven) > now + 5000 then
+    return { "proven_in_future" }
+  elseif options.rests_on then
+    -- Rare
+    local function not_before_read(user)
+      return tonumber(redis.call("GET", keys_of_user("b:", user))) or 0
+    end
+
+    --- Whether the user, or everyone, has been revoked since an authentication. A cutoff never expires,
+    --- so it would refuse every authentication of unknown age for ever.
+    local function not_before_refuses(user, time, kept)
+      return time < not_before_read(user) or (time < 86400000 and partition_now - kept or time) < partition_cutoff
+    end
+
+    if not_before_refuses(user, tonumber(options.rests_on), tonumber(options.kept)) then
+      return { "revoked" }
+    end
+  end
+
+  -- Find the session to replace.
+  local old
+  if options.old_id then
+    -- Rare
+    --- Runs GET or GETRANGE. A key of another type reads as a text that is no record.
+    local function records_fetch(...)
+      local reply = redis.pcall(...)
+      if reply and reply.err then
+        return string.find(reply.err, "^WRONGTYPE") and "?" or error(reply)
+      end
+      return reply
+    end
+
+    --- Whether a text begins with a header of a format that this release knows.
+    local function record_has_header(raw)
+      local format = #raw >= 34 and string.byte(raw, 1)
+      return format == 2 or format == 1
+    end
+
+    --- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
+    local function record_ends(raw)
+      local policy, user, secrets, ip, agent = struct.unpack(">I1I2I1I2I2", raw, 27)
+      policy = 34 + policy
+      return policy, policy + user, policy + user + secrets, policy + user + secrets + ip + agent
+    end
+
+    --- Where the fields end, and so the attributes begin. It is past the end of a record that was cut short.
+    local function fields_last_byte(raw)
+      local _, _, _, client_end = record_ends(raw)
+      if string.byte(raw, 1) == 1 then
+        return client_end
+      end
+      local length_end = client_end + 2
+      return length_end > #raw and length_end or length_end + struct.unpack(">I2", raw, client_end + 1)
+    end
+
+    --- The record, live or lingering, for a caller that can pass over an unreadable one.
+    local function records_try_read(id)
+      local raw = records_fetch("GET", partition_base .. "s:" .. id)
+      if raw and record_has_header(raw) then
+        local cut_short = fields_last_byte(raw) > #raw
+        return not cut_short and raw or nil, cut_short
+      end
+      return nil, raw ~= false
+    end
+
+    --- The record, live or lingering. An unreadable one stops the script, so call this before writing.
+    local function records_read(id)
+      local raw, unreadable = records_try_read(id)
+      if unreadable then
+        error(redis.error_reply("UNREADABLE the record has an unknown format"))
+      end
+      return raw
+    end
+
+    local function record_user_and_secrets(raw)
+      local policy_end, user_end, secrets_end = record_ends(raw)
+      return string.sub(raw, policy_end + 1, user_end), string.sub(raw, user_end + 1, secrets_end)
+    end
+
+    local function realms_of(user)
+      return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
+    end
+
+    --- The realm check: whether the caller may know of this user's sessions and events.
+    local function realms_is_callers(user)
+      local prefix = realms_of(user)
+      return prefix == partition_realm or partition_realm == "*\31"
+    end
+
+    --- The token check: which token a hash belongs to. "stale" is the previous token after its grace.
+    local function tokens_match(secrets, hash)
+      if hash == string.sub(secrets, 1, 33 - 1) then
+        return "current"
+      elseif #secrets >= 71 - 1
+        and hash == string.sub(secrets, 33, 65 - 1) then
+        return partition_now < struct.unpack(">I6", secrets, 65) and "previous" or "stale"
+      end
+    end
+
+    --- Revoke-all cannot see a session that its user's index lacks, so such a session must not live on.
+    local function sessions_is_unindexed(id, user)
+      return not realms_is_anonymous(user) and not redis.call("ZRANK", keys_of_user("u:", user), id)
+    end
+
+    --- The live session of the caller's realm that a token's hash opens; an empty hash opens it by id alone.
+    --- It ends a session that is unindexed, or whose stale token was shown against its policy.
+    local function sessions_open(id, hash)
+      local raw = records_read(id)
+      if not raw or partition_now >= record_deadline(raw) then
+        return nil
+      end
+      local user, secrets = record_user_and_secrets(raw)
+      if not realms_is_callers(user) then
+        return nil
+      end
+      local token = hash == "" and "current" or tokens_match(secrets, hash)
+      local unindexed = token and sessions_is_unindexed(id, user)
+      if unindexed or token == "stale" then
+        -- Rare
+        local function record_has_flag(raw, flag)
+          return bit.band(string.byte(raw, 2), flag) ~= 0
+        end
+
+        local function journal_add(kind, name, value)
+          journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
+        end
+
+        --- Events carry a record with empty secrets.
+        local function record_with_secrets(raw, secrets)
+          local _, user_end, secrets_end = record_ends(raw)
+          return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
+            .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
+        end
+
+        local function fields_all(raw)
+          local _, _, _, client_end = record_ends(raw)
+          return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
+        end
+
+        --- The values of the fields that have a tag.
+        local function fields_values(raw, tag)
+          local encoded, values, at = fields_all(raw), {}, 1
+          while at <= #encoded do
+            local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
+            if not whole then -- a damaged field must not keep a session from ending
+              break
+            elseif found == tag then
+              values[value] = true
+            end
+            at = next_at
+          end
+          return values
+        end
+
+        --- Whether a key begins with one of the prefixes. A prefix is the opening quote alone, or ends in a colon.
+        local function privacy_has_prefix(key, prefixes, longest)
+          local prefix_end = 1
+          while prefix_end and prefix_end <= longest do
+            if prefixes[string.sub(key, 1, prefix_end)] then
+              return true
+            end
+            prefix_end = string.find(key, ":", prefix_end + 1, true)
+          end
+          return false
+        end
+
+        --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
+        local function privacy_withhold(members, prefixes)
+          local longest = 0
+          for prefix in pairs(prefixes) do
+            longest = math.max(longest, #prefix)
+          end
+          local parts, from = {}, 1
+          while true do
+            local key_end = string.find(members, "\31", from, true)
+            local member_end = key_end and string.find(members, "\30", key_end, true)
+            if not member_end then
+              return table.concat(parts)
+            end
+            local key = string.sub(members, from, key_end)
+            local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+            local is_shown = is_null or longest > 0 and privacy_has_prefix(key, prefixes, longest)
+            parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+            from = member_end + 1
+          end
+        end
+
+        --- A record as an event carries it: without its secrets, and without the values that it must not show.
+        local function privacy_for_event(raw, is_end)
+          local public = record_with_secrets(raw, "")
+          if not record_has_flag(raw, 4) then
+            return public
+          end
+          local prefixes = is_end and fields_values(raw, 8) or {}
+          local fields_end = fields_last_byte(public)
+          return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
         end
 
         --- The event of a revocation, which it also puts in the journal.
@@ -795,107 +818,32 @@ local function main()
       return values
     end
 
-    --- Sets each key that the patch names; null removes one. A key that is held keeps its place.
-    local function attributes_merge(held, patch)
-      local find, sub = string.find, string.sub
-      local may_pass_a_limit = #held + #patch > 256 * 5
-      if may_pass_a_limit or find(patch, "\30", 1, true) ~= #patch then
-        -- Rare: anything but one key in a small session.
-        --- Merges any patch, in one walk over what is held.
-        local function attributes_merge_by_walk(held, patch, counts)
-          local find, sub = string.find, string.sub
-          local keys, members, from = {}, {}, 1 -- the patch's; a member is empty if it removes its key
-          while from <= #patch do
-            local middle = find(patch, "\31", from, true)
-            local last = find(patch, "\30", middle, true)
-            local key = sub(patch, from, middle)
-            local null = last - middle == 5 and sub(patch, middle + 1, last - 1) == "null"
-            keys[#keys + 1], members[key], from = key, null and "" or sub(patch, from, last), last + 1
-          end
-
-          -- Runs of held members that the patch does not name are copied whole.
-          -- The walk ends once it has met every key of the patch, unless there may be too many to leave uncounted.
-          local parts, count, run_from, unmet = {}, 0, 1, #keys
-          from = 1
-          while from <= #held and (counts or unmet > 0) do
-            local middle = find(held, "\31", from, true)
-            local last = find(held, "\30", middle, true)
-            local key = sub(held, from, middle)
-            local member = members[key]
-            if member then
-              parts[#parts + 1] = sub(held, run_from, from - 1) .. member
-              members[key], run_from, unmet = nil, last + 1, unmet - 1
-            end
-            count, from = member == "" and count or count + 1, last + 1
-          end
-          parts[#parts + 1] = sub(held, run_from)
-          for i = 1, #keys do
-            local member = members[keys[i]]
-            if member and member ~= "" then
-              parts[#parts + 1], count = member, count + 1
-            end
-          end
-
-          local merged = table.concat(parts)
-          if count > 256 then
-            return nil, "too_many_keys"
-          elseif #merged + #"{" > 65536 then
-            return nil, "too_many_bytes"
-          end
-          return merged
-        end
-
-        return attributes_merge_by_walk(held, patch, may_pass_a_limit)
+    --- The live session that a login replaces.
+    local function logins_open_old(user, options)
+      local raw, old_user = sessions_open(options.old_id, options.old_hash)
+      if not raw then
+        return nil
       end
-      local key = sub(patch, 1, (find(patch, "\31", 1, true)))
-      local member = patch == key .. "null\30" and "" or patch
-      local from = find("\30" .. held, "\30" .. key, 1, true)
-      if not from then
-        return held .. member
-      end
-      return sub(held, 1, from - 1) .. member .. sub(held, find(held, "\30", from, true) + 1)
+      -- An impersonation's attributes let it switch back to the impersonator. So they carry over only
+      -- in a change of privilege, whose new session still names the impersonator.
+      local is_impersonation = next(fields_values(raw, 9)) ~= nil
+      local is_same_user = old_user == user and (options.require_old ~= nil or not is_impersonation)
+      local carries = options.carry ~= nil and (realms_is_anonymous(old_user) or is_same_user)
+      return { id = options.old_id, raw = raw, user = old_user, carries = carries }
     end
 
-    local function fields_attributes(raw)
-      return string.sub(raw, fields_last_byte(raw) + 1)
-    end
-
-    --- A copy of a record with other fields. It has today's format.
-    local function fields_replace(raw, encoded)
-      local _, _, _, client_end = record_ends(raw)
-      return string.char(2) .. string.sub(raw, 2, client_end)
-        .. struct.pack(">I2", #encoded) .. encoded .. fields_attributes(raw)
-    end
-
-    --- A record that is private from now on.
-    local function privacy_impose(raw, final_prefix)
-      if final_prefix and not fields_values(raw, 8)[final_prefix] then
-        local encoded = fields_all(raw) .. struct.pack(">I1I2c0", 8, #final_prefix, final_prefix)
-        raw = #encoded <= 4096 and fields_replace(raw, encoded) or raw
-      end
-      return record_has_flag(raw, 4) and raw or record_with_flags(raw, 4, 0)
-    end
-
-    old, old_user = sessions_open(options.old_id, options.old_hash)
-    -- An impersonation's attributes hold the way back, which only a session that names the impersonator may have.
-    local is_own = old and old_user == user
-      and (options.require_old ~= nil or not next(fields_values(old, 9)))
-    carried = old and options.carry and (realms_is_anonymous(old_user) or is_own) or false
-    if carried then
-      own, refusal = attributes_merge(fields_attributes(old), own .. (options.removed or ""))
-      flags = record_has_flag(old, 4) and privacy_impose(flags) or flags
-    end
+    old = logins_open_old(user, options)
   end
-  if refusal or options.require_old and not old then
-    return { refusal or "not_found" }
+  if options.replay_only or options.require_old and not old then
+    return { "not_found" }
   end
 
-  local index_key = keys_of_user("u:", user)
-  local ended = old and not realms_is_anonymous(old_user) and options.old_id or ""
-  local newest = not realms_is_anonymous(user) and redis.call("ZRANGE", index_key, "-1", "-1", "WITHSCORES")[2]
-  local size, suspects, first_click = 0, nil, nil
-  if newest then
-    -- Rare: the user has other sessions.
+  -- Look at the user's other sessions.
+  local index_key = not is_anonymous and keys_of_user("u:", user)
+  local newest_score = index_key and redis.call("ZRANGE", index_key, "-1", "-1", "WITHSCORES")[2]
+  local is_at_limit, suspects, first_click
+  if newest_score then
+    -- Rare
     --- Looks at a few random entries of an index. That finds dead entries faster than logins add them.
     local function limit_sample(key)
       local ids, timers = redis.call("ZRANDMEMBER", key, "3"), {}
@@ -987,18 +935,209 @@ local function main()
       end
     end
 
+    local size
     size, suspects = limit_sample(index_key)
-    first_click = options.click and size < 1000 and clicks_first(options.click) or nil
-  end
-  if options.click then
-    flags = record_with_flags(flags, first_click and 16 or 8, 0)
+    first_click = options.click and size < 1000 and clicks_first(options.click)
+    is_at_limit = not first_click and size >= tonumber(max_sessions)
   end
 
-  -- The clock can be behind a cutoff, which is not meant for a later login.
+  -- Build the record.
+  if options.click then
+    -- Rare
+    local function record_with_flags(raw, set, cleared)
+      local flags = bit.band(bit.bor(string.byte(raw, 2), set), bit.bnot(cleared))
+      return string.sub(raw, 1, 2 - 1) .. string.char(flags) .. string.sub(raw, 2 + 1)
+    end
+
+    flags = record_with_flags(flags, first_click and 16 or 8, 0)
+  end
+  -- A cutoff must not end a later login, even if the clock has been set back behind it.
   local created = options.created or now > partition_cutoff and now or partition_cutoff + 1
-  local front = flags .. struct.pack(">I6I6", created, math.min(options.seen or now, now))
-  local raw = front .. middle .. own
-  if options.created and now >= record_deadline(raw) then
+  local seen = options.seen and math.min(options.seen, now) or now
+  local front = flags .. struct.pack(">I6I6", created, seen)
+  local raw, event_data = front .. rest, front .. event
+  local carried = old and old.carries or false
+  if carried then
+    -- Rare
+    --- Iterates over members. It gives each one's key with the byte 31, and the whole member.
+    local function attributes_each(members)
+      local from = 1
+      return function()
+        local key_end = string.find(members, "\31", from, true)
+        local member_end = key_end and string.find(members, "\30", key_end, true)
+        if member_end then
+          local key, member = string.sub(members, from, key_end), string.sub(members, from, member_end)
+          from = member_end + 1
+          return key, member
+        end
+      end
+    end
+
+    --- Sets each key that the patch names; null removes one. A key that is held keeps its place.
+    local function attributes_merge(held, patch)
+      local keys, member_of = {}, {}
+      for key, member in attributes_each(held .. patch) do
+        if not member_of[key] then
+          keys[#keys + 1] = key
+        end
+        member_of[key] = member
+      end
+      local kept = {}
+      for _, key in ipairs(keys) do
+        if member_of[key] ~= key .. "null\30" then
+          kept[#kept + 1] = member_of[key]
+        end
+      end
+
+      local merged = table.concat(kept)
+      if #kept > 256 then
+        return nil, "too_many_keys"
+      elseif #merged + #"{" > 65536 then
+        return nil, "too_many_bytes"
+      end
+      return merged
+    end
+
+    --- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
+    local function record_ends(raw)
+      local policy, user, secrets, ip, agent = struct.unpack(">I1I2I1I2I2", raw, 27)
+      policy = 34 + policy
+      return policy, policy + user, policy + user + secrets, policy + user + secrets + ip + agent
+    end
+
+    --- Where the fields end, and so the attributes begin. It is past the end of a record that was cut short.
+    local function fields_last_byte(raw)
+      local _, _, _, client_end = record_ends(raw)
+      if string.byte(raw, 1) == 1 then
+        return client_end
+      end
+      local length_end = client_end + 2
+      return length_end > #raw and length_end or length_end + struct.unpack(">I2", raw, client_end + 1)
+    end
+
+    local function fields_attributes(raw)
+      return string.sub(raw, fields_last_byte(raw) + 1)
+    end
+
+    local function fields_with_attributes(raw, attributes)
+      return string.sub(raw, 1, fields_last_byte(raw)) .. attributes
+    end
+
+    local function record_has_flag(raw, flag)
+      return bit.band(string.byte(raw, 2), flag) ~= 0
+    end
+
+    local function fields_all(raw)
+      local _, _, _, client_end = record_ends(raw)
+      return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
+    end
+
+    --- The values of the fields that have a tag.
+    local function fields_values(raw, tag)
+      local encoded, values, at = fields_all(raw), {}, 1
+      while at <= #encoded do
+        local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
+        if not whole then -- a damaged field must not keep a session from ending
+          break
+        elseif found == tag then
+          values[value] = true
+        end
+        at = next_at
+      end
+      return values
+    end
+
+    --- A copy of a record with other fields. It has today's format.
+    local function fields_replace(raw, encoded)
+      local _, _, _, client_end = record_ends(raw)
+      return string.char(2) .. string.sub(raw, 2, client_end)
+        .. struct.pack(">I2", #encoded) .. encoded .. fields_attributes(raw)
+    end
+
+    local function record_with_flags(raw, set, cleared)
+      local flags = bit.band(bit.bor(string.byte(raw, 2), set), bit.bnot(cleared))
+      return string.sub(raw, 1, 2 - 1) .. string.char(flags) .. string.sub(raw, 2 + 1)
+    end
+
+    --- A record that is private from now on.
+    local function privacy_impose(raw, final_prefix)
+      if final_prefix and not fields_values(raw, 8)[final_prefix] then
+        local encoded = fields_all(raw) .. struct.pack(">I1I2c0", 8, #final_prefix, final_prefix)
+        raw = #encoded <= 4096 and fields_replace(raw, encoded) or raw
+      end
+      return record_has_flag(raw, 4) and raw or record_with_flags(raw, 4, 0)
+    end
+
+    --- A new record with the old session's attributes under its own.
+    local function logins_carry_over(raw, old, removed)
+      local merged, refusal = attributes_merge(fields_attributes(old.raw), fields_attributes(raw) .. (removed or ""))
+      if not merged then
+        return nil, refusal
+      end
+      raw = fields_with_attributes(raw, merged)
+      return record_has_flag(old.raw, 4) and privacy_impose(raw) or raw
+    end
+
+    --- Events carry a record with empty secrets.
+    local function record_with_secrets(raw, secrets)
+      local _, user_end, secrets_end = record_ends(raw)
+      return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
+        .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
+    end
+
+    --- Whether a key begins with one of the prefixes. A prefix is the opening quote alone, or ends in a colon.
+    local function privacy_has_prefix(key, prefixes, longest)
+      local prefix_end = 1
+      while prefix_end and prefix_end <= longest do
+        if prefixes[string.sub(key, 1, prefix_end)] then
+          return true
+        end
+        prefix_end = string.find(key, ":", prefix_end + 1, true)
+      end
+      return false
+    end
+
+    --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
+    local function privacy_withhold(members, prefixes)
+      local longest = 0
+      for prefix in pairs(prefixes) do
+        longest = math.max(longest, #prefix)
+      end
+      local parts, from = {}, 1
+      while true do
+        local key_end = string.find(members, "\31", from, true)
+        local member_end = key_end and string.find(members, "\30", key_end, true)
+        if not member_end then
+          return table.concat(parts)
+        end
+        local key = string.sub(members, from, key_end)
+        local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+        local is_shown = is_null or longest > 0 and privacy_has_prefix(key, prefixes, longest)
+        parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+        from = member_end + 1
+      end
+    end
+
+    --- A record as an event carries it: without its secrets, and without the values that it must not show.
+    local function privacy_for_event(raw, is_end)
+      local public = record_with_secrets(raw, "")
+      if not record_has_flag(raw, 4) then
+        return public
+      end
+      local prefixes = is_end and fields_values(raw, 8) or {}
+      local fields_end = fields_last_byte(public)
+      return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
+    end
+
+    local refusal
+    raw, refusal = logins_carry_over(raw, old, options.removed)
+    if refusal then
+      return { refusal }
+    end
+    event_data = privacy_for_event(raw, false)
+  end
+  local deadline, _, absolute_deadline = record_deadline(raw)
+  if options.created and now >= deadline then
     return { "ended" }
   elseif allowance_is_counting then
     -- Rare: the partition is busy.
@@ -1027,14 +1166,26 @@ local function main()
         and allowance_level(redis.call("PEXPIRETIME", allowance_key_of(id, user, event_type))) > allowance_capacity() + reserve
     end
 
-    if allowance_is_spent(old and options.old_id or id, user, not options.require_old and "session.created" or nil) then
+    if allowance_is_spent(old and old.id or id, user, not options.require_old and "session.created" or nil) then
       return { "rate_limited" }
     end
   end
 
-  local at_limit = newest and not first_click and size >= tonumber(max_sessions)
-  if at_limit then
+  -- End the sessions that must make room.
+  local ended = old and not realms_is_anonymous(old.user) and old.id or ""
+  if is_at_limit then
     -- Rare
+    --- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
+    local function record_ends(raw)
+      local policy, user, secrets, ip, agent = struct.unpack(">I1I2I1I2I2", raw, 27)
+      policy = 34 + policy
+      return policy, policy + user, policy + user + secrets, policy + user + secrets + ip + agent
+    end
+
+    local function record_policy(raw)
+      return string.sub(raw, 34 + 1, (record_ends(raw)))
+    end
+
     --- Runs GET or GETRANGE. A key of another type reads as a text that is no record.
     local function records_fetch(...)
       local reply = redis.pcall(...)
@@ -1060,15 +1211,8 @@ local function main()
       return nil, redis.call("EXISTS", key) == 1
     end
 
-    --- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
-    local function record_ends(raw)
-      local policy, user, secrets, ip, agent = struct.unpack(">I1I2I1I2I2", raw, 27)
-      policy = 34 + policy
-      return policy, policy + user, policy + user + secrets, policy + user + secrets + ip + agent
-    end
-
-    local function record_policy(raw)
-      return string.sub(raw, 34 + 1, (record_ends(raw)))
+    local function record_has_flag(raw, flag)
+      return bit.band(string.byte(raw, 2), flag) ~= 0
     end
 
     --- Sorts the entries of a user's index by their records' headers, without reading any attributes.
@@ -1186,8 +1330,37 @@ local function main()
       return values
     end
 
-    local function fields_attributes(raw)
-      return string.sub(raw, fields_last_byte(raw) + 1)
+    --- Whether a key begins with one of the prefixes. A prefix is the opening quote alone, or ends in a colon.
+    local function privacy_has_prefix(key, prefixes, longest)
+      local prefix_end = 1
+      while prefix_end and prefix_end <= longest do
+        if prefixes[string.sub(key, 1, prefix_end)] then
+          return true
+        end
+        prefix_end = string.find(key, ":", prefix_end + 1, true)
+      end
+      return false
+    end
+
+    --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
+    local function privacy_withhold(members, prefixes)
+      local longest = 0
+      for prefix in pairs(prefixes) do
+        longest = math.max(longest, #prefix)
+      end
+      local parts, from = {}, 1
+      while true do
+        local key_end = string.find(members, "\31", from, true)
+        local member_end = key_end and string.find(members, "\30", key_end, true)
+        if not member_end then
+          return table.concat(parts)
+        end
+        local key = string.sub(members, from, key_end)
+        local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+        local is_shown = is_null or longest > 0 and privacy_has_prefix(key, prefixes, longest)
+        parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+        from = member_end + 1
+      end
     end
 
     --- A record as an event carries it: without its secrets, and without the values that it must not show.
@@ -1197,7 +1370,8 @@ local function main()
         return public
       end
       local prefixes = is_end and fields_values(raw, 8) or {}
-      return string.sub(public, 1, fields_last_byte(public)) .. privacy_withhold(fields_attributes(public), prefixes)
+      local fields_end = fields_last_byte(public)
+      return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
     end
 
     --- The event of a session that has already ended.
@@ -1356,9 +1530,8 @@ local function main()
       return too_many > 0 and counted[1] or ""
     end
 
-    local evicted = limit_make_room({ user = user, policy = record_policy(raw), max = tonumber(max_sessions),
-      evicts = not options.rejects },
-      old and old_user == user and { id = options.old_id, raw = old })
+    local login = { user = user, policy = record_policy(raw), max = tonumber(max_sessions), evicts = not options.rejects }
+    local evicted = limit_make_room(login, old and old.user == user and old)
     if not evicted then
       return { "session_limit" }
     end
@@ -1463,6 +1636,10 @@ local function main()
         .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
     end
 
+    local function record_has_flag(raw, flag)
+      return bit.band(string.byte(raw, 2), flag) ~= 0
+    end
+
     local function fields_all(raw)
       local _, _, _, client_end = record_ends(raw)
       return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
@@ -1483,8 +1660,37 @@ local function main()
       return values
     end
 
-    local function fields_attributes(raw)
-      return string.sub(raw, fields_last_byte(raw) + 1)
+    --- Whether a key begins with one of the prefixes. A prefix is the opening quote alone, or ends in a colon.
+    local function privacy_has_prefix(key, prefixes, longest)
+      local prefix_end = 1
+      while prefix_end and prefix_end <= longest do
+        if prefixes[string.sub(key, 1, prefix_end)] then
+          return true
+        end
+        prefix_end = string.find(key, ":", prefix_end + 1, true)
+      end
+      return false
+    end
+
+    --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
+    local function privacy_withhold(members, prefixes)
+      local longest = 0
+      for prefix in pairs(prefixes) do
+        longest = math.max(longest, #prefix)
+      end
+      local parts, from = {}, 1
+      while true do
+        local key_end = string.find(members, "\31", from, true)
+        local member_end = key_end and string.find(members, "\30", key_end, true)
+        if not member_end then
+          return table.concat(parts)
+        end
+        local key = string.sub(members, from, key_end)
+        local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+        local is_shown = is_null or longest > 0 and privacy_has_prefix(key, prefixes, longest)
+        parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+        from = member_end + 1
+      end
     end
 
     --- A record as an event carries it: without its secrets, and without the values that it must not show.
@@ -1494,7 +1700,8 @@ local function main()
         return public
       end
       local prefixes = is_end and fields_values(raw, 8) or {}
-      return string.sub(public, 1, fields_last_byte(public)) .. privacy_withhold(fields_attributes(public), prefixes)
+      local fields_end = fields_last_byte(public)
+      return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
     end
 
     --- The event of a session that has already ended.
@@ -1547,6 +1754,10 @@ local function main()
         .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
     end
 
+    local function record_has_flag(raw, flag)
+      return bit.band(string.byte(raw, 2), flag) ~= 0
+    end
+
     --- Where the fields end, and so the attributes begin. It is past the end of a record that was cut short.
     local function fields_last_byte(raw)
       local _, _, _, client_end = record_ends(raw)
@@ -1577,8 +1788,37 @@ local function main()
       return values
     end
 
-    local function fields_attributes(raw)
-      return string.sub(raw, fields_last_byte(raw) + 1)
+    --- Whether a key begins with one of the prefixes. A prefix is the opening quote alone, or ends in a colon.
+    local function privacy_has_prefix(key, prefixes, longest)
+      local prefix_end = 1
+      while prefix_end and prefix_end <= longest do
+        if prefixes[string.sub(key, 1, prefix_end)] then
+          return true
+        end
+        prefix_end = string.find(key, ":", prefix_end + 1, true)
+      end
+      return false
+    end
+
+    --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
+    local function privacy_withhold(members, prefixes)
+      local longest = 0
+      for prefix in pairs(prefixes) do
+        longest = math.max(longest, #prefix)
+      end
+      local parts, from = {}, 1
+      while true do
+        local key_end = string.find(members, "\31", from, true)
+        local member_end = key_end and string.find(members, "\30", key_end, true)
+        if not member_end then
+          return table.concat(parts)
+        end
+        local key = string.sub(members, from, key_end)
+        local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+        local is_shown = is_null or longest > 0 and privacy_has_prefix(key, prefixes, longest)
+        parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+        from = member_end + 1
+      end
     end
 
     --- A record as an event carries it: without its secrets, and without the values that it must not show.
@@ -1588,7 +1828,8 @@ local function main()
         return public
       end
       local prefixes = is_end and fields_values(raw, 8) or {}
-      return string.sub(public, 1, fields_last_byte(public)) .. privacy_withhold(fields_attributes(public), prefixes)
+      local fields_end = fields_last_byte(public)
+      return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
     end
 
     --- The event of a revocation, which it also puts in the journal.
@@ -1647,41 +1888,65 @@ local function main()
       end
     end
 
-    local is_click = options.click and (realms_is_anonymous(old_user) or carried)
-    local renewal = options.renewal and (old_user == user and "renewal" or not realms_is_anonymous(old_user) and "switch")
-    markers_replace(options.old_id, old_user, old, id, renewal or is_click and "click" or nil)
+    --- Ends the old session, and leaves what a later request of its browser will need.
+    local function logins_replace_old(old, id, user, options)
+      local was_anonymous = realms_is_anonymous(old.user)
+      local kind
+      if options.renewal and old.user == user then
+        kind = "renewal"
+      elseif options.renewal and not was_anonymous then
+        kind = "switch"
+      elseif options.click and (was_anonymous or old.carries) then
+        kind = "click"
+      end
+      markers_replace(old.id, old.user, old.raw, id, kind)
+    end
+
+    logins_replace_old(old, id, user, options)
   end
 
-  log_append({ type = "session.created", session = id, user = user, data = front .. public .. privacy_shown(front, own) })
-  records_write(id, raw)
-  if not realms_is_anonymous(user) then
-    local may_be_emptied = at_limit or suspects or old
-    index_add(index_key, id, raw, newest, newest and (not may_be_emptied or redis.call("EXISTS", index_key) == 1))
+  -- Store the session.
+  log_append({ type = "session.created", session = id, user = user, data = event_data })
+  records_write(id, raw, deadline)
+  if index_key then
+    local may_be_emptied = is_at_limit or suspects or old
+    local has_entries = newest_score and (not may_be_emptied or redis.call("EXISTS", index_key) == 1)
+    index_add(index_key, id, absolute_deadline, newest_score, has_entries)
   end
+
+  -- Leave what a second click or a repeat will look for.
   if options.click then
-    clicks_remember(options.click, id, first_click)
-  end
-  if options.marker then
     -- Rare
-    local function markers_write(name, marker, kept_until)
-      local key = partition_base .. name
-      redis.call("HSET", key, "id", marker.id, "salt", marker.salt or "", "carried", marker.carried and "1" or "0",
-        "ended", marker.ended, "unfinished", marker.unfinished or "")
-      if kept_until then
-        redis.call("PEXPIREAT", key, partition_int(kept_until))
+    --- Remembers a first click for a second one, or a spare session's first click for its presentation.
+    local function clicks_remember(name, id, first_id)
+      if first_id then
+        redis.call("SET", partition_base .. "d:" .. id, first_id, "PX", 300000)
+      else
+        redis.call("SET", partition_base .. name, id, "PX", "10000")
       end
     end
 
-    local kept_until = options.created and select(3, record_deadline(raw)) or now + 300000
-    markers_write(options.marker,
-      { id = id, salt = options.salt, carried = carried, ended = ended, unfinished = options.unfinished }, kept_until)
+    clicks_remember(options.click, id, first_click)
+  end
+  if options.marker then
+    markers_create(marker_key, id, options.salt or "", options.created and absolute_deadline or now + 300000)
+    if carried or ended ~= "" or options.unfinished then
+      -- Rare
+      --- Notes what a login has done beside making its session, and what it has left to do.
+      local function markers_update(name, progress)
+        redis.call("HSET", partition_base .. name,
+          "carried", progress.carried and "1" or "0", "ended", progress.ended, "unfinished", progress.unfinished)
+      end
+
+      markers_update(options.marker, { carried = carried, ended = ended, unfinished = options.unfinished or "" })
+    end
     if options.created then
       -- Rare
       local function journal_add(kind, name, value)
         journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
       end
 
-      journal_add("i", id, struct.pack(">I6", kept_until) .. options.marker)
+      journal_add("i", id, struct.pack(">I6", absolute_deadline) .. options.marker)
     end
   end
   return { "ok", raw, carried, ended }

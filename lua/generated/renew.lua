@@ -33,37 +33,17 @@ local partition_micros = partition_time[1] * 1000000 + partition_time[2]
 
 local partition_now = (partition_micros - partition_micros % 1000) / 1000
 
-local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
-
-local partition_state = partition_base .. "state"
-
-local function partition_read_settings()
-  -- WAIT succeeds at once after a script that wrote nothing, as a repeated revocation does.
-  -- So a script whose caller will wait for replicas always writes something.
-  if string.byte(ARGV[1]) == 1 then
-    redis.call("HINCRBY", partition_state, "waits", "1")
-  end
-  return struct.unpack(">I6I6I1I4I6I6I6c6I1c0", ARGV[1], 2)
-end
-
 -- The linger and the retention are milliseconds; a retention of 0 lets no event grow too old.
 -- The allowance is the bytes of events that lib/allowance.lua lets one writer cause at once; 0 counts nothing.
 -- The realm is the caller's, in the form that lib/realms.lua explains.
 -- The sessions of that realm that were created up to the cutoff have ended; see lib/cutoffs.lua.
-local partition_deadline, partition_cutoff, partition_cutoff_by_rewind, partition_db,
+local partition_waits, partition_deadline, partition_cutoff, partition_cutoff_by_rewind, partition_db,
   partition_linger, partition_retention, partition_allowance, partition_nonce,
-  partition_realm, partition_actor_at = partition_read_settings()
+  partition_realm, partition_actor = struct.unpack(">I1I6I6I1I4I6I6I6c6I4c0I4c0", ARGV[1])
 
---- A script that the network has held up must not run once its caller has stopped waiting.
---- It could undo a later change, as an unlock would a new lock.
-local function partition_arguments_unless_late()
-  if partition_now >= partition_deadline then
-    error(redis.error_reply("LATE the script reached Redis after its deadline"))
-  end
-  return ARGV
-end
+local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
 
-local partition_arguments = partition_arguments_unless_late()
+local partition_state = partition_base .. "state"
 
 local partition_schedule = partition_base .. "schedule"
 
@@ -91,8 +71,6 @@ end
 
 local head_at, head_sequence = head_split(head_id)
 
-local partition_actor = string.sub(ARGV[1], partition_actor_at)
-
 -- The bytes that this script has appended. The linker puts them in place of the "ok" of its reply.
 local log_appended = 0
 
@@ -103,9 +81,19 @@ local retention_trimmed = false
 local journal_items = {}
 
 local function main()
-  --- The script's own inputs.
+  --- Begins a script, and returns its own inputs. Call it before any write.
   local function partition_inputs()
-    return unpack(partition_arguments, 2)
+    -- A script that the network has held up must not run once its caller has stopped waiting.
+    -- It could undo a later change, as an unlock would a new lock.
+    if partition_now >= partition_deadline then
+      error(redis.error_reply("LATE the script reached Redis after its deadline"))
+    end
+    -- WAIT succeeds at once after a script that wrote nothing, as a repeated revocation does.
+    -- So a script whose caller will wait for replicas always writes something.
+    if partition_waits == 1 then
+      redis.call("HINCRBY", partition_state, "waits", "1")
+    end
+    return unpack(ARGV, 2)
   end
 
   --- The options that follow the inputs. One that the caller left out, or at zero, is nil.
@@ -120,7 +108,9 @@ local function main()
   --- The marker of a login or an import.
   local function markers_read(name)
     local held = redis.call("HMGET", partition_base .. name, "id", "salt", "carried", "ended", "unfinished")
-    return held[1] and { id = held[1], salt = held[2], carried = held[3] == "1", ended = held[4], unfinished = held[5] }
+    return held[1] and {
+      id = held[1], salt = held[2] or "", carried = held[3] == "1", ended = held[4] or "", unfinished = held[5] or "",
+    }
   end
 
   --- Runs GET or GETRANGE. A key of another type reads as a text that is no record.
@@ -229,7 +219,7 @@ local function main()
 
   --- Revoke-all cannot see a session that its user's index lacks, so such a session must not live on.
   local function sessions_is_unindexed(id, user)
-    return not realms_is_anonymous(user) and not redis.call("ZSCORE", keys_of_user("u:", user), id)
+    return not realms_is_anonymous(user) and not redis.call("ZRANK", keys_of_user("u:", user), id)
   end
 
   --- The live session of the caller's realm that a token's hash opens; an empty hash opens it by id alone.
@@ -454,26 +444,37 @@ local function main()
         return values
       end
 
+      --- Whether a key begins with one of the prefixes. A prefix is the opening quote alone, or ends in a colon.
+      local function privacy_has_prefix(key, prefixes, longest)
+        local prefix_end = 1
+        while prefix_end and prefix_end <= longest do
+          if prefixes[string.sub(key, 1, prefix_end)] then
+            return true
+          end
+          prefix_end = string.find(key, ":", prefix_end + 1, true)
+        end
+        return false
+      end
+
       --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
       local function privacy_withhold(members, prefixes)
+        local longest = 0
+        for prefix in pairs(prefixes) do
+          longest = math.max(longest, #prefix)
+        end
         local parts, from = {}, 1
         while true do
           local key_end = string.find(members, "\31", from, true)
-          local value_end = key_end and string.find(members, "\30", key_end, true)
-          if not value_end then
+          local member_end = key_end and string.find(members, "\30", key_end, true)
+          if not member_end then
             return table.concat(parts)
           end
-          local shown = string.sub(members, key_end + 1, key_end + 5) == "null\30"
-          for prefix in pairs(prefixes) do
-            shown = shown or string.sub(members, from, from + #prefix - 1) == prefix
-          end
-          parts[#parts + 1] = string.sub(members, from, shown and value_end - 1 or key_end) .. "\30"
-          from = value_end + 1
+          local key = string.sub(members, from, key_end)
+          local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+          local is_shown = is_null or longest > 0 and privacy_has_prefix(key, prefixes, longest)
+          parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+          from = member_end + 1
         end
-      end
-
-      local function fields_attributes(raw)
-        return string.sub(raw, fields_last_byte(raw) + 1)
       end
 
       --- A record as an event carries it: without its secrets, and without the values that it must not show.
@@ -483,7 +484,8 @@ local function main()
           return public
         end
         local prefixes = is_end and fields_values(raw, 8) or {}
-        return string.sub(public, 1, fields_last_byte(public)) .. privacy_withhold(fields_attributes(public), prefixes)
+        local fields_end = fields_last_byte(public)
+        return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
       end
 
       --- The event of a revocation, which it also puts in the journal.
@@ -511,65 +513,43 @@ local function main()
     return token and raw, user, token
   end
 
+  --- Iterates over members. It gives each one's key with the byte 31, and the whole member.
+  local function attributes_each(members)
+    local from = 1
+    return function()
+      local key_end = string.find(members, "\31", from, true)
+      local member_end = key_end and string.find(members, "\30", key_end, true)
+      if member_end then
+        local key, member = string.sub(members, from, key_end), string.sub(members, from, member_end)
+        from = member_end + 1
+        return key, member
+      end
+    end
+  end
+
   --- Sets each key that the patch names; null removes one. A key that is held keeps its place.
   local function attributes_merge(held, patch)
-    local find, sub = string.find, string.sub
-    local may_pass_a_limit = #held + #patch > 256 * 5
-    if may_pass_a_limit or find(patch, "\30", 1, true) ~= #patch then
-      -- Rare: anything but one key in a small session.
-      --- Merges any patch, in one walk over what is held.
-      local function attributes_merge_by_walk(held, patch, counts)
-        local find, sub = string.find, string.sub
-        local keys, members, from = {}, {}, 1 -- the patch's; a member is empty if it removes its key
-        while from <= #patch do
-          local middle = find(patch, "\31", from, true)
-          local last = find(patch, "\30", middle, true)
-          local key = sub(patch, from, middle)
-          local null = last - middle == 5 and sub(patch, middle + 1, last - 1) == "null"
-          keys[#keys + 1], members[key], from = key, null and "" or sub(patch, from, last), last + 1
-        end
-
-        -- Runs of held members that the patch does not name are copied whole.
-        -- The walk ends once it has met every key of the patch, unless there may be too many to leave uncounted.
-        local parts, count, run_from, unmet = {}, 0, 1, #keys
-        from = 1
-        while from <= #held and (counts or unmet > 0) do
-          local middle = find(held, "\31", from, true)
-          local last = find(held, "\30", middle, true)
-          local key = sub(held, from, middle)
-          local member = members[key]
-          if member then
-            parts[#parts + 1] = sub(held, run_from, from - 1) .. member
-            members[key], run_from, unmet = nil, last + 1, unmet - 1
-          end
-          count, from = member == "" and count or count + 1, last + 1
-        end
-        parts[#parts + 1] = sub(held, run_from)
-        for i = 1, #keys do
-          local member = members[keys[i]]
-          if member and member ~= "" then
-            parts[#parts + 1], count = member, count + 1
-          end
-        end
-
-        local merged = table.concat(parts)
-        if count > 256 then
-          return nil, "too_many_keys"
-        elseif #merged + #"{" > 65536 then
-          return nil, "too_many_bytes"
-        end
-        return merged
+    local keys, member_of = {}, {}
+    for key, member in attributes_each(held .. patch) do
+      if not member_of[key] then
+        keys[#keys + 1] = key
       end
+      member_of[key] = member
+    end
+    local kept = {}
+    for _, key in ipairs(keys) do
+      if member_of[key] ~= key .. "null\30" then
+        kept[#kept + 1] = member_of[key]
+      end
+    end
 
-      return attributes_merge_by_walk(held, patch, may_pass_a_limit)
+    local merged = table.concat(kept)
+    if #kept > 256 then
+      return nil, "too_many_keys"
+    elseif #merged + #"{" > 65536 then
+      return nil, "too_many_bytes"
     end
-    local key = sub(patch, 1, (find(patch, "\31", 1, true)))
-    local member = patch == key .. "null\30" and "" or patch
-    local from = find("\30" .. held, "\30" .. key, 1, true)
-    if not from then
-      return held .. member
-    end
-    return sub(held, 1, from - 1) .. member .. sub(held, find(held, "\30", from, true) + 1)
+    return merged
   end
 
   local function fields_attributes(raw)
@@ -601,51 +581,6 @@ local function main()
       and allowance_level(redis.call("PEXPIRETIME", allowance_key_of(id, user, event_type))) > allowance_capacity() + reserve
   end
 
-  local function fields_all(raw)
-    local _, _, _, client_end = record_ends(raw)
-    return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
-  end
-
-  --- The values of the fields that have a tag.
-  local function fields_values(raw, tag)
-    local encoded, values, at = fields_all(raw), {}, 1
-    while at <= #encoded do
-      local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
-      if not whole then -- a damaged field must not keep a session from ending
-        break
-      elseif found == tag then
-        values[value] = true
-      end
-      at = next_at
-    end
-    return values
-  end
-
-  --- A copy of a record with other fields. It has today's format.
-  local function fields_replace(raw, encoded)
-    local _, _, _, client_end = record_ends(raw)
-    return string.char(2) .. string.sub(raw, 2, client_end)
-      .. struct.pack(">I2", #encoded) .. encoded .. fields_attributes(raw)
-  end
-
-  local function record_has_flag(raw, flag)
-    return bit.band(string.byte(raw, 2), flag) ~= 0
-  end
-
-  local function record_with_flags(raw, set, cleared)
-    local flags = bit.band(bit.bor(string.byte(raw, 2), set), bit.bnot(cleared))
-    return string.sub(raw, 1, 2 - 1) .. string.char(flags) .. string.sub(raw, 2 + 1)
-  end
-
-  --- A record that is private from now on.
-  local function privacy_impose(raw, final_prefix)
-    if final_prefix and not fields_values(raw, 8)[final_prefix] then
-      local encoded = fields_all(raw) .. struct.pack(">I1I2c0", 8, #final_prefix, final_prefix)
-      raw = #encoded <= 4096 and fields_replace(raw, encoded) or raw
-    end
-    return record_has_flag(raw, 4) and raw or record_with_flags(raw, 4, 0)
-  end
-
   --- The numbers that begin a record, up to its lengths, as they are after a change.
   local function record_numbers_after(raw, seen_now, versions, new_idle)
     local front, seen, idle, absolute, version = struct.unpack(">c8I6I4I4I4", raw)
@@ -666,6 +601,59 @@ local function main()
     local _, user_end, secrets_end = record_ends(raw)
     return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
       .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
+  end
+
+  local function fields_with_attributes(raw, attributes)
+    return string.sub(raw, 1, fields_last_byte(raw)) .. attributes
+  end
+
+  local function record_with_numbers(raw, numbers)
+    return numbers .. string.sub(raw, #numbers + 1)
+  end
+
+  --- A copy of a record with other fields. It has today's format.
+  local function fields_replace(raw, encoded)
+    local _, _, _, client_end = record_ends(raw)
+    return string.char(2) .. string.sub(raw, 2, client_end)
+      .. struct.pack(">I2", #encoded) .. encoded .. fields_attributes(raw)
+  end
+
+  local function record_with_flags(raw, set, cleared)
+    local flags = bit.band(bit.bor(string.byte(raw, 2), set), bit.bnot(cleared))
+    return string.sub(raw, 1, 2 - 1) .. string.char(flags) .. string.sub(raw, 2 + 1)
+  end
+
+  local function fields_all(raw)
+    local _, _, _, client_end = record_ends(raw)
+    return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
+  end
+
+  --- The values of the fields that have a tag.
+  local function fields_values(raw, tag)
+    local encoded, values, at = fields_all(raw), {}, 1
+    while at <= #encoded do
+      local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
+      if not whole then -- a damaged field must not keep a session from ending
+        break
+      elseif found == tag then
+        values[value] = true
+      end
+      at = next_at
+    end
+    return values
+  end
+
+  local function record_has_flag(raw, flag)
+    return bit.band(string.byte(raw, 2), flag) ~= 0
+  end
+
+  --- A record that is private from now on.
+  local function privacy_impose(raw, final_prefix)
+    if final_prefix and not fields_values(raw, 8)[final_prefix] then
+      local encoded = fields_all(raw) .. struct.pack(">I1I2c0", 8, #final_prefix, final_prefix)
+      raw = #encoded <= 4096 and fields_replace(raw, encoded) or raw
+    end
+    return record_has_flag(raw, 4) and raw or record_with_flags(raw, 4, 0)
   end
 
   --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
@@ -826,21 +814,36 @@ local function main()
     journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
   end
 
+  --- Whether a key begins with one of the prefixes. A prefix is the opening quote alone, or ends in a colon.
+  local function privacy_has_prefix(key, prefixes, longest)
+    local prefix_end = 1
+    while prefix_end and prefix_end <= longest do
+      if prefixes[string.sub(key, 1, prefix_end)] then
+        return true
+      end
+      prefix_end = string.find(key, ":", prefix_end + 1, true)
+    end
+    return false
+  end
+
   --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
   local function privacy_withhold(members, prefixes)
+    local longest = 0
+    for prefix in pairs(prefixes) do
+      longest = math.max(longest, #prefix)
+    end
     local parts, from = {}, 1
     while true do
       local key_end = string.find(members, "\31", from, true)
-      local value_end = key_end and string.find(members, "\30", key_end, true)
-      if not value_end then
+      local member_end = key_end and string.find(members, "\30", key_end, true)
+      if not member_end then
         return table.concat(parts)
       end
-      local shown = string.sub(members, key_end + 1, key_end + 5) == "null\30"
-      for prefix in pairs(prefixes) do
-        shown = shown or string.sub(members, from, from + #prefix - 1) == prefix
-      end
-      parts[#parts + 1] = string.sub(members, from, shown and value_end - 1 or key_end) .. "\30"
-      from = value_end + 1
+      local key = string.sub(members, from, key_end)
+      local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+      local is_shown = is_null or longest > 0 and privacy_has_prefix(key, prefixes, longest)
+      parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+      from = member_end + 1
     end
   end
 
@@ -851,7 +854,8 @@ local function main()
       return public
     end
     local prefixes = is_end and fields_values(raw, 8) or {}
-    return string.sub(public, 1, fields_last_byte(public)) .. privacy_withhold(fields_attributes(public), prefixes)
+    local fields_end = fields_last_byte(public)
+    return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
   end
 
   --- The event of a revocation, which it also puts in the journal.
@@ -900,8 +904,7 @@ local function main()
 
   --- Writes a live session's record and its timer. Redis keeps a key through the millisecond of its
   --- expiry, so the timer's is the one before the deadline: it exists exactly while the session lives.
-  local function records_write(id, raw)
-    local deadline = record_deadline(raw)
+  local function records_write(id, raw, deadline)
     redis.call("SET", partition_base .. "s:" .. id, raw, "PXAT", partition_int(deadline + partition_linger))
     redis.call("SET", partition_base .. "t:" .. id, "0", "PXAT", partition_int(deadline - 1))
   end
@@ -920,24 +923,20 @@ local function main()
     end
   end
 
-  local function markers_write(name, marker, kept_until)
-    local key = partition_base .. name
-    redis.call("HSET", key, "id", marker.id, "salt", marker.salt or "", "carried", marker.carried and "1" or "0",
-      "ended", marker.ended, "unfinished", marker.unfinished or "")
-    if kept_until then
-      redis.call("PEXPIREAT", key, partition_int(kept_until))
-    end
+  local function markers_create(key, id, salt, kept_until)
+    redis.call("HSET", key, "id", id, "salt", salt)
+    redis.call("PEXPIREAT", key, partition_int(kept_until))
   end
 
   local id, hash, new_id, new_hash, patch, marker, salt = partition_inputs()
   local options = partition_options(7)
 
+  -- Answer a repeat, or refuse the renewal.
   local first = markers_read(marker)
   if first then
     local raw = sessions_open(first.id, "")
     return raw and { "ok", raw, first.id, first.salt } or { "ended" }
   end
-
   local old, user = sessions_open(id, hash)
   if not old then
     return { "not_found" }
@@ -945,32 +944,44 @@ local function main()
     return { "id_taken" }
   end
   local merged, refusal = attributes_merge(options.drop and "" or fields_attributes(old), patch)
-  if refusal or allowance_is_counting and allowance_is_spent(id, user) then
-    return { refusal or "rate_limited" }
+  if refusal then
+    return { refusal }
+  elseif allowance_is_counting and allowance_is_spent(id, user) then
+    return { "rate_limited" }
   end
 
-  old = options.private and privacy_impose(old, options.final_prefix) or old
+  -- Build the new record.
   local numbers = record_numbers_after(old, partition_now, 0, options.idle)
   numbers = record_with_deadline(numbers, options.max_age, options.max_left)
-  local raw = numbers .. string.sub(old, #numbers + 1, fields_last_byte(old)) .. merged
-  raw = record_with_secrets(options.fields and fields_replace(raw, options.fields) or raw, new_hash)
-  raw = options.linked and record_with_flags(raw, 32, 0) or raw
-  raw = options.private and privacy_impose(raw, options.final_prefix) or raw
+  local raw = record_with_secrets(fields_with_attributes(record_with_numbers(old, numbers), merged), new_hash)
+  if options.fields then
+    raw = fields_replace(raw, options.fields)
+  end
+  if options.linked then
+    raw = record_with_flags(raw, 32, 0)
+  end
+  if options.private then
+    old = privacy_impose(old, options.final_prefix)
+    raw = privacy_impose(raw, options.final_prefix)
+  end
 
+  -- Store it in the old one's place. Ending the old one can delete the index, so that is read first.
   local index_key = keys_of_user("u:", user)
   local score = not realms_is_anonymous(user) and redis.call("ZSCORE", index_key, id)
   local index_until = score and redis.call("PEXPIRETIME", index_key)
   markers_replace(id, user, old, new_id, "renewal")
   log_append({ type = "session.created", session = new_id, user = user, data = privacy_for_event(raw, false) })
-  records_write(new_id, raw)
+  records_write(new_id, raw, (record_deadline(raw)))
   if score then
     redis.call("ZADD", index_key, score, new_id)
     redis.call("PEXPIREAT", index_key, partition_int(math.max(index_until, index_needed_until(raw))))
   end
+
+  -- Leave what a second click or a repeat will look for.
   if record_has_flag(raw, 16) then
     clicks_renewed(id, new_id)
   end
-  markers_write(marker, { id = new_id, salt = salt, ended = id }, partition_now + 300000)
+  markers_create(partition_base .. marker, new_id, salt, partition_now + 300000)
   return { "ok", raw }
 end
 

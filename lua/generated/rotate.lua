@@ -21,37 +21,17 @@ local partition_micros = partition_time[1] * 1000000 + partition_time[2]
 
 local partition_now = (partition_micros - partition_micros % 1000) / 1000
 
-local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
-
-local partition_state = partition_base .. "state"
-
-local function partition_read_settings()
-  -- WAIT succeeds at once after a script that wrote nothing, as a repeated revocation does.
-  -- So a script whose caller will wait for replicas always writes something.
-  if string.byte(ARGV[1]) == 1 then
-    redis.call("HINCRBY", partition_state, "waits", "1")
-  end
-  return struct.unpack(">I6I6I1I4I6I6I6c6I1c0", ARGV[1], 2)
-end
-
 -- The linger and the retention are milliseconds; a retention of 0 lets no event grow too old.
 -- The allowance is the bytes of events that lib/allowance.lua lets one writer cause at once; 0 counts nothing.
 -- The realm is the caller's, in the form that lib/realms.lua explains.
 -- The sessions of that realm that were created up to the cutoff have ended; see lib/cutoffs.lua.
-local partition_deadline, partition_cutoff, partition_cutoff_by_rewind, partition_db,
+local partition_waits, partition_deadline, partition_cutoff, partition_cutoff_by_rewind, partition_db,
   partition_linger, partition_retention, partition_allowance, partition_nonce,
-  partition_realm, partition_actor_at = partition_read_settings()
+  partition_realm, partition_actor = struct.unpack(">I1I6I6I1I4I6I6I6c6I4c0I4c0", ARGV[1])
 
---- A script that the network has held up must not run once its caller has stopped waiting.
---- It could undo a later change, as an unlock would a new lock.
-local function partition_arguments_unless_late()
-  if partition_now >= partition_deadline then
-    error(redis.error_reply("LATE the script reached Redis after its deadline"))
-  end
-  return ARGV
-end
+local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
 
-local partition_arguments = partition_arguments_unless_late()
+local partition_state = partition_base .. "state"
 
 local partition_schedule = partition_base .. "schedule"
 
@@ -79,8 +59,6 @@ end
 
 local head_at, head_sequence = head_split(head_id)
 
-local partition_actor = string.sub(ARGV[1], partition_actor_at)
-
 -- The bytes that this script has appended. The linker puts them in place of the "ok" of its reply.
 local log_appended = 0
 
@@ -91,9 +69,19 @@ local retention_trimmed = false
 local journal_items = {}
 
 local function main()
-  --- The script's own inputs.
+  --- Begins a script, and returns its own inputs. Call it before any write.
   local function partition_inputs()
-    return unpack(partition_arguments, 2)
+    -- A script that the network has held up must not run once its caller has stopped waiting.
+    -- It could undo a later change, as an unlock would a new lock.
+    if partition_now >= partition_deadline then
+      error(redis.error_reply("LATE the script reached Redis after its deadline"))
+    end
+    -- WAIT succeeds at once after a script that wrote nothing, as a repeated revocation does.
+    -- So a script whose caller will wait for replicas always writes something.
+    if partition_waits == 1 then
+      redis.call("HINCRBY", partition_state, "waits", "1")
+    end
+    return unpack(ARGV, 2)
   end
 
   --- Runs GET or GETRANGE. A key of another type reads as a text that is no record.
@@ -202,7 +190,7 @@ local function main()
 
   --- Revoke-all cannot see a session that its user's index lacks, so such a session must not live on.
   local function sessions_is_unindexed(id, user)
-    return not realms_is_anonymous(user) and not redis.call("ZSCORE", keys_of_user("u:", user), id)
+    return not realms_is_anonymous(user) and not redis.call("ZRANK", keys_of_user("u:", user), id)
   end
 
   --- The live session of the caller's realm that a token's hash opens; an empty hash opens it by id alone.
@@ -427,26 +415,37 @@ local function main()
         return values
       end
 
+      --- Whether a key begins with one of the prefixes. A prefix is the opening quote alone, or ends in a colon.
+      local function privacy_has_prefix(key, prefixes, longest)
+        local prefix_end = 1
+        while prefix_end and prefix_end <= longest do
+          if prefixes[string.sub(key, 1, prefix_end)] then
+            return true
+          end
+          prefix_end = string.find(key, ":", prefix_end + 1, true)
+        end
+        return false
+      end
+
       --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
       local function privacy_withhold(members, prefixes)
+        local longest = 0
+        for prefix in pairs(prefixes) do
+          longest = math.max(longest, #prefix)
+        end
         local parts, from = {}, 1
         while true do
           local key_end = string.find(members, "\31", from, true)
-          local value_end = key_end and string.find(members, "\30", key_end, true)
-          if not value_end then
+          local member_end = key_end and string.find(members, "\30", key_end, true)
+          if not member_end then
             return table.concat(parts)
           end
-          local shown = string.sub(members, key_end + 1, key_end + 5) == "null\30"
-          for prefix in pairs(prefixes) do
-            shown = shown or string.sub(members, from, from + #prefix - 1) == prefix
-          end
-          parts[#parts + 1] = string.sub(members, from, shown and value_end - 1 or key_end) .. "\30"
-          from = value_end + 1
+          local key = string.sub(members, from, key_end)
+          local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+          local is_shown = is_null or longest > 0 and privacy_has_prefix(key, prefixes, longest)
+          parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+          from = member_end + 1
         end
-      end
-
-      local function fields_attributes(raw)
-        return string.sub(raw, fields_last_byte(raw) + 1)
       end
 
       --- A record as an event carries it: without its secrets, and without the values that it must not show.
@@ -456,7 +455,8 @@ local function main()
           return public
         end
         local prefixes = is_end and fields_values(raw, 8) or {}
-        return string.sub(public, 1, fields_last_byte(public)) .. privacy_withhold(fields_attributes(public), prefixes)
+        local fields_end = fields_last_byte(public)
+        return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
       end
 
       --- The event of a revocation, which it also puts in the journal.
@@ -695,8 +695,7 @@ local function main()
 
   --- Writes a live session's record and its timer. Redis keeps a key through the millisecond of its
   --- expiry, so the timer's is the one before the deadline: it exists exactly while the session lives.
-  local function records_write(id, raw)
-    local deadline = record_deadline(raw)
+  local function records_write(id, raw, deadline)
     redis.call("SET", partition_base .. "s:" .. id, raw, "PXAT", partition_int(deadline + partition_linger))
     redis.call("SET", partition_base .. "t:" .. id, "0", "PXAT", partition_int(deadline - 1))
   end
@@ -715,8 +714,12 @@ local function main()
       local _, secrets = record_user_and_secrets(raw)
       raw = record_with_secrets(raw, tokens_without_spent_salt(secrets))
     end
-    records_write(id, raw)
+    records_write(id, raw, (record_deadline(raw)))
     return raw
+  end
+
+  local function record_with_numbers(raw, numbers)
+    return numbers .. string.sub(raw, #numbers + 1)
   end
 
   --- Gives a session new secrets, appends its event and saves it.
@@ -725,7 +728,7 @@ local function main()
     local numbers = record_numbers_after(raw, seen_now, 1)
     log_append({ type = "session.rotated", session = id, user = user, data = record_of_change(numbers, "") })
     journal_add("t", id, secrets)
-    return sessions_save(id, numbers .. string.sub(raw, #numbers + 1))
+    return sessions_save(id, record_with_numbers(raw, numbers))
   end
 
   local id, hash, next_hash, salt, grace = partition_inputs()

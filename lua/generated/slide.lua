@@ -6,33 +6,22 @@
 -- session is still live, indexed and as it was read: any change, a rotation too, shows in its header.
 -- Inputs:
 --   id            id
---   user          string  empty if the session is anonymous
+--   index_key     string  of its user; empty if the session is anonymous
 --   header        string  the start of the record, as the caller read it
 --   slid          string  the same with the new time
 --   timer_until   time
 --   record_until  time
---   in_place      bool    whether to try SETRANGE, which an ACL may lack
 -- Reply:
---   changed    string  the stored header, if it was not the one read; nothing was done then
---   rewritten  bool    whether it wrote the whole record
+--   changed  string  the stored header, if it was not the one read; nothing was done then
 -- Refusals: stale, which leaves the case to touch.lua.
 
 local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
 
---- A user's index, lock or tally. One that format 1 stored with braces keeps its name while it exists.
-local function keys_of_user(kind, user)
-  local key = partition_base .. kind .. user
-  if not string.find(user, "[{}]") or redis.pcall("EXISTS", key) == 1 then
-    return key
-  end
-  return partition_base .. kind .. string.gsub(user, "[{}]", { ["{"] = "\1", ["}"] = "\2" })
-end
-
-local id, user, header, slid, timer_until, record_until, in_place = unpack(ARGV, 2)
+local id, index_key, header, slid, timer_until, record_until = unpack(ARGV, 2)
 
 local key = partition_base .. "s:" .. id
 local stored = redis.call("GETRANGE", key, "0", "33")
-if stored == "" or user ~= "" and not redis.call("ZSCORE", keys_of_user("u:", user), id) then
+if stored == "" or index_key ~= "" and not redis.call("ZRANK", index_key, id) then
   return { "stale" }
 elseif stored ~= header then
   return { "ok", stored }
@@ -41,9 +30,6 @@ elseif redis.call("PEXPIREAT", partition_base .. "t:" .. id, timer_until) == 0 t
   return { "stale" }
 end
 
-if in_place == "1" and type(redis.pcall("SETRANGE", key, "0", slid)) == "number" then
-  redis.call("PEXPIREAT", key, record_until)
-  return { "ok" }
-end
-redis.call("SET", key, slid .. string.sub(redis.call("GET", key), #slid + 1), "PXAT", record_until)
-return { "ok", "", true }
+redis.call("SETRANGE", key, "0", slid)
+redis.call("PEXPIREAT", key, record_until)
+return { "ok" }

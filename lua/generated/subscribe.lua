@@ -12,37 +12,17 @@ local partition_micros = partition_time[1] * 1000000 + partition_time[2]
 
 local partition_now = (partition_micros - partition_micros % 1000) / 1000
 
-local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
-
-local partition_state = partition_base .. "state"
-
-local function partition_read_settings()
-  -- WAIT succeeds at once after a script that wrote nothing, as a repeated revocation does.
-  -- So a script whose caller will wait for replicas always writes something.
-  if string.byte(ARGV[1]) == 1 then
-    redis.call("HINCRBY", partition_state, "waits", "1")
-  end
-  return struct.unpack(">I6I6I1I4I6I6I6c6I1c0", ARGV[1], 2)
-end
-
 -- The linger and the retention are milliseconds; a retention of 0 lets no event grow too old.
 -- The allowance is the bytes of events that lib/allowance.lua lets one writer cause at once; 0 counts nothing.
 -- The realm is the caller's, in the form that lib/realms.lua explains.
 -- The sessions of that realm that were created up to the cutoff have ended; see lib/cutoffs.lua.
-local partition_deadline, partition_cutoff, partition_cutoff_by_rewind, partition_db,
+local partition_waits, partition_deadline, partition_cutoff, partition_cutoff_by_rewind, partition_db,
   partition_linger, partition_retention, partition_allowance, partition_nonce,
-  partition_realm, partition_actor_at = partition_read_settings()
+  partition_realm, partition_actor = struct.unpack(">I1I6I6I1I4I6I6I6c6I4c0I4c0", ARGV[1])
 
---- A script that the network has held up must not run once its caller has stopped waiting.
---- It could undo a later change, as an unlock would a new lock.
-local function partition_arguments_unless_late()
-  if partition_now >= partition_deadline then
-    error(redis.error_reply("LATE the script reached Redis after its deadline"))
-  end
-  return ARGV
-end
+local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
 
-local partition_arguments = partition_arguments_unless_late()
+local partition_state = partition_base .. "state"
 
 local partition_log = KEYS[1]
 
@@ -68,9 +48,19 @@ end
 
 local head_at, head_sequence = head_split(head_id)
 
---- The script's own inputs.
+--- Begins a script, and returns its own inputs. Call it before any write.
 local function partition_inputs()
-  return unpack(partition_arguments, 2)
+  -- A script that the network has held up must not run once its caller has stopped waiting.
+  -- It could undo a later change, as an unlock would a new lock.
+  if partition_now >= partition_deadline then
+    error(redis.error_reply("LATE the script reached Redis after its deadline"))
+  end
+  -- WAIT succeeds at once after a script that wrote nothing, as a repeated revocation does.
+  -- So a script whose caller will wait for replicas always writes something.
+  if partition_waits == 1 then
+    redis.call("HINCRBY", partition_state, "waits", "1")
+  end
+  return unpack(ARGV, 2)
 end
 
 --- A subscription's position: an entry's id and then, unless there are none, the number of other realms'

@@ -59,7 +59,7 @@ function clicks.demote_first(spare_id, user)
   local numbers = record.with_flags(record.numbers_after(raw, partition.now, 0), layout.SPARE, layout.UNPRESENTED)
   log.append({ type = "session.refreshed", session = id, user = user, detail = "shortened",
     data = record.of_change(numbers, "") })
-  schedule.shorten(id, user, sessions.save(id, numbers .. string.sub(raw, #numbers + 1)))
+  schedule.shorten(id, user, sessions.save(id, record.with_numbers(raw, numbers)))
   return true
 end
 

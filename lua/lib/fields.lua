@@ -24,6 +24,13 @@ function fields.attributes(raw)
 end
 
 ---@param raw string
+---@param attributes string
+---@return string
+function fields.with_attributes(raw, attributes)
+  return string.sub(raw, 1, fields.last_byte(raw)) .. attributes
+end
+
+---@param raw string
 ---@return string encoded all the fields, without their total length
 function fields.all(raw)
   local _, _, _, client_end = record.ends(raw)

@@ -25,13 +25,13 @@ end
 --- Scores only rise and never repeat, so they order a list and serve as its cursor.
 ---@param key string
 ---@param id string
----@param raw string
+---@param absolute_deadline integer of the session
 ---@param newest string? the highest score that the index had when the script began
 ---@param exists boolean whether it has entries now
-function index.add(key, id, raw, newest, exists)
+function index.add(key, id, absolute_deadline, newest, exists)
   local score = newest and newest + 1 > partition.micros and newest + 1 or partition.micros
   redis.call("ZADD", key, partition.int(score), id)
-  redis.call("PEXPIREAT", key, partition.int(index.needed_until(raw)), exists and "GT" or "NX")
+  redis.call("PEXPIREAT", key, partition.int(absolute_deadline + partition.linger), exists and "GT" or "NX")
 end
 
 return index

@@ -20,7 +20,7 @@ layout.MARKER_LIFETIMES = { ["a:"] = "34560000000", ["b:"] = "34560000000", ["d:
 layout.PREVIOUS_KEY = "p:"
 layout.SUCCESSOR_KEY = "f:"
 layout.CLICK_KEY = "d:"
-layout.SAVED_TIME = 30000
+layout.SAVED_TIME = "30000"
 layout.SPARE_TIME = 50000
 layout.DEFERRED_KEY = "e:"
 layout.CAUSE_KEY = "q:"
@@ -40,8 +40,8 @@ layout.WRITER_RATE = 65536
 layout.WRITER_WINDOW = 400000
 layout.RETRY_AFTER = 10000
 
--- The settings after their first byte, which says whether the caller waits for replicas.
-layout.SETTINGS = ">I6I6I1I4I6I6I6c6I1c0"
+-- The settings, which are a script's first argument.
+layout.SETTINGS = ">I1I6I6I1I4I6I6I6c6I4c0I4c0"
 
 -- A record's header: each number's encoding for struct, and where it begins.
 layout.FORMAT = ">I1"

@@ -19,19 +19,26 @@ local MAX_RENEWALS = 1000 -- that one lookup follows
 ---@return Marker?
 function markers.read(name)
   local held = redis.call("HMGET", partition.base .. name, "id", "salt", "carried", "ended", "unfinished")
-  return held[1] and { id = held[1], salt = held[2], carried = held[3] == "1", ended = held[4], unfinished = held[5] }
+  return held[1] and {
+    id = held[1], salt = held[2] or "", carried = held[3] == "1", ended = held[4] or "", unfinished = held[5] or "",
+  }
 end
 
----@param name string
----@param marker Marker
----@param kept_until integer? nil to leave its expiry as it is
-function markers.write(name, marker, kept_until)
-  local key = partition.base .. name
-  redis.call("HSET", key, "id", marker.id, "salt", marker.salt or "", "carried", marker.carried and "1" or "0",
-    "ended", marker.ended, "unfinished", marker.unfinished or "")
-  if kept_until then
-    redis.call("PEXPIREAT", key, partition.int(kept_until))
-  end
+---@param key string
+---@param id string of the new session
+---@param salt string
+---@param kept_until integer
+function markers.create(key, id, salt, kept_until)
+  redis.call("HSET", key, "id", id, "salt", salt)
+  redis.call("PEXPIREAT", key, partition.int(kept_until))
+end
+
+--- Notes what a login has done beside making its session, and what it has left to do.
+---@param name string of a marker that exists
+---@param progress {carried: boolean, ended: string, unfinished: string}
+function markers.update(name, progress)
+  redis.call("HSET", partition.base .. name,
+    "carried", progress.carried and "1" or "0", "ended", progress.ended, "unfinished", progress.unfinished)
 end
 
 --- Leaves an import's marker, unless it has one, so that create.lua never makes its session.
@@ -39,7 +46,8 @@ end
 ---@param id string that the import has claimed
 ---@param kept_until integer
 function markers.bar_import(name, id, kept_until)
-  markers.write(name, markers.read(name) or { id = id, ended = "" }, kept_until)
+  redis.call("HSETNX", partition.base .. name, "id", id)
+  redis.call("PEXPIREAT", partition.base .. name, partition.int(kept_until))
   journal.add(layout.ITEM_BAR_IMPORT, id, struct.pack(layout.TIME, kept_until) .. name)
 end
 

@@ -15,43 +15,32 @@ partition.base = string.sub(KEYS[1], 1, -#layout.LOG_KEY - 1)
 partition.state = partition.base .. layout.STATE_KEY
 partition.schedule = partition.base .. layout.SCHEDULE_KEY
 
-local function read_settings()
-  -- WAIT succeeds at once after a script that wrote nothing, as a repeated revocation does.
-  -- So a script whose caller will wait for replicas always writes something.
-  if string.byte(ARGV[1]) == 1 then
-    redis.call("HINCRBY", partition.state, layout.STATE_WAITS, "1")
-  end
-  return struct.unpack(layout.SETTINGS, ARGV[1], 2)
-end
-
 -- The linger and the retention are milliseconds; a retention of 0 lets no event grow too old.
 -- The allowance is the bytes of events that lib/allowance.lua lets one writer cause at once; 0 counts nothing.
 -- The realm is the caller's, in the form that lib/realms.lua explains.
 -- The sessions of that realm that were created up to the cutoff have ended; see lib/cutoffs.lua.
-partition.deadline, partition.cutoff, partition.cutoff_by_rewind, partition.db,
+partition.waits, partition.deadline, partition.cutoff, partition.cutoff_by_rewind, partition.db,
   partition.linger, partition.retention, partition.allowance, partition.nonce,
-  partition.realm, partition.actor_at = read_settings()
-partition.actor = string.sub(ARGV[1], partition.actor_at)
+  partition.realm, partition.actor = struct.unpack(layout.SETTINGS, ARGV[1])
 
 local time = redis.call("TIME") -- read once, because on Redis 7.0 the clock moves during a script
 partition.micros = time[1] * 1000000 + time[2]
 partition.now = (partition.micros - partition.micros % 1000) / 1000
 
---- A script that the network has held up must not run once its caller has stopped waiting.
---- It could undo a later change, as an unlock would a new lock.
-local function arguments_unless_late()
+--- Begins a script, and returns its own inputs. Call it before any write.
+---@return string ...
+function partition.inputs()
+  -- A script that the network has held up must not run once its caller has stopped waiting.
+  -- It could undo a later change, as an unlock would a new lock.
   if partition.now >= partition.deadline then
     error(redis.error_reply("LATE the script reached Redis after its deadline"))
   end
-  return ARGV
-end
-
-local arguments = arguments_unless_late()
-
---- The script's own inputs.
----@return string ...
-function partition.inputs()
-  return unpack(arguments, 2)
+  -- WAIT succeeds at once after a script that wrote nothing, as a repeated revocation does.
+  -- So a script whose caller will wait for replicas always writes something.
+  if partition.waits == 1 then
+    redis.call("HINCRBY", partition.state, layout.STATE_WAITS, "1")
+  end
+  return unpack(ARGV, 2)
 end
 
 --- The options that follow the inputs. One that the caller left out, or at zero, is nil.

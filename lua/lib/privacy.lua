@@ -5,24 +5,43 @@ local fields = require("fields")
 
 local privacy = {}
 
+--- Whether a key begins with one of the prefixes. A prefix is the opening quote alone, or ends in a colon.
+---@param key string
+---@param prefixes table<string, true>
+---@param longest integer the length of the longest prefix
+---@return boolean
+local function has_prefix(key, prefixes, longest)
+  local prefix_end = 1
+  while prefix_end and prefix_end <= longest do
+    if prefixes[string.sub(key, 1, prefix_end)] then
+      return true
+    end
+    prefix_end = string.find(key, ":", prefix_end + 1, true)
+  end
+  return false
+end
+
 --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
 ---@param members string
 ---@param prefixes table<string, true>
 ---@return string
 local function withhold(members, prefixes)
+  local longest = 0
+  for prefix in pairs(prefixes) do
+    longest = math.max(longest, #prefix)
+  end
   local parts, from = {}, 1
   while true do
     local key_end = string.find(members, "\31", from, true)
-    local value_end = key_end and string.find(members, "\30", key_end, true)
-    if not value_end then
+    local member_end = key_end and string.find(members, "\30", key_end, true)
+    if not member_end then
       return table.concat(parts)
     end
-    local shown = string.sub(members, key_end + 1, key_end + 5) == "null\30"
-    for prefix in pairs(prefixes) do
-      shown = shown or string.sub(members, from, from + #prefix - 1) == prefix
-    end
-    parts[#parts + 1] = string.sub(members, from, shown and value_end - 1 or key_end) .. "\30"
-    from = value_end + 1
+    local key = string.sub(members, from, key_end)
+    local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+    local is_shown = is_null or longest > 0 and has_prefix(key, prefixes, longest)
+    parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+    from = member_end + 1
   end
 end
 
@@ -44,7 +63,8 @@ function privacy.for_event(raw, is_end)
     return public
   end
   local prefixes = is_end and fields.values(raw, layout.TAG_FINAL_PREFIX) or {}
-  return string.sub(public, 1, fields.last_byte(public)) .. withhold(fields.attributes(public), prefixes)
+  local fields_end = fields.last_byte(public)
+  return string.sub(public, 1, fields_end) .. withhold(string.sub(public, fields_end + 1), prefixes)
 end
 
 --- A record that is private from now on.

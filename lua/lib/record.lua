@@ -60,6 +60,13 @@ function record.numbers_after(raw, seen_now, versions, new_idle)
 end
 
 ---@param raw string
+---@param numbers string from record.numbers_after
+---@return string
+function record.with_numbers(raw, numbers)
+  return numbers .. string.sub(raw, #numbers + 1)
+end
+
+---@param raw string
 ---@param flag integer
 ---@return boolean
 function record.has_flag(raw, flag)

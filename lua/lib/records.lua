@@ -60,8 +60,8 @@ end
 --- expiry, so the timer's is the one before the deadline: it exists exactly while the session lives.
 ---@param id string
 ---@param raw string
-function records.write(id, raw)
-  local deadline = record.deadline(raw)
+---@param deadline integer from record.deadline
+function records.write(id, raw, deadline)
   redis.call("SET", partition.base .. layout.RECORD_KEY .. id, raw, "PXAT", partition.int(deadline + partition.linger))
   redis.call("SET", partition.base .. layout.TIMER_KEY .. id, "0", "PXAT", partition.int(deadline - 1))
 end

@@ -20,7 +20,7 @@ local sessions = {}
 ---@param user string
 ---@return boolean
 function sessions.is_unindexed(id, user)
-  return not realms.is_anonymous(user) and not redis.call("ZSCORE", keys.of_user(layout.INDEX_KEY, user), id)
+  return not realms.is_anonymous(user) and not redis.call("ZRANK", keys.of_user(layout.INDEX_KEY, user), id)
 end
 
 --- The live session of the caller's realm that a token's hash opens; an empty hash opens it by id alone.
@@ -60,7 +60,7 @@ function sessions.save(id, raw)
     local _, secrets = record.user_and_secrets(raw)
     raw = record.with_secrets(raw, tokens.without_spent_salt(secrets))
   end
-  records.write(id, raw)
+  records.write(id, raw, (record.deadline(raw)))
   return raw
 end
 
@@ -76,7 +76,7 @@ function sessions.rotate(id, user, raw, secrets, seen_now)
   local numbers = record.numbers_after(raw, seen_now, 1)
   log.append({ type = "session.rotated", session = id, user = user, data = record.of_change(numbers, "") })
   journal.add(layout.ITEM_ROTATE, id, secrets)
-  return sessions.save(id, numbers .. string.sub(raw, #numbers + 1))
+  return sessions.save(id, record.with_numbers(raw, numbers))
 end
 
 --- Merges a patch into the attributes, appends its event and saves the session.

@@ -44,7 +44,7 @@ local layout = {}
 	c.add("REPLACED_KEY", format.ReplacedKey, "HANDOVER_KEY", format.HandoverKey, "REPEAT_TIME", format.RepeatTime.Milliseconds(),
 		"REPLACED_TIME", fmt.Sprint(format.ReplacedTime.Milliseconds()), "MARKER_LIFETIMES", luaCode("{ "+strings.Join(lifetimes, ", ")+" }"))
 	c.add("PREVIOUS_KEY", format.PreviousKey, "SUCCESSOR_KEY", format.SuccessorKey, "CLICK_KEY", format.ClickKey,
-		"SAVED_TIME", format.SavedTime.Milliseconds(), "SPARE_TIME", session.SpareTime.Milliseconds())
+		"SAVED_TIME", fmt.Sprint(format.SavedTime.Milliseconds()), "SPARE_TIME", session.SpareTime.Milliseconds())
 	c.add("DEFERRED_KEY", format.DeferredKey, "CAUSE_KEY", format.CauseKey)
 	c.section("Limits.")
 	c.add("ENDINGS_PER_SCRIPT", format.EndingsPerScript)
@@ -139,8 +139,9 @@ func (c *constants) journal() {
 }
 
 func (c *constants) settings() {
-	c.section("The settings after their first byte, which says whether the caller waits for replicas.")
-	c.add("SETTINGS", encoding(format.SettingNumbers[1:]...)+"c"+strconv.Itoa(format.NonceBytes)+"I1c0")
+	c.section("The settings, which are a script's first argument.")
+	text := "I" + strconv.Itoa(format.TextLengthBytes) + "c0"
+	c.add("SETTINGS", encoding(format.SettingNumbers[:]...)+"c"+strconv.Itoa(format.NonceBytes)+text+text)
 }
 
 // span returns the header's numbers from one to another.

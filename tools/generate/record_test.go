@@ -29,6 +29,9 @@ func anyBytes(most int) *rapid.Generator[string] {
 	})
 }
 
+var anyAgent = rapid.OneOf(rapid.String(), rapid.Just(strings.Repeat("\U0010ffff", 8192)),
+	rapid.Just("Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"))
+
 var anyOrigin = rapid.Custom(func(t *rapid.T) session.Origin {
 	list := rapid.SampledFrom([][]string{nil, {"pwd"}, {"pwd", "\x04otp"}})
 	origin := session.Origin{
@@ -45,7 +48,7 @@ func withLibraries(t *testing.T, body string) string {
 	t.Helper()
 	source := linked(t, body)
 	noSettings := fmt.Sprintf(`string.rep("\0", %d)`, len(new(format.Settings).Pack()))
-	return strings.NewReplacer(`redis.call("TIME")`, "{ 0, ARGV[1] * 1000 }", "ARGV[1], 2)", noSettings+", 2)").Replace(source)
+	return strings.NewReplacer(`redis.call("TIME")`, "{ 0, ARGV[1] * 1000 }", ", ARGV[1])", ", "+noSettings+")").Replace(source)
 }
 
 func TestGoAndLuaAgreeOnARecordAndItsDeadline(t *testing.T) {
@@ -72,7 +75,7 @@ func TestGoAndLuaAgreeOnARecordAndItsDeadline(t *testing.T) {
 				ID: anyID, Policy: policy.Name, Realm: rapid.SampledFrom([]string{session.DefaultRealm, "shop"}).Draw(t, "realm"), Version: 2, IdleTimeoutSeconds: policy.IdleTimeoutSeconds,
 				CreatedAt: session.Time(instant.Draw(t, "created")), LastSeenAt: session.Time(instant.Draw(t, "seen")),
 				// The limits count characters, of up to four bytes each.
-				Client:     session.Client{IP: anyBytes(4*255).Draw(t, "ip"), UserAgent: anyBytes(4*8192).Draw(t, "agent")},
+				Client:     session.Client{IP: anyBytes(4*255).Draw(t, "ip"), UserAgent: anyAgent.Draw(t, "agent")},
 				Attributes: session.Attributes(anyBytes(session.MaxAttributeBytes).Draw(t, "attributes")),
 				UserID:     strings.ReplaceAll(anyBytes(256).Draw(t, "user"), format.RealmEnd, ""),
 				Private:    flags&format.Private != 0, Unpresented: flags&format.Unpresented != 0, Spare: flags&format.Spare != 0,
@@ -85,9 +88,9 @@ func TestGoAndLuaAgreeOnARecordAndItsDeadline(t *testing.T) {
 		user := format.InRealm(want.Realm, want.UserID)
 		want.AbsoluteExpiresAt = want.CreatedAt + session.Time(1000*policy.AbsoluteTimeoutSeconds)
 
-		template := format.NewTemplate(policy, user, "hash", want.Client, want.Origin, want.Private)
+		template := format.NewTemplate(&want.Session, policy, "hash")
 		values, err := client.Eval(ctx, script, []string{"log"}, 0, template.Flags,
-			int64(want.CreatedAt), int64(want.LastSeenAt), want.Secrets, template.Middle+string(want.Attributes), flags&(format.Unpresented|format.Spare)).Slice()
+			int64(want.CreatedAt), int64(want.LastSeenAt), want.Secrets, template.Rest, flags&(format.Unpresented|format.Spare)).Slice()
 		require.NoError(t, err)
 		want.ExpiresAt = session.Time(values[1].(int64))
 		got, err := format.DecodeRecord(anyID, values[0].(string))

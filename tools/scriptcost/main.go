@@ -1,7 +1,7 @@
 // Command scriptcost counts the instructions that Redis spends on each of Sojourn's scripts. It runs
 // real builds against a Redis under callgrind, so its figures repeat however busy the machine is.
 //
-//	scriptcost [-sessions N] BASELINE BINARY
+//	scriptcost [-sessions N] RELEASED_BINARY BINARY
 package main
 
 import (
@@ -12,23 +12,23 @@ import (
 )
 
 func main() {
-	sessions := flag.Int("sessions", 2048, "how many times to run each operation")
+	sessions := flag.Int("sessions", 1024, "how many times to run each operation")
 	flag.Parse()
-	if flag.NArg() < 1 || flag.NArg() > 2 || *sessions < sessionsPerPartition {
-		log.Fatal("usage: scriptcost [-sessions N] [BASELINE] BINARY")
+	if flag.NArg() != 2 {
+		log.Fatal("usage: scriptcost [-sessions N] RELEASED_BINARY BINARY")
 	}
-	var builds [][]cost
-	for _, binary := range flag.Args() {
-		costs, err := measure(context.Background(), binary, *sessions)
-		if err != nil {
-			log.Fatalf("%s: %v", binary, err)
-		}
-		builds = append(builds, costs)
+	released, err := measure(context.Background(), flag.Arg(0), true, *sessions)
+	if err != nil {
+		log.Fatalf("the release: %v", err)
+	}
+	current, err := measure(context.Background(), flag.Arg(1), false, *sessions)
+	if err != nil {
+		log.Fatalf("this build: %v", err)
 	}
 
-	baseline, today := builds[0], builds[len(builds)-1]
-	fmt.Println("| Thousands of instructions | Baseline | This build | Ratio |\n|---|--:|--:|--:|")
-	for i, c := range today {
-		fmt.Printf("| %s | %.0f | %.0f | %.2f |\n", c.operation, baseline[i].instructions/1000, c.instructions/1000, c.instructions/baseline[i].instructions)
+	fmt.Println("| Thousands of instructions | Release | This build | Ratio |\n|---|--:|--:|--:|")
+	for i, c := range current {
+		before := released[i].instructions
+		fmt.Printf("| %s | %.0f | %.0f | %.2f |\n", c.operation, before/1000, c.instructions/1000, c.instructions/before)
 	}
 }

@@ -2,12 +2,12 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,16 +15,14 @@ import (
 	"github.com/sojourn-sessions/sojourn/tools/bench/stack"
 )
 
-// sessionsPerPartition sets how many events the janitor finds in each partition at once.
-const sessionsPerPartition = 16
-
-// The benchmark's reference session.
-const loginBody = `{"userId":"user-%08d","idleTimeoutSeconds":%d,"client":{"ip":"203.0.113.7","userAgent":"Mozilla/5.0 (Windows NT 10.0; ` +
-	`Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"},` +
-	`"attributes":{"csrf":"8f14e45fceea167a5a36dedd4bea2543","locale":"en-GB","role":"customer","tenant":"acme-1"}}`
-
-// A patch changes one attribute that the session has.
-const patchBody = `{"attributes":{"locale":"fr-FR"}}`
+// A session has a browser's address and user agent, and four attributes.
+const (
+	client = `"client":{"ip":"203.0.113.7","userAgent":"Mozilla/5.0 (Windows NT 10.0; Win64; x64) ` +
+		`AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"}`
+	attributes = `{"csrf":"8f14e45fceea167a5a36dedd4bea2543","locale":"en-GB","role":"customer","tenant":"acme-1"}`
+	patch      = `{"locale":"fr-FR"}`
+	apiKey     = "a-key-for-counting-instructions"
+)
 
 type cost struct {
 	operation    string
@@ -33,125 +31,133 @@ type cost struct {
 
 // run is one build at work on a Redis of its own. It keeps its first error, after which it does nothing.
 type run struct {
-	ctx         context.Context //nolint:containedctx // a run is one call's work
-	binary, api string
-	redis       *countedRedis
-	tokens      []string
-	costs       []cost
-	err         error
+	ctx       context.Context //nolint:containedctx // a run is one call's work
+	api       string
+	isRelease bool
+	redis     *countedRedis
+	tokens    []string
+	costs     []cost
+	err       error
 }
 
-func measure(ctx context.Context, binary string, sessions int) ([]cost, error) {
+// measure counts each operation of one build. The release has neither private sessions nor a browser's
+// operations, so its plain create and patch stand in for them.
+func measure(ctx context.Context, binary string, isRelease bool, sessions int) ([]cost, error) {
 	redis, err := startRedis(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer redis.process.Kill()
-	r := &run{ctx: ctx, binary: binary, redis: redis, tokens: make([]string, sessions)}
-	r.api, _, r.err = freeAddr()
-	api, _ := r.service("api", "--listen", r.api, "--api-key", stack.APIKey)
-	if r.err != nil {
-		return nil, r.err
+	r := &run{ctx: ctx, redis: redis, isRelease: isRelease, tokens: make([]string, sessions)}
+	api, err := r.startAPI(binary)
+	if err != nil {
+		return nil, err
 	}
 	defer api.Kill()
 
 	// A first round loads the scripts and gives every partition a log, as a running store has.
-	r.each(func(i int) {
-		if i%4 == 0 {
-			token := r.login(i, 200)
-			r.send("PATCH /v1/session", token, patchBody)
-			r.send("DELETE /v1/session", token, "")
-		}
-	})()
-	r.janitor("sojourn_sessions_ended_total", (sessions+3)/4)()
-
-	// An idle timeout of 200 s makes a validation slide 20 s after the login.
-	r.count("create", r.each(func(i int) { r.tokens[i] = r.login(i, 200) }))
-	slidesDue := time.After(20 * time.Second)
-	r.count("consume", r.janitor("sojourn_sessions_live", sessions))
-	<-slidesDue
-	r.count("slide", r.each(func(i int) { r.send("GET /v1/session", r.tokens[i], "") }))
-	r.count("patch", r.each(func(i int) { r.send("PATCH /v1/session", r.tokens[i], patchBody) }))
-	r.count("logout", r.each(func(i int) { r.send("DELETE /v1/session", r.tokens[i], "") }))
-
-	// The janitor must consume these logins before it can reap them, so that cost is taken off again.
-	r.janitor("sojourn_sessions_ended_total", sessions)()
-	r.each(func(i int) { r.login(i, 1) })()
-	time.Sleep(time.Second)
-	r.count("reap", r.janitor("sojourn_sessions_ended_total", sessions))
-	if r.err == nil {
-		r.costs[len(r.costs)-1].instructions -= r.costs[1].instructions
+	for i := range sessions / 4 {
+		r.create(i)
+		r.patch(i)
+		r.logOut(i)
+	}
+	r.count("Create a private session", r.create)
+	time.Sleep(20 * time.Second) // a validation slides once a tenth of the idle timeout has passed
+	r.count("Validate and slide", func(i int) { r.send("GET /v1/session", r.tokens[i], "") })
+	r.count("Patch a private session", r.patch)
+	r.count("Log out", r.logOut)
+	if isRelease {
+		r.count("A browser's login", r.create)
+		r.count("A browser's save", r.patch)
+	} else {
+		r.count("A browser's login", r.commitLogin)
+		r.count("A browser's save", r.commitSave)
 	}
 	return r.costs, r.err
 }
 
-func (r *run) count(operation string, work func()) {
-	_, before := r.redis.count(r.ctx)
-	work()
-	instructions, after := r.redis.count(r.ctx)
-	if instructions == 0 && after == nil {
-		after = errors.New("callgrind counted nothing: this redis-server lacks its symbols")
+// count does an operation to every session, and notes its mean cost.
+func (r *run) count(operation string, do func(i int)) {
+	_, errBefore := r.redis.count(r.ctx)
+	for i := range r.tokens {
+		do(i)
 	}
-	r.costs, r.err = append(r.costs, cost{operation, instructions / float64(len(r.tokens))}), errors.Join(r.err, before, after)
+	instructions, err := r.redis.count(r.ctx)
+	r.costs = append(r.costs, cost{operation, instructions / float64(len(r.tokens))})
+	r.err = errors.Join(r.err, errBefore, err)
 }
 
-func (r *run) each(do func(i int)) func() {
-	return func() {
-		for i := 0; i < len(r.tokens) && r.err == nil; i++ {
-			do(i)
-		}
+func (r *run) startAPI(binary string) (*testproc.Process, error) {
+	api, _, err := freeAddr()
+	ops, _, opsErr := freeAddr()
+	if err = errors.Join(err, opsErr); err != nil {
+		return nil, err
+	}
+	r.api = api
+	process, err := start(binary, "api", "--listen", api, "--ops-listen", ops, "--api-key", apiKey, "--log-level", "error",
+		"--redis-url", "redis://"+r.redis.client.Options().Addr, "--partitions", "16")
+	if err != nil {
+		return nil, err
+	}
+	return process, stack.Await(r.ctx, "the API", func() (bool, error) {
+		_, err := stack.Fetch(r.ctx, ops, "/readyz")
+		return err == nil, nil
+	})
+}
+
+func (r *run) create(i int) {
+	private := `"eventAttributes":"none",`
+	if r.isRelease {
+		private = ""
+	}
+	body := fmt.Sprintf(`{%s"userId":"user-%08d","idleTimeoutSeconds":200,%s,"attributes":%s}`, private, i, client, attributes)
+	r.tokens[i] = r.send("POST /v1/sessions", "", body).Token
+}
+
+func (r *run) patch(i int)  { r.send("PATCH /v1/session", r.tokens[i], `{"attributes":`+patch+`}`) }
+func (r *run) logOut(i int) { r.send("DELETE /v1/session", r.tokens[i], "") }
+
+func (r *run) commitLogin(i int) {
+	r.commit(i, fmt.Sprintf(`"intent":"login","userId":"user-%08d",%s,"set":%s`, i, client, attributes))
+}
+
+func (r *run) commitSave(i int) {
+	r.commit(i, fmt.Sprintf(`"intent":"save","visit":%q,"set":%s`, r.tokens[i], patch))
+}
+
+// commit keeps the answer's visit in place of a token.
+func (r *run) commit(i int, members string) {
+	results := r.send("POST /v1/browser/commit", "", fmt.Sprintf(`{"items":[{"nonce":%q,%s}]}`, rand.Text(), members)).Results
+	if len(results) == 1 && results[0].Outcome == "saved" {
+		r.tokens[i] = results[0].Visit
+	} else if r.err == nil {
+		r.err = fmt.Errorf("a commit was not saved: %s", members)
 	}
 }
 
-// janitor returns work that runs a janitor until one of its metrics has reached a value.
-func (r *run) janitor(metric string, want int) func() {
-	return func() {
-		process, ops := r.service("janitor", "--notifications=false")
-		if r.err != nil {
-			return
-		}
-		defer process.Kill()
-		r.err = stack.Await(r.ctx, metric, func() (bool, error) {
-			got, _ := (&stack.System{JanitorOps: ops}).JanitorMetric(r.ctx, metric) // gauges appear after its first round
-			return got >= float64(want), nil
-		})
-	}
+// answer holds what a run needs of any of the API's answers.
+type answer struct {
+	Token   string
+	Results []struct{ Outcome, Visit string }
 }
 
-func (r *run) service(args ...string) (process *testproc.Process, ops string) {
-	if r.err == nil {
-		ops, _, r.err = freeAddr()
+func (r *run) send(route, token, body string) (decoded answer) {
+	if r.err != nil {
+		return decoded
 	}
-	if r.err == nil {
-		process, r.err = start(r.binary, append(args, "--ops-listen", ops, "--log-level", "error",
-			"--redis-url", "redis://"+r.redis.client.Options().Addr, "--partitions", strconv.Itoa(len(r.tokens)/sessionsPerPartition))...)
-	}
-	if r.err == nil {
-		r.err = stack.Await(r.ctx, args[0], func() (bool, error) {
-			_, err := stack.Fetch(r.ctx, ops, "/readyz")
-			return err == nil, nil
-		})
-	}
-	return process, ops
-}
-
-func (r *run) login(user, idleSeconds int) string {
-	var grant struct{ Token string }
-	_ = json.Unmarshal(r.send("POST /v1/sessions", "", fmt.Sprintf(loginBody, user, idleSeconds)), &grant) // send has noted any failure
-	return grant.Token
-}
-
-func (r *run) send(route, token, body string) (answer []byte) {
 	method, path, _ := strings.Cut(route, " ")
 	request, _ := http.NewRequestWithContext(r.ctx, method, "http://"+r.api+path, strings.NewReader(body)) // the routes are well formed
-	request.Header = http.Header{"Authorization": {"Bearer " + stack.APIKey}, "Session-Token": {token}}
-	var response *http.Response
-	if response, r.err = http.DefaultClient.Do(request); r.err != nil {
-		return nil
+	request.Header = http.Header{"Authorization": {"Bearer " + apiKey}, "Session-Token": {token}}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		r.err = err
+		return decoded
 	}
 	defer response.Body.Close()
-	if answer, r.err = io.ReadAll(response.Body); response.StatusCode/100 != 2 {
-		r.err = fmt.Errorf("%s: %s", route, answer)
+	text, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode/100 != 2 {
+		r.err = errors.Join(err, fmt.Errorf("%s: %s", route, text))
 	}
-	return answer
+	_ = json.Unmarshal(text, &decoded) // a logout's answer is empty
+	return decoded
 }

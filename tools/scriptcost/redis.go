@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,9 +18,9 @@ import (
 	"github.com/sojourn-sessions/sojourn/tools/bench/stack"
 )
 
-// countedRedis is a Redis under callgrind. It counts what parses a command's arguments, and what
-// runs a script or reads the log, so that work cannot hide by moving between those. It leaves out
-// system calls and the plain reads of validation.
+// countedRedis is a Redis under callgrind. It counts the parsing of commands, the scripts and the
+// reads of records, so that work cannot hide by moving between those. It leaves out what a whole
+// pipeline shares: system calls, HELLO and TIME.
 type countedRedis struct {
 	process *testproc.Process
 	client  *redis.Client
@@ -38,8 +39,7 @@ func startRedis(ctx context.Context) (*countedRedis, error) {
 	}
 	r.process, err = start("valgrind", "--tool=callgrind", "--quiet", "--callgrind-out-file="+filepath.Join(r.dir, "counts"),
 		"--compress-strings=no", "--dump-after=echoCommand",
-		redistest.Program(), "--bind", "127.0.0.1", "--port", port, "--dir", r.dir, "--logfile", "redis.log", "--save", "",
-		"--rename-command", "SCAN", "") // the scan with which a janitor starts is no part of any operation
+		redistest.Program(), "--bind", "127.0.0.1", "--port", port, "--dir", r.dir, "--logfile", "redis.log", "--save", "")
 	if err != nil {
 		return nil, err
 	}
@@ -66,11 +66,14 @@ func (r *countedRedis) count(ctx context.Context) (instructions float64, err err
 			}
 		}
 	}
+	if instructions == 0 {
+		return 0, errors.New("callgrind counted nothing: this redis-server lacks its symbols")
+	}
 	return instructions, nil
 }
 
 // countedCalls matches the record of one function's calls to another, which ends with their whole cost.
-var countedCalls = regexp.MustCompile(`cfn=(?:processMultibulkBuffer|evalShaCommand|xrangeCommand)\ncalls=.*\n\S+ (\d+)`)
+var countedCalls = regexp.MustCompile(`cfn=(?:processMultibulkBuffer|evalShaCommand|getCommand)\ncalls=.*\n\S+ (\d+)`)
 
 func start(program string, args ...string) (*testproc.Process, error) {
 	cmd := exec.Command(program, args...) //nolint:gosec,noctx // our own programs, which testproc ends

@@ -56,7 +56,7 @@ const LockReasonAt = 2 * TimeBytes
 // ErrUnreadable is no verdict, because the session of such a record may be alive.
 var ErrUnreadable = session.Unavailable(errors.New("a record has an unknown format or is damaged"))
 
-// Record is a decoded record. Its strings share the memory of what Redis sent.
+// Record is a decoded record. Most of its strings share the memory of what Redis sent.
 type Record struct {
 	session.Session
 	Flags   int64
@@ -96,7 +96,7 @@ func DecodeRecord(id session.ID, raw string) (r Record, err error) {
 	r.Private, r.Unpresented, r.Spare = flags&Private != 0, flags&Unpresented != 0, flags&Spare != 0
 	r.SetSeen(session.Time(seen))
 	r.Policy, r.UserID, r.Secrets = rest.text(policy), rest.text(user), rest.text(secrets)
-	r.Client.IP, r.Client.UserAgent = rest.text(ip), rest.text(agent)
+	r.Client.IP, r.Client.UserAgent = rest.text(ip), decodeAgent(rest.text(agent))
 	r.Realm, r.UserID = SplitRealm(r.UserID)
 	if raw[0] > FirstVersion {
 		var ok bool
@@ -111,31 +111,54 @@ func DecodeRecord(id session.ID, raw string) (r Record, err error) {
 	return r, nil
 }
 
-// Template is a new session's record but for its attributes, cut where a script adds the times.
+// Template is a new session's record, cut where a script adds the times.
 type Template struct {
-	Flags  string // up to the times
-	Middle string // after them
-	Public string // the same without the secrets, as events carry it
+	Flags string // up to the times
+	Rest  string // after them
+	Event string // Rest as the event shows it: without the secrets, and without a private session's values
 }
 
-// NewTemplate takes the user as InRealm returns, and the hash of the session's token.
-func NewTemplate(policy session.Policy, user, hash string, client session.Client, origin session.Origin, private bool) Template {
-	flags := flagIf(policy.RevokeOnTokenReuse, RevokeOnReuse) | flagIf(policy.LogActivity, LogActivity) | flagIf(private, Private) |
-		flagIf(origin.IsLinked(), Linked)
-	fields := EncodeFields(origin)
+// NewTemplate takes a session that has no id and no times yet, and the hash of its token.
+func NewTemplate(s *session.Session, policy session.Policy, hash string) Template {
+	flags := flagIf(policy.RevokeOnTokenReuse, RevokeOnReuse) | flagIf(policy.LogActivity, LogActivity) |
+		flagIf(s.Private, Private) | flagIf(s.IsLinked(), Linked)
+	user, agent, fields := InRealm(s.Realm, s.UserID), encodeAgent(s.Client.UserAgent), EncodeFields(s.Origin)
 	fields = string(appendNumber(nil, int64(len(fields)), FieldLengthBytes)) + fields
-	encode := func(secrets string) string {
+	encode := func(secrets string, attributes session.Attributes) string {
 		header := make([]byte, 0, HeaderBytes)
 		for field, n := range [len(Header)]int{
 			Version, flags, 0, 0, policy.IdleTimeoutSeconds, policy.AbsoluteTimeoutSeconds, 1,
-			len(policy.Name), len(user), len(secrets), len(client.IP), len(client.UserAgent),
+			len(policy.Name), len(user), len(secrets), len(s.Client.IP), len(agent),
 		} {
 			header = appendNumber(header, int64(n), Header[field].Bytes)
 		}
-		return string(header) + policy.Name + user + secrets + client.IP + client.UserAgent + fields
+		return string(header) + policy.Name + user + secrets + s.Client.IP + agent + fields + string(attributes)
 	}
-	record, public := encode(hash), encode("")
-	return Template{record[:SeenAt-TimeBytes], record[SeenAt+TimeBytes:], public[SeenAt+TimeBytes:]}
+	record, event := encode(hash, s.Attributes), encode("", shownOf(s, s.Attributes))
+	return Template{record[:SeenAt-TimeBytes], record[SeenAt+TimeBytes:], event[SeenAt+TimeBytes:]}
+}
+
+// EncodePatch returns a patched record, and the data of its event: a record that has only its numbers and the patch.
+// front is the record as it was stored before the patch, up to its attributes.
+func EncodePatch(front string, patched *Record, patch session.Attributes) (record, event string) {
+	numbers := append(make([]byte, 0, HeaderBytes+FieldLengthBytes), front[:SeenAt]...)
+	absolute := patched.AbsoluteExpiresAt.Sub(patched.CreatedAt) / time.Second
+	for i, n := range []int64{int64(patched.LastSeenAt), int64(patched.IdleTimeoutSeconds), int64(absolute), patched.Version} {
+		numbers = appendNumber(numbers, n, Header[seenField+i].Bytes)
+	}
+	emptyParts := numbers[:HeaderBytes] // the lengths are zero
+	if front[0] > FirstVersion {
+		emptyParts = numbers[:HeaderBytes+FieldLengthBytes]
+	}
+	return string(numbers) + front[len(numbers):] + string(patched.Attributes), string(emptyParts) + string(shownOf(&patched.Session, patch))
+}
+
+// shownOf returns attributes, or a patch, as the event of a live session may show them.
+func shownOf(s *session.Session, members session.Attributes) session.Attributes {
+	if s.Private {
+		return members.Withheld()
+	}
+	return members
 }
 
 func flagIf(set bool, flag int) int {
@@ -151,6 +174,9 @@ func appendNumber(b []byte, n int64, bytes int) []byte {
 	}
 	return b
 }
+
+// seenField is the place of "seen" in the Header.
+const seenField = 3
 
 // SeenAt is where the header has the time at which the session was last seen.
 var SeenAt = Header[0].Bytes + Header[1].Bytes + Header[2].Bytes
@@ -179,6 +205,9 @@ func (r *Record) SetSeen(t session.Time) {
 	}
 	r.LastSeenAt, r.ExpiresAt = t, min(t.Add(idle), r.AbsoluteExpiresAt)
 }
+
+// HasSalt reports whether the record still holds the salt of a rotation, which a script drops once the grace is over.
+func (r *Record) HasSalt() bool { return len(r.Secrets) > SaltAt }
 
 // TokenMatch says which of a record's tokens a hash belongs to.
 type TokenMatch string

@@ -7,7 +7,7 @@ import (
 )
 
 // Settings is what every script on a partition is told. Each argument costs Redis time, so they
-// travel as one: the SettingNumbers, the nonce, the realm after its length, and then the actor.
+// travel as one: the SettingNumbers, the nonce, and then the realm and the actor, each after its length.
 type Settings struct {
 	DB                int
 	Linger, Retention time.Duration
@@ -19,6 +19,9 @@ type Settings struct {
 // NonceBytes is the length of the random part of an event's id.
 const NonceBytes = 6
 
+// TextLengthBytes is the width of the length of the realm, and of the actor.
+const TextLengthBytes = 4
+
 // SettingNumbers lists the numbers that begin the packed settings. Durations are milliseconds.
 var SettingNumbers = [...]Number{{"waits", 1}, {"deadline", 6}, {"cutoff", 6}, {"by_rewind", 1}, {"db", 4}, {"linger", 6}, {"retention", 6}, {"allowance", 6}}
 
@@ -29,9 +32,11 @@ func (s *Settings) Pack() []byte {
 	for i, n := range [len(SettingNumbers)]int64{0, 0, 0, 0, int64(s.DB), s.Linger.Milliseconds(), s.Retention.Milliseconds(), s.Allowance} {
 		packed = appendNumber(packed, min(n, most), SettingNumbers[i].Bytes)
 	}
-	realm := InRealm(s.Caller.Realm, "")
-	packed = appendNumber(append(packed, s.Nonce[:]...), int64(len(realm)), 1)
-	return append(append(packed, realm...), s.Caller.Name...)
+	packed = append(packed, s.Nonce[:]...)
+	for _, text := range [...]string{InRealm(s.Caller.Realm, ""), s.Caller.Name} {
+		packed = append(appendNumber(packed, int64(len(text)), TextLengthBytes), text...)
+	}
+	return packed
 }
 
 // CompleteSettings fills in what is known only as a script is sent: whether its caller will wait for

@@ -180,10 +180,9 @@ var createScript = lua.Load("create")
 type CreateInputs struct {
 	ID          session.ID // of the new session
 	User        string
-	Middle      string // its record from after the times up to the attributes
-	Public      string // the same without the secrets, for its event
-	Own         string // its attributes
 	Flags       string // its record up to the times
+	Rest        string // its record after the times
+	Event       string // the same, as its event shows it
 	MaxSessions int    // live sessions of its policy that the user may have
 
 	// The options, which cost nothing while they are zero.
@@ -193,6 +192,7 @@ type CreateInputs struct {
 	Carry      bool          // that session's attributes may carry over, under its own
 	Removed    string        // the attributes that must not carry over, as a patch that removes them
 	RequireOld bool          // create nothing unless that session is live
+	ReplayOnly bool          // create nothing, and only answer a repeat
 	Marker     string        // the name of the marker, if the call may be repeated
 	Salt       string        // for the marker: from it a repeat derives the same token
 	Unfinished string        // for the marker: what is left to do in another partition
@@ -219,13 +219,14 @@ type CreateReply struct {
 // Creates a session, in place of another of this partition if old_id is given. With a marker it
 // does so once: a repeat changes nothing, and hears of the session that the first call made.
 func (r *Runner) Create(ctx context.Context, call Call, in CreateInputs) (CreateReply, error) {
-	values, err := r.run(ctx, createScript, call, options{string(in.ID), in.User, in.Middle, in.Public, in.Own, in.Flags, in.MaxSessions}.
+	values, err := r.run(ctx, createScript, call, options{string(in.ID), in.User, in.Flags, in.Rest, in.Event, in.MaxSessions}.
 		with("rejects", isSet(in.Rejects), in.Rejects).
 		with("old_id", isSet(in.OldID), string(in.OldID)).
 		with("old_hash", isSet(in.OldHash), in.OldHash).
 		with("carry", isSet(in.Carry), in.Carry).
 		with("removed", isSet(in.Removed), in.Removed).
 		with("require_old", isSet(in.RequireOld), in.RequireOld).
+		with("replay_only", isSet(in.ReplayOnly), in.ReplayOnly).
 		with("marker", isSet(in.Marker), in.Marker).
 		with("salt", isSet(in.Salt), in.Salt).
 		with("unfinished", isSet(in.Unfinished), in.Unfinished).
@@ -454,7 +455,7 @@ type PatchReply struct {
 }
 
 // Patch runs lua/patch.lua.
-// Merges a patch into a session's attributes, and may change its timeouts.
+// Merges a patch into a session's attributes, and may change its timeouts. swap_record.lua does the usual case faster.
 func (r *Runner) Patch(ctx context.Context, call Call, in PatchInputs) (PatchReply, error) {
 	values, err := r.run(ctx, patchScript, call, options{string(in.ID), in.Hash, in.Patch}.
 		with("versions", isSet(in.Versions), in.Versions).
@@ -869,18 +870,16 @@ var slideScript = lua.Load("slide")
 // SlideInputs are the inputs of lua/slide.lua.
 type SlideInputs struct {
 	ID          session.ID
-	User        string // empty if the session is anonymous
+	IndexKey    string // of its user; empty if the session is anonymous
 	Header      string // the start of the record, as the caller read it
 	Slid        string // the same with the new time
 	TimerUntil  session.Time
 	RecordUntil session.Time
-	InPlace     bool // whether to try SETRANGE, which an ACL may lack
 }
 
 // SlideReply is the reply of lua/slide.lua.
 type SlideReply struct {
-	Changed   string // the stored header, if it was not the one read; nothing was done then
-	Rewritten bool   // whether it wrote the whole record
+	Changed string // the stored header, if it was not the one read; nothing was done then
 }
 
 // Slide runs lua/slide.lua.
@@ -888,10 +887,9 @@ type SlideReply struct {
 // The caller works out every value, from the time of its read. This only makes sure that the
 // session is still live, indexed and as it was read: any change, a rotation too, shows in its header.
 func (r *Runner) Slide(ctx context.Context, call Call, in SlideInputs) (SlideReply, error) {
-	values, err := r.run(ctx, slideScript, call, string(in.ID), in.User, in.Header, in.Slid, int64(in.TimerUntil), int64(in.RecordUntil), in.InPlace)
+	values, err := r.run(ctx, slideScript, call, string(in.ID), in.IndexKey, in.Header, in.Slid, int64(in.TimerUntil), int64(in.RecordUntil))
 	return SlideReply{
-		Changed:   as[string](values.at(0)),
-		Rewritten: toInt(values.at(1)) == 1,
+		Changed: as[string](values.at(0)),
 	}, err
 }
 
@@ -924,6 +922,30 @@ type SwapMetaInputs struct {
 // Changes one field of the store's meta, unless someone else has changed it first.
 func SwapMeta(ctx context.Context, conn *redisconn.Conn, key string, in SwapMetaInputs) error {
 	_, err := runOnKey(ctx, conn, swapMetaScript, key, in.Field, in.Old, in.New, int64(in.Deadline))
+	return err
+}
+
+var swapRecordScript = lua.Load("swap_record")
+
+// SwapRecordInputs are the inputs of lua/swap_record.lua.
+type SwapRecordInputs struct {
+	ID          session.ID
+	User        string
+	IndexKey    string // of its user; empty if the session is anonymous
+	Read        string // the record, as the caller read it
+	Patched     string // the record to store
+	Event       string // the data of its event
+	TimerUntil  session.Time
+	RecordUntil session.Time
+	IndexUntil  session.Time // 0 unless the absolute deadline has moved out
+	MarkerKey   string       // of a marker by which a repeat changes nothing; may be empty
+}
+
+// SwapRecord runs lua/swap_record.lua.
+// Stores a patch that the caller has merged itself, if the session is still live and exactly as the caller read it.
+// That takes Redis much less time than patch.lua, which takes any session and any patch.
+func (r *Runner) SwapRecord(ctx context.Context, call Call, in SwapRecordInputs) error {
+	_, err := r.run(ctx, swapRecordScript, call, string(in.ID), in.User, in.IndexKey, in.Read, in.Patched, in.Event, int64(in.TimerUntil), int64(in.RecordUntil), int64(in.IndexUntil), in.MarkerKey)
 	return err
 }
 
