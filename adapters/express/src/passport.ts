@@ -5,15 +5,13 @@ import type { Visit } from "./visit";
 
 type Method = (this: Request, ...args: unknown[]) => unknown;
 type Call = (...args: unknown[]) => unknown;
-/** Calls one of Passport's methods, and tells the visit about the call. */
-type Interceptor = (visit: Visit, call: Call, args: unknown[]) => unknown;
+/** Calls one of Passport's methods, and tells the visit about the call. `wrapper` is the function that was called. */
+type Interceptor = (visit: Visit, call: Call, args: unknown[], wrapper: Method) => unknown;
 
-/** Enough stack frames to reach the strategy when Passport itself calls `req.logIn`. */
-const USUAL_DEPTH = 5;
-
-function logIn(visit: Visit, call: Call, args: unknown[]): unknown {
+function logIn(visit: Visit, call: Call, args: unknown[], wrapper: Method): unknown {
   if ((args[1] as { session?: boolean } | undefined)?.session === false) return call(...args);
-  const strategy = succeedingStrategy(USUAL_DEPTH) || succeedingStrategy(Infinity);
+  // Each frame is costly, and two are enough when Passport itself is the caller.
+  const strategy = succeedingStrategy(wrapper, 2) || succeedingStrategy(wrapper, Infinity);
   visit.pendingIntent = strategy === undefined ? undefined : "login";
   if (!/passport-remember-?me/i.test(strategy ?? "")) return call(...args);
   visit.description = { rememberedAt: null, ...visit.description };
@@ -38,7 +36,7 @@ export function passportProperties(visitOf: (req: Request) => Visit): PropertyDe
     const wrapper: Method = function (...args) {
       const call = method.bind(this);
       const usesPassport = "_passport" in this || "_sessionManager" in this;
-      return usesPassport ? intercept(visitOf(this), call, args) : call(...args);
+      return usesPassport ? intercept(visitOf(this), call, args, wrapper) : call(...args);
     };
     wrappers.set(method, wrapper).set(wrapper, wrapper);
     return wrapper;
@@ -66,12 +64,13 @@ export function passportProperties(visitOf: (req: Request) => Visit): PropertyDe
  * leaves no mark on the request when a strategy succeeds, so the call stack is the only evidence. Without it,
  * the same user gets only a change of id. Returns the stack's line that names the strategy.
  */
-function succeedingStrategy(depth: number): string | undefined {
+function succeedingStrategy(callee: Method, frames: number): string | undefined {
   const { stackTraceLimit } = Error;
-  Error.stackTraceLimit = depth;
-  const error = new Error();
+  Error.stackTraceLimit = frames;
+  const trace = { stack: "" };
+  Error.captureStackTrace(trace, callee);
   Error.stackTraceLimit = stackTraceLimit;
-  return /\bstrategy\.success\b.*\n?(.*)/.exec(String(error.stack))?.[1];
+  return /\bstrategy\.success\b.*\n?(.*)/.exec(String(trace.stack))?.[1];
 }
 
 /** A remember-me strategy runs on every page, so its error would keep the browser from the login page too. */
