@@ -30,7 +30,7 @@ const (
 	IntentLogout = "logout"
 )
 
-// What became of a commit.
+// The outcomes of a commit.
 const (
 	OutcomeSaved = "saved"
 	// OutcomeDropped means that the session had ended or been replaced, so nothing changed.
@@ -84,8 +84,8 @@ type BrowserCommit struct {
 	// These are as in [BrowserRead].
 	SharedLogin bool   `json:"sharedLogin,omitempty"`
 	Namespace   string `json:"namespace,omitempty"`
-	// Nonce makes a repeat give the same result. It is a secret of 22 to 255 characters, which must never
-	// serve two of a browser's requests. The default is a random one, which covers the repeats within one call.
+	// Nonce makes the commit idempotent. It is a secret of 22 to 255 characters, and two requests
+	// must never share one. The default is a random one, which covers the repeats within one call.
 	Nonce string `json:"nonce"`
 
 	Set    map[string]any `json:"set,omitempty"`
@@ -181,7 +181,7 @@ func (c *Client) CommitBrowser(ctx context.Context, commit BrowserCommit) (Brows
 		Carry *bool `json:"carry,omitempty"`
 		Touch *bool `json:"touch,omitempty"`
 	}{commit, falseIf(commit.NoCarry), falseIf(commit.NoTouch)})
-	return result, nameAttribute(err, commit.Set)
+	return result, withAttributeName(err, commit.Set)
 }
 
 // WatchBrowser tells whether the session of an open connection, such as a WebSocket, still lives. It returns the id
@@ -205,12 +205,12 @@ func (c *Client) Labelled(ctx context.Context, label string) ([]Session, error) 
 	return answer.Sessions, err
 }
 
-// Lifetime is what a policy makes of the lifetime that an application asks for.
+// Lifetime holds the timeouts that a policy grants for the lifetime that an application asks for.
 type Lifetime struct {
 	Policy                 string `json:"policy"`
 	IdleTimeoutSeconds     int    `json:"idleTimeoutSeconds"`
 	AbsoluteTimeoutSeconds int    `json:"absoluteTimeoutSeconds"`
-	// Warning is a sentence for people if the policy cuts it.
+	// Warning is a sentence for people, set if the policy grants less than was asked for.
 	Warning string `json:"warning"`
 }
 
@@ -237,19 +237,21 @@ func fetchItem[T any](ctx context.Context, c *Client, operation string, item any
 	return list.Results[0], nil
 }
 
-// itemError returns nil only for a list of one result that has a verdict.
+// itemError returns the error of a list's only item. It also fails if the body is no such list.
 func itemError(body []byte) error {
 	var list resultList[struct {
 		State string   `json:"state"`
 		Live  *bool    `json:"live"`
 		Error *problem `json:"error"`
 	}]
-	switch err := json.Unmarshal(body, &list); {
-	case err == nil && len(list.Results) == 1 && list.Results[0].Error != nil:
-		return list.Results[0].Error.asError()
-	case err == nil && len(list.Results) == 1 && (list.Results[0].State != "" || list.Results[0].Live != nil):
-		return nil
-	default:
-		return &Error{Status: http.StatusOK}
+	if json.Unmarshal(body, &list) != nil || len(list.Results) != 1 {
+		return errNotSojourn()
 	}
+	switch result := list.Results[0]; {
+	case result.Error != nil:
+		return result.Error.asError()
+	case result.State == "" && result.Live == nil:
+		return errNotSojourn()
+	}
+	return nil
 }

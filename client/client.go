@@ -3,7 +3,7 @@
 // for net/http on it.
 //
 // Tell errors apart with [errors.Is]. Only [ErrSessionNotFound] says that a token is not
-// valid. [ErrUnavailable] is no verdict, and after it a write may or may not have happened.
+// valid. [ErrUnavailable] says nothing about a token, and after it a write may or may not have happened.
 //
 // A call is sent up to three times if a repeat can change neither the store nor the answer:
 // every read, [Client.Create], [Client.Import], [Client.CancelImport], [Client.Validate], [Client.Refresh],

@@ -52,7 +52,7 @@ func (c *Client) Create(ctx context.Context, session NewSession) (Grant, error) 
 		return Grant{}, invalid("the idempotency key holds a control character")
 	}
 	if session.Replaces != "" {
-		session.Replaces = sendable(session.Replaces)
+		session.Replaces = sanitizeToken(session.Replaces)
 	}
 	body := struct {
 		NewSession
@@ -60,7 +60,7 @@ func (c *Client) Create(ctx context.Context, session NewSession) (Grant, error) 
 	}{session, falseIf(session.NoCarry)}
 	header := http.Header{"Idempotency-Key": {cmp.Or(session.IdempotencyKey, rand.Text())}}
 	grant, err := c.grant(ctx, request{method: http.MethodPost, path: path("sessions"), header: header, body: body, repeatable: true})
-	return grant, nameAttribute(err, session.Attributes)
+	return grant, withAttributeName(err, session.Attributes)
 }
 
 // LoginKey returns a random [NewSession.IdempotencyKey], whatever its arguments are. A key derived from them
@@ -106,9 +106,9 @@ func (c *Client) Import(ctx context.Context, session ForeignSession) (Session, e
 		Session Session `json:"session"`
 	}](ctx, c, request{method: http.MethodPost, path: path("sessions", "import"), body: session, repeatable: true})
 	if err == nil && answer.Session.ExpiresAt.IsZero() {
-		return Session{}, &Error{Status: http.StatusOK}
+		return Session{}, errNotSojourn()
 	}
-	return answer.Session, nameAttribute(err, session.Attributes)
+	return answer.Session, withAttributeName(err, session.Attributes)
 }
 
 // checkUserID refuses bytes that encoding/json would replace, which would give two users one id.
@@ -123,5 +123,5 @@ func checkUserID(userID string) error {
 // and makes [Client.Import] refuse it for at least 24 hours. Call it before that system logs the token out.
 func (c *Client) CancelImport(ctx context.Context, token string) error {
 	body := map[string]string{"token": token}
-	return c.perform(ctx, request{method: http.MethodPost, path: path("sessions", "import", "cancel"), body: body, repeatable: true})
+	return c.sendNoContent(ctx, request{method: http.MethodPost, path: path("sessions", "import", "cancel"), body: body, repeatable: true})
 }

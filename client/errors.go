@@ -32,7 +32,7 @@ var (
 	ErrTokenInUse = errors.New("sojourn: the token belongs to another user")
 	// ErrRateLimited means that a write came too fast and changed nothing. See [Error.RetryAfter].
 	ErrRateLimited = errors.New("sojourn: too many writes")
-	// ErrUnavailable means that Redis, the server or the way to it gave no answer.
+	// ErrUnavailable means that Redis, the server or the network gave no answer.
 	ErrUnavailable = errors.New("sojourn: unavailable")
 )
 
@@ -61,7 +61,7 @@ type Error struct {
 	// answered, such as a proxy.
 	Code   string
 	Detail string
-	// RetryAfter is how long the server asked callers to stay away, or zero.
+	// RetryAfter is how long the server asked the caller to wait before a retry, or zero.
 	RetryAfter time.Duration
 	// MaxIdleTimeoutSeconds is the policy's idle timeout if the request asked for a longer one, or zero.
 	MaxIdleTimeoutSeconds int
@@ -76,8 +76,8 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("sojourn: %s (%d %s)", e.Detail, e.Status, e.Code)
 }
 
-// Unwrap returns the outcome that the code names. A status alone is never a verdict:
-// a proxy's 404 must not log anyone out.
+// Unwrap returns the outcome that the code names. The status alone never says that a session
+// is missing, because a proxy's 404 must not log anyone out.
 func (e *Error) Unwrap() error {
 	switch e.Status {
 	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
@@ -112,6 +112,9 @@ func readError(response *http.Response) *Error {
 	failure.Status, failure.RetryAfter = response.StatusCode, time.Duration(seconds)*time.Second
 	return failure
 }
+
+// errNotSojourn is the error for a 200 that lacks the expected fields, as when the URL leads to another server.
+func errNotSojourn() error { return &Error{Status: http.StatusOK} }
 
 func unavailable(cause error) error { return fmt.Errorf("%w: %w", ErrUnavailable, cause) }
 

@@ -60,5 +60,5 @@ func (c *Client) PutPolicy(ctx context.Context, name string, rules Rules) (Polic
 
 // DeletePolicy removes a policy, or resets "default". Live sessions keep their rules.
 func (c *Client) DeletePolicy(ctx context.Context, name string) error {
-	return c.perform(ctx, request{method: http.MethodDelete, path: path("policies", name)})
+	return c.sendNoContent(ctx, request{method: http.MethodDelete, path: path("policies", name)})
 }

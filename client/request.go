@@ -26,8 +26,8 @@ type request struct {
 	query      url.Values
 	header     http.Header
 	body       any
-	repeatable bool          // a GET always is
-	wait       time.Duration // how long the server may hold it on purpose
+	repeatable bool          // safe to retry; a GET always is
+	wait       time.Duration // how long a long poll may take, on top of the timeout
 	// errorInBody, if set, looks for an error inside a successful answer.
 	errorInBody func(body []byte) error
 }
@@ -35,12 +35,12 @@ type request struct {
 func path(segments ...string) []string { return segments }
 
 func tokenHeader(token string) http.Header {
-	return http.Header{"Session-Token": {sendable(token)}}
+	return http.Header{"Session-Token": {sanitizeToken(token)}}
 }
 
-// sendable replaces what cannot be a token by something that fits a header and names no
-// session, so that any cookie a browser sends gets the answer of an unknown token.
-func sendable(token string) string {
+// sanitizeToken replaces a malformed token by a placeholder that is valid in a header and names no
+// session. Any cookie that a browser sends then gets the same answer as an unknown token.
+func sanitizeToken(token string) string {
 	if token == "" || len(token) > maxTokenLength || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return "malformed"
 	}
@@ -68,8 +68,8 @@ func fetch[T any](ctx context.Context, c *Client, r request) (T, error) {
 	return answer, nil
 }
 
-// perform sends a request whose success is a 204.
-func (c *Client) perform(ctx context.Context, r request) error {
+// sendNoContent sends a request whose success is a 204.
+func (c *Client) sendNoContent(ctx context.Context, r request) error {
 	status, _, err := c.send(ctx, r)
 	if err == nil && status != http.StatusNoContent {
 		return &Error{Status: status}
@@ -131,7 +131,7 @@ func (c *Client) build(ctx context.Context, r request) (*http.Request, error) {
 	var address strings.Builder
 	address.WriteString(c.base + "/v1")
 	for _, segment := range r.path {
-		// A proxy that tidies paths would turn these into another operation.
+		// A proxy that normalizes paths would turn these segments into another operation.
 		if segment == "" || segment == "." || segment == ".." {
 			return nil, invalid(`an id or name cannot be empty, "." or ".."`)
 		}
@@ -160,16 +160,16 @@ func (c *Client) build(ctx context.Context, r request) (*http.Request, error) {
 	return outgoing, nil
 }
 
-// retryDelay is the longer of least and the server's Retry-After, plus up to half as much again.
-func retryDelay(err error, least time.Duration) time.Duration {
-	var refusal *Error
-	if errors.As(err, &refusal) {
-		least = max(least, refusal.RetryAfter)
+// retryDelay is the longer of minimum and the server's Retry-After, plus up to half as much again.
+func retryDelay(err error, minimum time.Duration) time.Duration {
+	var answer *Error
+	if errors.As(err, &answer) {
+		minimum = max(minimum, answer.RetryAfter)
 	}
-	return least + rand.N(least/2) //nolint:gosec // only jitter
+	return minimum + rand.N(minimum/2) //nolint:gosec // only jitter
 }
 
-// sleep reports whether the whole delay passed before ctx ended.
+// sleep reports whether the truncated delay passed before ctx ended.
 func sleep(ctx context.Context, delay time.Duration) bool {
 	select {
 	case <-time.After(delay):
@@ -181,13 +181,13 @@ func sleep(ctx context.Context, delay time.Duration) bool {
 
 // seconds rounds away from zero, so that a short duration never turns into "none given".
 func seconds(d time.Duration) int64 {
-	whole := int64(d / time.Second)
+	truncated := int64(d / time.Second)
 	switch rest := d % time.Second; {
 	case rest > 0:
-		return whole + 1
+		return truncated + 1
 	case rest < 0:
-		return whole - 1
+		return truncated - 1
 	default:
-		return whole
+		return truncated
 	}
 }

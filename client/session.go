@@ -72,9 +72,9 @@ func (a Attributes) Get(key string, target any) (found bool, err error) {
 	return true, nil
 }
 
-// nameAttribute adds to a write's error the name of the attribute that probably caused it:
+// withAttributeName adds to a write's error the name of the attribute that probably caused it:
 // one that JSON cannot hold, or else the largest of a write that was too large.
-func nameAttribute(err error, attributes map[string]any) error {
+func withAttributeName(err error, attributes map[string]any) error {
 	if !errors.Is(err, ErrInvalid) && !errors.Is(err, ErrTooLarge) {
 		return err
 	}

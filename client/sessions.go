@@ -52,7 +52,7 @@ func (c *Client) Rotate(ctx context.Context, token string, grace time.Duration) 
 
 // Logout ends a token's session. One that has already ended is no error.
 func (c *Client) Logout(ctx context.Context, token string) error {
-	return c.perform(ctx, request{method: http.MethodDelete, path: path("session"), header: tokenHeader(token), repeatable: true})
+	return c.sendNoContent(ctx, request{method: http.MethodDelete, path: path("session"), header: tokenHeader(token), repeatable: true})
 }
 
 // Session returns a live session by its id, and does not slide it.
@@ -68,13 +68,13 @@ func (c *Client) PatchByID(ctx context.Context, id string, patch Patch) (Session
 // Revoke ends any user's session. One that has already ended is no error.
 // For an id that came from a browser, use [Client.RevokeUserSession].
 func (c *Client) Revoke(ctx context.Context, id string) error {
-	return c.perform(ctx, request{method: http.MethodDelete, path: path("sessions", id), repeatable: true})
+	return c.sendNoContent(ctx, request{method: http.MethodDelete, path: path("sessions", id), repeatable: true})
 }
 
 // Displace is [Client.Revoke] for an application that limits a user's sessions itself.
 // The browser's next read then has [BrowserView.Displaced].
 func (c *Client) Displace(ctx context.Context, id string) error {
-	return c.perform(ctx, request{method: http.MethodDelete, path: path("sessions", id), query: url.Values{"displaced": {"true"}}, repeatable: true})
+	return c.sendNoContent(ctx, request{method: http.MethodDelete, path: path("sessions", id), query: url.Values{"displaced": {"true"}}, repeatable: true})
 }
 
 func (c *Client) patch(ctx context.Context, segments []string, header http.Header, patch Patch) (Session, error) {
@@ -85,14 +85,15 @@ func (c *Client) patch(ctx context.Context, segments []string, header http.Heade
 		patch.Attributes = map[string]any{}
 	}
 	session, err := c.session(ctx, request{method: http.MethodPatch, path: segments, header: header, body: patch})
-	return session, nameAttribute(err, patch.Attributes)
+	return session, withAttributeName(err, patch.Attributes)
 }
 
-// session keeps a wrong URL that answers 200 to everything from validating every token.
+// session fetches a session. It checks the answer, because a wrong URL that answers 200 to everything
+// would otherwise make every token valid.
 func (c *Client) session(ctx context.Context, r request) (Session, error) {
 	session, err := fetch[Session](ctx, c, r)
 	if err == nil && session.ExpiresAt.IsZero() {
-		return Session{}, &Error{Status: http.StatusOK}
+		return Session{}, errNotSojourn()
 	}
 	return session, err
 }
@@ -100,7 +101,7 @@ func (c *Client) session(ctx context.Context, r request) (Session, error) {
 func (c *Client) grant(ctx context.Context, r request) (Grant, error) {
 	grant, err := fetch[Grant](ctx, c, r)
 	if err == nil && grant.Token == "" {
-		return Grant{}, &Error{Status: http.StatusOK}
+		return Grant{}, errNotSojourn()
 	}
 	return grant, err
 }

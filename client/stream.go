@@ -14,10 +14,10 @@ import (
 	"time"
 )
 
-// maxSilence is three of the server's heartbeats.
-const maxSilence = 30 * time.Second
+// readTimeout is three of the server's heartbeats.
+const readTimeout = 30 * time.Second
 
-var errSilent = errors.New("the stream fell silent")
+var errReadTimeout = errors.New("the stream timed out")
 
 // StreamFilter selects events. Its zero value selects all.
 type StreamFilter struct {
@@ -25,12 +25,12 @@ type StreamFilter struct {
 	Types  []string
 }
 
-// Stream is a live feed of events. It has no memory: what happens while none is open is missed.
+// Stream is a live feed of events. It has no replay: events that happen while no stream is open are missed.
 type Stream struct {
-	body     io.Closer
-	lines    *bufio.Reader
-	cancel   context.CancelCauseFunc
-	watchdog *time.Timer
+	body      io.Closer
+	lines     *bufio.Reader
+	cancel    context.CancelCauseFunc
+	readTimer *time.Timer
 }
 
 // Stream opens a live feed, and returns once no later event can be missed. The caller must close it.
@@ -43,14 +43,14 @@ func (c *Client) Stream(ctx context.Context, filter StreamFilter) (*Stream, erro
 		query.Set("types", strings.Join(filter.Types, ","))
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	watchdog := time.AfterFunc(c.timeout, func() { cancel(errSilent) })
-	defer watchdog.Stop()
+	readTimer := time.AfterFunc(c.timeout, func() { cancel(errReadTimeout) })
+	defer readTimer.Stop()
 	response, err := c.open(ctx, request{method: http.MethodGet, path: path("events", "stream"), query: query}) //nolint:bodyclose // Close does
 	if err != nil {
 		cancel(nil)
 		return nil, err
 	}
-	stream := &Stream{body: response.Body, lines: bufio.NewReader(response.Body), cancel: cancel, watchdog: watchdog}
+	stream := &Stream{body: response.Body, lines: bufio.NewReader(response.Body), cancel: cancel, readTimer: readTimer}
 	for name := ""; name != "ready"; {
 		if name, _, err = stream.read(); err != nil {
 			stream.Close()
@@ -81,9 +81,9 @@ func (s *Stream) Close() {
 }
 
 func (s *Stream) next() (Event, error) {
-	defer s.watchdog.Stop() // the time that the caller takes is no silence
+	defer s.readTimer.Stop() // the time between calls does not count towards the timeout
 	for {
-		s.watchdog.Reset(maxSilence)
+		s.readTimer.Reset(readTimeout)
 		name, data, err := s.read()
 		if err != nil {
 			return Event{}, err

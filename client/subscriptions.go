@@ -64,7 +64,7 @@ func (c *Client) Subscription(ctx context.Context, name string) (Subscription, e
 
 // DeleteSubscription removes a subscription and its position.
 func (c *Client) DeleteSubscription(ctx context.Context, name string) error {
-	return c.perform(ctx, request{method: http.MethodDelete, path: path("subscriptions", name)})
+	return c.sendNoContent(ctx, request{method: http.MethodDelete, path: path("subscriptions", name)})
 }
 
 // Pull returns up to limit events (at most 1,000; zero for the server's default), and waits
@@ -83,10 +83,10 @@ func (c *Client) Pull(ctx context.Context, name string, limit int, wait time.Dur
 // Ack moves a subscription past a batch. A late or repeated acknowledgement is [ErrInvalid].
 func (c *Client) Ack(ctx context.Context, name, ackToken string) error {
 	body := map[string]string{"ackToken": ackToken}
-	return c.perform(ctx, request{method: http.MethodPost, path: path("subscriptions", name, "ack"), body: body})
+	return c.sendNoContent(ctx, request{method: http.MethodPost, path: path("subscriptions", name, "ack"), body: body})
 }
 
-// ErrNotAcknowledged is [Client.Consume]'s word that the last batch may come again.
+// ErrNotAcknowledged is what [Client.Consume] yields when the last batch may be delivered again.
 var ErrNotAcknowledged = errors.New("sojourn: the batch was not acknowledged")
 
 // Consume yields a subscription's batches, of up to limit events, until ctx ends. Each has
@@ -110,8 +110,8 @@ func (c *Client) Consume(ctx context.Context, name string, limit int) iter.Seq2[
 			if err == nil || ctx.Err() != nil {
 				continue
 			}
-			passing := errors.Is(err, ErrUnavailable) || errors.Is(err, ErrNotAcknowledged)
-			if !yield(Batch{}, err) || !passing {
+			temporary := errors.Is(err, ErrUnavailable) || errors.Is(err, ErrNotAcknowledged)
+			if !yield(Batch{}, err) || !temporary {
 				return
 			}
 			sleep(ctx, retryDelay(err, time.Second))

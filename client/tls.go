@@ -46,8 +46,8 @@ func newTLSConfig(config Config, scheme string) (*tls.Config, error) {
 	var last atomic.Pointer[keyPair]
 	last.Store(first)
 	settings.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		// A renewal writes one file before the other, and may come before its first valid moment.
-		// The last good pair serves meanwhile.
+		// A renewal writes one file before the other, and its certificate may not be valid yet.
+		// Until the new pair is usable, the last good pair is used.
 		if next, err := readKeyPair(config.CertFile, config.KeyFile); err == nil && (next.isValid() || !last.Load().isValid()) {
 			last.Store(next)
 		}

@@ -35,7 +35,7 @@ func (c *Client) RevokeOthers(ctx context.Context, userID, keepID string) (int, 
 
 // RevokeUserSession ends a session if it is live and that user's, and is otherwise [ErrSessionNotFound].
 func (c *Client) RevokeUserSession(ctx context.Context, userID, id string) error {
-	return c.perform(ctx, request{method: http.MethodDelete, path: path("users", userID, "sessions", id)})
+	return c.sendNoContent(ctx, request{method: http.MethodDelete, path: path("users", userID, "sessions", id)})
 }
 
 // RevokeUpstream ends the sessions that came from a login at an identity provider, and returns how many there were.
@@ -68,7 +68,7 @@ func (c *Client) UserLock(ctx context.Context, userID string) (Lock, error) {
 
 // UnlockUser lets a user log in again. A user who is not locked is no error.
 func (c *Client) UnlockUser(ctx context.Context, userID string) error {
-	return c.perform(ctx, request{method: http.MethodDelete, path: path("users", userID, "lock")})
+	return c.sendNoContent(ctx, request{method: http.MethodDelete, path: path("users", userID, "lock")})
 }
 
 func (c *Client) revoked(ctx context.Context, r request) (int, error) {
@@ -79,7 +79,7 @@ func (c *Client) revoked(ctx context.Context, r request) (int, error) {
 		return 0, err
 	}
 	if answer.Revoked == nil {
-		return 0, &Error{Status: http.StatusOK}
+		return 0, errNotSojourn()
 	}
 	return *answer.Revoked, nil
 }

@@ -18,7 +18,7 @@ type page struct {
 	Session  client.Session
 	Products []product
 	Devices  []client.Session
-	Trouble  trouble
+	Error    errorPage
 	// Signature shows that the page was made for the session's user.
 	Signature string
 	LoggedOut bool

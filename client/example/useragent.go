@@ -2,16 +2,16 @@ package main
 
 import "strings"
 
-// sign is a word of a User-Agent header, and the name that it stands for.
-type sign struct{ word, name string }
+// keyword is a word of a User-Agent header, and the name that it stands for.
+type keyword struct{ word, name string }
 
-// Browsers and systems also claim to be their forerunners, so the first sign that matches counts.
+// Browsers and systems also claim to be their predecessors, so the first keyword that matches counts.
 var (
-	browsers = []sign{
+	browsers = []keyword{
 		{"Edg", "Edge"}, {"OPR/", "Opera"}, {"SamsungBrowser/", "Samsung Internet"}, {"Firefox/", "Firefox"}, {"FxiOS/", "Firefox"},
 		{"Chrome/", "Chrome"}, {"CriOS/", "Chrome"}, {"Safari/", "Safari"},
 	}
-	systems = []sign{
+	systems = []keyword{
 		{"iPhone", "iPhone"}, {"iPad", "iPad"}, {"Android", "Android"}, {"CrOS", "ChromeOS"},
 		{"Windows", "Windows"}, {"Macintosh", "macOS"}, {"Linux", "Linux"},
 	}
@@ -22,10 +22,10 @@ func deviceName(userAgent string) string {
 	return firstName(browsers, userAgent, "An unknown browser") + " on " + firstName(systems, userAgent, "an unknown system")
 }
 
-func firstName(signs []sign, userAgent, otherwise string) string {
-	for _, s := range signs {
-		if strings.Contains(userAgent, s.word) {
-			return s.name
+func firstName(keywords []keyword, userAgent, otherwise string) string {
+	for _, k := range keywords {
+		if strings.Contains(userAgent, k.word) {
+			return k.name
 		}
 	}
 	return otherwise

@@ -18,7 +18,7 @@ func defaultCookieName(options Options) string {
 	}
 }
 
-// checkCookie refuses the options with which a browser would drop the cookie in silence.
+// checkCookie refuses the options with which a browser would silently drop the cookie.
 func checkCookie(options Options) error {
 	name := strings.ToLower(options.CookieName)
 	hostOnly := strings.HasPrefix(name, "__host-")

@@ -11,8 +11,8 @@ import (
 )
 
 // Login starts a session for a user whom the application has authenticated, and sets the
-// cookie. The request's own session ends, so a token planted before the login is worth
-// nothing after it; its attributes carry over if it was anonymous or the same user's.
+// cookie. The request's own session ends, which prevents session
+// fixation; its attributes carry over if it was anonymous or the same user's.
 //
 // Login fills in Client unless it is given, and ignores Replaces and IdempotencyKey.
 // Like every helper that sets the cookie, it must be called before the answer is written.
@@ -94,8 +94,8 @@ func (s *Sessions) Patch(w http.ResponseWriter, r *http.Request, patch client.Pa
 	return ifDropped(s.commit(w, r, view, commit), nil)
 }
 
-// Logout ends the session of each of the request's cookies, and clears the cookie. If a newer login has taken
-// the cookie's place, that stays. After an error a session may live on, so the cookie stays and the user can try again.
+// Logout ends the session of each of the request's cookies, and clears the cookie. If a newer login has replaced
+// the cookie, that login stays. After an error a session may still be live, so the cookie stays and the user can try again.
 func (s *Sessions) Logout(w http.ResponseWriter, r *http.Request) error {
 	view, _ := s.loaded(r)
 	return ifDropped(s.commit(w, r, view, client.BrowserCommit{Intent: client.IntentLogout}), nil)
@@ -114,10 +114,10 @@ func (s *Sessions) LogoutEverywhere(w http.ResponseWriter, r *http.Request) erro
 	return ifDropped(s.commit(w, r, view, client.BrowserCommit{Intent: client.IntentLogout}), nil)
 }
 
-// ifDropped returns instead for the error of a dropped commit, and any other error as it is.
-func ifDropped(err, instead error) error {
+// ifDropped returns replacement if err is that of a dropped commit, and otherwise err.
+func ifDropped(err, replacement error) error {
 	if errors.Is(err, client.ErrSessionNotFound) {
-		return instead
+		return replacement
 	}
 	return err
 }

@@ -3,7 +3,7 @@
 // When Sojourn cannot answer, the request fails with 503: nobody is let in, and nobody
 // loses their cookie.
 //
-// The cookie is SameSite=Lax by default, which is not a whole defence against cross-site request
+// The cookie is SameSite=Lax by default, which is not a complete defence against cross-site request
 // forgery. Wrap the application in [http.CrossOriginProtection] too.
 package middleware
 
@@ -19,7 +19,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/client"
 )
 
-// Why [Sessions.Require] turns a request away.
+// The errors with which [Sessions.Require] refuses a request.
 var (
 	ErrLoginRequired = errors.New("sojourn: no user is logged in")
 	ErrWrongPolicy   = errors.New("sojourn: the session has another policy")
@@ -50,7 +50,7 @@ type Options struct {
 	// ClientIP returns the address to record in a new session. The default is the peer's,
 	// so set it behind a proxy.
 	ClientIP func(*http.Request) string
-	// OnError answers a request that Load or Require turned away. The default is [WriteError].
+	// OnError answers a request that Load or Require refused. The default is [WriteError].
 	OnError func(http.ResponseWriter, *http.Request, error)
 }
 
@@ -126,7 +126,7 @@ func (s *Sessions) Current(r *http.Request) (session client.Session, live bool) 
 }
 
 // WriteError answers with the status that suits an error of this package or of the client,
-// and logs those that are not the user's doing.
+// and logs the errors that the user did not cause.
 func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	status := http.StatusInternalServerError
 	var answer *client.Error

@@ -41,14 +41,16 @@ func (s *Sessions) readUser(r *http.Request) (*client.BrowserView, error) {
 	return view, err
 }
 
-// commit sends a change, updates the view and does to the cookie what Sojourn says. With a nil view Sojourn
+// commit sends a change, updates the view and applies Sojourn's cookie action. With a nil view Sojourn
 // reads the cookies itself, which needs no validate scope. A dropped commit is [client.ErrSessionNotFound].
 func (s *Sessions) commit(w http.ResponseWriter, r *http.Request, view *client.BrowserView, commit client.BrowserCommit) error {
 	if view == nil {
 		view = &client.BrowserView{}
 		commit.Cookies = s.cookies(r)
 	}
-	commit.Visit, commit.SharedLogin, commit.NoTouch = view.Visit, s.options.SharedLogin, s.options.Passive(r)
+	commit.Visit = view.Visit
+	commit.SharedLogin = s.options.SharedLogin
+	commit.NoTouch = s.options.Passive(r)
 	commit.Client = cmp.Or(commit.Client, client.Device{IP: s.options.ClientIP(r), UserAgent: r.UserAgent()})
 	commit.EventAttributes = cmp.Or(commit.EventAttributes, s.options.EventAttributes)
 	result, err := s.client.CommitBrowser(r.Context(), commit)
