@@ -18,16 +18,14 @@ interface Granted {
   warning?: string;
 }
 
-/** The lifetime that the application asks for, and what a policy makes of it. */
+/** The lifetime that the application asks for, and the timeout that a policy grants for it. */
 export class Lifetimes {
-  readonly #recent = new Map<string, Promise<Granted>>();
-
   constructor(
     private readonly client: Client,
     private readonly options: SojournOptions,
   ) {}
 
-  /** Returns the idle timeout for a cookie's `maxAge`, by connect-redis's rule if the application names such a store. */
+  /** Returns the idle timeout for a cookie's `maxAge`. With a store of connect-redis, that store's `ttl` counts too. */
   seconds(maxAge: number | null, session: object = { cookie: {} }): number | undefined {
     const { store, moveFrom } = this.options;
     const { ttl = moveFrom && 86_400, disableTTL } = (moveFrom ?? store ?? {}) as Partial<MoveFrom>;
@@ -41,16 +39,7 @@ export class Lifetimes {
     return this.client.call({ method: "GET", path: `/v1/browser/lifetime?${query}` });
   }
 
-  /** The same, but the many imports of one second share an answer. */
-  recent(policy: string | undefined, seconds?: number): Promise<Granted> {
-    const key = `${seconds} ${policy}`;
-    if (!this.#recent.has(key)) setTimeout(() => this.#recent.delete(key), 1000).unref();
-    const granted = this.#recent.get(key) ?? this.granted(policy, seconds);
-    this.#recent.set(key, granted);
-    return granted;
-  }
-
-  /** A policy or a cookie that a function chooses is known only to a request, which warns for itself. */
+  /** A policy or a cookie that a function chooses cannot be checked here. A request that uses it logs the warning. */
   async health(): Promise<Health> {
     const { policy, cookie } = this.options;
     const maxAge = typeof cookie === "object" ? (cookie.maxAge ?? null) : null;

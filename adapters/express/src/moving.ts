@@ -201,7 +201,7 @@ export class MovingSession extends BrowserSession {
     const { ledger } = this.move;
     try {
       const { body, policy } = importOf(this.visit, old.id, mirror, values);
-      const { idleTimeoutSeconds } = await context.lifetimes.recent(policy, lifetimeOf(context, mirror));
+      const { idleTimeoutSeconds } = await context.lifetimes.granted(policy, lifetimeOf(context, mirror));
       if (lastUse(context, mirror) + idleTimeoutSeconds * 1000 < Date.now()) return false;
       await ledger.update(old.id, { until: Date.now() + idleTimeoutSeconds * 1000 });
       await context.client.call({ method: "POST", path: "/v1/sessions/import", body, repeats: true });
