@@ -68,12 +68,18 @@ func rootCommand() *cli.Command {
 	})
 }
 
-var word = regexp.MustCompile(`^[a-z-]{1,20}$`)
+var (
+	word        = regexp.MustCompile(`^[a-z-]{1,20}$`)
+	removedFlag = regexp.MustCompile(`not defined: -+(log-burst|takeover)$`)
+)
 
 // strict makes each mistake on the command line one sentence, which repeats no value: a stray
 // argument may be a URL with its password.
 func strict(cmd *cli.Command) *cli.Command {
 	cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error {
+		if match := removedFlag.FindStringSubmatch(err.Error()); match != nil {
+			return fmt.Errorf("--%s is gone; remove it, as CHANGELOG.md describes", match[1])
+		}
 		return fmt.Errorf("%w; see %s --help", err, cmd.FullName())
 	}
 	action, checkRepeats := cmd.Action, watchRepeats(cmd)

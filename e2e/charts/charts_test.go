@@ -195,6 +195,8 @@ func TestBadValuesFailWithTheirCause(t *testing.T) {
 		least + ",webhooks.a.url=https://example.com":                             "Set exactly one of webhooks.a.secret and webhooks.a.existingSecret",
 		least + ",api.autoscaling.enabled=true,api.autoscaling.minReplicas=11":    "must not exceed",
 		least + ",api.autoscaling.enabled=true,api.resources=null":                "needs api.resources.requests.cpu",
+		least + ",logBurst=32MiB":                                                 "remove them from your values",
+		least + ",api.takeover=false":                                             "remove them from your values",
 		least + ",api.replica=3":                                                  "'replica' not allowed",
 		least + ",redisUrl=redis://redis":                                         "'redisUrl' not allowed",
 		least + ",tls.clientCASecret=ca":                                          "needs tls.existingSecret",

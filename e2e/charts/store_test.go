@@ -27,11 +27,3 @@ func TestEvictionConnectionsAndReplicasCanBeSet(t *testing.T) {
 		map[string]string{"SOJOURN_ALLOW_EVICTION": "true", "SOJOURN_MAX_CONNECTIONS": "1000000", "SOJOURN_WAIT_REPLICAS": "2"})
 	assert.Equal(t, "true", envOf(podOf(t, resources, "Deployment/sojourn-janitor"))["SOJOURN_ALLOW_EVICTION"])
 }
-
-func TestTheDefaultsOfTheFirstReleaseStillRender(t *testing.T) {
-	t.Parallel()
-	resources := render(t, "sojourn", "sojourn", "--set", "auth.apiKey=key,bundledRedis.enabled=true,logBurst=32MiB,api.waitReplicas=0")
-	env := envOf(podOf(t, resources, "Deployment/sojourn-api"))
-	assert.Equal(t, "0", env["SOJOURN_WAIT_REPLICAS"])
-	assert.NotContains(t, env, "SOJOURN_LOG_BURST")
-}

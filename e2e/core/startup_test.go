@@ -27,6 +27,7 @@ func TestBadSettingsStopStartUpWithOneSentence(t *testing.T) {
 	}{
 		"unknown command":     {[]string{"apo"}, "apo"},
 		"unknown flag":        {[]string{"api", "--redis-ulr=redis://:" + secret + "@" + addr}, "redis-ulr"},
+		"removed flag":        {[]string{"api", "--takeover=false"}, "--takeover is gone; remove it"},
 		"stray argument":      {[]string{"api", "redis://:" + secret + "@" + addr}, "argument"},
 		"no URL":              {[]string{"janitor", "--redis-url="}, "redis-url"},
 		"wrong scheme":        {[]string{"api", "--redis-url=http://:" + secret + "@" + addr}, "redis://"},

@@ -27,7 +27,7 @@ func (in installation) upgradeUnderLoad(t *testing.T) {
 
 	in.system.Helm(t, "upgrade", "sojourn-operator", chart("sojourn-operator"), "--wait", "--reuse-values")
 	before := in.awaitLoad(t)
-	notes := in.shop.Helm(t, "upgrade", "sojourn", chart("sojourn"), "--wait", "--reuse-values")
+	notes := in.shop.Helm(t, "upgrade", "sojourn", chart("sojourn"), "--wait", "--reset-then-reuse-values")
 	assert.Contains(t, notes, "http://sojourn."+in.shop.Namespace+".svc:8080")
 	in.shop.Kubectl(t, append([]string{"wait", "--for=delete", "--timeout=2m"}, releasedPods...)...)
 

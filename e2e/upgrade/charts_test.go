@@ -115,8 +115,8 @@ func TestEveryReleasedChartValueAndCustomResourceFieldIsKept(t *testing.T) {
 		// Many users keep an edited copy of the whole values file.
 		flags := []string{"--values=" + filepath.Join(release, "values.yaml"), turnOn}
 		before := rendered(t, release, flags...)
-		if name == "sojourn" { // the upgrade step for values with a key and a caller that can log users in
-			flags = append(flags, "--set=auth.callers[0].realm=default")
+		if name == "sojourn" { // the upgrade steps of CHANGELOG.md
+			flags = append(flags, "--set=auth.callers[0].realm=default,logBurst=null,api.takeover=null")
 		}
 		assert.Empty(t, gone(before, rendered(t, today, flags...)), "resources and fields of %s", name)
 	}

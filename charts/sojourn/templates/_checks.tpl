@@ -47,6 +47,8 @@
     (and (or .Values.serviceMonitor.enabled .Values.prometheusRule.enabled) (include "sojourn.lacksAPI" (list . "monitoring.coreos.com/v1")))
   "webhooks are sent by the janitor: janitor.replicas must be at least 1."
     (and .Values.webhooks (not .Values.janitor.replicas))
+  "logBurst and api.takeover are gone: remove them from your values, and use --reset-then-reuse-values in place of --reuse-values."
+    (or .Values.logBurst (kindIs "bool" .Values.api.takeover))
 -}}
 {{- range $part := without (include "sojourn.redisParts" . | fromJsonArray) "url" -}}
   {{- $_ := set $problems (printf "Set only one of redis.%s and redis.%sKey." $part $part)
