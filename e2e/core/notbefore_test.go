@@ -147,6 +147,21 @@ func TestALogoutFollowsAChangeOfUserAndASocketDoesNot(t *testing.T) {
 	})
 }
 
+func TestARevocationInTheMillisecondOfAnImpersonationRefusesTheWayBack(t *testing.T) {
+	t.Parallel()
+	store := standalone(t)
+	api := store.API()
+	app := shop(t, api)
+	api.Delete("/v1/users/admin/sessions").Want(200)
+	admin := app.commit(view{}, intent("login", object{"userId": "admin"}))
+	asBob := app.commit(admin.view, intent("renew", object{"userId": "bob"}))
+
+	// This is the state after a revoke-all's first step, which has yet to end the impersonations.
+	require.NoError(t, store.Redis.Client.Set(t.Context(), store.Keys("b:admin")[0], asBob.Session.CreatedAt.UnixMilli(), time.Hour).Err())
+	assert.Equal(t, "refused", app.commit(asBob.view, intent("renew", object{"userId": "admin"})).Outcome)
+	assert.Empty(t, api.Sessions("admin"))
+}
+
 func TestNoChangeOfUserOutrunsTheImpersonatorsRevocation(t *testing.T) {
 	t.Parallel()
 	withPartitions(t, func(t *testing.T, _ *harness.Store, api harness.API) {

@@ -106,7 +106,8 @@ func (s *Store) inheritOrigin(ctx context.Context, caller session.Caller, login 
 	case !isImpersonation:
 		return nil
 	case login.UserID == found.Impersonator:
-		login.restsOn = found.CreatedAt // the impersonator was last known to be logged in then
+		// The impersonator was last known to be logged in just before then. A revocation in that very millisecond came later.
+		login.restsOn = found.CreatedAt - 1
 	default:
 		login.Origin.Impersonator, login.restsOn = cmp.Or(found.Impersonator, found.UserID), 0
 	}
