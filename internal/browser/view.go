@@ -5,10 +5,11 @@ package browser
 
 import (
 	"encoding/base64"
-	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
 )
@@ -58,8 +59,8 @@ type Visit struct {
 	State   State    `json:"s"`
 	Cookies []string `json:"c,omitempty"` // the one that counts comes first
 	// Hidden says that the first cookie's session is another application's, and was not shown.
-	Hidden        bool     `json:"h,omitempty"`
-	SharedLogin   bool     `json:"l,omitempty"`
+	Hidden        bool     `json:"h,omitzero"`
+	SharedLogin   bool     `json:"l,omitzero"`
 	UserID        string   `json:"u,omitempty"`
 	Policy        string   `json:"p,omitempty"`
 	AuthMethods   []string `json:"m,omitempty"`
@@ -68,7 +69,7 @@ type Visit struct {
 
 // Encode returns the visit as text, which holds the browser's tokens.
 func (v Visit) Encode() string {
-	text, _ := json.Marshal(v) // it holds only strings
+	text, _ := json.Marshal(&v, jsontext.AllowInvalidUTF8(true)) // it holds only strings
 	return base64.RawURLEncoding.EncodeToString(text)
 }
 
@@ -98,19 +99,25 @@ func (v Visit) Cookie() string {
 	return v.Cookies[0]
 }
 
-// signedToken matches a token in express-session's envelope. An application that is moving over sets such cookies,
-// so that its instances without Sojourn can read them. The token is the secret, so the signature adds nothing.
-var signedToken = regexp.MustCompile(`^s(?::|%3A)(sjn_[^.]+)\.`)
+// unwrapSigned returns the token in express-session's envelope, and any other value as it is. An application that is moving over
+// sets such cookies, so that its instances without Sojourn can read them. The token is the secret, so the signature adds nothing.
+func unwrapSigned(value string) string {
+	signed, isEnvelope := strings.CutPrefix(value, "s:")
+	if !isEnvelope {
+		signed, isEnvelope = strings.CutPrefix(value, "s%3A")
+	}
+	if token, _, hasSignature := strings.Cut(signed, "."); isEnvelope && hasSignature && strings.HasPrefix(token, "sjn_") {
+		return token
+	}
+	return value
+}
 
 // possibleTokens returns those of the first few different values that have the form of a token. A browser
 // sends several cookies of one name if they were set for different paths or domains.
 func possibleTokens(values []string) []string {
 	var different []string
 	for _, value := range values {
-		value = strings.Trim(value, "\" \t")
-		if signed := signedToken.FindStringSubmatch(value); signed != nil {
-			value = signed[1]
-		}
+		value = unwrapSigned(strings.Trim(value, "\" \t"))
 		if value != "" && len(different) < maxCookies && !slices.Contains(different, value) {
 			different = append(different, value)
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -31,30 +32,48 @@ type Attributes string
 
 // UnmarshalJSON keeps each value as it was written, but for white space.
 func (a *Attributes) UnmarshalJSON(data []byte) error {
-	object := jsontext.Value(bytes.Clone(data))
-	switch valid := object.Compact() == nil; {
-	case valid && object.Kind() == 'n':
-		return nil
-	case !valid || object.Kind() != '{':
-		return Errorf(ErrInvalid, "attributes must be a JSON object")
+	if jsonv2.Unmarshal(data, a) != nil {
+		return errNotAnObject
 	}
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(object))
-	_, _ = decoder.ReadToken() // the brace
-	members := make([]byte, 0, len(object))
+	return nil
+}
+
+var errNotAnObject = Errorf(ErrInvalid, "attributes must be a JSON object, without a repeated key or text that is not Unicode")
+
+// UnmarshalJSONFrom is UnmarshalJSON within a larger text, which it reads only once.
+func (a *Attributes) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	switch first, err := decoder.ReadToken(); {
+	case err != nil || first.Kind() == 'n':
+		return err
+	case first.Kind() != '{':
+		return errNotAnObject
+	}
+	members := make([]byte, 0, 256)
 	for decoder.PeekKind() != '}' {
 		key, err := decoder.ReadToken()
 		if err != nil {
-			return Errorf(ErrInvalid, "attributes hold a repeated key or text that is not Unicode")
+			return err
 		}
 		members = append(AppendString(members, key.String()), keyEnd) // one spelling for each key
 		value, err := decoder.ReadValue()
 		if err != nil {
-			return Errorf(ErrInvalid, "attributes hold a repeated key or text that is not Unicode")
+			return err
 		}
-		members = append(append(members, value...), valueEnd)
+		members = append(appendCompact(members, value), valueEnd)
 	}
 	*a = Attributes(members)
-	return nil
+	_, err := decoder.ReadToken() // the brace
+	return err
+}
+
+// appendCompact appends a valid value without the white space between its tokens.
+func appendCompact(b []byte, value jsontext.Value) []byte {
+	hasSpace := slices.ContainsFunc([]byte(" \t\r\n"), func(space byte) bool { return bytes.IndexByte(value, space) >= 0 })
+	if hasSpace && value.Kind() != '"' {
+		value = value.Clone()
+		_ = value.Compact() // it fails only for an invalid value
+	}
+	return append(b, value...)
 }
 
 // MarshalJSON returns the object.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -90,7 +91,10 @@ func (l *itemList[Item]) answerInParallel(ctx context.Context, caller session.Ca
 	ctx, cancel := withoutCancel(ctx)
 	for i, text := range items {
 		results[i] = failure{itemTooSlow}
-		go func() { done <- numbered{i, l.answerItem(ctx, caller, text, i == 0)} }()
+		go func() {
+			growStack()
+			done <- numbered{i, l.answerItem(ctx, caller, text, i == 0)}
+		}()
 	}
 
 	first := <-done
@@ -108,6 +112,15 @@ func (l *itemList[Item]) answerInParallel(ctx context.Context, caller session.Ca
 	}
 	cancel()
 	return results
+}
+
+// growStack gives a new goroutine the stack that an item needs. Growing it now copies almost nothing.
+// Growing it on demand copies a deep stack several times.
+//
+//go:noinline
+func growStack() {
+	var frame [10 << 10]byte
+	runtime.KeepAlive(&frame)
 }
 
 // answerItem never fails the list. The first item can use the slot that the request itself holds.
