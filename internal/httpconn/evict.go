@@ -5,8 +5,13 @@ import (
 	"time"
 )
 
-// MaxUntrusted is the most untrusted connections of a listener. It bounds the memory that callers without a key can take.
-const MaxUntrusted = 512
+// maxUntrusted is the most untrusted connections of a listener. It bounds the memory that callers without a key can take.
+func (l *Listener) maxUntrusted() int {
+	if l.config.TLS != nil { // a connection then takes about four times as much
+		return 256
+	}
+	return 1024
+}
 
 // floodGrace replaces Config.Grace during a flood, because a real caller waits behind all the connections that came before it.
 const floodGrace = 50 * time.Millisecond
@@ -31,7 +36,7 @@ func (f *floodDetector) isFlood() bool { return f.closed >= 64 && time.Since(f.l
 func (l *Listener) hasRoom() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.untrusted.Len() < MaxUntrusted && l.untrusted.Len()+l.trusted.Len() < l.config.MaxConnections
+	return l.untrusted.Len() < l.maxUntrusted() && l.untrusted.Len()+l.trusted.Len() < l.config.MaxConnections
 }
 
 // tooManyTrusted reports whether trusted connections must make room. An eighth of the limit is kept for
@@ -39,7 +44,7 @@ func (l *Listener) hasRoom() bool {
 func (l *Listener) tooManyTrusted() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	reserved := min(max(1, l.config.MaxConnections/8), MaxUntrusted)
+	reserved := min(max(1, l.config.MaxConnections/8), l.maxUntrusted())
 	return l.trusted.Len() > l.config.MaxConnections-reserved
 }
 

@@ -19,7 +19,7 @@ const (
 
 	freeCost    = 8 << 10 // a connection's first bytes, which take nothing from the budget
 	maxHeadCost = maxHeaderBytes + 512*lineCost
-	budgetBytes = 16 << 20
+	budgetBytes = 8 << 20
 )
 
 // heads is the cost of a connection's request heads.

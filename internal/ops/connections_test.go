@@ -220,7 +220,7 @@ func TestAFewKeylessConnectionsDoNotMakeABurstAFlood(t *testing.T) {
 	for _, c := range healthChecks {
 		c.ask(keyless)
 	}
-	distant := make([]*caller, 540) // more than may be untrusted at a time
+	distant := make([]*caller, 1050) // more than may be untrusted at a time
 	for i := range distant {
 		distant[i] = r.connect()
 		distant[i].send(keyed)
@@ -242,7 +242,7 @@ func TestLargeHeadsAreServedAndThoseOfTooManyLinesRefused(t *testing.T) {
 	eachVariant(t, func(t *testing.T, v variant) {
 		r := v.start(t, defaults)
 		cookie := "Cookie: " + strings.Repeat("x", 60<<10) + "\r\n"
-		for range 400 { // more than fit the budget at a time
+		for range 200 { // more than fit the budget at a time
 			r.connect().ask(keyed + cookie)
 		}
 		c := r.kept()
@@ -264,11 +264,11 @@ func TestLongWaitsDoNotKeepTheBudgetForHeads(t *testing.T) {
 	t.Parallel()
 	r := variant{}.start(t, defaults)
 	head := func(kib int) string { return keyed + "Cookie: " + strings.Repeat("x", kib<<10) + "\r\n" }
-	for range 400 { // more than fit
+	for range 250 { // more than fit
 		_, _ = io.WriteString(r.connect(), strings.Replace(head(60), "/", "/wait", 1)+"\r\n") // it may be closed to make room
 	}
 	require.Eventually(t, func() bool { return r.evicted("heads") > 50 }, time.Minute, time.Millisecond)
-	r.connect().ask(head(30))
+	r.connect().ask(head(12))
 }
 
 func TestUnfinishedHeadsWithoutAKeyCloseTheLargestAndNoTrustedOne(t *testing.T) {
@@ -278,8 +278,8 @@ func TestUnfinishedHeadsWithoutAKeyCloseTheLargestAndNoTrustedOne(t *testing.T) 
 		cookie := func(kib int) string { return "Cookie: " + strings.Repeat("x", kib<<10) + "\r\n" }
 		trusted, smaller := r.kept(), r.connect()
 		trusted.send(keyed + cookie(63))
-		smaller.send(keyed + cookie(30))
-		for range 400 {
+		smaller.send(keyed + cookie(12))
+		for range 200 {
 			_, _ = io.WriteString(r.connect(), keyless+cookie(60)) // it may be closed to make room
 		}
 		require.Eventually(t, func() bool { return r.evicted("heads") > 50 }, time.Minute, time.Millisecond)

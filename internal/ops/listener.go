@@ -16,14 +16,14 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/httpconn"
 )
 
-// MaxConnections is the most connections of an ops listener, none of which is ever trusted.
-const MaxConnections = httpconn.MaxUntrusted
+// MaxConnections is the most connections of an ops listener.
+const MaxConnections = 256
 
 const (
 	// headerTime is how long a new connection may be silent, and how long a request's headers may take.
 	headerTime = 5 * time.Second
 	// grace is how long a new connection is safe from eviction. A caller waits this long at the start of a flood.
-	grace = 500 * time.Millisecond
+	grace = time.Second
 	// opsGrace is shorter, because a probe has only a second.
 	opsGrace = 100 * time.Millisecond
 	// idleTime outlasts the 600 s of Google's load balancer. A proxy whose connection closes first can lose a request.

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/sojourn-sessions/sojourn/internal/auth"
 	"github.com/sojourn-sessions/sojourn/internal/httpconn"
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
@@ -106,47 +108,58 @@ func (e *endpoint) admit(ctx context.Context, caller *auth.Principal, w http.Res
 		ctx, cancel = e.keys.WhileAllowed(ctx, r.Header.Get("Authorization"), e.scope, caller.Realm)
 		defer cancel()
 	}
+	if isWithdrawn(ctx) {
+		return e.refuse(w, r, withdrawn)
+	} else if ctx.Err() != nil {
+		return e.refuse(w, r, callerGone)
+	}
 	if e.hasDeadline {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, redisconn.Timeout)
 		defer cancel()
 	}
+	return e.answerWithinLimits(ctx, c, w, r)
+}
 
+// answerWithinLimits takes what the request's work costs, and holds it while the request is answered.
+func (e *endpoint) answerWithinLimits(ctx context.Context, c call, w http.ResponseWriter, r *http.Request) reply {
+	// A large body waits before it takes a slot, so that the slots stay free for small ones.
+	if size := int64(len(c.body)); size > smallBytes {
+		if refusal := awaitShare(ctx, e.limits.runningBodies, size, tooManyBytes); refusal != nil {
+			return e.refuse(w, r, refusal)
+		}
+		defer e.limits.runningBodies.Release(size)
+	}
 	if !e.slots.acquire() {
 		return e.refuse(w, r, tooManyRequests)
 	}
 	defer e.slots.release()
-	switch {
-	case isWithdrawn(ctx):
-		return e.refuse(w, r, withdrawn)
-	case ctx.Err() != nil:
-		return e.refuse(w, r, callerGone)
-	case e.class == scan:
-		return e.answerScan(ctx, c, w, r)
+
+	if e.class == scan {
+		ofPath := e.limits.scansOfPath(r.URL.Path)
+		if !ofPath.acquire() {
+			return e.refuse(w, r, tooManyRequests)
+		}
+		defer ofPath.release()
+		if refusal := awaitShare(ctx, e.limits.runningScans, 1, tooManyRequests); refusal != nil {
+			return e.refuse(w, r, refusal)
+		}
+		defer e.limits.runningScans.Release(1)
 	}
 	return e.answer(ctx, c, w, r)
 }
 
-// scanWaitTime is the part of its deadline that a scan may spend waiting for others to finish.
-const scanWaitTime = time.Second
-
-func (e *endpoint) answerScan(ctx context.Context, c call, w http.ResponseWriter, r *http.Request) reply {
-	ofPath := e.limits.scansOfPath(r.URL.Path)
-	if !ofPath.acquire() {
-		return e.refuse(w, r, tooManyRequests)
-	}
-	defer ofPath.release()
-
-	waiting, cancel := context.WithTimeout(ctx, scanWaitTime)
+// awaitShare acquires part of a semaphore. It returns ifBusy if that takes more than maxWait.
+func awaitShare(ctx context.Context, running *semaphore.Weighted, share int64, ifBusy *Problem) *Problem {
+	waiting, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	if e.limits.runningScans.Acquire(waiting, 1) != nil {
-		if errors.Is(ctx.Err(), context.Canceled) {
-			return e.refuse(w, r, callerGone)
-		}
-		return e.refuse(w, r, tooManyRequests)
+	switch err := running.Acquire(waiting, share); {
+	case errors.Is(err, context.Canceled):
+		return callerGone
+	case err != nil:
+		return ifBusy
 	}
-	defer e.limits.runningScans.Release(1)
-	return e.answer(ctx, c, w, r)
+	return nil
 }
 
 // withoutCancel returns a context that keeps the request's deadline, but goes on if the caller leaves.

@@ -3,6 +3,7 @@ package api
 import (
 	"hash/maphash"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -23,8 +24,12 @@ const (
 	maxScans = 256
 	// maxScansOfPath keeps a flood of lists of one user from taking the other users' slots.
 	maxScansOfPath = 64
-	// runningScans is small because Redis does one thing at a time: each scan sent to it delays the next login.
-	runningScans = 4
+
+	// Redis and the processor take work in order of arrival, so costly work that has begun delays the next login.
+	// Only this much of it runs at a time. The rest waits for at most maxWait.
+	runningScans     = 4
+	runningBodyBytes = 512 << 10 // of large bodies
+	maxWait          = time.Second
 )
 
 // limit counts requests in flight. One that would exceed the maximum is refused, not queued.
@@ -48,9 +53,9 @@ type limits struct {
 	ofClass map[class]*limit
 	bytes   byteBudget
 
-	runningScans *semaphore.Weighted
-	scansByPath  [256]limit // paths share these by their hash
-	seed         maphash.Seed
+	runningScans, runningBodies *semaphore.Weighted
+	scansByPath                 [256]limit // paths share these by their hash
+	seed                        maphash.Seed
 }
 
 func newLimits(maxInFlight, maxStreams int64) *limits {
@@ -59,8 +64,9 @@ func newLimits(maxInFlight, maxStreams int64) *limits {
 			validation: {max: maxInFlight}, ending: {max: maxInFlight}, write: {max: maxInFlight},
 			scan: {max: min(maxInFlight, maxScans)}, wait: {max: maxStreams},
 		},
-		runningScans: semaphore.NewWeighted(runningScans),
-		seed:         maphash.MakeSeed(),
+		runningScans:  semaphore.NewWeighted(runningScans),
+		runningBodies: semaphore.NewWeighted(runningBodyBytes),
+		seed:          maphash.MakeSeed(),
 	}
 	for i := range l.scansByPath {
 		l.scansByPath[i].max = maxScansOfPath

@@ -146,6 +146,9 @@ func humaProblem(status int, message string, errs ...error) huma.StatusError {
 	if slices.Sort(causes); len(causes) > 0 {
 		message = strings.Join(causes[:min(len(causes), 5)], "; ")
 	}
+	if status == http.StatusBadRequest { // huma could not decode the body, but cleanJSON has found it to be JSON
+		status = http.StatusUnprocessableEntity
+	}
 	return problem(status, "invalid_request", message)
 }
 
