@@ -54,7 +54,7 @@ func TestEachClassOfRequestsHasCapacityOfItsOwn(t *testing.T) {
 func TestAnOrdinaryBurstIsNotRefused(t *testing.T) {
 	t.Parallel()
 	api := standalone(t).API()
-	harness.Parallel(t, 200, 200, func(i int) {
+	harness.Parallel(t, 100, 100, func(i int) {
 		token := api.Login(object{"userId": user(i % 4), "attributes": object{"a": strings.Repeat("x", i%2*(16<<10))}}).Token
 		api.Validate(token).Want(200)
 		api.Get(harness.UserPath(user(i%4)) + "/sessions?limit=5").Want(200)

@@ -19,7 +19,9 @@ const (
 
 	freeCost    = 8 << 10 // a connection's first bytes, which take nothing from the budget
 	maxHeadCost = maxHeaderBytes + 512*lineCost
-	budgetBytes = 8 << 20
+
+	trustedBudget   = 24 << 20
+	untrustedBudget = 8 << 20
 )
 
 // heads is the cost of a connection's request heads.
@@ -100,6 +102,8 @@ func (c *conn) updateHeadBudget() {
 
 // headBudget bounds the sum of connections' costs.
 type headBudget struct {
+	max int64
+
 	mu    sync.Mutex
 	total int64
 	costs map[*conn]int64
@@ -119,7 +123,7 @@ func (b *headBudget) set(c *conn, cost int64) {
 func (b *headBudget) removeLargestIfOver() (largest *conn) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.total <= budgetBytes {
+	if b.total <= b.max {
 		return nil
 	}
 	var most int64

@@ -63,9 +63,10 @@ type connKey struct{}
 func New(socket *net.TCPListener, server *http.Server, config Config) *Listener {
 	l := &Listener{
 		TCPListener: socket, config: config, metrics: newMetrics(config), headerTimeout: server.ReadHeaderTimeout,
-		handshakeLog: rate.Sometimes{Interval: 5 * time.Second},
+		handshakeLog:   rate.Sometimes{Interval: 5 * time.Second},
+		trustedHeads:   headBudget{max: trustedBudget, costs: map[*conn]int64{}},
+		untrustedHeads: headBudget{max: untrustedBudget, costs: map[*conn]int64{}},
 	}
-	l.trustedHeads.costs, l.untrustedHeads.costs = map[*conn]int64{}, map[*conn]int64{}
 	handler := server.Handler
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.Context().Value(connKey{}).(*conn).serve(handler, w, r)

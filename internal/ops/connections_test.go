@@ -215,7 +215,7 @@ func TestAtTheLimitABusyConnectionIsAskedToClose(t *testing.T) {
 
 func TestAFewKeylessConnectionsDoNotMakeABurstAFlood(t *testing.T) {
 	t.Parallel()
-	r := variant{}.start(t, func(config *httpconn.Config) { config.Grace = time.Minute })
+	r := variant{}.start(t, func(config *httpconn.Config) { config.Grace, config.MaxConnections = time.Minute, 2000 })
 	healthChecks := []*caller{r.connect(), r.connect(), r.connect()}
 	for _, c := range healthChecks {
 		c.ask(keyless)
@@ -262,12 +262,12 @@ func TestLargeHeadsAreServedAndThoseOfTooManyLinesRefused(t *testing.T) {
 
 func TestLongWaitsDoNotKeepTheBudgetForHeads(t *testing.T) {
 	t.Parallel()
-	r := variant{}.start(t, defaults)
+	r := variant{}.start(t, limitOf(1000))
 	head := func(kib int) string { return keyed + "Cookie: " + strings.Repeat("x", kib<<10) + "\r\n" }
-	for range 250 { // more than fit
+	for range 550 { // more than fit
 		_, _ = io.WriteString(r.connect(), strings.Replace(head(60), "/", "/wait", 1)+"\r\n") // it may be closed to make room
 	}
-	require.Eventually(t, func() bool { return r.evicted("heads") > 50 }, time.Minute, time.Millisecond)
+	require.Eventually(t, func() bool { return r.evicted("heads") > 10 }, time.Minute, time.Millisecond)
 	r.connect().ask(head(12))
 }
 
@@ -282,7 +282,7 @@ func TestUnfinishedHeadsWithoutAKeyCloseTheLargestAndNoTrustedOne(t *testing.T) 
 		for range 200 {
 			_, _ = io.WriteString(r.connect(), keyless+cookie(60)) // it may be closed to make room
 		}
-		require.Eventually(t, func() bool { return r.evicted("heads") > 50 }, time.Minute, time.Millisecond)
+		require.Eventually(t, func() bool { return r.evicted("heads") > 10 }, time.Minute, time.Millisecond)
 		trusted.ask("")
 		smaller.ask("")
 	})

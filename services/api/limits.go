@@ -27,7 +27,7 @@ const (
 
 	// Redis and the processor take work in order of arrival, so costly work that has begun delays the next login.
 	// Only this much of it runs at a time. The rest waits for at most maxWait.
-	runningScans     = 4
+	runningScans     = 8
 	runningBodyBytes = 512 << 10 // of large bodies
 	maxWait          = time.Second
 )
