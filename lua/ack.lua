@@ -3,17 +3,17 @@
 -- subscription.
 -- Inputs:
 --   field     string    of the state, which holds the subscription's position and lease
---   ticket    string    which must still hold the lease
+--   lease_id    string    which must still hold the lease
 --   position  string    to move to; empty to stay
 --   pause     duration  for which to keep pullers away
 -- Refusals: stale.
 local layout = require("layout")
 local partition = require("partition")
 
-local field, ticket, position, pause = partition.inputs()
+local field, lease_id, position, pause = partition.inputs()
 
 local from, holder, leased_until = string.match(redis.call("HGET", partition.state, field) or "", layout.PLACE)
-if holder ~= ticket or partition.now >= (tonumber(leased_until) or 0) then
+if holder ~= lease_id or partition.now >= (tonumber(leased_until) or 0) then
   return { "stale" }
 end
 

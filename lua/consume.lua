@@ -15,7 +15,7 @@ local head = require("head")
 local schedule = require("schedule")
 
 local from, to, gap, created, shortened = partition.inputs()
-local items = { select(6, partition.inputs()) }
+local items = { unpack(ARGV, 7) }
 
 --- Arms the new sessions with their first deadlines. The sweep arms a session again if it has slid since.
 ---@param scored string[] deadlines and members by turns

@@ -8,6 +8,6 @@ local cutoffs = require("cutoffs")
 
 local scope = partition.inputs()
 
--- If the clock has been set back, earlier logins bear times up to the last event's, or just after a cutoff.
+-- If the clock has been set back, a session's creation time can be as late as the last event, or just after a cutoff.
 cutoffs.raise(scope, math.max(partition.now, head.at, cutoffs.latest() + 1))
 return { "ok" }

@@ -10,7 +10,7 @@ local endings = require("endings")
 local keys = require("keys")
 
 local user = partition.inputs()
-local ids = { select(2, partition.inputs()) }
+local ids = { unpack(ARGV, 3) }
 
 local index_key, events = keys.of_user(layout.INDEX_KEY, user), {}
 for _, id in ipairs(ids) do

@@ -6,7 +6,7 @@
 --   types   string    the wanted types, as ",a,b,"; empty for all
 --   count   int       events to return at most
 --   bytes   int       of events that are enough
---   ticket  string    the name under which the batch is leased
+--   lease_id  string    the name under which the batch is leased
 --   lease   duration
 -- Reply:
 --   entries  [][]string
@@ -21,7 +21,7 @@ local head = require("head")
 local counts = require("counts")
 local reader = require("reader")
 
-local field, types, count, bytes, ticket, lease = partition.inputs()
+local field, types, count, bytes, lease_id, lease = partition.inputs()
 
 local position, holder, leased_until = string.match(redis.call("HGET", partition.state, field) or "", layout.PLACE)
 local left = (tonumber(leased_until) or 0) - partition.now
@@ -31,14 +31,15 @@ if not position or left > 0 and (holder == layout.PAUSED or left <= 2 * lease) t
 end
 
 local start, passed = counts.split(position)
-local own, ordinals = 0, {} -- how many events of the realm it has read: in all, and up to each that it returns
+local realm_events = 0 -- how many events of the realm it has read
+local ordinals = {} -- that count at each event that it returns
 local entries, reached, lost = reader.read(start, tonumber(count), tonumber(bytes), function(fields)
   if not realms.is_callers(fields[layout.ENTRY_USER]) then
     return false
   end
-  own = own + 1
+  realm_events = realm_events + 1
   local wanted = types == "" or string.find(types, "," .. fields[layout.ENTRY_TYPE] .. ",", 1, true)
-  ordinals[#ordinals + 1] = wanted and own or nil
+  ordinals[#ordinals + 1] = wanted and realm_events or nil
   return wanted
 end)
 if lost > 0 then
@@ -55,8 +56,8 @@ for i, entry in ipairs(entries) do
 end
 local at_end = reached == head.id
 reached = counts.position(reached,
-  at_end and counts.callers(layout.STATE_REALM_APPENDED, head.sequence) or passed + lost + own)
+  at_end and counts.callers(layout.STATE_REALM_APPENDED, head.sequence) or passed + lost + realm_events)
 local nothing_to_ack = #entries == 0 and lost == 0
 redis.call("HSET", partition.state, field,
-  nothing_to_ack and reached or string.format(layout.LEASED_PLACE, position, ticket, partition.now + lease))
+  nothing_to_ack and reached or string.format(layout.LEASED_PLACE, position, lease_id, partition.now + lease))
 return { "ok", reader.values(entries), reached, lost, at_end }

@@ -36,7 +36,8 @@ if not raw and (options.hash or options.follows) then
   end
   local successor = markers.follow(id, options.hash)
   if successor ~= id then
-    id, options.hash, raw = successor, nil, records.read(successor)
+    id, raw = successor, records.read(successor)
+    options.hash = nil -- the token was that of the renewed session, and has been checked
   end
   local switched_to = not raw and markers.switched_to(id, options.hash)
   if switched_to then
@@ -45,16 +46,16 @@ if not raw and (options.hash or options.follows) then
 end
 if not raw then
   -- Rare
-  if not (options.owner or options.not_owner or options.cut_off) and journal.is_after_failover() then
+  local is_unconditional = not (options.owner or options.not_owner or options.cut_off)
+  if is_unconditional and journal.is_after_failover() then -- Redis may have lost the login, and it may come back
     journal.add(layout.ITEM_REVOKE_LOST, id .. partition.realm, options.hash or "")
   end
   return { "not_found" }
 end
 local user, secrets = record.user_and_secrets(raw)
-if not realms.is_callers(user)
-  or options.hash and not tokens.match(secrets, options.hash)
-  or options.owner and user ~= options.owner
-  or user == options.not_owner then
+local token_matches = not options.hash or tokens.match(secrets, options.hash)
+local owner_matches = (not options.owner or user == options.owner) and user ~= options.not_owner
+if not (realms.is_callers(user) and token_matches and owner_matches) then
   return { "not_found" }
 end
 local deadline, cause = record.deadline(raw)

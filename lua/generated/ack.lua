@@ -5,7 +5,7 @@
 -- subscription.
 -- Inputs:
 --   field     string    of the state, which holds the subscription's position and lease
---   ticket    string    which must still hold the lease
+--   lease_id    string    which must still hold the lease
 --   position  string    to move to; empty to stay
 --   pause     duration  for which to keep pullers away
 -- Refusals: stale.
@@ -43,10 +43,10 @@ local function partition_inputs()
   return unpack(ARGV, 2)
 end
 
-local field, ticket, position, pause = partition_inputs()
+local field, lease_id, position, pause = partition_inputs()
 
 local from, holder, leased_until = string.match(redis.call("HGET", partition_state, field) or "", "^(%S+) ?(%S*) ?(%d*)$")
-if holder ~= ticket or partition_now >= (tonumber(leased_until) or 0) then
+if holder ~= lease_id or partition_now >= (tonumber(leased_until) or 0) then
   return { "stale" }
 end
 

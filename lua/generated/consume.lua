@@ -94,7 +94,7 @@ local function schedule_summarise(position)
 end
 
 local from, to, gap, created, shortened = partition_inputs()
-local items = { select(6, partition_inputs()) }
+local items = { unpack(ARGV, 7) }
 
 --- Arms the new sessions with their first deadlines. The sweep arms a session again if it has slid since.
 local function arm_created(scored)

@@ -584,9 +584,10 @@ local function main()
     end
 
     --- Whether the user, or everyone, has been revoked since an authentication. A cutoff never expires,
-    --- so it would refuse every authentication of unknown age for ever.
+    --- so an authentication of unknown age is assumed to be `kept` old. Otherwise it would be refused for ever.
     local function not_before_refuses(user, time, kept)
-      return time < not_before_read(user) or (time < 86400000 and partition_now - kept or time) < partition_cutoff
+      local assumed_time = time < 86400000 and partition_now - kept or time
+      return time < not_before_read(user) or assumed_time < partition_cutoff
     end
 
     if not_before_refuses(user, tonumber(options.rests_on), tonumber(options.kept)) then
@@ -1281,7 +1282,7 @@ local function main()
       end
     end
 
-    --- The parts of an end event that say why a session has ended without being revoked by id or by user.
+    --- The type, reason, actor and detail of the event of a session that its deadline or a cutoff has ended.
     local function endings_cause_of_expiry(start, path)
       local _, reason = record_deadline(start)
       if reason == "admin" then
@@ -1607,7 +1608,7 @@ local function main()
       end
     end
 
-    --- The parts of an end event that say why a session has ended without being revoked by id or by user.
+    --- The type, reason, actor and detail of the event of a session that its deadline or a cutoff has ended.
     local function endings_cause_of_expiry(start, path)
       local _, reason = record_deadline(start)
       if reason == "admin" then

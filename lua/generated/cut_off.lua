@@ -104,7 +104,7 @@ local function main()
 
   local scope = partition_inputs()
 
-  -- If the clock has been set back, earlier logins bear times up to the last event's, or just after a cutoff.
+  -- If the clock has been set back, a session's creation time can be as late as the last event, or just after a cutoff.
   cutoffs_raise(scope, math.max(partition_now, head_at, cutoffs_latest() + 1))
   return { "ok" }
 end

@@ -98,7 +98,7 @@ local function main()
     return absolute, "absolute", absolute
   end
 
-  --- The parts of an end event that say why a session has ended without being revoked by id or by user.
+  --- The type, reason, actor and detail of the event of a session that its deadline or a cutoff has ended.
   local function endings_cause_of_expiry(start, path)
     local _, reason = record_deadline(start)
     if reason == "admin" then
@@ -441,7 +441,7 @@ local function main()
   end
 
   local user = partition_inputs()
-  local ids = { select(2, partition_inputs()) }
+  local ids = { unpack(ARGV, 3) }
 
   local index_key, events = keys_of_user("u:", user), {}
   for _, id in ipairs(ids) do

@@ -238,7 +238,7 @@ local function main()
       data = privacy_for_event(raw, true) }
   end
 
-  --- The parts of an end event that say why a session has ended without being revoked by id or by user.
+  --- The type, reason, actor and detail of the event of a session that its deadline or a cutoff has ended.
   local function endings_cause_of_expiry(start, path)
     local _, reason = record_deadline(start)
     if reason == "admin" then
@@ -613,7 +613,8 @@ local function main()
 
   --- Stores a lock, with its event unless the user has that very lock.
   local function locks_write(user, lock, is_change)
-    local key, _, ends = keys_of_user("l:", user), struct.unpack(">I6I6", lock)
+    local key = keys_of_user("l:", user)
+    local _, ends = struct.unpack(">I6I6", lock)
     if is_change then
       local reason = string.sub(lock, 13)
       log_append({ type = "user.locked", user = user, reason = reason, detail = partition_int(ends) })

@@ -777,7 +777,7 @@ local function main()
       end
     end
 
-    --- The parts of an end event that say why a session has ended without being revoked by id or by user.
+    --- The type, reason, actor and detail of the event of a session that its deadline or a cutoff has ended.
     local function endings_cause_of_expiry(start, path)
       local _, reason = record_deadline(start)
       if reason == "admin" then

@@ -8,7 +8,7 @@
 --   types   string    the wanted types, as ",a,b,"; empty for all
 --   count   int       events to return at most
 --   bytes   int       of events that are enough
---   ticket  string    the name under which the batch is leased
+--   lease_id  string    the name under which the batch is leased
 --   lease   duration
 -- Reply:
 --   entries  [][]string
@@ -108,7 +108,8 @@ local function reader_read(position, count, bytes, wanted)
   local lost = select(2, head_split(entries[1][1])) - from - 1
   repeat
     for _, entry in ipairs(entries) do
-      position, passed = entry[1], passed + 1
+      position = entry[1]
+      passed = passed + 1
       local size = #entry[2][18]
       if wanted(entry[2]) then
         found[#found + 1] = entry
@@ -155,8 +156,8 @@ end
 
 --- A subscription's position: an entry's id and then, unless there are none, the number of other realms'
 --- events up to there.
-local function counts_position(id, own)
-  local foreign = string.match(id, "%d+$") - own
+local function counts_position(id, realm_events)
+  local foreign = string.match(id, "%d+$") - realm_events
   return foreign > 0 and string.format("%s-%d", id, foreign) or id
 end
 
@@ -172,7 +173,7 @@ local function reader_values(entries)
   return entries
 end
 
-local field, types, count, bytes, ticket, lease = partition_inputs()
+local field, types, count, bytes, lease_id, lease = partition_inputs()
 
 local position, holder, leased_until = string.match(redis.call("HGET", partition_state, field) or "", "^(%S+) ?(%S*) ?(%d*)$")
 local left = (tonumber(leased_until) or 0) - partition_now
@@ -182,14 +183,15 @@ if not position or left > 0 and (holder == "-" or left <= 2 * lease) then
 end
 
 local start, passed = counts_split(position)
-local own, ordinals = 0, {} -- how many events of the realm it has read: in all, and up to each that it returns
+local realm_events = 0 -- how many events of the realm it has read
+local ordinals = {} -- that count at each event that it returns
 local entries, reached, lost = reader_read(start, tonumber(count), tonumber(bytes), function(fields)
   if not realms_is_callers(fields[6]) then
     return false
   end
-  own = own + 1
+  realm_events = realm_events + 1
   local wanted = types == "" or string.find(types, "," .. fields[2] .. ",", 1, true)
-  ordinals[#ordinals + 1] = wanted and own or nil
+  ordinals[#ordinals + 1] = wanted and realm_events or nil
   return wanted
 end)
 if lost > 0 then
@@ -206,8 +208,8 @@ for i, entry in ipairs(entries) do
 end
 local at_end = reached == head_id
 reached = counts_position(reached,
-  at_end and counts_callers("appended:", head_sequence) or passed + lost + own)
+  at_end and counts_callers("appended:", head_sequence) or passed + lost + realm_events)
 local nothing_to_ack = #entries == 0 and lost == 0
 redis.call("HSET", partition_state, field,
-  nothing_to_ack and reached or string.format("%s %s %d", position, ticket, partition_now + lease))
+  nothing_to_ack and reached or string.format("%s %s %d", position, lease_id, partition_now + lease))
 return { "ok", reader_values(entries), reached, lost, at_end }

@@ -138,7 +138,7 @@ local function main()
     return string.sub(raw, policy_end + 1, user_end), string.sub(raw, user_end + 1, secrets_end)
   end
 
-  --- The parts of an end event that say why a session has ended without being revoked by id or by user.
+  --- The type, reason, actor and detail of the event of a session that its deadline or a cutoff has ended.
   local function endings_cause_of_expiry(start, path)
     local _, reason = record_deadline(start)
     if reason == "admin" then

@@ -152,16 +152,6 @@ local function main()
     return string.sub(raw, policy_end + 1, user_end), string.sub(raw, user_end + 1, secrets_end)
   end
 
-  local function realms_of(user)
-    return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
-  end
-
-  --- The realm check: whether the caller may know of this user's sessions and events.
-  local function realms_is_callers(user)
-    local prefix = realms_of(user)
-    return prefix == partition_realm or partition_realm == "*\31"
-  end
-
   --- The token check: which token a hash belongs to. "stale" is the previous token after its grace.
   local function tokens_match(secrets, hash)
     if hash == string.sub(secrets, 1, 33 - 1) then
@@ -170,6 +160,16 @@ local function main()
       and hash == string.sub(secrets, 33, 65 - 1) then
       return partition_now < struct.unpack(">I6", secrets, 65) and "previous" or "stale"
     end
+  end
+
+  local function realms_of(user)
+    return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
+  end
+
+  --- The realm check: whether the caller may know of this user's sessions and events.
+  local function realms_is_callers(user)
+    local prefix = realms_of(user)
+    return prefix == partition_realm or partition_realm == "*\31"
   end
 
   --- The deadline rule: a session ends when it has idled, or at its absolute deadline if that is sooner.
@@ -513,7 +513,8 @@ local function main()
     end
     local successor = markers_follow(id, options.hash)
     if successor ~= id then
-      id, options.hash, raw = successor, nil, records_read(successor)
+      id, raw = successor, records_read(successor)
+      options.hash = nil -- the token was that of the renewed session, and has been checked
     end
     local switched_to = not raw and markers_switched_to(id, options.hash)
     if switched_to then
@@ -529,16 +530,16 @@ local function main()
       return partition_now <= unsettled_at + 86400000
     end
 
-    if not (options.owner or options.not_owner or options.cut_off) and journal_is_after_failover() then
+    local is_unconditional = not (options.owner or options.not_owner or options.cut_off)
+    if is_unconditional and journal_is_after_failover() then -- Redis may have lost the login, and it may come back
       journal_add("m", id .. partition_realm, options.hash or "")
     end
     return { "not_found" }
   end
   local user, secrets = record_user_and_secrets(raw)
-  if not realms_is_callers(user)
-    or options.hash and not tokens_match(secrets, options.hash)
-    or options.owner and user ~= options.owner
-    or user == options.not_owner then
+  local token_matches = not options.hash or tokens_match(secrets, options.hash)
+  local owner_matches = (not options.owner or user == options.owner) and user ~= options.not_owner
+  if not (realms_is_callers(user) and token_matches and owner_matches) then
     return { "not_found" }
   end
   local deadline, cause = record_deadline(raw)
@@ -571,7 +572,7 @@ local function main()
       end
     end
 
-    --- The parts of an end event that say why a session has ended without being revoked by id or by user.
+    --- The type, reason, actor and detail of the event of a session that its deadline or a cutoff has ended.
     local function endings_cause_of_expiry(start, path)
       local _, reason = record_deadline(start)
       if reason == "admin" then

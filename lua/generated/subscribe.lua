@@ -65,8 +65,8 @@ end
 
 --- A subscription's position: an entry's id and then, unless there are none, the number of other realms'
 --- events up to there.
-local function counts_position(id, own)
-  local foreign = string.match(id, "%d+$") - own
+local function counts_position(id, realm_events)
+  local foreign = string.match(id, "%d+$") - realm_events
   return foreign > 0 and string.format("%s-%d", id, foreign) or id
 end
 

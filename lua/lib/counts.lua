@@ -37,17 +37,17 @@ end
 --- A subscription's position: an entry's id and then, unless there are none, the number of other realms'
 --- events up to there.
 ---@param id string
----@param own integer the events of the subscription's realm up to there
+---@param realm_events integer the events of the subscription's realm up to there
 ---@return string
-function counts.position(id, own)
-  local foreign = string.match(id, "%d+$") - own
+function counts.position(id, realm_events)
+  local foreign = string.match(id, "%d+$") - realm_events
   return foreign > 0 and string.format("%s-%d", id, foreign) or id
 end
 
 --- The reverse of counts.position.
 ---@param position string
 ---@return string id
----@return integer own
+---@return integer realm_events
 function counts.split(position)
   local id, sequence, foreign = string.match(position, "^(%d+%-(%d+))%-?(%d*)$")
   return id, sequence - (tonumber(foreign) or 0)

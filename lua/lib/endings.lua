@@ -28,8 +28,8 @@ function endings.revoked(id, user, raw, reason, successor)
     data = privacy.for_event(raw, true) }
 end
 
---- The parts of an end event that say why a session has ended without being revoked by id or by user.
----@param start string of a record that is past its deadline, or a cutoff
+--- The type, reason, actor and detail of the event of a session that its deadline or a cutoff has ended.
+---@param start string of its record
 ---@param path Path
 ---@return Event
 function endings.cause_of_expiry(start, path)

@@ -18,7 +18,8 @@ end
 ---@param lock string
 ---@param is_change boolean
 function locks.write(user, lock, is_change)
-  local key, _, ends = keys.of_user(layout.LOCK_KEY, user), struct.unpack(layout.TWO_TIMES, lock)
+  local key = keys.of_user(layout.LOCK_KEY, user)
+  local _, ends = struct.unpack(layout.TWO_TIMES, lock)
   if is_change then
     local reason = string.sub(lock, layout.LOCK_REASON_AT)
     log.append({ type = "user.locked", user = user, reason = reason, detail = partition.int(ends) })

@@ -16,13 +16,14 @@ local function read(user)
 end
 
 --- Whether the user, or everyone, has been revoked since an authentication. A cutoff never expires,
---- so it would refuse every authentication of unknown age for ever.
+--- so an authentication of unknown age is assumed to be `kept` old. Otherwise it would be refused for ever.
 ---@param user string
 ---@param time integer of the authentication
 ---@param kept integer how long a user's time is kept
 ---@return boolean
 function not_before.refuses(user, time, kept)
-  return time < read(user) or (time < UNKNOWN_BEFORE and partition.now - kept or time) < partition.cutoff
+  local assumed_time = time < UNKNOWN_BEFORE and partition.now - kept or time
+  return time < read(user) or assumed_time < partition.cutoff
 end
 
 --- Sets the time, unless the user has a later one.

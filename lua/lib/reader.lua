@@ -45,7 +45,8 @@ function reader.read(position, count, bytes, wanted)
   local lost = select(2, head.split(entries[1][1])) - from - 1
   repeat
     for _, entry in ipairs(entries) do
-      position, passed = entry[1], passed + 1
+      position = entry[1]
+      passed = passed + 1
       local size = #entry[2][layout.ENTRY_DATA]
       if wanted(entry[2]) then
         found[#found + 1] = entry

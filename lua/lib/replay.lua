@@ -115,8 +115,9 @@ local function lock(user, stored, number)
   if not locks.claim_change(user, number) then
     return
   end
-  local ends = stored ~= "" and select(2, struct.unpack(layout.TWO_TIMES, stored))
-  if ends == 0 or ends and ends > partition.now then
+  local ends = stored ~= "" and select(2, struct.unpack(layout.TWO_TIMES, stored)) -- false for an unlock
+  local is_in_force = ends == 0 or ends and ends > partition.now
+  if is_in_force then
     revocations.revoke_all(user, "locked")
     locks.write(user, stored, locks.read(user) ~= stored)
   elseif redis.call("EXISTS", keys.of_user(layout.LOCK_KEY, user)) == 1 then

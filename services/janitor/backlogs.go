@@ -64,7 +64,7 @@ func (w *backlogWatcher) runOnce(ctx context.Context) time.Duration {
 	fieldsPerState := len(format.StateSummary) + len(subs)
 	readings := make(map[int][]backlog, len(owned))
 	for partitions := range slices.Chunk(owned, max(fieldsPerSecond/fieldsPerState, 1)) {
-		for _, state := range w.store.Log.QueryStates(ctx, eventlog.StateQuery{Partitions: partitions, AllPositions: true, Quickly: true}) {
+		for _, state := range w.store.Log.QueryStates(ctx, eventlog.StateQuery{Partitions: partitions, AllPositions: true, FailFast: true}) {
 			if state.Err != nil {
 				readings[state.Partition] = w.readings[state.Partition]
 				continue

@@ -38,8 +38,10 @@ func (g *partitionGauges) Collect(out chan<- prometheus.Metric) {
 	var overdue, reach float64
 	for i := range states {
 		state := &states[i]
-		live, lag = live+state.Armed(), lag+max(state.Unread(), 0)
-		bytes, events = bytes+state.Bytes(), events+state.Events()
+		live += state.Armed()
+		lag += max(state.Unread(), 0)
+		bytes += state.Bytes()
+		events += state.Events()
 		late, _ := state.Overdue()
 		overdue, reach = max(overdue, late.Seconds()), max(reach, state.Reach().Seconds())
 	}

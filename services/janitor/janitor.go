@@ -34,28 +34,29 @@ type Config struct {
 // for the store to be opened, and then runs the jobs until ctx ends. A value on evictions means that
 // Redis has evicted keys, without saying which.
 func New(config Config, s *store.Store, evictions <-chan struct{}, logger *slog.Logger, registry prometheus.Registerer) func(context.Context) {
-	log, metrics, budget := newRetryLog(logger), newMetrics(registry), newBudget()
+	log, metrics, limiter := newRetryLog(logger), newMetrics(registry), newLimiter()
 	members := &membership{upkeep: s.Upkeep, log: logger, partitions: s.Partitions()}
 	scanner := &scanner{
 		upkeep: s.Upkeep, members: members, log: log, metrics: metrics, evictions: evictions,
 		interval: config.ScanInterval, rate: config.ScanRate, linger: s.Config().Linger,
-		suspects: newInbox[struct{}](1), gaps: newInbox[gap](1),
+		requested: newInbox[struct{}](1), gaps: newInbox[gap](1),
 	}
 	sweeper := &sweeper{
-		store: s, members: members, scanner: scanner, budget: budget, log: log, metrics: metrics,
+		store: s, members: members, scanner: scanner, limiter: limiter, log: log, metrics: metrics,
 		interval: config.SweepInterval, missingLog: rate.Sometimes{Interval: time.Minute},
 	}
 	backlogs := &backlogWatcher{store: s, members: members, log: log, metrics: metrics}
 	registry.MustRegister(backlogs)
-	s.Recovery.OnUnnamedLoss = scanner.suspect
-	jobs := []func(context.Context){members.run, sweeper.run, backlogs.run, scanner.runRegularly, scanner.runOnSuspects, scanner.runOnGaps, scanner.followEvictions, s.Log.TrimRegularly}
+	s.Recovery.OnUnnamedLoss = scanner.requestScan
+	jobs := []func(context.Context){members.run, sweeper.run, backlogs.run, scanner.runRegularly, scanner.runOnRequests, scanner.runOnGaps, scanner.followEvictions, s.Log.TrimRegularly}
 	if config.Notifications {
-		listener := &listener{upkeep: s.Upkeep, members: members, budget: budget, log: log, metrics: metrics, evicted: scanner.suspect}
+		listener := &listener{upkeep: s.Upkeep, members: members, limiter: limiter, log: log, metrics: metrics, evicted: scanner.requestScan}
 		jobs = append(jobs, listener.run)
 	}
 	for _, endpoint := range config.Webhooks {
 		sender := webhook.NewSender(endpoint, s, logger, registry)
-		jobs, sweeper.senders = append(jobs, sender.Run), append(sweeper.senders, sender)
+		jobs = append(jobs, sender.Run)
+		sweeper.senders = append(sweeper.senders, sender)
 	}
 
 	return func(ctx context.Context) {
@@ -73,19 +74,19 @@ func New(config Config, s *store.Store, evictions <-chan struct{}, logger *slog.
 	}
 }
 
-// budget limits how many sessions the janitor's scripts in flight handle between them. Redis
+// limiter bounds how many sessions the janitor's scripts in flight handle between them. Redis
 // runs one thing at a time, so this bounds how long a validation waits behind the janitor.
-type budget struct{ sessions *semaphore.Weighted }
+type limiter struct{ sessions *semaphore.Weighted }
 
-func newBudget() budget { return budget{semaphore.NewWeighted(upkeep.ReapBatch)} }
+func newLimiter() limiter { return limiter{semaphore.NewWeighted(upkeep.ReapBatch)} }
 
-// spend waits until there is room for a script that handles about that many sessions, and runs it.
-func (b budget) spend(ctx context.Context, sessions int64, script func() error) error {
+// run waits until there is room for a script that handles about that many sessions, and runs it.
+func (l limiter) run(ctx context.Context, sessions int64, script func() error) error {
 	weight := min(max(sessions, 2), upkeep.ReapBatch)
-	if err := b.sessions.Acquire(ctx, weight); err != nil {
+	if err := l.sessions.Acquire(ctx, weight); err != nil {
 		return err
 	}
-	defer b.sessions.Release(weight)
+	defer l.sessions.Release(weight)
 	return script()
 }
 

@@ -74,7 +74,7 @@ func TestReplicasDivideThePartitionsAndTakeOverFromOneThatLeaves(t *testing.T) {
 func TestTheSweeperAloneSchedulesAndReapsASession(t *testing.T) {
 	t.Parallel()
 	s := openStore(t, redistest.Shared(t, redistest.Standalone), 4)
-	job := &sweeper{store: s, members: joined(t, s), budget: newBudget(), log: quiet, metrics: newMetrics(prometheus.NewRegistry())}
+	job := &sweeper{store: s, members: joined(t, s), limiter: newLimiter(), log: quiet, metrics: newMetrics(prometheus.NewRegistry())}
 	login(t, s, time.Second)
 
 	require.True(t, job.runOnce(t.Context(), false, time.Now().Add(time.Minute)))
@@ -93,7 +93,7 @@ func TestTheListenerAloneReapsASession(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, nodes[0].Client.ConfigSet(t.Context(), "notify-keyspace-events", "Exe").Err())
 	job := &listener{
-		upkeep: s.Upkeep, members: joined(t, s), budget: newBudget(), log: quiet, metrics: newMetrics(prometheus.NewRegistry()),
+		upkeep: s.Upkeep, members: joined(t, s), limiter: newLimiter(), log: quiet, metrics: newMetrics(prometheus.NewRegistry()),
 	}
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)

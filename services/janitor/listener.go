@@ -22,7 +22,7 @@ const topologyInterval = 2 * time.Second
 type listener struct {
 	upkeep  *upkeep.Upkeep
 	members *membership
-	budget  budget
+	limiter limiter
 	log     retryLog
 	metrics *metrics
 	evicted func(partition int)
@@ -94,7 +94,7 @@ func (l *listener) reapNotified(ctx context.Context, expired *inbox[session.ID])
 		var group errgroup.Group
 		for partition, ids := range due {
 			group.Go(func() error {
-				return l.budget.spend(ctx, int64(len(ids)), func() error {
+				return l.limiter.run(ctx, int64(len(ids)), func() error {
 					reaped, err := l.upkeep.Reap(ctx, partition, ids)
 					l.metrics.countReaped(byNotification, reaped.Delays)
 					return err

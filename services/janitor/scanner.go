@@ -8,7 +8,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/store/upkeep"
 )
 
-// scanPause is the rest between scans that keep failing, or that a Redis which keeps evicting asks for.
+// scanPause is the pause between scans while they keep failing, or while Redis keeps evicting.
 const scanPause = 5 * time.Second
 
 // scanner walks the store's keys and repairs what has drifted: regularly, when keys may have been
@@ -23,12 +23,12 @@ type scanner struct {
 	rate      int           // keys a second
 	linger    time.Duration
 
-	suspects *inbox[struct{}] // partitions that may have lost keys
-	gaps     *inbox[gap]
+	requested *inbox[struct{}] // partitions that may have lost keys
+	gaps      *inbox[gap]
 }
 
-// suspect asks for a scan of a partition that may have lost keys.
-func (s *scanner) suspect(partition int) { s.suspects.add(partition, struct{}{}) }
+// requestScan asks for a scan of a partition that may have lost keys.
+func (s *scanner) requestScan(partition int) { s.requested.add(partition, struct{}{}) }
 
 // runRegularly scans every key if this replica is the oldest: when it becomes so, and after each interval.
 func (s *scanner) runRegularly(ctx context.Context) {
@@ -44,7 +44,7 @@ func (s *scanner) runRegularly(ctx context.Context) {
 	}
 }
 
-// followEvictions suspects each of this replica's partitions when Redis has evicted keys.
+// followEvictions requests a scan of each of this replica's partitions when Redis has evicted keys.
 func (s *scanner) followEvictions(ctx context.Context) {
 	for {
 		select {
@@ -53,18 +53,18 @@ func (s *scanner) followEvictions(ctx context.Context) {
 		case <-s.evictions:
 		}
 		for _, partition := range s.members.owned() {
-			s.suspect(partition)
+			s.requestScan(partition)
 		}
 	}
 }
 
-// runOnSuspects scans the partitions that lost a key, or may have.
-func (s *scanner) runOnSuspects(ctx context.Context) {
-	for suspects := s.suspects.take(ctx); suspects != nil; suspects = s.suspects.take(ctx) {
-		s.log.Warn("scanning, because keys were evicted or are missing", "partitions", len(suspects))
-		if !s.scan(ctx, upkeep.Scan{Rate: s.rate, Only: func(partition int) bool { return suspects[partition] != nil }}) {
-			for partition := range suspects {
-				s.suspect(partition)
+// runOnRequests scans the partitions that lost a key, or may have.
+func (s *scanner) runOnRequests(ctx context.Context) {
+	for requested := s.requested.take(ctx); requested != nil; requested = s.requested.take(ctx) {
+		s.log.Warn("scanning, because keys were evicted or are missing", "partitions", len(requested))
+		if !s.scan(ctx, upkeep.Scan{Rate: s.rate, Only: func(partition int) bool { return requested[partition] != nil }}) {
+			for partition := range requested {
+				s.requestScan(partition)
 			}
 		}
 		pause.For(ctx, scanPause)
@@ -86,7 +86,8 @@ func (s *scanner) scan(ctx context.Context, scan upkeep.Scan) bool {
 	if len(repairs) > 0 {
 		s.log.Warn("a scan made repairs", "repairs", repairs)
 	}
-	if s.log.failure(ctx, "cannot finish a scan", err); err == nil {
+	s.log.failure(ctx, "cannot finish a scan", err)
+	if err == nil {
 		s.metrics.scans.Inc()
 	}
 	return err == nil

@@ -24,7 +24,7 @@ type sweeper struct {
 	members  *membership
 	scanner  *scanner          // is told of partitions that have lost keys or events
 	senders  []*webhook.Sender // are given each reading of the states, which shows them where there are new events
-	budget   budget
+	limiter  limiter
 	log      retryLog
 	metrics  *metrics
 	interval time.Duration // between two sweeps; the log is consumed at least once a second
@@ -49,7 +49,7 @@ func (s *sweeper) run(ctx context.Context) {
 func (s *sweeper) runOnce(ctx context.Context, sweep bool, until time.Time) (finished bool) {
 	var states []format.State
 	if owned := s.members.owned(); len(owned) > 0 {
-		states = s.store.Log.QueryStates(ctx, eventlog.StateQuery{Partitions: owned, Quickly: true})
+		states = s.store.Log.QueryStates(ctx, eventlog.StateQuery{Partitions: owned, FailFast: true})
 	}
 	s.log.failure(ctx, "cannot read a partition", format.FirstError(states))
 	s.metrics.partitions.set(states)
@@ -65,7 +65,7 @@ func (s *sweeper) runOnce(ctx context.Context, sweep bool, until time.Time) (fin
 			running.Go(func() {
 				// ErrStale means that another janitor is working on the partition.
 				if err := s.runPartition(ctx, *state, sweep, until); !errors.Is(err, script.ErrStale) {
-					s.log.failure(ctx, "cannot tend a partition", err)
+					s.log.failure(ctx, "cannot sweep a partition", err)
 				}
 			})
 		}
@@ -84,7 +84,7 @@ func (s *sweeper) runPartition(ctx context.Context, state format.State, sweep bo
 	// Usually few sessions are due, so two partitions may have their first sweeps at once.
 	for expectedDue := int64(upkeep.ReapBatch / 2); ; expectedDue = upkeep.ReapBatch {
 		if unread := state.Unread(); unread != 0 { // negative if a failover has rewound the log
-			if err := s.budget.spend(ctx, unread/2, func() error { return s.consume(ctx, &state) }); err != nil {
+			if err := s.limiter.run(ctx, unread/2, func() error { return s.consume(ctx, &state) }); err != nil {
 				return err
 			}
 			if state = s.readState(ctx, state.Partition); state.Err != nil {
@@ -93,7 +93,7 @@ func (s *sweeper) runPartition(ctx context.Context, state format.State, sweep bo
 		}
 		_, due := state.Overdue()
 		if due && sweep {
-			if err := s.budget.spend(ctx, expectedDue, func() error { return s.sweep(ctx, state.Partition) }); err != nil {
+			if err := s.limiter.run(ctx, expectedDue, func() error { return s.sweep(ctx, state.Partition) }); err != nil {
 				return err
 			}
 			if state = s.readState(ctx, state.Partition); state.Err != nil {
@@ -124,7 +124,7 @@ func (s *sweeper) consume(ctx context.Context, state *format.State) error {
 			s.missingLog.Do(func() {
 				s.log.Warn("a session's keys were missing: Redis evicted them, or no janitor ran for the linger time", "reason", reason)
 			})
-			s.scanner.suspect(state.Partition)
+			s.scanner.requestScan(state.Partition)
 		}
 	}
 	return err

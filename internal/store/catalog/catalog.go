@@ -16,10 +16,10 @@ import (
 
 // Catalog is a service's cached view of the meta. It is safe for concurrent use.
 type Catalog struct {
-	meta    *Meta
-	scripts *script.Runner
-	cache   atomic.Pointer[snapshot]
-	silent  atomic.Bool // the last Refresh failed
+	meta        *Meta
+	scripts     *script.Runner
+	cache       atomic.Pointer[snapshot]
+	unreachable atomic.Bool // the last Refresh failed
 }
 
 // snapshot is the meta as one read found it.
@@ -40,14 +40,16 @@ func New(scripts *script.Runner) *Catalog {
 // Refresh reads the meta into the cache, and opens the store if the meta agrees with this process.
 // If the meta is new or was wiped, it first writes what this process knows.
 func (c *Catalog) Refresh(ctx context.Context) (err error) {
-	defer func() { c.silent.Store(err != nil) }()
+	defer func() { c.unreachable.Store(err != nil) }()
 	fresh, known := &snapshot{asked: time.Now()}, c.cache.Load().fields
 	var now session.Time
 	if fresh.fields, now, err = c.meta.read(ctx); err != nil {
 		return err
 	}
-	epoch, stored, wanted := fresh.fields[format.MetaEpoch], fresh.fields[format.MetaPartitions], strconv.Itoa(c.scripts.Config.Partitions)
-	if wiped := epoch == "" || known != nil && epoch != known[format.MetaEpoch]; wiped && (stored == "" || stored == wanted) {
+	stored, wanted := fresh.fields[format.MetaPartitions], strconv.Itoa(c.scripts.Config.Partitions)
+	epoch := fresh.fields[format.MetaEpoch]
+	wiped := epoch == "" || known != nil && epoch != known[format.MetaEpoch]
+	if wiped && (stored == "" || stored == wanted) {
 		if fresh.fields, err = c.restore(ctx, known, wanted); err != nil {
 			return err
 		}

@@ -13,8 +13,8 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/store/format"
 )
 
-// metaPatience is how long a request waits for the meta when the cache could answer it.
-const metaPatience = 500 * time.Millisecond
+// metaTimeout is how long a request waits for the meta when the cache could answer it.
+const metaTimeout = 500 * time.Millisecond
 
 // ErrNoSubscription is an ErrNotFound.
 var ErrNoSubscription = session.Errorf(session.ErrNotFound, "no subscription has that name")
@@ -24,11 +24,11 @@ func (c *Catalog) Subscription(ctx context.Context, key string) (*format.Subscri
 	return lookUp(ctx, c, func(s *snapshot) *format.Subscription { return s.subscriptions[key] }, ErrNoSubscription)
 }
 
-// CurrentSubscription returns one as it is now or, while the meta's shard is silent, as it was.
+// CurrentSubscription returns one as it is now or, while the meta's shard is unreachable, as it was.
 func (c *Catalog) CurrentSubscription(ctx context.Context, key string) (*format.Subscription, error) {
-	brief, cancel := context.WithTimeout(ctx, metaPatience)
+	brief, cancel := context.WithTimeout(ctx, metaTimeout)
 	defer cancel()
-	if !c.silent.Load() && c.hasChanged(brief, format.MetaSubscription+key) {
+	if !c.unreachable.Load() && c.hasChanged(brief, format.MetaSubscription+key) {
 		_, _ = c.current(brief) // else the cache answers
 	}
 	return c.Subscription(ctx, key)

@@ -56,7 +56,8 @@ func (l *Log) decodeChunk(partition int, reply script.ReadReply, err error) (Chu
 		if err != nil {
 			return Chunk{}, err
 		}
-		chunk.Entries, chunk.Bytes = append(chunk.Entries, entry), chunk.Bytes+entry.Bytes
+		chunk.Entries = append(chunk.Entries, entry)
+		chunk.Bytes += entry.Bytes
 	}
 	return chunk, err
 }
@@ -77,11 +78,11 @@ func (l *Log) History(ctx context.Context, realm, userID, cursor string, limit i
 	if err != nil {
 		return nil, "", err
 	}
-	events, room := []session.Event{}, session.MaxPageBytes
-	for began, first := time.Now(), true; room > 0 && time.Since(began) < searchTime; first = false {
+	events, bytesLeft := []session.Event{}, session.MaxPageBytes
+	for began, first := time.Now(), true; bytesLeft > 0 && time.Since(began) < searchTime; first = false {
 		// One more than the page holds shows whether another page follows.
 		reply, err := l.Scripts.Read(ctx, script.Call{Partition: partition},
-			script.ReadInputs{Position: after, User: user, Count: limit + 1 - len(events), Bytes: room})
+			script.ReadInputs{Position: after, User: user, Count: limit + 1 - len(events), Bytes: bytesLeft})
 		chunk, err := l.decodeChunk(partition, reply, err)
 		if err != nil {
 			return nil, "", err
@@ -93,12 +94,14 @@ func (l *Log) History(ctx context.Context, realm, userID, cursor string, limit i
 			if len(events) == limit {
 				return events, seal.Sign(after), nil
 			}
-			events, after = append(events, entry.Event), entry.Position.String()
+			events = append(events, entry.Event)
+			after = entry.Position.String()
 		}
 		if chunk.AtEnd {
 			return events, "", nil
 		}
-		after, room = chunk.Reached.String(), room-chunk.Bytes
+		after = chunk.Reached.String()
+		bytesLeft -= chunk.Bytes
 	}
 	return events, seal.Sign(after), nil
 }

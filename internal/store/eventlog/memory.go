@@ -23,14 +23,14 @@ const (
 	memoryShare = 5
 	// streamOverhead is what a stream takes beside its events: the unused parts of its first and last node.
 	streamOverhead = 8 << 10
-	// minRoom is what the logs on a node may always take.
-	minRoom = 1 << 20
+	// minLimit is what the logs on a node may always take.
+	minLimit = 1 << 20
 	// maxExcess is how far events that are too young for the budget may take a node's logs beyond it.
 	maxExcess = 1 << 30
-	// minCredit is what a process appends to a node before it first measures the logs there.
-	minCredit = minRoom / 32
+	// firstCheckAt is what a process appends to a node before it first measures the logs there.
+	firstCheckAt = minLimit / 32
 
-	// One user or visitor may write this part of the log's room at once, and minAllowance in any case.
+	// One user or visitor may write this part of the log's limit at once, and minAllowance in any case.
 	allowanceShare = 10
 	minAllowance   = 2 << 20
 )
@@ -52,14 +52,14 @@ func (l *Log) nodeOf(ctx context.Context, partition int) *node {
 	known, found := l.nodes.Load(addr)
 	if !found {
 		fresh := &node{addr: addr}
-		fresh.checkAt.Store(minCredit)
+		fresh.checkAt.Store(firstCheckAt)
 		known, _ = l.nodes.LoadOrStore(addr, fresh)
 	}
 	return known.(*node)
 }
 
-// noteAppend counts what a script has appended. When a measurement of that node's logs is due, it waits for
-// that and for any trim, so that writers cannot outrun the trimming.
+// noteAppend counts what a script has appended. When a check of that node's logs is due, the writer waits for
+// it, so that writers cannot outrun the trimming.
 func (l *Log) noteAppend(ctx context.Context, partition int, bytes int64) {
 	n := l.nodeOf(ctx, partition)
 	if n == nil || n.appended.Add(bytes) < n.checkAt.Load() {
@@ -69,84 +69,77 @@ func (l *Log) noteAppend(ctx context.Context, partition int, bytes int64) {
 		// Other writers wait for the result, so it must not fail because this one's caller has left.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), redisconn.Timeout)
 		defer cancel()
-		return nil, l.checkNode(ctx, n)
+		return l.checkNode(ctx, n, l.partitionsByNode(ctx)[n])
 	})
 	select {
 	case <-done:
 	case <-ctx.Done():
-	case <-time.After(quickPatience):
+	case <-time.After(failFastTimeout):
 	}
 }
 
-// checkNode measures the logs on one node, trims them if need be, and decides when to do so again.
-func (l *Log) checkNode(ctx context.Context, n *node) error {
-	appended := n.appended.Load()
-	var partitions []int
+func (l *Log) partitionsByNode(ctx context.Context) map[*node][]int {
+	byNode := map[*node][]int{}
 	for p := range l.Scripts.Config.Partitions {
-		if l.nodeOf(ctx, p) == n {
-			partitions = append(partitions, p)
+		if n := l.nodeOf(ctx, p); n != nil {
+			byNode[n] = append(byNode[n], p)
 		}
 	}
-	if len(partitions) == 0 {
-		return nil
-	}
-	var logs []partitionLog
-	states := l.QueryStates(ctx, StateQuery{Partitions: partitions, Quickly: true})
-	for i := range states {
-		logs = append(logs, logOf(&states[i]))
-	}
-	room, err := l.fitNode(ctx, n, logs)
-	next := credit(room, logs)
-	if err = errors.Join(err, format.FirstError(states)); err != nil {
-		next = min(next, minRoom)
-	}
-	n.checkAt.Store(appended + next)
-	return err
+	return byNode
 }
 
-// credit is how much a process may append before it measures the logs again. It allows for other processes.
-func credit(room int64, logs []partitionLog) int64 { return max((room-totalBytes(logs))/8, room/32) }
-
-// fitNodes applies each node's limit, and sets the writers' allowance by the smallest.
-func (l *Log) fitNodes(ctx context.Context, logs []partitionLog) error {
-	byNode := map[*node][]partitionLog{}
-	for _, log := range logs {
-		if n := l.nodeOf(ctx, log.partition); n != nil {
-			byNode[n] = append(byNode[n], log)
-		}
-	}
+// checkNodes applies each node's limit, and sets the writers' allowance by the smallest.
+func (l *Log) checkNodes(ctx context.Context) error {
+	byNode := l.partitionsByNode(ctx)
 	nodes := slices.Collect(maps.Keys(byNode))
-	rooms := make([]int64, len(nodes))
+	limits := make([]int64, len(nodes))
 	err := script.Each(len(nodes), func(i int) (err error) {
-		n := nodes[i]
-		rooms[i], err = l.fitNode(ctx, n, byNode[n])
-		// The room may have shrunk, or other processes may have used it.
-		n.checkAt.Store(min(n.checkAt.Load(), n.appended.Load()+credit(rooms[i], byNode[n])))
+		limits[i], err = l.checkNode(ctx, nodes[i], byNode[nodes[i]])
 		return err
 	})
-	l.setAllowance(slices.Min(append(rooms, l.Scripts.LogBudget)))
+	l.setAllowance(slices.Min(append(limits, l.Scripts.LogBudget)))
 	return err
 }
 
-func (l *Log) setAllowance(room int64) {
-	l.Scripts.Allowance.Store(max(room/allowanceShare, minAllowance))
+func (l *Log) setAllowance(limit int64) {
+	l.Scripts.Allowance.Store(max(limit/allowanceShare, minAllowance))
 }
 
-// fitNode trims the logs of one node to the room that they have there, however young their events are.
-func (l *Log) fitNode(ctx context.Context, n *node, logs []partitionLog) (room int64, err error) {
-	err = l.readMaxMemory(ctx, n, logs[0].partition)
-	room = math.MaxInt64 // a command does not know the budget
+// checkNode trims the logs on one node to its limit, however young their events are, and schedules the next check.
+func (l *Log) checkNode(ctx context.Context, n *node, partitions []int) (limit int64, err error) {
+	if len(partitions) == 0 { // they have moved to another node
+		return 0, nil
+	}
+	appended := n.appended.Load()
+	states := l.QueryStates(ctx, StateQuery{Partitions: partitions, FailFast: true})
+	logs := logsOf(states)
+	err = errors.Join(format.FirstError(states), l.readMaxMemory(ctx, n, partitions[0]))
+	limit = l.limitOf(n, len(logs))
+	err = errors.Join(err, l.fit(ctx, logs, limit, 0))
+
+	// Other processes write too, so this one checks again after it has used an eighth of what is free.
+	untilCheck := max((limit-totalBytes(logs))/8, limit/32)
+	if err != nil {
+		untilCheck = min(untilCheck, minLimit)
+	}
+	n.checkAt.Store(appended + untilCheck)
+	return limit, err
+}
+
+// limitOf returns how many bytes that many logs may take on a node.
+func (l *Log) limitOf(n *node, logs int) int64 {
+	limit := int64(math.MaxInt64) // a command does not know the budget
 	if l.Scripts.LogRetention > 0 {
-		room = l.Scripts.LogBudget + maxExcess
+		limit = l.Scripts.LogBudget + maxExcess
 	}
-	if limit := n.maxMemory.Load(); limit > 0 {
-		room = min(room, max(limit/memoryShare-streamOverhead*int64(len(logs)), limit/memoryShare/2, minRoom))
+	if share := n.maxMemory.Load() / memoryShare; share > 0 {
+		limit = min(limit, max(share-streamOverhead*int64(logs), share/2, minLimit))
 	}
-	return room, errors.Join(err, l.fit(ctx, logs, room, 0))
+	return limit
 }
 
 func (l *Log) readMaxMemory(ctx context.Context, n *node, partition int) error {
-	ctx, cancel := context.WithTimeout(ctx, quickPatience)
+	ctx, cancel := context.WithTimeout(ctx, failFastTimeout)
 	defer cancel()
 	info := redis.NewInfoCmd(ctx, "info", "memory")
 	if _, err := l.Scripts.Conn.Read(ctx, l.Scripts.In(partition, format.LogKey), info); err != nil {

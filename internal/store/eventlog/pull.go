@@ -33,12 +33,12 @@ const (
 type Delivery struct {
 	Batches []Chunk
 	sub     *format.Subscription
-	ticket  string
+	leaseID string
 }
 
 // NewDelivery returns a delivery of nothing.
 func NewDelivery(sub *format.Subscription) *Delivery {
-	return &Delivery{sub: sub, ticket: rand.Text()[:12]}
+	return &Delivery{sub: sub, leaseID: rand.Text()[:12]}
 }
 
 // backlog is how many events to ask a partition for.
@@ -52,22 +52,25 @@ func (l *Log) Pull(ctx context.Context, sub *format.Subscription, states []forma
 	if err != nil {
 		return nil, err
 	}
-	d, room := NewDelivery(sub), pullBytes
-	for began := time.Now(); len(waiting) > 0 && limit > 0 && room > 0 && len(d.Batches) < pullBatches && time.Since(began) < searchTime; {
+	d, bytesLeft := NewDelivery(sub), pullBytes
+	for began := time.Now(); len(waiting) > 0 && limit > 0 && bytesLeft > 0 && len(d.Batches) < pullBatches && time.Since(began) < searchTime; {
 		// Share out the limit by backlog, so that one round of scripts usually fills it.
 		var asked []backlog
 		for left := limit; left > 0 && len(waiting) > 0 && len(asked) < askedAtOnce; waiting = waiting[1:] {
 			next := backlog{waiting[0].partition, min(waiting[0].events, left)}
-			asked, left = append(asked, next), left-next.events
+			asked = append(asked, next)
+			left -= next.events
 		}
 		var mu sync.Mutex
-		bytes := room/len(asked) + 1
+		bytes := bytesLeft/len(asked) + 1
 		err = errors.Join(err, script.Each(len(asked), func(i int) error {
 			batch, err := l.lease(ctx, d, asked[i], bytes)
 			mu.Lock()
 			defer mu.Unlock()
 			if len(batch.Entries) > 0 || batch.Lost > 0 {
-				d.Batches, limit, room = append(d.Batches, batch), limit-len(batch.Entries), room-batch.Bytes
+				d.Batches = append(d.Batches, batch)
+				limit -= len(batch.Entries)
+				bytesLeft -= batch.Bytes
 			} else if err == nil && !batch.AtEnd {
 				waiting = append(waiting, asked[i]) // it passed only other types and realms; look further
 			}
@@ -83,18 +86,19 @@ func (l *Log) Pull(ctx context.Context, sub *format.Subscription, states []forma
 // backlogs returns the partitions that have something to deliver, shuffled so that none starves.
 func (l *Log) backlogs(ctx context.Context, sub *format.Subscription, states []format.State) ([]backlog, error) {
 	var found []backlog
-	var unplaced []int
+	var withoutPosition []int
 	for i := range states {
 		switch progress := states[i].Progress(sub); {
 		case states[i].Err != nil, progress.Leased:
 		case !progress.Known:
-			unplaced, found = append(unplaced, states[i].Partition), append(found, backlog{states[i].Partition, 1})
+			withoutPosition = append(withoutPosition, states[i].Partition)
+			found = append(found, backlog{states[i].Partition, 1})
 		case progress.Behind():
 			found = append(found, backlog{states[i].Partition, int(max(progress.Backlog, 1))})
 		}
 	}
 	mathrand.Shuffle(len(found), func(i, j int) { found[i], found[j] = found[j], found[i] })
-	if len(unplaced) == 0 {
+	if len(withoutPosition) == 0 {
 		return found, nil
 	}
 
@@ -106,11 +110,11 @@ func (l *Log) backlogs(ctx context.Context, sub *format.Subscription, states []f
 	if !hasField(subs, sub.Field) {
 		return nil, catalog.ErrNoSubscription
 	}
-	return found, script.Each(len(unplaced), func(i int) error { return l.place(ctx, sub, unplaced[i], "start") })
+	return found, script.Each(len(withoutPosition), func(i int) error { return l.initPosition(ctx, sub, withoutPosition[i], "start") })
 }
 
 func (l *Log) lease(ctx context.Context, d *Delivery, asked backlog, bytes int) (Chunk, error) {
-	inputs := script.PullInputs{Field: d.sub.Field, Count: asked.events, Bytes: bytes, Ticket: d.ticket, Lease: format.Lease}
+	inputs := script.PullInputs{Field: d.sub.Field, Count: asked.events, Bytes: bytes, LeaseID: d.leaseID, Lease: format.Lease}
 	if len(d.sub.Types) > 0 {
 		inputs.Types = "," + strings.Join(d.sub.Types, ",") + ","
 	}
@@ -120,7 +124,7 @@ func (l *Log) lease(ctx context.Context, d *Delivery, asked backlog, bytes int) 
 
 // AckToken names the delivery to Ack.
 func (d *Delivery) AckToken() string {
-	token := []byte(d.ticket)
+	token := []byte(d.leaseID)
 	for _, batch := range d.Batches {
 		token = fmt.Appendf(token, " %d:%s", batch.Partition, batch.Reached)
 	}
@@ -133,13 +137,13 @@ func (l *Log) Ack(ctx context.Context, sub *format.Subscription, ackToken string
 	if !ok {
 		return session.Errorf(session.ErrInvalid, "ackToken did not come from a pull of this subscription")
 	}
-	ticket, rest, _ := strings.Cut(payload, " ")
+	leaseID, rest, _ := strings.Cut(payload, " ")
 	batches := strings.Fields(rest)
 	var moved atomic.Bool
 	err := script.Each(len(batches), func(i int) error {
 		number, position, _ := strings.Cut(batches[i], ":")
-		partition, _ := strconv.Atoi(number) // the seal vouches for it
-		err := l.Scripts.Ack(ctx, script.Call{Partition: partition}, script.AckInputs{Field: sub.Field, Ticket: ticket, Position: position})
+		partition, _ := strconv.Atoi(number) // the signature shows that AckToken wrote it
+		err := l.Scripts.Ack(ctx, script.Call{Partition: partition}, script.AckInputs{Field: sub.Field, LeaseID: leaseID, Position: position})
 		moved.CompareAndSwap(false, err == nil)
 		return session.KeepUnavailable(err)
 	})
@@ -151,7 +155,7 @@ func (l *Log) Ack(ctx context.Context, sub *format.Subscription, ackToken string
 
 // AckPart acknowledges the first handled events of one batch. The rest come again after pause.
 func (l *Log) AckPart(ctx context.Context, d *Delivery, batch *Chunk, handled int, pause time.Duration) error {
-	inputs := script.AckInputs{Field: d.sub.Field, Ticket: d.ticket, Pause: pause}
+	inputs := script.AckInputs{Field: d.sub.Field, LeaseID: d.leaseID, Pause: pause}
 	if handled == len(batch.Entries) {
 		inputs.Position = batch.Reached.String()
 	} else if handled > 0 {

@@ -11,8 +11,8 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/store/script"
 )
 
-// quickPatience is how long a quick query waits for a silent node.
-const quickPatience = 500 * time.Millisecond
+// failFastTimeout is how long a FailFast query waits for a silent node.
+const failFastTimeout = 500 * time.Millisecond
 
 // StateQuery says what to read of the partitions' states. The zero value reads format.StateSummary
 // of every partition.
@@ -25,8 +25,8 @@ type StateQuery struct {
 	AllPositions bool
 	// HeadOnly reads State.Head in place of the summary.
 	HeadOnly bool
-	// Quickly soon gives up on a silent node. It is for work that can go on without that node.
-	Quickly bool
+	// FailFast soon gives up on a silent node. It is for work that can go on without that node.
+	FailFast bool
 }
 
 // fields returns nil for the whole hash.
@@ -51,15 +51,15 @@ func (l *Log) ReadStates(ctx context.Context, partitions ...int) []format.State 
 
 // QueryStates returns one state for each partition asked for, in their order.
 func (l *Log) QueryStates(ctx context.Context, query StateQuery) []format.State {
-	partitions, patience := query.Partitions, redisconn.Timeout
+	partitions, timeout := query.Partitions, redisconn.Timeout
 	if len(partitions) == 0 {
 		partitions = make([]int, l.Scripts.Config.Partitions)
 		for p := range partitions {
 			partitions[p] = p
 		}
 	}
-	if query.Quickly {
-		patience = quickPatience
+	if query.FailFast {
+		timeout = failFastTimeout
 	}
 	states, keys := make([]format.State, len(partitions)), make([]string, len(partitions))
 	for i, p := range partitions {
@@ -68,9 +68,11 @@ func (l *Log) QueryStates(ctx context.Context, query StateQuery) []format.State 
 	if !l.Scripts.Opened.Load() {
 		return states
 	}
-	for i, hash := range l.Scripts.Conn.ReadHashes(ctx, keys, query.fields(), patience) {
-		if states[i].Err = session.Unavailable(hash.Err); hash.Err == nil {
-			states[i].Now, states[i].Head, states[i].Fields = session.TimeOf(hash.Now), format.ParsePosition(hash.Fields[format.StateHead]), hash.Fields
+	for i, hash := range l.Scripts.Conn.ReadHashes(ctx, keys, query.fields(), timeout) {
+		states[i].Err = session.Unavailable(hash.Err)
+		if hash.Err == nil {
+			states[i].Now, states[i].Fields = session.TimeOf(hash.Now), hash.Fields
+			states[i].Head = format.ParsePosition(hash.Fields[format.StateHead])
 		}
 	}
 	return states

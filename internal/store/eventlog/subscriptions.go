@@ -26,7 +26,8 @@ const (
 // Only a webhook's realm may be empty, for all.
 func (l *Log) Subscribe(ctx context.Context, realm, name string, types session.Types, from string) (sub *format.Subscription, err error) {
 	err = l.Catalog.UpdateSubscription(ctx, format.SubscriptionKey(realm, name), func(old *format.Subscription, now session.Time) (_ *format.Subscription, err error) {
-		if sub = old; sub == nil {
+		sub = old
+		if sub == nil {
 			others := slices.DeleteFunc(l.Catalog.CachedSubscriptions(), func(other *format.Subscription) bool {
 				return !other.BelongsTo(cmp.Or(realm, session.DefaultRealm))
 			})
@@ -36,7 +37,7 @@ func (l *Log) Subscribe(ctx context.Context, realm, name string, types session.T
 			field := fmt.Sprintf("%s%d:%.6s", format.PlacePrefix, now, rand.Text())
 			sub = &format.Subscription{Name: name, Realm: realm, CreatedAt: now, Field: field, Seal: format.Seal(rand.Text())}
 			// Positions come first, so that it misses nothing once anyone can see it.
-			err = script.Each(l.Scripts.Config.Partitions, func(p int) error { return l.place(ctx, sub, p, from) })
+			err = script.Each(l.Scripts.Config.Partitions, func(p int) error { return l.initPosition(ctx, sub, p, from) })
 		} else if sub.EventRealm() != (&format.Subscription{Name: name, Realm: realm}).EventRealm() {
 			sub.Realm = realm
 			err = script.Each(l.Scripts.Config.Partitions, func(p int) error {
@@ -49,7 +50,7 @@ func (l *Log) Subscribe(ctx context.Context, realm, name string, types session.T
 	return sub, err
 }
 
-func (l *Log) place(ctx context.Context, sub *format.Subscription, partition int, from string) error {
+func (l *Log) initPosition(ctx context.Context, sub *format.Subscription, partition int, from string) error {
 	return l.Scripts.Subscribe(ctx, callFor(sub, partition), script.SubscribeInputs{Field: sub.Field, From: from})
 }
 

@@ -40,17 +40,16 @@ func (l *Log) TrimSoon() {
 
 // Trim applies the retention, the store's budget and each node's memory limit to the partitions that answer.
 func (l *Log) Trim(ctx context.Context) error {
-	var logs []partitionLog
-	var failures []error
-	for _, state := range l.QueryStates(ctx, StateQuery{Quickly: true}) {
-		log := logOf(&state)
+	var err error
+	logs := logsOf(l.QueryStates(ctx, StateQuery{FailFast: true}))
+	for i := range logs {
 		// A negative reach means that the clock was set back, which a trim has to note in the state.
-		if log.reach < 0 || log.reach > l.Scripts.LogRetention {
-			failures = append(failures, l.trim(ctx, &log, math.MaxInt64, 0))
+		if log := &logs[i]; log.reach < 0 || log.reach > l.Scripts.LogRetention {
+			err = errors.Join(err, l.trim(ctx, log, math.MaxInt64, 0))
 		}
-		logs = append(logs, log)
 	}
-	return errors.Join(append(failures, l.fit(ctx, logs, l.Scripts.LogBudget, format.LogKeep), l.fitNodes(ctx, logs))...)
+	err = errors.Join(err, l.fit(ctx, logs, l.Scripts.LogBudget, format.LogKeep))
+	return errors.Join(err, l.checkNodes(ctx))
 }
 
 // partitionLog is what is known of one partition's log. One that did not answer counts as empty.
@@ -60,8 +59,11 @@ type partitionLog struct {
 	reach     time.Duration // the age of its oldest event
 }
 
-func logOf(state *format.State) partitionLog {
-	return partitionLog{state.Partition, state.Bytes(), state.Reach()}
+func logsOf(states []format.State) (logs []partitionLog) {
+	for _, state := range states {
+		logs = append(logs, partitionLog{state.Partition, state.Bytes(), state.Reach()})
+	}
+	return logs
 }
 
 func sizesOf(logs []partitionLog) []int64 {
@@ -79,30 +81,30 @@ func totalBytes(logs []partitionLog) (total int64) {
 	return total
 }
 
-// fit drops nothing while the logs are within room. Otherwise it trims them to a little less, so that they can
+// fit drops nothing while the logs are within limit. Otherwise it trims them to a little less, so that they can
 // take some events before the next trim, and notes their new sizes. Events younger than minAge stay.
-func (l *Log) fit(ctx context.Context, logs []partitionLog, room int64, minAge time.Duration) error {
-	if totalBytes(logs) <= room {
+func (l *Log) fit(ctx context.Context, logs []partitionLog, limit int64, minAge time.Duration) error {
+	if totalBytes(logs) <= limit {
 		return nil
 	}
-	target, enough := room-room/16, room-room/32
+	target, enough := limit-limit/16, limit-limit/32
 	heavy := heavyLimit(sizesOf(logs), target)
 	err := l.trimEach(ctx, logs, slices.Repeat([]int64{heavy}, len(logs)), target, minAge)
 
 	// After a burst, a partition's share of the bytes can be less than the burst itself, and cutting to it would drop
-	// all that the neighbours wrote before. So old events go first: each round spares half the age that the last did.
-	var spared time.Duration
+	// all that the neighbours wrote before. So old events go first: each round halves the age below which events stay.
+	var keepAge time.Duration
 	for _, log := range logs {
-		spared = max(spared, log.reach/2)
+		keepAge = max(keepAge, log.reach/2)
 	}
-	for ; spared > max(minAge, time.Second) && totalBytes(logs) > enough; spared /= 2 {
+	for ; keepAge > max(minAge, time.Second) && totalBytes(logs) > enough; keepAge /= 2 {
 		kept := shares(sizesOf(logs), target)
 		for i, log := range logs {
-			if log.reach <= spared {
+			if log.reach <= keepAge {
 				kept[i] = log.bytes // a trim would drop nothing
 			}
 		}
-		err = errors.Join(err, l.trimEach(ctx, logs, kept, target, spared))
+		err = errors.Join(err, l.trimEach(ctx, logs, kept, target, keepAge))
 	}
 	if totalBytes(logs) <= enough {
 		return err
@@ -132,7 +134,8 @@ func (l *Log) trimEach(ctx context.Context, logs []partitionLog, kept []int64, t
 func (l *Log) trim(ctx context.Context, log *partitionLog, size int64, minAge time.Duration) error {
 	for {
 		reply, err := l.Scripts.Trim(ctx, script.Call{Partition: log.partition, Impatient: true}, script.TrimInputs{Size: int(size), MinAge: minAge})
-		if log.bytes, log.reach = int64(reply.Size), reply.Reach; err != nil || reply.Finished {
+		log.bytes, log.reach = int64(reply.Size), reply.Reach
+		if err != nil || reply.Finished {
 			return err
 		}
 	}

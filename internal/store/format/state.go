@@ -34,8 +34,8 @@ const (
 // with the number of subscriptions.
 var StateSummary = []string{StateHead, StateBytes, StateFirstAt, StateFirstOffset, StateDropped, StateRead, StateArmed, StateDue, StateMark}
 
-// A subscription's field holds its position. While a batch is out, there follow the ticket of the
-// lease and the time at which that ends. Paused stands for the ticket while nobody may pull.
+// A subscription's field holds its position. While a batch is out, there follow the id of the
+// lease and the time at which that ends. Paused stands for that id while nobody may pull.
 const (
 	PlacePattern = "^(%S+) ?(%S*) ?(%d*)$" // as Lua matches it
 	LeasedPlace  = "%s %s %d"

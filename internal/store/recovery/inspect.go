@@ -20,7 +20,7 @@ type node struct {
 }
 
 // inspect is the redisconn.Inspector. It usually reads one partition's state. It recovers all that the node
-// holds if its history is new, or if anything else may have changed unheard.
+// holds if its history is new, or if this process may have missed a published entry.
 func (r *Recovery) inspect(ctx context.Context, primary redisconn.Primary) error {
 	if err := r.scripts.CheckEviction(primary.Info); err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 const (
 	// Each node of a Cluster passes on what any node publishes, so a few subscriptions are enough.
 	maxSubscriptions = 3
-	// overlap is how long a node that the address has left is still heard, since other processes may not have left it yet.
+	// overlap is how long the subscription to a replaced primary is kept, since other processes may still write there.
 	overlap = 15 * time.Second
 )
 
@@ -22,7 +22,7 @@ type listeners struct {
 	subscribed atomic.Int64
 }
 
-// subscription is the one to a node.
+// subscription is a subscription to the journal's channel on one node.
 type subscription struct {
 	history string
 	stop    context.CancelFunc
@@ -38,7 +38,7 @@ func (s *subscription) isOpen() bool {
 	}
 }
 
-// listen sees to it that a node is subscribed to, and reports whether that has only now succeeded.
+// listen subscribes to a node if that is needed, and reports whether it has made a new subscription.
 func (r *Recovery) listen(primary redisconn.Primary, held *subscription) (isNew bool) {
 	l, history := &r.listeners, primary.Info.History()
 	switch {

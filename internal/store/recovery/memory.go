@@ -28,7 +28,8 @@ func (e *entries) add(entry format.JournalEntry) int {
 	before, size := e.bytes, binary.MaxVarintLen32+len(entry)
 	if last := len(e.chunks) - 1; last < 0 || len(e.chunks[last])+size > cap(e.chunks[last]) {
 		chunk := slices.Grow([]byte(nil), max(size, chunkBytes))
-		e.chunks, e.bytes = append(e.chunks, chunk), e.bytes+cap(chunk)
+		e.chunks = append(e.chunks, chunk)
+		e.bytes += cap(chunk)
 	}
 	last := &e.chunks[len(e.chunks)-1]
 	*last = append(binary.AppendUvarint(*last, uint64(len(entry))), entry...)
@@ -74,7 +75,8 @@ func (m *memory) add(entry format.JournalEntry) int {
 	if slices.Contains(m.recent[:], entry.Number()) {
 		return 0
 	}
-	m.recent[m.next], m.next = entry.Number(), (m.next+1)%len(m.recent)
+	m.recent[m.next] = entry.Number()
+	m.next = (m.next + 1) % len(m.recent)
 	for item := range entry.Items() {
 		if string(item.Kind) == format.ItemLock {
 			return m.locks.add(entry)

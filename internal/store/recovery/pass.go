@@ -19,7 +19,7 @@ const (
 	// settleTime is how long a node is left unused after its history has changed, or after it last got lost
 	// entries. Every process checks it twice in that time, and so applies what only that process has.
 	settleTime = time.Second
-	// A process that has just started has heard nothing itself, and so gives the others longer.
+	// settleTimeAtStart is longer, because a process that has just started remembers no entry and depends on the others.
 	settleTimeAtStart = 2 * time.Second
 	// drainTime lets a process that was paused read the entries that wait in its subscription's socket.
 	drainTime = 200 * time.Millisecond
@@ -32,7 +32,8 @@ type pass struct {
 	wasInUse      bool    // this process has passed the history before
 	states        []State // as last read
 	sent          []int64 // by partition, the number of the last entry that it was sent
-	repairs       repairs
+
+	newlyRepaired, newlyAbandoned []int // partitions to report
 }
 
 // loss is what this process knows that a partition may lack.
@@ -97,15 +98,15 @@ func (p *pass) runWhere(ctx context.Context, needed func(*State) bool, run func(
 	if len(chosen) == 0 {
 		return nil
 	}
-	// The first goes alone. It loads the script, and shows whether the node takes writes at all.
+	// The first partition is sent alone. That loads the script, and shows whether the node takes writes at all.
 	err := run(&chosen[0])
 	if redis.IsNoReplicasError(err) || redis.HasErrorPrefix(err, "MISCONF") {
 		return nil
 	}
-	if err = unlessRefusal(err); err == nil {
-		err = script.Each(len(chosen)-1, func(i int) error { return unlessRefusal(run(&chosen[i+1])) })
+	if unlessRefusal(err) != nil {
+		return err
 	}
-	if err != nil {
+	if err := script.Each(len(chosen)-1, func(i int) error { return unlessRefusal(run(&chosen[i+1])) }); err != nil {
 		return err
 	}
 	return p.reread(ctx)
@@ -241,7 +242,7 @@ func (p *pass) finish(ctx context.Context) error {
 		abandoned := losses[s.Partition] > 0 && format.ParseCutoffs(s.cutoffs)[format.RewindScope] >= session.Time(s.since)
 		p.open(&s, abandoned || !p.lacksEntries(&s), max(losses[s.Partition], p.sent[s.Partition]))
 	}
-	p.report(p.node, p.repairs)
+	p.report(p.node, p.newlyRepaired, p.newlyAbandoned)
 	return nil
 }
 
@@ -264,10 +265,10 @@ func (p *pass) open(s *State, complete bool, sent int64) {
 	known.seen.last, known.seen.applied = max(known.seen.last, s.last), max(known.seen.applied, s.covered, sent)
 	known.seen.repairedAt, known.seen.abandonedAt = s.RepairedAt, s.AbandonedAt
 	if earlier.history != "" && s.RepairedAt > earlier.repairedAt {
-		p.repairs.repaired = append(p.repairs.repaired, s.Partition)
+		p.newlyRepaired = append(p.newlyRepaired, s.Partition)
 	}
 	if earlier.history != "" && s.AbandonedAt > earlier.abandonedAt {
-		p.repairs.abandoned = append(p.repairs.abandoned, s.Partition)
+		p.newlyAbandoned = append(p.newlyAbandoned, s.Partition)
 	}
 }
 

@@ -23,7 +23,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/store/script"
 )
 
-// Recovery is one process's part in this. It is safe for concurrent use.
+// Recovery remembers one process's journal entries, and applies those that Redis has lost. It is safe for concurrent use.
 type Recovery struct {
 	// OnUnnamedLoss, if it is set before Begin, hears of each partition whose older sessions have been ended, and are left to be reaped.
 	OnUnnamedLoss func(partition int)
@@ -40,7 +40,7 @@ type Recovery struct {
 	repaired, unnamedLosses *prometheus.CounterVec
 }
 
-// partition is what this process knows of one.
+// partition is what this process knows about a partition.
 type partition struct {
 	cutoffs            atomic.Pointer[format.Cutoffs]
 	readable, writable atomic.Bool
@@ -49,7 +49,7 @@ type partition struct {
 	seen   seen
 }
 
-// seen is the history in which a partition was last found complete.
+// seen describes the last history of a node in which the partition was found to lack no entry.
 type seen struct {
 	history string
 	since   int64 // its format.StateHistorySince
@@ -88,7 +88,7 @@ func New(scripts *script.Runner) *Recovery {
 // Listen has the process hear the endings that others make, until ctx ends. It must come before Begin.
 func (r *Recovery) Listen(ctx context.Context) { r.listeners.running = ctx }
 
-// Begin has every node checked before it is used from now on, also one that has been checked before.
+// Begin requires a new check of every node before its next use.
 func (r *Recovery) Begin() {
 	if r.scripts.Recovers {
 		r.scripts.Conn.Inspect(r.inspect)
@@ -117,7 +117,7 @@ func (r *Recovery) Remember(entry format.JournalEntry) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.bytes += p.memory.add(entry)
-	for r.bytes > MaxBytes { // the largest partition gives way, so that one user's flood costs the others nothing
+	for r.bytes > MaxBytes { // the largest partition forgets first, so that one user's flood costs the others nothing
 		largest := &r.partitions[0].memory
 		for i := range r.partitions {
 			if r.partitions[i].memory.bytes() > largest.bytes() {
@@ -173,24 +173,22 @@ func (r *Recovery) Ready(index int, toWrite bool) error {
 	return nil
 }
 
-// repairs lists the partitions that have been repaired, and those that have been given up on, since this process last looked.
-type repairs struct{ repaired, abandoned []int }
-
-func (r *Recovery) report(node string, found repairs) {
-	for _, partition := range found.repaired {
+// report takes the partitions that have been repaired, and those that have been given up on, since this process last looked.
+func (r *Recovery) report(node string, repaired, abandoned []int) {
+	for _, partition := range repaired {
 		r.repaired.WithLabelValues(strconv.Itoa(partition)).Inc()
 	}
-	for _, partition := range found.abandoned {
+	for _, partition := range abandoned {
 		r.unnamedLosses.WithLabelValues(strconv.Itoa(partition)).Inc()
 		if r.OnUnnamedLoss != nil {
 			r.OnUnnamedLoss(partition)
 		}
 	}
-	if len(found.repaired) > 0 {
-		slog.Warn("Redis lost acknowledged endings; they have been applied again", "node", node, "partitions", found.repaired)
+	if len(repaired) > 0 {
+		slog.Warn("Redis lost acknowledged endings; they have been applied again", "node", node, "partitions", repaired)
 	}
-	if len(found.abandoned) > 0 {
+	if len(abandoned) > 0 {
 		slog.Warn("Redis lost endings that no process remembers; the older sessions of these partitions have been ended",
-			"node", node, "partitions", found.abandoned)
+			"node", node, "partitions", abandoned)
 	}
 }

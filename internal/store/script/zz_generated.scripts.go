@@ -31,7 +31,7 @@ var ackScript = lua.Load("ack")
 // AckInputs are the inputs of lua/ack.lua.
 type AckInputs struct {
 	Field    string        // of the state, which holds the subscription's position and lease
-	Ticket   string        // which must still hold the lease
+	LeaseID  string        // which must still hold the lease
 	Position string        // to move to; empty to stay
 	Pause    time.Duration // for which to keep pullers away
 }
@@ -40,7 +40,7 @@ type AckInputs struct {
 // Ends a subscription's lease. It never creates the field, so a late ack cannot revive a deleted
 // subscription.
 func (r *Runner) Ack(ctx context.Context, call Call, in AckInputs) error {
-	_, err := r.run(ctx, ackScript, call, in.Field, in.Ticket, in.Position, in.Pause.Milliseconds())
+	_, err := r.run(ctx, ackScript, call, in.Field, in.LeaseID, in.Position, in.Pause.Milliseconds())
 	return err
 }
 
@@ -518,12 +518,12 @@ var pullScript = lua.Load("pull")
 
 // PullInputs are the inputs of lua/pull.lua.
 type PullInputs struct {
-	Field  string // of the state, which holds the subscription's position and lease
-	Types  string // the wanted types, as ",a,b,"; empty for all
-	Count  int    // events to return at most
-	Bytes  int    // of events that are enough
-	Ticket string // the name under which the batch is leased
-	Lease  time.Duration
+	Field   string // of the state, which holds the subscription's position and lease
+	Types   string // the wanted types, as ",a,b,"; empty for all
+	Count   int    // events to return at most
+	Bytes   int    // of events that are enough
+	LeaseID string // the name under which the batch is leased
+	Lease   time.Duration
 }
 
 // PullReply is the reply of lua/pull.lua.
@@ -538,7 +538,7 @@ type PullReply struct {
 // Leases a subscription's next batch, of the caller's realm.
 // With one batch at a time in a partition, a user's events stay in order among any number of pullers.
 func (r *Runner) Pull(ctx context.Context, call Call, in PullInputs) (PullReply, error) {
-	values, err := r.run(ctx, pullScript, call, in.Field, in.Types, in.Count, in.Bytes, in.Ticket, in.Lease.Milliseconds())
+	values, err := r.run(ctx, pullScript, call, in.Field, in.Types, in.Count, in.Bytes, in.LeaseID, in.Lease.Milliseconds())
 	return PullReply{
 		Entries: each(values.at(0), list[string]),
 		Reached: as[string](values.at(1)),
@@ -616,8 +616,8 @@ type ReapplyInputs struct {
 }
 
 // Reapply runs lua/reapply.lua.
-// Applies journal entries that Redis has lost. Each entry names the one before it, so the partition is
-// whole up to the end of the chain that begins where its journal stood. Several processes may each hold parts of it.
+// Applies journal entries that Redis has lost. Each entry names the one before it, so the partition lacks
+// none up to the end of the chain that begins where its journal stood. Several processes may each hold a part.
 func (r *Runner) Reapply(ctx context.Context, call Call, in ReapplyInputs) error {
 	_, err := r.run(ctx, reapplyScript, call, spread([]any{}, in.Entries)...)
 	return err

@@ -17,8 +17,8 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/store/format"
 )
 
-// metaPatience is how long a change of the backoff waits for the shard that holds the meta.
-const metaPatience = 2 * time.Second
+// metaTimeout is how long a change of the backoff waits for the shard that holds the meta.
+const metaTimeout = 2 * time.Second
 
 // pauseAfter doubles from a second to half a minute, less a random part of up to a third.
 func pauseAfter(failures int) time.Duration {
@@ -65,7 +65,7 @@ func (b *backoff) current(sub *format.Subscription) format.Delivery {
 
 func (b *backoff) update(ctx context.Context, sub *format.Subscription, change func(*format.Delivery, session.Time)) {
 	// The wait for the lock counts too, so that no worker outlasts its partition's lease here.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), metaPatience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), metaTimeout)
 	defer cancel()
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -84,12 +84,12 @@ func paused(d *format.Delivery, now session.Time) bool {
 	return d.Until > now && d.Until.Sub(now) < 2*maxRetryAfter
 }
 
-// closed reports whether nothing may be posted just now, not even a probe.
-func (b *backoff) closed(d format.Delivery) bool { return d.Gone == b.urlHash || paused(&d, b.now()) }
+// blocks reports whether nothing may be posted just now, not even a probe.
+func (b *backoff) blocks(d format.Delivery) bool { return d.Gone == b.urlHash || paused(&d, b.now()) }
 
-// admit reports whether a post may go out. If that post is the probe, it also returns the probe's ticket.
+// admit reports whether a post may go out. If that post is the probe, it also returns the probe's id.
 func (b *backoff) admit(ctx context.Context, sub *format.Subscription) (probe string, admitted bool) {
-	if d := b.current(sub); b.closed(d) {
+	if d := b.current(sub); b.blocks(d) {
 		return "", false
 	} else if d.Failures == 0 {
 		return "", true
@@ -99,7 +99,7 @@ func (b *backoff) admit(ctx context.Context, sub *format.Subscription) (probe st
 		if admitted && d.Failures > 0 {
 			// If this janitor dies, another sends a probe once this one must have timed out.
 			probe = rand.Text()
-			d.Probe, d.Until = probe, now.Add(postTimeout+metaPatience)
+			d.Probe, d.Until = probe, now.Add(postTimeout+metaTimeout)
 		}
 	})
 	return probe, admitted

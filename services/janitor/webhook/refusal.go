@@ -23,16 +23,16 @@ const (
 
 // failingEvent is what is known of a partition's first waiting event.
 type failingEvent struct {
-	id        string
-	accepted  int64 // Sender.accepted at its last failure
-	contrasts int   // its last failures in a row that each followed the acceptance of another event
-	named     bool  // the log has said that it keeps being refused
+	id       string
+	accepted int64 // Sender.accepted at its last failure
+	isolated int   // its last failures in a row that each followed the acceptance of another event
+	warned   bool  // the log has said that it keeps being refused
 }
 
 // evidenceNeeded is how often an event must fail before it is set aside, and how many of the last failures
-// must be contrasts. A status that speaks of the request's body takes about 6 s. Any other takes about
-// 25 s, and two contrasts, because one also occurs when an outage ends and another begins.
-func evidenceNeeded(err error) (tries, contrasts int) {
+// must be isolated: the receiver accepted another event in between. A status about the request's body takes about 6 s.
+// Any other takes about 25 s and two isolated failures, because one also occurs when an outage ends and another begins.
+func evidenceNeeded(err error) (tries, isolated int) {
 	if slices.Contains([]int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}, statusOf(err)) {
 		return 4, 1
 	}
@@ -47,28 +47,28 @@ func (s *Sender) handleFailure(ctx context.Context, sub *format.Subscription, nu
 	previous := p.failing.accepted
 	p.failing.accepted = s.accepted.Load()
 	if tries > 1 && p.failing.accepted > previous && !asksToWait(err) {
-		p.failing.contrasts++
+		p.failing.isolated++
 	} else {
-		p.failing.contrasts = 0
+		p.failing.isolated = 0
 	}
-	triesNeeded, contrastsNeeded := evidenceNeeded(err)
+	triesNeeded, isolatedNeeded := evidenceNeeded(err)
 	triedEnough := tries >= triesNeeded && !asksToWait(err)
 
-	if (triedEnough && p.failing.contrasts >= contrastsNeeded || s.knownTooLarge(entry, err)) && s.putAside(ctx, sub, number, entry, err) {
+	if (triedEnough && p.failing.isolated >= isolatedNeeded || s.knownTooLarge(entry, err)) && s.putAside(ctx, sub, number, entry, err) {
 		s.backoff.succeeded(ctx, sub, probe)
 		return true, 0
 	}
 	refusedAgain := tries > 1 && refusedByReceiver(err)
-	if refusedAgain && (!p.failing.named || tries%remindEvery == 0) {
+	if refusedAgain && (!p.failing.warned || tries%remindEvery == 0) {
 		s.log.Warn("a webhook keeps refusing an event, and the later events of its partition wait",
 			append(describe(&entry.Event, statusOf(err)), "tries", tries,
 				"remedy", fmt.Sprintf("mend the receiver, or run: sojourn webhook skip --name %s --event %s", s.endpoint.Name, entry.Event.ID))...)
 	}
-	p.failing.named = refusedAgain
+	p.failing.warned = refusedAgain
 
-	if delivery := s.backoff.current(sub); triedEnough && p.failing.contrasts == 0 && hasRoom(&delivery) {
+	if delivery := s.backoff.current(sub); triedEnough && p.failing.isolated == 0 && hasRoom(&delivery) {
 		if err = s.lookAhead(ctx, p, &delivery, waiting, until, err); err == nil {
-			p.failing.contrasts = contrastsNeeded - 1 // the next try follows at once, which leaves no time for a new outage
+			p.failing.isolated = isolatedNeeded - 1 // the next try follows at once, which leaves no time for a new outage
 			s.backoff.succeeded(ctx, sub, probe)
 			return false, 0
 		}
@@ -96,7 +96,8 @@ func (s *Sender) lookAhead(ctx context.Context, p *partition, delivery *format.D
 		switch event := &waiting[i].Event; {
 		case slices.Contains(delivery.Skip, event.ID):
 		case !hasEarlier[event.UserID]:
-			firsts, hasEarlier[event.UserID] = append(firsts, &waiting[i]), true
+			firsts = append(firsts, &waiting[i])
+			hasEarlier[event.UserID] = true
 		case refusedByReceiver(err):
 			overtaking = append(overtaking, &waiting[i])
 		}

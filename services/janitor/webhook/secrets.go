@@ -30,7 +30,8 @@ func readSecrets(path string) (secrets, error) {
 	}
 	var words []string
 	for _, line := range strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if line = configfile.Clean(line); strings.HasPrefix(line, "#") {
+		line = configfile.Clean(line)
+		if strings.HasPrefix(line, "#") {
 			continue
 		}
 		inLine := strings.FieldsFunc(line, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })

@@ -101,9 +101,9 @@ func (s *Sender) Observe(states []format.State) {
 // Run posts the events that the observed states show, until ctx ends.
 func (s *Sender) Run(ctx context.Context) {
 	_, _ = s.poster.secrets() // warns of a short one now, rather than at the first event
-	var turns errgroup.Group
-	turns.SetLimit(workers)
-	defer turns.Wait() //nolint:errcheck // they return none
+	var pool errgroup.Group
+	pool.SetLimit(workers)
+	defer pool.Wait() //nolint:errcheck // they return none
 
 	name := session.WebhookPrefix + s.endpoint.Name
 	for subscribed := false; ; {
@@ -118,19 +118,20 @@ func (s *Sender) Run(ctx context.Context) {
 			sub, err = s.store.Log.Subscribe(ctx, s.endpoint.Realm, name, session.Types(s.endpoint.Types), "now")
 			subscribed = err == nil
 		}
-		if s.storeFailure(ctx, "cannot subscribe a webhook", err); err == nil {
+		s.storeFailure(ctx, "cannot subscribe a webhook", err)
+		if err == nil {
 			// During a rollout another janitor may have stored another realm, which this receiver must not get.
-			own := *sub
-			own.Realm = s.endpoint.Realm
-			s.reportDisabled(&own)
-			s.startTurns(ctx, &turns, &own, states)
-			s.startRetries(ctx, &turns, &own, states)
+			configured := *sub
+			configured.Realm = s.endpoint.Realm
+			s.reportDisabled(&configured)
+			s.startWorkers(ctx, &pool, &configured, states)
+			s.startRetries(ctx, &pool, &configured, states)
 		}
 	}
 }
 
 func (s *Sender) readProgress(ctx context.Context, sub *format.Subscription, partitions ...int) []format.State {
-	return s.store.Log.QueryStates(ctx, eventlog.StateQuery{Partitions: partitions, Subscriptions: []*format.Subscription{sub}, Quickly: true})
+	return s.store.Log.QueryStates(ctx, eventlog.StateQuery{Partitions: partitions, Subscriptions: []*format.Subscription{sub}, FailFast: true})
 }
 
 // findWaiting returns the partitions that have events to post. It asks Redis only about those whose
@@ -157,9 +158,9 @@ func (s *Sender) findWaiting(ctx context.Context, sub *format.Subscription, stat
 	return waiting
 }
 
-// startTurns gives a worker to each partition that has events waiting, for as long as the backoff allows.
-func (s *Sender) startTurns(ctx context.Context, turns *errgroup.Group, sub *format.Subscription, states []format.State) {
-	if s.backoff.closed(s.backoff.current(sub)) {
+// startWorkers gives a worker to each partition that has events waiting, for as long as the backoff allows.
+func (s *Sender) startWorkers(ctx context.Context, pool *errgroup.Group, sub *format.Subscription, states []format.State) {
+	if s.backoff.blocks(s.backoff.current(sub)) {
 		return
 	}
 	waiting := s.findWaiting(ctx, sub, states)
@@ -170,21 +171,21 @@ func (s *Sender) startTurns(ctx context.Context, turns *errgroup.Group, sub *for
 
 	for _, number := range waiting {
 		delivery := s.backoff.current(sub)
-		if s.backoff.closed(delivery) {
+		if s.backoff.blocks(delivery) {
 			return
 		}
 		if !s.partitions[number].taken.CompareAndSwap(false, true) {
 			continue
 		}
-		turn := func() error {
+		deliver := func() error {
 			defer s.partitions[number].taken.Store(false)
-			s.storeFailure(ctx, "cannot read a webhook's events", s.takeTurn(ctx, sub, number))
+			s.storeFailure(ctx, "cannot read a webhook's events", s.deliverPartition(ctx, sub, number))
 			return nil
 		}
 		if delivery.Failures > 0 {
-			_ = turn() // only one probe may go out, so the other partitions wait for its outcome
+			_ = deliver() // only one probe may go out, so the other partitions wait for its outcome
 		} else {
-			turns.Go(turn)
+			pool.Go(deliver)
 		}
 	}
 }

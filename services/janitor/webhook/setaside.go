@@ -33,30 +33,31 @@ func indexSetAside(d *format.Delivery, id string) int {
 	return slices.IndexFunc(d.SetAside, func(aside format.SetAside) bool { return strings.EqualFold(aside.ID, id) })
 }
 
-// givesWay reports whether an entry may be dropped from a full list. Only events that are too large may:
+// isDroppable reports whether an entry may be dropped from a full list. Only events that are too large may:
 // any user can make those, while other refusals in such numbers mean that the receiver is partly broken.
-func givesWay(aside format.SetAside) bool { return aside.Status == http.StatusRequestEntityTooLarge }
+func isDroppable(aside format.SetAside) bool { return aside.Status == http.StatusRequestEntityTooLarge }
 
 func hasRoom(d *format.Delivery) bool {
-	return len(d.SetAside) < maxSetAside || slices.ContainsFunc(d.SetAside, givesWay)
+	return len(d.SetAside) < maxSetAside || slices.ContainsFunc(d.SetAside, isDroppable)
 }
 
 // putAside adds an event to the list. Its partition may go on only if that succeeds.
 func (s *Sender) putAside(ctx context.Context, sub *format.Subscription, number int, entry *format.Entry, refusal error) bool {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), metaPatience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), metaTimeout)
 	defer cancel()
 	var added bool
 	var dropped string
 	status := statusOf(refusal)
 	err := s.store.Catalog.UpdateDelivery(ctx, sub, func(d *format.Delivery, now session.Time) {
-		if added, dropped = hasRoom(d), ""; !added {
+		added, dropped = hasRoom(d), ""
+		if !added {
 			return
 		}
 		if len(d.SetAside) >= maxSetAside {
 			// The partition's own entries go first, so that one user's events do not displace all the others.
-			oldest := slices.IndexFunc(d.SetAside, func(aside format.SetAside) bool { return givesWay(aside) && aside.Partition == number })
+			oldest := slices.IndexFunc(d.SetAside, func(aside format.SetAside) bool { return isDroppable(aside) && aside.Partition == number })
 			if oldest < 0 {
-				oldest = slices.IndexFunc(d.SetAside, givesWay)
+				oldest = slices.IndexFunc(d.SetAside, isDroppable)
 			}
 			dropped = d.SetAside[oldest].ID
 			d.SetAside = slices.Delete(d.SetAside, oldest, oldest+1)
@@ -95,13 +96,13 @@ func retryIsDue(aside *format.SetAside, now session.Time) bool {
 }
 
 // startRetries gives one worker the events that are set aside in the observed partitions, which no other janitor serves.
-func (s *Sender) startRetries(ctx context.Context, turns *errgroup.Group, sub *format.Subscription, states []format.State) {
+func (s *Sender) startRetries(ctx context.Context, pool *errgroup.Group, sub *format.Subscription, states []format.State) {
 	delivery := s.backoff.current(sub)
 	s.awaitingRetry.Set(float64(len(delivery.SetAside)))
 	if len(delivery.SetAside) == 0 || !s.retrying.CompareAndSwap(false, true) {
 		return
 	}
-	turns.Go(func() error {
+	pool.Go(func() error {
 		defer s.retrying.Store(false)
 		delivery := s.backoff.current(sub) // the last worker may have changed it meanwhile
 		for _, aside := range delivery.SetAside {
@@ -121,7 +122,7 @@ func (s *Sender) retry(ctx context.Context, sub *format.Subscription, aside *for
 		s.finishSkips(ctx, sub, []string{aside.ID})
 		return
 	}
-	if s.backoff.closed(s.backoff.current(sub)) {
+	if s.backoff.blocks(s.backoff.current(sub)) {
 		return
 	}
 	entry, err := readSetAside(ctx, s.store, aside)

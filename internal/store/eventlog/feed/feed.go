@@ -108,7 +108,7 @@ func (f *Feed) latestPoll() *poll {
 
 // readStates passes over a silent node if another answers. It fails only if none does.
 func (f *Feed) readStates(ctx context.Context, query eventlog.StateQuery) (states []format.State, err error) {
-	for _, query.Quickly = range []bool{true, false} { // Redis may only be slow
+	for _, query.FailFast = range []bool{true, false} { // Redis may only be slow
 		if states = f.store.Log.QueryStates(ctx, query); slices.ContainsFunc(states, func(s format.State) bool { return s.Err == nil }) {
 			return states, nil
 		}

@@ -57,16 +57,16 @@ func (f *Feed) Pull(ctx context.Context, key string, limit int, wait time.Durati
 }
 
 // await leases the first events that arrive, and returns nil if none do in time. The long polls of
-// a subscription stand in line, and only the first one follows the polls. The others therefore cost
+// a subscription wait in a queue, and only the first one follows the polls. The others therefore cost
 // nothing while they wait, and a new event wakes one of them rather than all.
 func (f *Feed) await(ctx context.Context, group *pullers, limit int, until time.Time) (*eventlog.Delivery, error) {
 	waiting, cancel := context.WithDeadline(ctx, until)
 	defer cancel()
 	defer context.AfterFunc(f.open, cancel)()
-	if group.line.Acquire(waiting, 1) != nil {
+	if group.waitQueue.Acquire(waiting, 1) != nil {
 		return nil, nil
 	}
-	defer group.line.Release(1)
+	defer group.waitQueue.Release(1)
 
 	for seen := f.latestPoll(); waiting.Err() == nil; {
 		// The lease gets ctx, because events that it has leased must be returned even if the wait is over by then.

@@ -19,8 +19,8 @@ const recheckInterval = time.Minute
 
 // pullers is what one process's pulls of a subscription share.
 type pullers struct {
-	line *semaphore.Weighted // held by the first of the long polls that wait
-	lock *semaphore.Weighted // guards the fields below; unlike a mutex, it can be given up on
+	waitQueue *semaphore.Weighted // held by the first of the long polls that wait
+	lock      *semaphore.Weighted // guards the fields below; unlike a mutex, it can be given up on
 
 	// What findBacklog found, and when the poll that it used began.
 	polled  time.Time
@@ -47,7 +47,7 @@ func (f *Feed) pullersOf(ctx context.Context, key string) (*pullers, *format.Sub
 		maps.DeleteFunc(f.pullers, func(key string, _ *pullers) bool {
 			return !slices.ContainsFunc(existing, func(sub *format.Subscription) bool { return sub.Key() == key })
 		})
-		f.pullers[key] = &pullers{line: semaphore.NewWeighted(1), lock: semaphore.NewWeighted(1), sub: sub}
+		f.pullers[key] = &pullers{waitQueue: semaphore.NewWeighted(1), lock: semaphore.NewWeighted(1), sub: sub}
 	}
 	return f.pullers[key], sub, nil
 }
@@ -63,7 +63,8 @@ func (f *Feed) findBacklog(ctx context.Context, group *pullers) {
 		return
 	}
 	sub, err := f.store.Catalog.CurrentSubscription(ctx, group.sub.Key())
-	if group.err = err; err != nil {
+	if err != nil {
+		group.err = err
 		return
 	}
 	if sub.Field != group.sub.Field || time.Since(group.caughtUpSince) > recheckInterval {

@@ -72,7 +72,8 @@ func (r *reader) updateStreams() bool {
 	r.newStreams.mu.Lock()
 	defer r.newStreams.mu.Unlock()
 	ended := func(s *Stream) bool { return s.life.Err() != nil }
-	r.waiting, r.newStreams.joining = slices.DeleteFunc(append(r.waiting, r.newStreams.joining...), ended), nil
+	r.waiting = slices.DeleteFunc(append(r.waiting, r.newStreams.joining...), ended)
+	r.newStreams.joining = nil
 	r.streams = slices.DeleteFunc(r.streams, ended)
 	r.newStreams.reading = len(r.waiting)+len(r.streams) > 0
 	return r.newStreams.reading
@@ -121,7 +122,8 @@ func (r *reader) startWaiting(states []format.State, heads []format.Position) {
 		if !allAnswered && (s.userID == "" || states[s.partition].Err != nil) {
 			return false
 		}
-		s.from, r.streams = heads, append(r.streams, s)
+		s.from = heads
+		r.streams = append(r.streams, s)
 		close(s.ready)
 		return true
 	})

@@ -91,7 +91,8 @@ func (s *Stream) Take() []*Message {
 	}
 	taken := slices.Clone(s.queue[:n])
 	clear(s.queue[:n])
-	if s.queue = s.queue[n:]; len(s.queue) == 0 {
+	s.queue = s.queue[n:]
+	if len(s.queue) == 0 {
 		s.queue = nil
 	}
 	s.signal()
@@ -126,7 +127,8 @@ func (s *Stream) offer(partition int, messages []*Message, read int64, streams i
 	}
 	for _, m := range messages {
 		if m.sequence > s.from[partition].Sequence && s.wants(m) {
-			s.queue, s.bytes = append(s.queue, m), s.bytes+len(m.JSON)
+			s.queue = append(s.queue, m)
+			s.bytes += len(m.JSON)
 		}
 	}
 	if s.bytes > maxQueued || len(s.queue) > maxQueuedByAll/streams || len(s.queue) > 0 && read-s.queue[0].offset > maxAge {

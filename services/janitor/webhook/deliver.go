@@ -13,21 +13,21 @@ import (
 
 const (
 	batchSize = 100
-	// turnLength is how long one partition keeps a worker. A turn, its last post and three changes of
+	// timeSlice is how long one partition keeps a worker. That time, the last post and three changes of
 	// the backoff fit within format.Lease.
-	turnLength = 5 * time.Second
+	timeSlice = 5 * time.Second
 )
 
-// outcome is how far a turn came in one batch.
+// outcome is how far a worker came in one batch.
 type outcome struct {
 	handled int           // how many of its first events were accepted, skipped or set aside
 	skipped []string      // the ids of the skipped ones
 	pause   time.Duration // before the next event may be tried again, if it failed
 }
 
-// takeTurn posts a partition's events until there are none, one cannot be posted, or the turn's time is up.
-func (s *Sender) takeTurn(ctx context.Context, sub *format.Subscription, number int) error {
-	for until := time.Now().Add(turnLength); time.Now().Before(until) && ctx.Err() == nil && !s.backoff.closed(s.backoff.current(sub)); {
+// deliverPartition posts a partition's events until there are none, one cannot be posted, or timeSlice is over.
+func (s *Sender) deliverPartition(ctx context.Context, sub *format.Subscription, number int) error {
+	for until := time.Now().Add(timeSlice); time.Now().Before(until) && ctx.Err() == nil && !s.backoff.blocks(s.backoff.current(sub)); {
 		delivery, err := s.store.Log.Pull(ctx, sub, s.readProgress(ctx, sub, number), batchSize)
 		if err != nil || len(delivery.Batches) == 0 {
 			return err
