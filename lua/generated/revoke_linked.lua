@@ -189,23 +189,21 @@ local function main()
     return bit.band(string.byte(raw, 2), flag) ~= 0
   end
 
-  --- Whether a key begins with one of the prefixes. A prefix is the opening quote alone, or ends in a colon.
-  local function privacy_has_prefix(key, prefixes, longest)
-    local prefix_end = 1
-    while prefix_end and prefix_end <= longest do
-      if prefixes[string.sub(key, 1, prefix_end)] then
+  --- Whether a key begins with one of the prefixes.
+  local function privacy_has_prefix(key, prefixes, lengths)
+    for length in pairs(lengths) do
+      if prefixes[string.sub(key, 1, length)] then
         return true
       end
-      prefix_end = string.find(key, ":", prefix_end + 1, true)
     end
     return false
   end
 
   --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
   local function privacy_withhold(members, prefixes)
-    local longest = 0
+    local lengths = {}
     for prefix in pairs(prefixes) do
-      longest = math.max(longest, #prefix)
+      lengths[#prefix] = true
     end
     local parts, from = {}, 1
     while true do
@@ -216,7 +214,7 @@ local function main()
       end
       local key = string.sub(members, from, key_end)
       local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
-      local is_shown = is_null or longest > 0 and privacy_has_prefix(key, prefixes, longest)
+      local is_shown = is_null or privacy_has_prefix(key, prefixes, lengths)
       parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
       from = member_end + 1
     end

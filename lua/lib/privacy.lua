@@ -5,18 +5,16 @@ local fields = require("fields")
 
 local privacy = {}
 
---- Whether a key begins with one of the prefixes. A prefix is the opening quote alone, or ends in a colon.
+--- Whether a key begins with one of the prefixes.
 ---@param key string
 ---@param prefixes table<string, true>
----@param longest integer the length of the longest prefix
+---@param lengths table<integer, true> of the prefixes
 ---@return boolean
-local function has_prefix(key, prefixes, longest)
-  local prefix_end = 1
-  while prefix_end and prefix_end <= longest do
-    if prefixes[string.sub(key, 1, prefix_end)] then
+local function has_prefix(key, prefixes, lengths)
+  for length in pairs(lengths) do
+    if prefixes[string.sub(key, 1, length)] then
       return true
     end
-    prefix_end = string.find(key, ":", prefix_end + 1, true)
   end
   return false
 end
@@ -26,9 +24,9 @@ end
 ---@param prefixes table<string, true>
 ---@return string
 local function withhold(members, prefixes)
-  local longest = 0
+  local lengths = {}
   for prefix in pairs(prefixes) do
-    longest = math.max(longest, #prefix)
+    lengths[#prefix] = true
   end
   local parts, from = {}, 1
   while true do
@@ -39,7 +37,7 @@ local function withhold(members, prefixes)
     end
     local key = string.sub(members, from, key_end)
     local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
-    local is_shown = is_null or longest > 0 and has_prefix(key, prefixes, longest)
+    local is_shown = is_null or has_prefix(key, prefixes, lengths)
     parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
     from = member_end + 1
   end
