@@ -23,6 +23,7 @@ func (p *process) addAPI() error {
 	p.background(keys.Watch)
 	if p.Janitor == nil {
 		p.background(p.store.Log.TrimRegularly)
+		paceCollector()
 	}
 
 	config := p.API.Server
