@@ -35,7 +35,7 @@ func apiFlags() []cli.Flag {
 		textFlag("forward-auth-login-url", "", "path or `URL` to which forward auth redirects a browser that has no user"),
 		textFlag("cookie-name", "__Host-session", "`NAME` of the cookie in which forward auth finds the token"),
 		waitReplicasFlag(),
-		intFlag("max-in-flight", 1024, "`NUMBER` of requests at work in each class (validations, endings, writes, scans), beyond which the answer is 503"),
+		intFlag("max-in-flight", 1024, "`NUMBER` of requests in progress in each class (validations, endings, writes; scans, at most 256), beyond which the answer is 503"),
 		intFlag("max-streams", 4096, "`NUMBER` of live streams and pulls, beyond which the answer is 503"),
 	}
 }

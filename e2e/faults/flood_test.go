@@ -47,7 +47,6 @@ func peakMemoryMiB(t *testing.T, p *harness.Process) int {
 	kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
 	require.NoError(t, err)
 	note(t, "the API's memory peaked at %d MiB", kib>>10)
-	t.Logf("peak: %d MiB", kib>>10)
 	return kib >> 10
 }
 

@@ -79,7 +79,8 @@ func (r *Ring) check(c *callers, authorization, scope string) Verdict {
 
 func (r *Ring) identify(c *callers, authorization string) Verdict {
 	scheme, secret, _ := strings.Cut(authorization, " ")
-	if secret = strings.TrimLeft(secret, " "); secret == "" || !strings.EqualFold(scheme, "Bearer") {
+	secret = strings.TrimLeft(secret, " ")
+	if secret == "" || !strings.EqualFold(scheme, "Bearer") {
 		return Verdict{Reason: Missing}
 	}
 	var buffer [2048]byte // on the stack, so that hashing a usual key or JWT allocates nothing

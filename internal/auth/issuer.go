@@ -16,7 +16,7 @@ const (
 	refreshInterval = time.Minute     // so that a key that the issuer withdraws stops working
 	retryInterval   = 5 * time.Second // after a failed fetch, and between the fetches that tokens cause
 	fetchTimeout    = 5 * time.Second
-	fetchPatience   = time.Second // for which a request waits for a fetch
+	fetchWaitTime   = time.Second // how long a request waits for a fetch
 )
 
 // issuer keeps the signing keys of one OIDC issuer. oidc.RemoteKeySet does not serve here: it
@@ -91,11 +91,11 @@ func (i *issuer) fetch() {
 func (i *issuer) update(source *keySource, keys *keySet, err error) {
 	source.keys, source.err = cmp.Or(keys, source.keys), err
 	if joined := join(i.fromCluster.keys, i.discovered.keys); keys != nil && !joined.equal(i.keys.Load()) {
-		i.keys.Store(joined) // new keys have every token verified again
+		i.keys.Store(joined) // after a change of keys, every token is verified again
 	}
 }
 
-// failureOf passes over a source that has never answered, as long as the other one has.
+// failureOf ignores the error of a source that has never answered, as long as the other source has.
 func (i *issuer) failureOf(source keySource) error {
 	if source.keys == nil && i.keys.Load() != nil {
 		return nil
@@ -106,7 +106,8 @@ func (i *issuer) failureOf(source keySource) error {
 func (i *issuer) finishFetch(err error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	if i.err = err; err != nil {
+	i.err = err
+	if err != nil {
 		i.due = time.Now().Add(retryInterval)
 		i.bad.Set(1)
 	} else {
@@ -141,12 +142,12 @@ func (i *issuer) maintain() {
 	i.failing = i.err != nil
 }
 
-// freshKeys returns the keys after another fetch, unless tokens have caused too many of late.
+// freshKeys returns the keys after another fetch, unless tokens have caused too many fetches recently.
 func (i *issuer) freshKeys() *keySet {
 	if done := i.fetchIf(i.onDemand.Allow); done != nil {
 		select {
 		case <-done:
-		case <-time.After(fetchPatience):
+		case <-time.After(fetchWaitTime):
 		}
 	}
 	return i.keys.Load()

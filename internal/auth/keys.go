@@ -90,7 +90,8 @@ func (k *Key) clean() error {
 		return fmt.Errorf("scopes is missing or empty; the scopes are %s", strings.Join(Scopes, ", "))
 	}
 	for i, scope := range k.Scopes {
-		if k.Scopes[i] = strings.ToLower(strings.TrimSpace(scope)); !slices.Contains(Scopes, k.Scopes[i]) {
+		k.Scopes[i] = strings.ToLower(strings.TrimSpace(scope))
+		if !slices.Contains(Scopes, k.Scopes[i]) {
 			return fmt.Errorf("scope number %d is unknown; the scopes are %s", i+1, strings.Join(Scopes, ", "))
 		}
 	}

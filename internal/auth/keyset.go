@@ -14,7 +14,7 @@ import (
 // keySet is an issuer's public signing keys. It is an oidc.KeySet.
 type keySet struct{ keys []jose.JSONWebKey }
 
-// parseKeySet reads a JWK Set. It passes over keys of other kinds and uses, as RFC 7517 asks.
+// parseKeySet reads a JWK Set. It skips keys of other kinds and uses, as RFC 7517 asks.
 // An issuer that lists no usable key has withdrawn the others, so that error comes with an empty set.
 func parseKeySet(text []byte) (*keySet, error) {
 	var document struct{ Keys []json.RawMessage }

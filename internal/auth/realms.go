@@ -14,7 +14,7 @@ func (k *Key) realm() string { return cmp.Or(k.Realm, session.DefaultRealm) }
 func (k *Key) logsUsersIn() bool { return k.Allows(Write) || k.Allows(Import) }
 
 // checkRealms refuses a keys file in which a missing realm could put two applications' users together,
-// or part the keys of one application. all holds the key from --api-key, if any, and then the file's entries.
+// or put one application's keys in different realms. all holds the key from --api-key, if any, and then the file's entries.
 func checkRealms(listed, all []Key) error {
 	for _, key := range listed {
 		if key.Realm != "" {

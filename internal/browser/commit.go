@@ -115,13 +115,14 @@ func (c *commit) run(ctx context.Context, step step) (Result, error) {
 	}
 }
 
-// dropped returns the result of a request that found no live session. With the state Late or ended,
-// its visit keeps every later commit of the request but a login from setting a cookie.
+// dropped returns the result of a request that found no live session. If the visit's state is Late or
+// ended, only a login can set a cookie in a later commit of the same request.
 func (c *commit) dropped(state State) Result {
 	result := Result{Outcome: Dropped, Reason: "ended", Cookie: Keep, View: View{State: None, Visit: c.visit}}
 	result.Visit.State = state
 	if state == Late {
-		result.Reason, result.State = "replaced", Late
+		result.Reason = "replaced"
+		result.State = Late
 	}
 	return result
 }
@@ -174,11 +175,14 @@ func (c *commit) create(ctx context.Context, step step) (Result, error) {
 		Origin: session.Origin{Application: c.app.Name, Namespace: c.app.Namespace, Authentication: c.Authentication},
 	}
 	if step != createVisitor && c.visit.Cookie() != "" {
-		login.Replaces, login.Origin.FinalPrefixes = new(tokenOf(c.visit.Cookie())), c.visit.FinalPrefixes
+		login.Replaces = new(tokenOf(c.visit.Cookie()))
+		login.Origin.FinalPrefixes = c.visit.FinalPrefixes
 	}
 	policyName := cmp.Or(c.Policy, session.DefaultPolicyName)
 	if step == changePrivilege {
-		login.UserID, login.RequireReplaced, policyName = cmp.Or(c.UserID, c.visit.UserID), true, cmp.Or(c.Policy, c.visit.Policy)
+		login.UserID = cmp.Or(c.UserID, c.visit.UserID)
+		login.RequireReplaced = true
+		policyName = cmp.Or(c.Policy, c.visit.Policy)
 		if login.UserID == c.visit.UserID {
 			login.Origin.Authentication = c.addedAuthentication()
 		}
@@ -205,8 +209,8 @@ func (c *commit) create(ctx context.Context, step step) (Result, error) {
 	return c.granted(ctx, created, err)
 }
 
-// endRenewed ends what a renewal has made of the session that a login was to replace, since the renewal's
-// answer may still reach the browser. If the renewal came before the login's read and the user is the same,
+// endRenewed handles a login whose old session was renewed in parallel. The renewal's cookie may still reach
+// the browser, so the renewed session must end. If the renewal came before the login's read and the user is the same,
 // the login is more likely a second browser's, and the first one stays logged in.
 func (c *commit) endRenewed(ctx context.Context, old session.Token) error {
 	if !c.visit.State.isLive() {
@@ -245,7 +249,8 @@ func (c *commit) logOut(ctx context.Context) (Result, error) {
 func (c *commit) endAll(ctx context.Context, cookies []string) (endedAny bool, err error) {
 	for _, cookie := range cookies {
 		ended, failure := c.Store.Logout(ctx, c.app.Caller, tokenOf(cookie))
-		endedAny, err = endedAny || ended, cmp.Or(err, failure)
+		endedAny = endedAny || ended
+		err = cmp.Or(err, failure)
 	}
 	return endedAny, err
 }

@@ -45,7 +45,7 @@ func seal(attributes session.Attributes, tokens []string, cookie string) session
 	return attributes.MapStrings(strings.NewReplacer(pairs...).Replace)
 }
 
-// mapSealed puts what replace makes of a text in the place of each one that was sealed under the cookie.
+// mapSealed decrypts each text that was sealed under the cookie, and substitutes the result of replace for it.
 func mapSealed(attributes session.Attributes, cookie string, replace func(text string) string) session.Attributes {
 	open := func(sealed string) string {
 		encrypted, _ := base64.RawURLEncoding.DecodeString(sealed[len(sealedPrefix) : len(sealed)-1]) // Open refuses what is damaged

@@ -20,7 +20,7 @@ const maxCookies = 8
 // State says what a browser's cookies open.
 type State string
 
-// The states, from the one that counts least to the one that counts most.
+// The states, from the lowest rank to the highest.
 const (
 	None    State = "none"
 	Late    State = "late" // the cookie has just been replaced, so the browser is about to get a newer one
@@ -184,7 +184,7 @@ func (a Application) isKnownToHaveMade(s *session.Session) bool {
 	return s.Application == a.Name && s.Namespace == a.Namespace && s.Namespace != ""
 }
 
-// choose returns the first of the views that count most. Its visit names every cookie.
+// choose returns the first view with the highest-ranking state. Its visit names every cookie.
 func choose(views []View, cookies []string) View {
 	chosen := View{State: None, Visit: Visit{State: None}}
 	for i, view := range views {

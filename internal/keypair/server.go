@@ -46,7 +46,8 @@ func (s *Server) Config() *tls.Config {
 	return &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		config := &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}, Certificates: []tls.Certificate{*s.pair.Load()}}
 		if s.clientCA != "" {
-			config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, s.authorities.Load()
+			config.ClientAuth = tls.RequireAndVerifyClientCert
+			config.ClientCAs = s.authorities.Load()
 		}
 		return config, nil
 	}}
@@ -83,15 +84,15 @@ func (s *Server) Watch(ctx context.Context, log *slog.Logger, metrics prometheus
 		Name: "sojourn_tls_file_bad", Help: "1 while the file cannot be used, so that the last good one stays.",
 	}, []string{"file"})
 
-	complaints := map[string]string{}
+	loggedErrors := map[string]string{}
 	reload := func(file string, load func() error) {
 		err := load()
 		if err == nil {
 			bad.WithLabelValues(file).Set(0)
-			delete(complaints, file)
-		} else if err.Error() != complaints[file] {
+			delete(loggedErrors, file)
+		} else if err.Error() != loggedErrors[file] {
 			bad.WithLabelValues(file).Set(1)
-			complaints[file] = err.Error()
+			loggedErrors[file] = err.Error()
 			log.Error("keeping the old TLS file", "file", file, "error", err)
 		}
 	}

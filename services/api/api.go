@@ -42,7 +42,7 @@ type Server struct {
 
 	limits          *limits
 	plainValidation *endpoint
-	troubleLog      rate.Sometimes // keeps an outage from logging a line for every request
+	storeErrorLog   rate.Sometimes // keeps an outage from logging a line for every request
 	refusalLog      rate.Sometimes // does the same for refused credentials
 	hiddenLog       rate.Sometimes // and for sessions that an application may not see
 	accessLog       *slog.Logger
@@ -53,18 +53,18 @@ type Server struct {
 func New(config Config) *Server {
 	limits := newLimits(int64(config.MaxInFlight), int64(config.MaxStreams))
 	s := &Server{
-		store:      config.Store,
-		browsers:   browser.Protocol{Store: config.Store},
-		keys:       config.Keys,
-		feed:       feed.New(config.Store, wire.EventJSON),
-		log:        config.Log,
-		metrics:    newMetrics(config.Metrics, limits),
-		mux:        http.NewServeMux(),
-		limits:     limits,
-		troubleLog: rate.Sometimes{Interval: 5 * time.Second},
-		refusalLog: rate.Sometimes{Interval: 5 * time.Second},
-		hiddenLog:  rate.Sometimes{Interval: time.Minute},
-		accessLog:  config.AccessLog,
+		store:         config.Store,
+		browsers:      browser.Protocol{Store: config.Store},
+		keys:          config.Keys,
+		feed:          feed.New(config.Store, wire.EventJSON),
+		log:           config.Log,
+		metrics:       newMetrics(config.Metrics, limits),
+		mux:           http.NewServeMux(),
+		limits:        limits,
+		storeErrorLog: rate.Sometimes{Interval: 5 * time.Second},
+		refusalLog:    rate.Sometimes{Interval: 5 * time.Second},
+		hiddenLog:     rate.Sometimes{Interval: time.Minute},
+		accessLog:     config.AccessLog,
 	}
 	s.plainValidation = s.newEndpoint("validateSession", validation, s.answerValidation)
 	s.plainValidation.scope = auth.Validate

@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// cleanJSON returns a body as strict JSON. It mends two things that real callers send: the [] that
+// cleanJSON returns a body as strict JSON. It repairs two things that real callers send: the [] that
 // PHP writes for an empty map, and broken text in a field that only describes, such as a user agent
 // that was cut in the middle of an emoji. Broken text anywhere else would change its meaning.
 func cleanJSON(body []byte) ([]byte, *Problem) {

@@ -23,12 +23,12 @@ func decodeItem[Item listItem](text jsontext.Value) (*Item, *Problem) {
 	}
 	item := new(Item)
 	if json.Unmarshal(text, item, itemOptions) != nil {
-		mended, refusal := cleanJSON(text)
+		repaired, refusal := cleanJSON(text)
 		if refusal != nil {
 			return nil, refusal
 		}
 		item = new(Item)
-		if err := json.Unmarshal(mended, item, itemOptions); err != nil {
+		if err := json.Unmarshal(repaired, item, itemOptions); err != nil {
 			return nil, decodingProblem(err)
 		}
 	}

@@ -26,7 +26,8 @@ type LoginPage struct{ url url.URL }
 
 // ParseLoginPage reads --forward-auth-login-url. It returns nil for an empty text.
 func ParseLoginPage(text string) (*LoginPage, error) {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return nil, nil //nolint:nilnil // having no login page is no error
 	}
 	if parsed, err := url.Parse(text); err == nil && !strings.ContainsAny(text, ` \`) {

@@ -50,7 +50,8 @@ func (s *Server) observe(operation string, w http.ResponseWriter, r *http.Reques
 	}
 	o := &observation{log: s.accessLog, operation: operation, requestID: recordableID(w.Header().Get(requestIDHeader), r), remote: r.RemoteAddr, began: time.Now()}
 	ctx, span := tracing.Tracer().Start(tracing.Extract(r.Context(), r.Header), operation, trace.WithSpanKind(trace.SpanKindServer))
-	if o.span = span; span.IsRecording() {
+	o.span = span
+	if span.IsRecording() {
 		method := "_OTHER" // a client can send any word
 		switch r.Method {
 		case http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions:
@@ -104,7 +105,7 @@ func (o *observation) end(ctx context.Context, status int, verdict auth.Verdict)
 	o.log.LogAttrs(ctx, slog.LevelInfo, "request", fields...)
 }
 
-// page wraps a handler that is no endpoint, so that its requests are observed too.
+// page wraps a handler that bypasses admission, so that its requests are observed too.
 func (s *Server) page(operation string, handler http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if !s.observed() {

@@ -107,7 +107,8 @@ func (s *Server) putPolicy(ctx context.Context, in *struct {
 	wanted.MaxSessionsPerUser = cmp.Or(int(request.MaxSessionsPerUser), wanted.MaxSessionsPerUser)
 	wanted.LongestTimeoutSeconds = int(request.LongestTimeoutSeconds)
 	wanted.OnLimit = cmp.Or(request.OnLimit, wanted.OnLimit)
-	wanted.RevokeOnTokenReuse, wanted.LogActivity = request.RevokeOnTokenReuse, request.LogActivity
+	wanted.RevokeOnTokenReuse = request.RevokeOnTokenReuse
+	wanted.LogActivity = request.LogActivity
 	if err := wanted.Validate(); err != nil {
 		return nil, err
 	}

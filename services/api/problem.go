@@ -67,17 +67,18 @@ var verdicts = []struct {
 	{session.ErrRateLimited, http.StatusTooManyRequests, "rate_limited"},
 }
 
-// problemOf takes whatever is not a known verdict for trouble, so that trouble is never a verdict.
+// problemOf turns an error into an answer. An error that is not a known verdict becomes a 503, so that a failure never looks like "not found".
 func (s *Server) problemOf(operation string, err error) *Problem {
-	if worded, ok := errors.AsType[*Problem](err); ok {
-		return worded
+	if ready, ok := errors.AsType[*Problem](err); ok {
+		return ready
 	}
 	if !errors.Is(err, session.ErrUnavailable) {
 		for _, verdict := range verdicts {
 			if errors.Is(err, verdict.err) {
 				p := problem(verdict.status, verdict.code, err.Error())
 				tooLong, _ := errors.AsType[session.IdleTimeoutError](err)
-				p.Replaced, p.MaxIdleTimeoutSeconds = errors.Is(err, session.ErrReplaced), tooLong.MaxSeconds
+				p.MaxIdleTimeoutSeconds = tooLong.MaxSeconds
+				p.Replaced = errors.Is(err, session.ErrReplaced)
 				return p
 			}
 		}
@@ -90,7 +91,7 @@ func (s *Server) problemOf(operation string, err error) *Problem {
 	if !errors.Is(err, context.Canceled) { // a caller that leaves is no fault of Redis
 		s.metrics.storeErrors.WithLabelValues(operation, shard, failureKind(err)).Inc()
 	}
-	s.troubleLog.Do(func() { s.log.Warn("answering 503", "operation", operation, "shard", shard, "error", err) })
+	s.storeErrorLog.Do(func() { s.log.Warn("answering 503", "operation", operation, "shard", shard, "error", err) })
 	return problem(http.StatusServiceUnavailable, "store_unavailable", store.Cause(err))
 }
 
@@ -143,7 +144,8 @@ func humaProblem(status int, message string, errs ...error) huma.StatusError {
 			causes = append(causes, mention(detail.Location)+": "+detail.Message)
 		}
 	}
-	if slices.Sort(causes); len(causes) > 0 {
+	slices.Sort(causes)
+	if len(causes) > 0 {
 		message = strings.Join(causes[:min(len(causes), 5)], "; ")
 	}
 	if status == http.StatusBadRequest { // huma could not decode the body, but cleanJSON has found it to be JSON
@@ -154,7 +156,7 @@ func humaProblem(status int, message string, errs ...error) huma.StatusError {
 
 var notAName = regexp.MustCompile(`(?s)(sjn_|[^\w.\[\]$-]|[\w-]{32}).*`)
 
-// mention returns a field's name, which the caller chose, as far as it looks like one.
+// mention makes a field's name safe to repeat in an error. The caller chose the name, so it is cut where it could be a token or a value.
 func mention(name string) string {
 	return notAName.ReplaceAllString(name[:min(len(name), 100)], "…")
 }

@@ -14,7 +14,8 @@ import (
 // would overwrite a newer version. It also joins the values of a repeated list, as huma expects.
 func cleanParameters(op *huma.Operation, r *http.Request) *Problem {
 	if tags, ok := r.Header["If-Match"]; ok {
-		if r.Header.Set("If-Match", strings.Join(tags, ",")); r.Header.Get("If-Match") == "" {
+		r.Header.Set("If-Match", strings.Join(tags, ","))
+		if r.Header.Get("If-Match") == "" {
 			return invalid("the If-Match header is empty")
 		}
 	}

@@ -131,7 +131,8 @@ type granted[T any] struct {
 func (s *Server) loginOf(ctx context.Context, request *NewSession) (store.Login, error) {
 	login := store.Login{UserID: or(request.UserID, ""), Client: session.Client(request.Client), Attributes: request.Attributes}
 	login.Origin.Application = callerOf(ctx).Name
-	login.Origin.Authentication, login.Privacy = request.authentication(), session.NewPrivacy(request.EventAttributes, "")
+	login.Origin.Authentication = request.authentication()
+	login.Privacy = session.NewPrivacy(request.EventAttributes, "")
 	if request.UserID != nil {
 		if err := session.ValidateUserID(login.UserID); err != nil {
 			return login, err
@@ -160,7 +161,9 @@ func (s *Server) createSession(ctx context.Context, in *struct {
 		return nil, err
 	}
 	login.Policy = login.Policy.WithTimeouts(idle, absolute)
-	login.IdempotencyKey, login.RequireReplaced, login.DropAttributes = in.IdempotencyKey, request.RequireReplaced, !or(request.Carry, true)
+	login.IdempotencyKey = in.IdempotencyKey
+	login.RequireReplaced = request.RequireReplaced
+	login.DropAttributes = !or(request.Carry, true)
 	if old, ok := session.ParseToken(request.Replaces); ok {
 		login.Replaces = &old
 	}

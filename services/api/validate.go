@@ -23,7 +23,8 @@ func (s *Server) answerValidation(ctx context.Context, c call, w http.ResponseWr
 	if err != nil {
 		return reply{status: s.problemOf("validateSession", err).write(w)}
 	}
-	w.Header()["Content-Type"], w.Header()["Etag"] = jsonType, []string{etag(found)}
+	w.Header()["Content-Type"] = jsonType
+	w.Header()["Etag"] = []string{etag(found)}
 	return reply{http.StatusOK, encode(wire.SessionOf(found))}
 }
 

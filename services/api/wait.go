@@ -7,9 +7,9 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 )
 
-// Thousands of pulls and streams wait at once, each on its connection's goroutine. A goroutine keeps the
-// stack that it has once needed, and huma needs 16 KiB where the rest needs 8. So huma checks such a
-// request on another goroutine, and the waiting begins after it has returned.
+// Thousands of pulls and streams wait at once, each on its own goroutine. A goroutine's stack stays large
+// once it has grown, and huma needs 16 KiB where the rest needs 8. So huma checks such a request on a
+// short-lived goroutine, and the waiting begins after huma has returned.
 
 // waitFunc is the part of an operation that waits and answers. It sets the headers and the status on w.
 type waitFunc func(w http.ResponseWriter) reply

@@ -22,10 +22,10 @@ var service = board{"service", "What applications see of Sojourn.", []row{
 		{"503s by operation", "percentunit", "The share of each operation's requests. Logins can all fail while the total looks well.", []query{
 			{"{{operation}}", rate("operation", requests, scope+`, code="503"`) + " / " + rate("operation", requests, scope)},
 		}},
-		{"Redis errors by shard and cause", "reqps", "The 503s that came of Redis. It has no data before the first.", []query{
+		{"Redis errors by shard and cause", "reqps", "The 503s that Redis caused. It has no data before the first.", []query{
 			{"{{operation}} on {{shard}}: {{cause}}", rate("operation, shard, cause", "sojourn_http_store_errors_total", scope)},
 		}},
-		{"Overload by cause", "reqps", "The 503s that came of the API's own limits.", []query{
+		{"Overload by cause", "reqps", "The 503s that the API's own limits caused.", []query{
 			{"{{class}}: {{cause}}", rate("class, cause", "sojourn_http_shed_by_cause_total", scope)},
 		}},
 	}},

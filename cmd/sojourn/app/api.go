@@ -27,7 +27,10 @@ func (p *process) addAPI() error {
 	}
 
 	config := p.API.Server
-	config.Store, config.Keys, config.Log, config.Metrics = p.store, keys, slog.Default(), p.registry
+	config.Store = p.store
+	config.Keys = keys
+	config.Log = slog.Default()
+	config.Metrics = p.registry
 	if p.API.AccessLog { // it has its own logger, so that --log-level does not silence it
 		config.AccessLog = slog.New(slog.NewJSONHandler(os.Stderr, nil))
 	}

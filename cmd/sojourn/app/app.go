@@ -90,7 +90,8 @@ func (p *process) run(ctx context.Context) error {
 		p.background(janitor.New(*p.Janitor, p.store, watcher.Evictions(), slog.Default(), p.registry))
 	}
 	probes := ops.Handler(p.registry, p.ready, p.Pprof)
-	if err = p.listen("ops", p.OpsListen, probes); err != nil && p.Dev != nil && p.Dev.OpsMayMove {
+	err = p.listen("ops", p.OpsListen, probes)
+	if err != nil && p.Dev != nil && p.Dev.OpsMayMove {
 		err = p.listen("ops", ":0", probes)
 	}
 	if err != nil {

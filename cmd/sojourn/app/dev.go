@@ -30,7 +30,8 @@ func (p *process) runDev(ctx context.Context) error {
 			return err
 		}
 		defer redis.Stop()
-		p.Redis.URL, p.jobs = redis.URL, append(p.jobs, redis.Watch)
+		p.Redis.URL = redis.URL
+		p.jobs = append(p.jobs, redis.Watch)
 		shownRedis = fmt.Sprintf("  Redis    %s, with its data in %s\n", redis.URL, p.Dev.DataDir)
 	}
 	p.background(func(context.Context) {
