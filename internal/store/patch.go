@@ -53,6 +53,12 @@ func (s *Store) patch(ctx context.Context, caller session.Caller, id session.ID,
 	if token != nil {
 		hash = format.HashOf(*token)
 	}
+	if change.Browser {
+		patched, err := s.swapRecent(ctx, caller, id, token, hash, change)
+		if !errors.Is(err, script.ErrStale) {
+			return patched, err
+		}
+	}
 	r, err := s.readLive(ctx, caller, id, hash)
 	if err != nil {
 		return nil, err
@@ -66,6 +72,19 @@ func (s *Store) patch(ctx context.Context, caller session.Caller, id session.ID,
 		return patched, err
 	}
 	return s.patchInRedis(ctx, caller, r, change, granted)
+}
+
+// swapRecent is swapRecord on what the page's own read has left in the cache.
+func (s *Store) swapRecent(ctx context.Context, caller session.Caller, id session.ID, token *session.Token, hash string, change Change) (*session.Session, error) {
+	r := s.takeRecent(caller, id, hash)
+	if r == nil || r.IsLinked() { // prepareTimeouts must not link a session again that has ended since
+		return nil, script.ErrStale
+	}
+	granted, err := s.prepareTimeouts(ctx, &r.Session, token, change)
+	if err != nil {
+		return nil, err
+	}
+	return s.swapRecord(ctx, caller, r, change, granted)
 }
 
 // swapRecord merges a patch here, and stores the result if the record is still as it was read.

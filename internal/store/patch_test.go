@@ -95,3 +95,50 @@ func TestAPatchThatWasMergedOnAnOutdatedReadStoresNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestABrowsersSaveNeedsNoReadAfterItsPagesOwn(t *testing.T) {
+	t.Parallel()
+	ctx, server := t.Context(), redistest.Start(t, redistest.Options{})
+	s := open(t, server, testConfig())
+	token := login(t, s, "alice").Token
+	save := func() {
+		_, err := s.Patch(ctx, actor, token, Change{Attributes: attributes(t, `{"a":1}`), Browser: true})
+		require.NoError(t, err)
+	}
+	save() // loads the script
+
+	assert.EqualValues(t, 2, commands(t, server, save)["get"], "the read, and the script's comparison")
+	require.Eventually(t, func() bool { // a busy machine can outlast the cache
+		_, err := s.Validate(ctx, actor, token, true)
+		return err == nil && commands(t, server, save)["get"] == 1
+	}, time.Minute, time.Millisecond)
+}
+
+func TestAPagesReadNeverHidesALaterChangeFromItsSave(t *testing.T) {
+	t.Parallel()
+	ctx, s := t.Context(), openShared(t)
+	page := func(caller session.Caller, meanwhile func(Created)) (*session.Session, error) {
+		created := login(t, s, "alice")
+		_, err := s.Validate(ctx, actor, created.Token, true)
+		require.NoError(t, err)
+		meanwhile(created)
+		return s.Patch(ctx, caller, created.Token, Change{Attributes: attributes(t, `{"a":1}`), Browser: true})
+	}
+
+	saved, err := page(actor, func(created Created) {
+		_, err := s.PatchByID(ctx, actor, created.Session.ID, Change{Attributes: attributes(t, `{"b":2}`)})
+		require.NoError(t, err)
+	})
+	require.NoError(t, err)
+	assert.Equal(t, attributes(t, `{"b":2,"a":1}`), saved.Attributes)
+
+	_, err = page(actor, func(created Created) { logout(t, s, created.Token) })
+	require.ErrorIs(t, err, session.ErrSessionNotFound, "after a logout")
+	_, err = page(session.Caller{Name: "bank", Realm: "bank"}, func(Created) {})
+	require.ErrorIs(t, err, session.ErrSessionNotFound, "in another realm")
+	_, err = page(actor, func(created Created) {
+		call := script.Call{Session: created.Session.ID}
+		require.NoError(t, s.scripts.CutOff(ctx, call, script.CutOffInputs{Scope: realm}))
+	})
+	require.ErrorIs(t, err, session.ErrSessionNotFound, "after a cutoff")
+}

@@ -32,6 +32,7 @@ type Store struct {
 	proven  bool // script.Prove has succeeded
 	checked bool // the nodes have been checked since the meta confirmed the partition count
 
+	recent  recentReads
 	sliding sync.Map // the ids of the sessions that a validation is sliding
 }
 

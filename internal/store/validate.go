@@ -82,6 +82,7 @@ func (s *Store) find(ctx context.Context, caller session.Caller, id session.ID, 
 	}
 	isDue := r.at.Sub(r.LastSeenAt) >= session.TouchInterval(r.IdleTimeoutSeconds)
 	if !isDue || !slide && r.UserID == "" {
+		s.recent.add(r)
 		return &r.Session, nil
 	}
 	touched, err := s.touch(ctx, caller, r, slide)
