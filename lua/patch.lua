@@ -7,8 +7,7 @@
 -- Options:
 --   versions      string  the acceptable versions, as ",1,2,"
 --   idle          int     a new idle timeout, in seconds
---   max_age       int     a new absolute timeout, in seconds
---   max_left      int     with max_age: the most seconds that it may have left
+--   absolute      int     a new absolute timeout, in seconds
 --   passive       bool    do not slide it
 --   marker        string  the name of a marker by which a repeat changes nothing
 --   private       bool    keep its values out of events from now on
@@ -36,7 +35,7 @@ if not raw then
 elseif options.marker and redis.call("EXISTS", partition.base .. options.marker) == 1 then
   return { "ok", raw }
 end
-local _, _, idle, _, version = struct.unpack(layout.NUMBERS, raw)
+local _, _, idle, absolute, version = struct.unpack(layout.NUMBERS, raw)
 if options.versions and not string.find(options.versions, "," .. version .. ",", 1, true) then
   return { "version_mismatch" }
 end
@@ -57,11 +56,9 @@ if options.private then
   raw = privacy.impose(raw, options.final_prefix)
 end
 local slides = hash ~= "" and not options.passive
-local numbers = record.numbers_after(raw, slides and partition.now or nil, only_slides and 0 or 1, options.idle)
-local seconds_moved = 0
-if options.max_age then
-  numbers, seconds_moved = record.with_deadline(numbers, options.max_age, options.max_left)
-end
+local versions = only_slides and 0 or 1
+local numbers = record.numbers_after(raw, slides and partition.now or nil, versions, options.idle, options.absolute)
+local seconds_moved = (options.absolute or absolute) - absolute
 local ends_sooner = shortens_idle or seconds_moved < 0
 
 -- Store the session.

@@ -12,8 +12,7 @@
 -- Options:
 --   drop          bool    leave the old attributes behind
 --   idle          int     a new idle timeout, in seconds
---   max_age       int     a new absolute timeout, in seconds
---   max_left      int     the most seconds that it may have left
+--   absolute      int     a new absolute timeout, in seconds
 --   fields        string  in place of its own
 --   linked        bool    it is listed in a link
 --   private       bool    keep its values out of events from now on
@@ -63,8 +62,7 @@ elseif allowance.is_counting and allowance.is_spent(id, user) then
 end
 
 -- Build the new record.
-local numbers = record.numbers_after(old, partition.now, 0, options.idle)
-numbers = record.with_deadline(numbers, options.max_age, options.max_left)
+local numbers = record.numbers_after(old, partition.now, 0, options.idle, options.absolute)
 local raw = record.with_secrets(fields.with_attributes(record.with_numbers(old, numbers), merged), new_hash)
 if options.fields then
   raw = fields.replace(raw, options.fields)

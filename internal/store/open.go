@@ -16,8 +16,8 @@ import (
 
 const (
 	metaInterval = 500 * time.Millisecond
-	// replicaPatience is how long a starting service waits for a replica at its address to be promoted.
-	replicaPatience = 10 * time.Second
+	// promotionTimeout is how long a starting service waits for a replica at its address to be promoted.
+	promotionTimeout = 10 * time.Second
 )
 
 // Open connects, proves once that Redis runs what the store needs, and creates the store or checks
@@ -77,8 +77,8 @@ func (s *Store) Run(ctx context.Context, log *slog.Logger) error {
 		case ctx.Err() != nil:
 		case IsFatal(err):
 			return err
-		case time.Since(replicaSince) > replicaPatience:
-			return fmt.Errorf("%w: the address has been a replica for %s; give --redis-url the primary's address", redisconn.ErrMisconfigured, replicaPatience)
+		case time.Since(replicaSince) > promotionTimeout:
+			return fmt.Errorf("%w: the address has been a replica for %s; give --redis-url the primary's address", redisconn.ErrMisconfigured, promotionTimeout)
 		case err != nil && !failing:
 			log.Warn("cannot reach the store", "error", err)
 		case err == nil && failing:

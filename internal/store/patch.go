@@ -63,7 +63,7 @@ func (s *Store) patch(ctx context.Context, caller session.Caller, id session.ID,
 	if err != nil {
 		return nil, err
 	}
-	granted, err := s.prepareTimeouts(ctx, &r.Session, token, change)
+	granted, err := s.prepareTimeouts(ctx, r, token, change)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (s *Store) swapRecent(ctx context.Context, caller session.Caller, id sessio
 	if r == nil || r.IsLinked() { // prepareTimeouts must not link a session again that has ended since
 		return nil, script.ErrStale
 	}
-	granted, err := s.prepareTimeouts(ctx, &r.Session, token, change)
+	granted, err := s.prepareTimeouts(ctx, r, token, change)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (s *Store) swapRecord(ctx context.Context, caller session.Caller, r *readin
 	patched.Version++
 	patched.Attributes = r.Attributes.Merged(change.Attributes)
 	patched.IdleTimeoutSeconds = cmp.Or(granted.idle, r.IdleTimeoutSeconds)
-	patched.AbsoluteExpiresAt = granted.absoluteDeadline(&r.Session, r.at)
+	patched.AbsoluteExpiresAt = granted.absoluteDeadline(r)
 	if r.hash != "" && !change.Passive {
 		patched.LastSeenAt = max(r.LastSeenAt, r.at)
 	}
@@ -127,7 +127,7 @@ func (s *Store) swapRecord(ctx context.Context, caller session.Caller, r *readin
 func (s *Store) patchInRedis(ctx context.Context, caller session.Caller, r *reading, change Change, granted timeouts) (*session.Session, error) {
 	inputs := script.PatchInputs{
 		ID: r.ID, Hash: r.hash, Patch: string(change.Attributes), Passive: change.Passive, Marker: change.marker(r.ID),
-		Idle: granted.idle, MaxAge: granted.maxAge, MaxLeft: granted.maxLeft,
+		Idle: granted.idle, Absolute: granted.absolute,
 		Private: change.Privacy.Private, FinalPrefix: change.Privacy.FinalPrefix,
 	}
 	if change.Versions != nil {

@@ -29,7 +29,7 @@ func TestBothWaysOfPatchingStoreTheSameBytes(t *testing.T) {
 		login := Login{UserID: rapid.SampledFrom([]string{"", string(session.NewID(0, 1))}).Draw(rt, "user"), Attributes: drawPatch()}
 		login.Policy, login.Privacy.Private = session.DefaultPolicy("default"), rapid.Bool().Draw(rt, "private")
 		change := Change{Attributes: drawPatch(), Passive: rapid.Bool().Draw(rt, "passive")}
-		granted := rapid.SampledFrom([]timeouts{{}, {idle: 90000}, {maxAge: 90000}, {idle: 90000, maxAge: 99000, maxLeft: 90000}}).Draw(rt, "timeouts")
+		granted := rapid.SampledFrom([]timeouts{{}, {idle: 90000}, {absolute: 90000}, {idle: 90000, absolute: 99000}}).Draw(rt, "timeouts")
 		if change.Attributes == "" {
 			rt.Skip("only patch.lua takes an empty patch")
 		}

@@ -56,27 +56,31 @@ func (s *Store) Renew(ctx context.Context, caller session.Caller, token session.
 // planRenewal fills in the inputs that depend on the session as it is. It returns the session with its new id
 // and origin, and how long that can last.
 func (s *Store) planRenewal(ctx context.Context, caller session.Caller, renewal Renewal, inputs *script.RenewInputs) (*session.Session, time.Duration, error) {
-	found, err := s.find(ctx, caller, inputs.ID, inputs.Hash, false)
+	r, err := s.readLive(ctx, caller, inputs.ID, inputs.Hash)
 	if err != nil {
 		return nil, 0, err
 	}
-	found.ID = inputs.NewID
-	granted, err := s.timeoutsFor(ctx, found, renewal.Change)
-	if renewal.MaxSecondsLeft != 0 && renewal.LifetimeSeconds == 0 {
-		granted.maxAge = 0
-	}
-	inputs.Idle, inputs.MaxAge, inputs.MaxLeft = granted.idle, granted.maxAge, cmp.Or(renewal.MaxSecondsLeft, granted.maxLeft)
-	if err != nil || found.UserID == "" || renewal.Authentication.IsZero() && renewal.Label == "" {
-		return found, granted.longestLeft(found), err
-	}
-	clock, err := s.scripts.Clock(ctx, script.Call{Session: found.ID})
+	granted, err := s.timeoutsFor(ctx, r, renewal.Change)
 	if err != nil {
 		return nil, 0, err
-	} else if renewal.Authentication.AuthenticatedAt > clock.Now.Add(format.ClockSkew) {
-		return nil, 0, session.ErrAuthenticatedInFuture
 	}
-	found.Authentication = found.Updated(renewal.Authentication, clock.Now)
-	found.Label = cmp.Or(renewal.Label, found.Label)
-	inputs.Fields, inputs.Linked = format.EncodeFields(found.Origin), found.IsLinked()
-	return found, granted.longestLeft(found), nil
+	if renewal.MaxSecondsLeft != 0 {
+		if renewal.LifetimeSeconds == 0 {
+			granted.absolute = r.AbsoluteTimeoutSeconds()
+		}
+		granted.absolute = min(granted.absolute, r.absoluteEndingIn(renewal.MaxSecondsLeft))
+	}
+	r.ID = inputs.NewID
+	inputs.Idle, inputs.Absolute = granted.idle, granted.absolute
+
+	changesOrigin := !renewal.Authentication.IsZero() || renewal.Label != ""
+	if changesOrigin && r.UserID != "" {
+		if renewal.Authentication.AuthenticatedAt > r.at.Add(format.ClockSkew) {
+			return nil, 0, session.ErrAuthenticatedInFuture
+		}
+		r.Authentication = r.Updated(renewal.Authentication, r.at)
+		r.Label = cmp.Or(renewal.Label, r.Label)
+		inputs.Fields, inputs.Linked = format.EncodeFields(r.Origin), r.IsLinked()
+	}
+	return &r.Session, granted.longestLeft(r), nil
 }

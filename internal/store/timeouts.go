@@ -11,68 +11,57 @@ import (
 )
 
 // timeouts is what the policy grants a change of a live session, in seconds. Zero changes nothing.
-type timeouts struct{ idle, maxAge, maxLeft int }
+type timeouts struct{ idle, absolute int }
 
-// timeoutsFor holds a change against the session's policy.
-func (s *Store) timeoutsFor(ctx context.Context, found *session.Session, change Change) (timeouts, error) {
+// timeoutsFor checks a change against the session's policy.
+func (s *Store) timeoutsFor(ctx context.Context, r *reading, change Change) (timeouts, error) {
 	if change.IdleTimeoutSeconds == 0 {
 		return timeouts{}, nil
 	}
-	policy, err := s.policyOf(ctx, found)
+	policy, err := s.policyOf(ctx, &r.Session)
 	if err != nil {
 		return timeouts{}, err
 	}
 	if !change.Browser {
 		return timeouts{idle: change.IdleTimeoutSeconds}, policy.CheckTimeouts(change.IdleTimeoutSeconds, 0)
 	}
-	granted := policy.WithTimeouts(change.IdleTimeoutSeconds, 0)
-	result, age := timeouts{idle: granted.IdleTimeoutSeconds}, absoluteSeconds(found)
+	longest, current := policy.WithTimeouts(change.IdleTimeoutSeconds, 0), r.AbsoluteTimeoutSeconds()
+	granted := timeouts{idle: longest.IdleTimeoutSeconds}
+	isPolicysOwn := current == policy.AbsoluteTimeoutSeconds // any other absolute timeout is the application's choice
 	switch {
 	case change.LifetimeSeconds != 0:
-		result.maxAge, result.maxLeft = max(age, policy.LongestAbsolute()), min(change.LifetimeSeconds, session.MaxTimeoutSeconds)
-	case age == policy.AbsoluteTimeoutSeconds && granted.AbsoluteTimeoutSeconds > age: // any other age is the application's choice
-		result.maxAge = granted.AbsoluteTimeoutSeconds
+		granted.absolute = min(r.absoluteEndingIn(change.LifetimeSeconds), max(current, policy.LongestAbsolute()))
+	case isPolicysOwn && longest.AbsoluteTimeoutSeconds > current:
+		granted.absolute = longest.AbsoluteTimeoutSeconds
 	}
-	return result, nil
+	return granted, nil
 }
 
-func absoluteSeconds(s *session.Session) int {
-	return int(s.AbsoluteExpiresAt.Sub(s.CreatedAt) / time.Second)
+// absoluteEndingIn returns the absolute timeout that ends the session so many seconds from now, rounded up.
+func (r *reading) absoluteEndingIn(seconds int) int {
+	age := int(math.Ceil(r.at.Sub(r.CreatedAt).Seconds()))
+	return max(age+min(seconds, session.MaxTimeoutSeconds), 1)
 }
 
-// longestLeft is at least as long as the session can last from now, once it has these timeouts.
-func (t timeouts) longestLeft(found *session.Session) time.Duration {
-	if t.maxAge == 0 {
-		return found.AbsoluteExpiresAt.Sub(found.LastSeenAt)
-	}
-	return time.Duration(min(t.maxAge, cmp.Or(t.maxLeft, t.maxAge))) * time.Second
+// absoluteDeadline is the session's once it has these timeouts.
+func (t timeouts) absoluteDeadline(r *reading) session.Time {
+	return r.CreatedAt.Add(time.Duration(cmp.Or(t.absolute, r.AbsoluteTimeoutSeconds())) * time.Second)
 }
 
-// absoluteDeadline is the session's once it has these timeouts, as record.with_deadline works it out in Lua.
-func (t timeouts) absoluteDeadline(found *session.Session, now session.Time) session.Time {
-	if t.maxAge == 0 {
-		return found.AbsoluteExpiresAt
-	}
-	seconds := t.maxAge
-	if t.maxLeft != 0 {
-		age := int(math.Ceil(now.Sub(found.CreatedAt).Seconds()))
-		seconds = min(seconds, age+t.maxLeft)
-	}
-	return found.CreatedAt.Add(time.Duration(seconds) * time.Second)
-}
+// longestLeft is how long the session can last from now, once it has these timeouts.
+func (t timeouts) longestLeft(r *reading) time.Duration { return t.absoluteDeadline(r).Sub(r.at) }
 
 // prepareTimeouts returns the timeouts of a patch. If they can move the absolute deadline out, it first extends what
 // leads to the session from other partitions: its links, and the alias of an imported token.
-func (s *Store) prepareTimeouts(ctx context.Context, found *session.Session, token *session.Token, change Change) (timeouts, error) {
-	granted, err := s.timeoutsFor(ctx, found, change)
-	if err != nil || granted.maxAge == 0 {
+func (s *Store) prepareTimeouts(ctx context.Context, r *reading, token *session.Token, change Change) (timeouts, error) {
+	granted, err := s.timeoutsFor(ctx, r, change)
+	if err != nil || granted.absolute == 0 {
 		return granted, err
 	}
-	if err = s.link(ctx, found, granted.longestLeft(found)); err != nil {
-		return timeouts{}, err
-	}
-	if token != nil && token.ID() == "" {
-		err = s.extendImport(ctx, found.Realm, *token, found.ID, granted.longestLeft(found))
+	err = s.link(ctx, &r.Session, granted.longestLeft(r))
+	isImported := token != nil && token.ID() == ""
+	if err == nil && isImported {
+		err = s.extendImport(ctx, r.Realm, *token, r.ID, granted.longestLeft(r))
 	}
 	return granted, err
 }

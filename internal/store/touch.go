@@ -36,7 +36,7 @@ func (s *Store) touch(ctx context.Context, caller session.Caller, r *reading, sl
 	}
 	ctx, cancel := context.WithTimeout(ctx, touchTimeout)
 	defer cancel()
-	call := script.Call{Session: r.ID, Caller: caller, Impatient: true}
+	call := script.Call{Session: r.ID, Caller: caller, NoRetry: true}
 	var settled bool
 	var err error
 	switch {
@@ -61,24 +61,17 @@ func (s *Store) isIndexed(ctx context.Context, r *reading) (bool, error) {
 	return cmd.Err() == nil, nil
 }
 
-// slideInPlace slides a session to the time of its reading. It reports false if the session has
-// changed since, other than by sliding.
+// slideInPlace slides a session to the time of its reading. It reports false if the session has changed since.
 func (s *Store) slideInPlace(ctx context.Context, call script.Call, r *reading) (bool, error) {
 	slid, header := r.Record, r.raw[:format.HeaderBytes]
 	slid.SetSeen(r.at)
-	reply, err := s.scripts.Slide(ctx, call, script.SlideInputs{
+	err := s.scripts.Slide(ctx, call, script.SlideInputs{
 		ID: r.ID, IndexKey: s.indexKey(r), Header: header, Slid: format.WithSeen(header, r.at),
 		TimerUntil: slid.ExpiresAt - 1, RecordUntil: slid.ExpiresAt.Add(s.scripts.Linger),
 	})
 	if err != nil {
 		return false, session.KeepUnavailable(err)
 	}
-	seen, onlySlid := r.at, true
-	if reply.Changed != "" {
-		seen, onlySlid = format.SeenIn(reply.Changed, header)
-	}
-	if onlySlid {
-		r.SetSeen(seen)
-	}
-	return onlySlid, nil
+	r.SetSeen(r.at)
+	return true, nil
 }

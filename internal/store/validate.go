@@ -33,7 +33,7 @@ func (s *Store) present(ctx context.Context, caller session.Caller, found *sessi
 	if !found.Unpresented && !found.Spare {
 		return found, nil
 	}
-	call := script.Call{Session: found.ID, Caller: caller, Durable: found.Spare, Impatient: !found.Spare}
+	call := script.Call{Session: found.ID, Caller: caller, Durable: found.Spare, NoRetry: !found.Spare}
 	inputs := script.PresentInputs{ID: found.ID, Hash: format.HashOf(token)}
 	timeout := touchTimeout
 	if found.Spare {

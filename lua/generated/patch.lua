@@ -9,8 +9,7 @@
 -- Options:
 --   versions      string  the acceptable versions, as ",1,2,"
 --   idle          int     a new idle timeout, in seconds
---   max_age       int     a new absolute timeout, in seconds
---   max_left      int     with max_age: the most seconds that it may have left
+--   absolute      int     a new absolute timeout, in seconds
 --   passive       bool    do not slide it
 --   marker        string  the name of a marker by which a repeat changes nothing
 --   private       bool    keep its values out of events from now on
@@ -546,18 +545,10 @@ local function main()
   end
 
   --- The numbers that begin a record, up to its lengths, as they are after a change.
-  local function record_numbers_after(raw, seen_now, versions, new_idle)
+  local function record_numbers_after(raw, seen_now, versions, new_idle, new_absolute)
     local front, seen, idle, absolute, version = struct.unpack(">c8I6I4I4I4", raw)
-    return struct.pack(">c8I6I4I4I4",
-      front, seen_now and seen_now > seen and seen_now or seen, new_idle or idle, absolute, version + versions)
-  end
-
-  --- Moves the absolute deadline, either way.
-  local function record_with_deadline(numbers, max_age, left)
-    local front, seen, idle, absolute, version = struct.unpack(">c8I6I4I4I4", numbers)
-    local age = math.ceil((partition_now - struct.unpack(">I6", numbers, 3)) / 1000)
-    local seconds = math.max(1, math.min(max_age or absolute, left and age + left or math.huge))
-    return struct.pack(">c8I6I4I4I4", front, seen, idle, seconds, version), seconds - absolute
+    seen = seen_now and seen_now > seen and seen_now or seen
+    return struct.pack(">c8I6I4I4I4", front, seen, new_idle or idle, new_absolute or absolute, version + versions)
   end
 
   --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
@@ -882,7 +873,7 @@ local function main()
   elseif options.marker and redis.call("EXISTS", partition_base .. options.marker) == 1 then
     return { "ok", raw }
   end
-  local _, _, idle, _, version = struct.unpack(">c8I6I4I4I4", raw)
+  local _, _, idle, absolute, version = struct.unpack(">c8I6I4I4I4", raw)
   if options.versions and not string.find(options.versions, "," .. version .. ",", 1, true) then
     return { "version_mismatch" }
   end
@@ -928,11 +919,9 @@ local function main()
     raw = privacy_impose(raw, options.final_prefix)
   end
   local slides = hash ~= "" and not options.passive
-  local numbers = record_numbers_after(raw, slides and partition_now or nil, only_slides and 0 or 1, options.idle)
-  local seconds_moved = 0
-  if options.max_age then
-    numbers, seconds_moved = record_with_deadline(numbers, options.max_age, options.max_left)
-  end
+  local versions = only_slides and 0 or 1
+  local numbers = record_numbers_after(raw, slides and partition_now or nil, versions, options.idle, options.absolute)
+  local seconds_moved = (options.absolute or absolute) - absolute
   local ends_sooner = shortens_idle or seconds_moved < 0
 
   -- Store the session.

@@ -565,10 +565,10 @@ local function main()
     end
 
     --- The numbers that begin a record, up to its lengths, as they are after a change.
-    local function record_numbers_after(raw, seen_now, versions, new_idle)
+    local function record_numbers_after(raw, seen_now, versions, new_idle, new_absolute)
       local front, seen, idle, absolute, version = struct.unpack(">c8I6I4I4I4", raw)
-      return struct.pack(">c8I6I4I4I4",
-        front, seen_now and seen_now > seen and seen_now or seen, new_idle or idle, absolute, version + versions)
+      seen = seen_now and seen_now > seen and seen_now or seen
+      return struct.pack(">c8I6I4I4I4", front, seen, new_idle or idle, new_absolute or absolute, version + versions)
     end
 
     --- Appends an entry. Its last field is left out unless it has a value.

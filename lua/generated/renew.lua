@@ -14,8 +14,7 @@
 -- Options:
 --   drop          bool    leave the old attributes behind
 --   idle          int     a new idle timeout, in seconds
---   max_age       int     a new absolute timeout, in seconds
---   max_left      int     the most seconds that it may have left
+--   absolute      int     a new absolute timeout, in seconds
 --   fields        string  in place of its own
 --   linked        bool    it is listed in a link
 --   private       bool    keep its values out of events from now on
@@ -580,18 +579,10 @@ local function main()
   end
 
   --- The numbers that begin a record, up to its lengths, as they are after a change.
-  local function record_numbers_after(raw, seen_now, versions, new_idle)
+  local function record_numbers_after(raw, seen_now, versions, new_idle, new_absolute)
     local front, seen, idle, absolute, version = struct.unpack(">c8I6I4I4I4", raw)
-    return struct.pack(">c8I6I4I4I4",
-      front, seen_now and seen_now > seen and seen_now or seen, new_idle or idle, absolute, version + versions)
-  end
-
-  --- Moves the absolute deadline, either way.
-  local function record_with_deadline(numbers, max_age, left)
-    local front, seen, idle, absolute, version = struct.unpack(">c8I6I4I4I4", numbers)
-    local age = math.ceil((partition_now - struct.unpack(">I6", numbers, 3)) / 1000)
-    local seconds = math.max(1, math.min(max_age or absolute, left and age + left or math.huge))
-    return struct.pack(">c8I6I4I4I4", front, seen, idle, seconds, version), seconds - absolute
+    seen = seen_now and seen_now > seen and seen_now or seen
+    return struct.pack(">c8I6I4I4I4", front, seen, new_idle or idle, new_absolute or absolute, version + versions)
   end
 
   --- Events carry a record with empty secrets.
@@ -947,8 +938,7 @@ local function main()
   end
 
   -- Build the new record.
-  local numbers = record_numbers_after(old, partition_now, 0, options.idle)
-  numbers = record_with_deadline(numbers, options.max_age, options.max_left)
+  local numbers = record_numbers_after(old, partition_now, 0, options.idle, options.absolute)
   local raw = record_with_secrets(fields_with_attributes(record_with_numbers(old, numbers), merged), new_hash)
   if options.fields then
     raw = fields_replace(raw, options.fields)

@@ -11,8 +11,6 @@
 --   slid          string  the same with the new time
 --   timer_until   time
 --   record_until  time
--- Reply:
---   changed  string  the stored header, if it was not the one read; nothing was done then
 -- Refusals: stale, which leaves the case to touch.lua.
 
 local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
@@ -20,16 +18,15 @@ local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
 local id, index_key, header, slid, timer_until, record_until = unpack(ARGV, 2)
 
 local key = partition_base .. "s:" .. id
-local stored = redis.call("GETRANGE", key, "0", "33")
-if stored == "" or index_key ~= "" and not redis.call("ZRANK", index_key, id) then
-  return { "stale" }
-elseif stored ~= header then
-  return { "ok", stored }
--- The timer exists only until the deadline, so moving it also shows that the session is live.
-elseif redis.call("PEXPIREAT", partition_base .. "t:" .. id, timer_until) == 0 then
+local is_unchanged = redis.call("GETRANGE", key, "0", "33") == header
+local is_indexed = index_key == "" or redis.call("ZRANK", index_key, id)
+if not is_unchanged or not is_indexed then
   return { "stale" }
 end
-
+-- The timer exists only until the deadline, so moving it also shows that the session is live.
+if redis.call("PEXPIREAT", partition_base .. "t:" .. id, timer_until) == 0 then
+  return { "stale" }
+end
 redis.call("SETRANGE", key, "0", slid)
 redis.call("PEXPIREAT", key, record_until)
 return { "ok" }

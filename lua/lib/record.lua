@@ -52,11 +52,12 @@ end
 ---@param seen_now integer? the time, if the change slides the session; a clock that goes back is ignored
 ---@param versions integer by how much the version rises
 ---@param new_idle string? seconds
+---@param new_absolute string? seconds
 ---@return string numbers
-function record.numbers_after(raw, seen_now, versions, new_idle)
+function record.numbers_after(raw, seen_now, versions, new_idle, new_absolute)
   local front, seen, idle, absolute, version = struct.unpack(layout.NUMBERS, raw)
-  return struct.pack(layout.NUMBERS,
-    front, seen_now and seen_now > seen and seen_now or seen, new_idle or idle, absolute, version + versions)
+  seen = seen_now and seen_now > seen and seen_now or seen
+  return struct.pack(layout.NUMBERS, front, seen, new_idle or idle, new_absolute or absolute, version + versions)
 end
 
 ---@param raw string
@@ -80,19 +81,6 @@ end
 function record.with_flags(raw, set, cleared)
   local flags = bit.band(bit.bor(string.byte(raw, layout.FLAGS_AT), set), bit.bnot(cleared))
   return string.sub(raw, 1, layout.FLAGS_AT - 1) .. string.char(flags) .. string.sub(raw, layout.FLAGS_AT + 1)
-end
-
---- Moves the absolute deadline, either way.
----@param numbers string from record.numbers_after
----@param max_age string? the most seconds from the creation; without it, the deadline comes no later than it was
----@param left string? the most seconds from now, give or take one
----@return string numbers
----@return integer moved by how many seconds
-function record.with_deadline(numbers, max_age, left)
-  local front, seen, idle, absolute, version = struct.unpack(layout.NUMBERS, numbers)
-  local age = math.ceil((partition.now - struct.unpack(layout.CREATED, numbers, layout.CREATED_AT)) / 1000)
-  local seconds = math.max(1, math.min(max_age or absolute, left and age + left or math.huge))
-  return struct.pack(layout.NUMBERS, front, seen, idle, seconds, version), seconds - absolute
 end
 
 --- What the event of a change carries: a record that has only its numbers and a patch.

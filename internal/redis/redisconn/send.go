@@ -41,8 +41,8 @@ type Write struct {
 	// BeforeSending may complete Args. It is called each time that the write is sent, with the time
 	// on Redis's clock at which the wait for it ends, and with whether replicas will be waited for.
 	BeforeSending func(deadline time.Time, waits bool)
-	// Impatient gives up on a moving slot or a failover rather than waiting it out.
-	Impatient bool
+	// NoRetry gives up on a moving slot or a failover rather than waiting it out.
+	NoRetry bool
 }
 
 // Write runs w at most once: it is sent again only after Redis has said that it did not run.
@@ -50,7 +50,7 @@ type Write struct {
 func (c *Conn) Write(ctx context.Context, w Write) (any, error) {
 	cmd := redis.NewCmd(ctx, w.Args...)
 	b, err := c.send(ctx, request{
-		key: w.Key, cmd: cmd, script: w.Script, replicas: w.Replicas, impatient: w.Impatient, beforeSending: w.BeforeSending,
+		key: w.Key, cmd: cmd, script: w.Script, replicas: w.Replicas, noRetry: w.NoRetry, beforeSending: w.BeforeSending,
 	})
 	if err != nil {
 		return nil, err
@@ -59,11 +59,11 @@ func (c *Conn) Write(ctx context.Context, w Write) (any, error) {
 }
 
 type request struct {
-	key, script     string
-	cmd             redis.Cmder
-	read, impatient bool
-	replicas        int
-	beforeSending   func(time.Time, bool)
+	key, script   string
+	cmd           redis.Cmder
+	read, noRetry bool
+	replicas      int
+	beforeSending func(time.Time, bool)
 }
 
 func (c *Conn) send(ctx context.Context, r request) (*batch, error) {
@@ -105,7 +105,7 @@ func (c *Conn) resend(ctx context.Context, client *redis.Client, r request, err 
 		case isAsk && followRedirect:
 			client = c.clientAt(dialable(ask, client.Options().Addr))
 			cmds = []redis.Cmder{redis.NewStatusCmd(ctx, "asking"), r.cmd}
-		case (isMoved || isAsk || didNotRun(err)) && !r.impatient,
+		case (isMoved || isAsk || didNotRun(err)) && !r.noRetry,
 			r.read && (errors.Is(err, ErrNotPrimary) || errors.Is(err, errOtherHistory) || tries == 1 && !isReply(err)):
 			if !pause.For(ctx, delay) {
 				return nil, err

@@ -179,12 +179,12 @@ func TestCommandsFollowAMovingSlot(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "1", count)
 
-	fenced := Write{Key: key, Args: []any{"eval", "return redis.call('INCR', KEYS[1])", 2, key, key + ":fence"}, Impatient: true}
+	fenced := Write{Key: key, Args: []any{"eval", "return redis.call('INCR', KEYS[1])", 2, key, key + ":fence"}, NoRetry: true}
 	_, err = conn.Write(ctx, fenced)
 	require.True(t, redis.IsTryAgainError(err), "got %v", err)
 
 	move.Finish(t)
-	fenced.Impatient = false
+	fenced.NoRetry = false
 	sum, err := conn.Write(ctx, fenced)
 	require.NoError(t, err)
 	assert.Equal(t, int64(2), sum)

@@ -64,7 +64,7 @@ func (l *Log) decodeChunk(partition int, reply script.ReadReply, err error) (Chu
 
 // Read reads the events after a position.
 func (l *Log) Read(ctx context.Context, partition int, after format.Position, maxBytes int) (Chunk, error) {
-	reply, err := l.Scripts.Read(ctx, script.Call{Partition: partition, Impatient: true},
+	reply, err := l.Scripts.Read(ctx, script.Call{Partition: partition, NoRetry: true},
 		script.ReadInputs{Position: after.String(), Count: 1000, Bytes: maxBytes})
 	return l.decodeChunk(partition, reply, err)
 }

@@ -118,7 +118,7 @@ func (l *Log) lease(ctx context.Context, d *Delivery, asked backlog, bytes int) 
 	if len(d.sub.Types) > 0 {
 		inputs.Types = "," + strings.Join(d.sub.Types, ",") + ","
 	}
-	reply, err := l.Scripts.Pull(ctx, script.Call{Partition: asked.partition, Caller: session.Caller{Realm: d.sub.EventRealm()}, Impatient: true}, inputs)
+	reply, err := l.Scripts.Pull(ctx, script.Call{Partition: asked.partition, Caller: session.Caller{Realm: d.sub.EventRealm()}, NoRetry: true}, inputs)
 	return l.decodeChunk(asked.partition, script.ReadReply(reply), err)
 }
 

@@ -77,7 +77,7 @@ func (l *Log) Unsubscribe(ctx context.Context, realm, name string) error {
 }
 
 func (l *Log) dropPosition(ctx context.Context, partition int, field string) error {
-	return l.Scripts.Unsubscribe(ctx, script.Call{Partition: partition, Impatient: true}, script.UnsubscribeInputs{Field: field})
+	return l.Scripts.Unsubscribe(ctx, script.Call{Partition: partition, NoRetry: true}, script.UnsubscribeInputs{Field: field})
 }
 
 // DropOrphans removes, and counts, the positions in a partition that belong to no subscription.

@@ -133,7 +133,7 @@ func (l *Log) trimEach(ctx context.Context, logs []partitionLog, kept []int64, t
 
 func (l *Log) trim(ctx context.Context, log *partitionLog, size int64, minAge time.Duration) error {
 	for {
-		reply, err := l.Scripts.Trim(ctx, script.Call{Partition: log.partition, Impatient: true}, script.TrimInputs{Size: int(size), MinAge: minAge})
+		reply, err := l.Scripts.Trim(ctx, script.Call{Partition: log.partition, NoRetry: true}, script.TrimInputs{Size: int(size), MinAge: minAge})
 		log.bytes, log.reach = int64(reply.Size), reply.Reach
 		if err != nil || reply.Finished {
 			return err

@@ -142,8 +142,7 @@ func NewTemplate(s *session.Session, policy session.Policy, hash string) Templat
 // front is the record as it was stored before the patch, up to its attributes.
 func EncodePatch(front string, patched *Record, patch session.Attributes) (record, event string) {
 	numbers := append(make([]byte, 0, HeaderBytes+FieldLengthBytes), front[:SeenAt]...)
-	absolute := patched.AbsoluteExpiresAt.Sub(patched.CreatedAt) / time.Second
-	for i, n := range []int64{int64(patched.LastSeenAt), int64(patched.IdleTimeoutSeconds), int64(absolute), patched.Version} {
+	for i, n := range []int64{int64(patched.LastSeenAt), int64(patched.IdleTimeoutSeconds), int64(patched.AbsoluteTimeoutSeconds()), patched.Version} {
 		numbers = appendNumber(numbers, n, Header[seenField+i].Bytes)
 	}
 	emptyParts := numbers[:HeaderBytes] // the lengths are zero
@@ -186,16 +185,6 @@ func WithSeen(header string, seen session.Time) string {
 	return header[:SeenAt] + string(appendNumber(make([]byte, 0, TimeBytes), int64(seen), TimeBytes)) + header[SeenAt+TimeBytes:]
 }
 
-// SeenIn returns the time in a stored header, if nothing else sets that apart from the header given.
-func SeenIn(stored, header string) (session.Time, bool) {
-	if len(stored) != HeaderBytes {
-		return 0, false
-	}
-	rest := reader(stored[SeenAt:])
-	seen := session.Time(rest.number(TimeBytes))
-	return seen, stored == WithSeen(header, seen)
-}
-
 // SetSeen applies the deadline rule: a session ends when it has idled, or at its absolute deadline
 // if that is sooner. A spare session may idle for session.SpareTime at most.
 func (r *Record) SetSeen(t session.Time) {
@@ -204,6 +193,11 @@ func (r *Record) SetSeen(t session.Time) {
 		idle = min(idle, session.SpareTime)
 	}
 	r.LastSeenAt, r.ExpiresAt = t, min(t.Add(idle), r.AbsoluteExpiresAt)
+}
+
+// AbsoluteTimeoutSeconds is the time from the session's creation to its absolute deadline.
+func (r *Record) AbsoluteTimeoutSeconds() int {
+	return int(r.AbsoluteExpiresAt.Sub(r.CreatedAt) / time.Second)
 }
 
 // HasSalt reports whether the record still holds the salt of a rotation, which a script drops once the grace is over.

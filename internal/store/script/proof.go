@@ -73,7 +73,7 @@ func proveNode(ctx context.Context, conn *redisconn.Conn, config Config, key str
 		}
 	}
 	// A node that has the script needs no EVAL now, but will for the first one that it lacks.
-	if _, err := conn.Write(ctx, redisconn.Write{Key: key, Args: []any{"eval", probeScript.Source, 1, key}, Impatient: true}); err != nil {
+	if _, err := conn.Write(ctx, redisconn.Write{Key: key, Args: []any{"eval", probeScript.Source, 1, key}, NoRetry: true}); err != nil {
 		return config.failure("EVAL", err)
 	}
 	probed, err := Probe(ctx, conn, key)
@@ -86,7 +86,7 @@ func proveNode(ctx context.Context, conn *redisconn.Conn, config Config, key str
 		return err
 	}
 	if conn.WaitsForReplicas(ctx, key, config.WaitReplicas) {
-		if _, err := conn.Write(ctx, redisconn.Write{Key: key, Args: []any{"wait", 0, 1}, Impatient: true}); err != nil {
+		if _, err := conn.Write(ctx, redisconn.Write{Key: key, Args: []any{"wait", 0, 1}, NoRetry: true}); err != nil {
 			return config.failure("WAIT", err)
 		}
 	}
@@ -96,7 +96,7 @@ func proveNode(ctx context.Context, conn *redisconn.Conn, config Config, key str
 // proveChannel tries the journal's channel, without which no other process would remember an ending.
 func proveChannel(ctx context.Context, conn *redisconn.Conn, config Config, key string) error {
 	channel := format.ChannelName(config.KeyPrefix, conn.DB())
-	if _, err := conn.Write(ctx, redisconn.Write{Key: key, Args: []any{"publish", channel, ""}, Impatient: true}); err != nil {
+	if _, err := conn.Write(ctx, redisconn.Write{Key: key, Args: []any{"publish", channel, ""}, NoRetry: true}); err != nil {
 		return config.failure("PUBLISH", err)
 	}
 	// On a Cluster the subscription may go to another node, so only a refusal counts.

@@ -119,11 +119,11 @@ type Call struct {
 	Partition int
 	// Session, if set, chooses the partition. The script must change nothing unless it finds that
 	// session, because it may run while the store is Unconfirmed.
-	Session   session.ID
-	Caller    session.Caller // its name goes into the script's events, and its realm bounds what the script can find
-	Durable   bool           // wait for Config.WaitReplicas
-	Impatient bool           // fail rather than wait for a moving slot or a failover
-	Recovery  bool           // the script is a step of a recovery, so it runs on a partition that is not ready
+	Session  session.ID
+	Caller   session.Caller // its name goes into the script's events, and its realm bounds what the script can find
+	Durable  bool           // wait for Config.WaitReplicas
+	NoRetry  bool           // fail rather than wait for a moving slot or a failover
+	Recovery bool           // the script is a step of a recovery, so it runs on a partition that is not ready
 }
 
 // run passes the keys and settings that lua/lib/partition.lua expects, then the script's inputs.
@@ -135,7 +135,7 @@ func (r *Runner) run(ctx context.Context, script *lua.Script, c Call, inputs ...
 	if !opened && !c.Recovery && (c.Session == "" || !r.Unconfirmed.Load()) {
 		return nil, ErrNotOpen
 	}
-	write := redisconn.Write{Key: r.In(c.Partition, format.LogKey), Impatient: c.Impatient}
+	write := redisconn.Write{Key: r.In(c.Partition, format.LogKey), NoRetry: c.NoRetry}
 	if c.Durable {
 		write.Replicas = r.WaitReplicas
 	}

@@ -138,22 +138,6 @@ func (r *Runner) Claim(ctx context.Context, call Call, in ClaimInputs) (ClaimRep
 	}, err
 }
 
-var clockScript = lua.Load("clock")
-
-// ClockReply is the reply of lua/clock.lua.
-type ClockReply struct {
-	Now session.Time
-}
-
-// Clock runs lua/clock.lua.
-// Reads the clock of the partition's node. Being fenced, it also shows that the slot is not moving.
-func (r *Runner) Clock(ctx context.Context, call Call) (ClockReply, error) {
-	values, err := r.run(ctx, clockScript, call)
-	return ClockReply{
-		Now: session.Time(as[int64](values.at(0))),
-	}, err
-}
-
 var consumeScript = lua.Load("consume")
 
 // ConsumeInputs are the inputs of lua/consume.lua.
@@ -441,8 +425,7 @@ type PatchInputs struct {
 	// The options, which cost nothing while they are zero.
 	Versions    string // the acceptable versions, as ",1,2,"
 	Idle        int    // a new idle timeout, in seconds
-	MaxAge      int    // a new absolute timeout, in seconds
-	MaxLeft     int    // with max_age: the most seconds that it may have left
+	Absolute    int    // a new absolute timeout, in seconds
 	Passive     bool   // do not slide it
 	Marker      string // the name of a marker by which a repeat changes nothing
 	Private     bool   // keep its values out of events from now on
@@ -460,8 +443,7 @@ func (r *Runner) Patch(ctx context.Context, call Call, in PatchInputs) (PatchRep
 	values, err := r.run(ctx, patchScript, call, options{string(in.ID), in.Hash, in.Patch}.
 		with("versions", isSet(in.Versions), in.Versions).
 		with("idle", isSet(in.Idle), in.Idle).
-		with("max_age", isSet(in.MaxAge), in.MaxAge).
-		with("max_left", isSet(in.MaxLeft), in.MaxLeft).
+		with("absolute", isSet(in.Absolute), in.Absolute).
 		with("passive", isSet(in.Passive), in.Passive).
 		with("marker", isSet(in.Marker), in.Marker).
 		with("private", isSet(in.Private), in.Private).
@@ -654,8 +636,7 @@ type RenewInputs struct {
 	// The options, which cost nothing while they are zero.
 	Drop        bool   // leave the old attributes behind
 	Idle        int    // a new idle timeout, in seconds
-	MaxAge      int    // a new absolute timeout, in seconds
-	MaxLeft     int    // the most seconds that it may have left
+	Absolute    int    // a new absolute timeout, in seconds
 	Fields      string // in place of its own
 	Linked      bool   // it is listed in a link
 	Private     bool   // keep its values out of events from now on
@@ -676,8 +657,7 @@ func (r *Runner) Renew(ctx context.Context, call Call, in RenewInputs) (RenewRep
 	values, err := r.run(ctx, renewScript, call, options{string(in.ID), in.Hash, string(in.NewID), in.NewHash, in.Patch, in.Marker, in.Salt}.
 		with("drop", isSet(in.Drop), in.Drop).
 		with("idle", isSet(in.Idle), in.Idle).
-		with("max_age", isSet(in.MaxAge), in.MaxAge).
-		with("max_left", isSet(in.MaxLeft), in.MaxLeft).
+		with("absolute", isSet(in.Absolute), in.Absolute).
 		with("fields", isSet(in.Fields), in.Fields).
 		with("linked", isSet(in.Linked), in.Linked).
 		with("private", isSet(in.Private), in.Private).
@@ -877,20 +857,13 @@ type SlideInputs struct {
 	RecordUntil session.Time
 }
 
-// SlideReply is the reply of lua/slide.lua.
-type SlideReply struct {
-	Changed string // the stored header, if it was not the one read; nothing was done then
-}
-
 // Slide runs lua/slide.lua.
 // Slides a session that the caller has just read and checked, for much less than touch.lua costs.
 // The caller works out every value, from the time of its read. This only makes sure that the
 // session is still live, indexed and as it was read: any change, a rotation too, shows in its header.
-func (r *Runner) Slide(ctx context.Context, call Call, in SlideInputs) (SlideReply, error) {
-	values, err := r.run(ctx, slideScript, call, string(in.ID), in.IndexKey, in.Header, in.Slid, int64(in.TimerUntil), int64(in.RecordUntil))
-	return SlideReply{
-		Changed: as[string](values.at(0)),
-	}, err
+func (r *Runner) Slide(ctx context.Context, call Call, in SlideInputs) error {
+	_, err := r.run(ctx, slideScript, call, string(in.ID), in.IndexKey, in.Header, in.Slid, int64(in.TimerUntil), int64(in.RecordUntil))
+	return err
 }
 
 var subscribeScript = lua.Load("subscribe")

@@ -28,7 +28,7 @@ func (w *Watcher) mark(ctx context.Context, states []format.State) (marked []int
 	_ = script.Each(len(states), func(i int) (err error) {
 		if state := &states[i]; state.Err == nil && state.Fields[format.StateMark] == "" {
 			key := w.store.In(state.Partition, format.StateKey)
-			_, err = w.store.Conn().Write(ctx, redisconn.Write{Key: key, Args: []any{"hsetnx", key, format.StateMark, int64(state.Now)}, Impatient: true})
+			_, err = w.store.Conn().Write(ctx, redisconn.Write{Key: key, Args: []any{"hsetnx", key, format.StateMark, int64(state.Now)}, NoRetry: true})
 			written[i] = err == nil
 		}
 		return err

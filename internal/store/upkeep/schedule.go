@@ -22,7 +22,7 @@ type Upkeep struct{ Scripts *script.Runner }
 
 // asJanitor does not wait for a moving slot, since the janitor will come back to it.
 func asJanitor(partition int) script.Call {
-	return script.Call{Partition: partition, Caller: session.Caller{Name: "janitor", Realm: session.AllRealms}, Impatient: true}
+	return script.Call{Partition: partition, Caller: session.Caller{Name: "janitor", Realm: session.AllRealms}, NoRetry: true}
 }
 
 // Sweep deals with one batch of a partition's due deadlines.
