@@ -112,7 +112,7 @@ func TestConsumingSmallEventsTakesFewCommands(t *testing.T) {
 
 func TestTheBudgetCountsRealMemory(t *testing.T) {
 	t.Parallel()
-	server := redistest.Start(t, redistest.Options{})
+	server := redistest.Start(t, redistest.Options{Config: []string{"lazyfree-lazy-user-del no"}}) // Valkey would free in the background
 	node := server.Nodes()[0]
 	// One transaction measures it all, so that no client's buffer can grow or shrink in between.
 	freedBy := func(key string) float64 {

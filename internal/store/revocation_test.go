@@ -290,16 +290,16 @@ func TestNoScriptsWorkGrowsWithTheSizeOfAUsersSessions(t *testing.T) {
 			var events, commands, allEvents int
 			read := map[string]bool{}
 			for _, command := range slices.Backward(logged) { // Redis logs a script after its own commands
-				switch name := strings.ToLower(command.Args[0]); {
-				case name == "eval" || name == "evalsha":
+				switch strings.ToLower(command.Args[0]) {
+				case "eval", "evalsha":
 					require.LessOrEqual(t, len(read), 2*format.EndingsPerScript, "whole records read")
 					require.LessOrEqual(t, events, 2*format.EndingsPerScript, "events written")
 					require.LessOrEqual(t, commands, 12*session.MaxSessionsPerUser, "commands run")
 					read, events, commands = map[string]bool{}, 0, 0
-				case name == "xadd":
+				case "xadd":
 					events++
 					allEvents++
-				case name == "get":
+				case "get":
 					if match := recordKey.FindStringSubmatch(command.Args[1]); match != nil {
 						read[match[1]] = true
 					}
