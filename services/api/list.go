@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -91,10 +90,7 @@ func (l *itemList[Item]) answerInParallel(ctx context.Context, caller session.Ca
 	ctx, cancel := withoutCancel(ctx)
 	for i, text := range items {
 		results[i] = failure{itemTooSlow}
-		go func() {
-			growStack()
-			done <- numbered{i, l.answerItem(ctx, caller, text, i == 0)}
-		}()
+		go func() { done <- numbered{i, l.answerItem(ctx, caller, text, i == 0)} }()
 	}
 
 	first := <-done
@@ -112,15 +108,6 @@ func (l *itemList[Item]) answerInParallel(ctx context.Context, caller session.Ca
 	}
 	cancel()
 	return results
-}
-
-// growStack gives a new goroutine the stack that an item needs. Growing it now copies almost nothing.
-// Growing it on demand copies a deep stack several times.
-//
-//go:noinline
-func growStack() {
-	var frame [10 << 10]byte
-	runtime.KeepAlive(&frame)
 }
 
 // answerItem never fails the list. The first item can use the slot that the request itself holds.
