@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 )
+
+// acceptsPerYield is how many new connections start before the older ones get the processor. With fewer,
+// a new connection can wait most of a second on a busy server. With more, a flood delays the older ones.
+const acceptsPerYield = 8
 
 // Config is the settings of a Listener.
 type Config struct {
@@ -30,6 +35,8 @@ type Config struct {
 	MaxAge time.Duration
 	// DrainIdle is how long Drain waits for one more request on an idle connection.
 	DrainIdle time.Duration
+	// ForProbes accepts without yielding the processor, so that a probe gets through a flood quickly.
+	ForProbes bool
 	// Stopping, if set, makes every answer close its connection while it is true, so that clients move to other replicas.
 	Stopping *atomic.Bool
 	TLS      *tls.Config           // nil for plain HTTP
@@ -44,6 +51,7 @@ type Listener struct {
 	metrics       metrics
 	headerTimeout time.Duration
 	handshakeLog  rate.Sometimes
+	accepts       uint // used only by Accept
 
 	full          atomic.Bool // a new connection is waiting for room
 	draining      atomic.Bool
@@ -90,6 +98,10 @@ func New(socket *net.TCPListener, server *http.Server, config Config) *Listener 
 
 // Accept returns the next connection once there is room for it. Meanwhile later ones wait in the kernel's queue.
 func (l *Listener) Accept() (net.Conn, error) {
+	l.accepts++
+	if l.accepts%acceptsPerYield == 0 && !l.config.ForProbes {
+		runtime.Gosched()
+	}
 	tcp, err := l.AcceptTCP()
 	if err != nil {
 		return nil, err

@@ -57,6 +57,7 @@ func Listen(name, addr string, handler http.Handler) (*Listener, error) {
 	l.Connections = httpconn.Config{Name: name, MaxConnections: MaxConnections, Grace: grace, MaxAge: maxAge, DrainIdle: drainIdleTime}
 	if name == "ops" {
 		l.Connections.Grace = opsGrace
+		l.Connections.ForProbes = true
 		l.Connections.DrainIdle = 0 // whoever probes or scrapes a stopping process must expect a failure
 	}
 	l.server = http.Server{
