@@ -129,9 +129,9 @@ final class ApiClient implements AutoCloseable {
         return exchange(method, path, body == null ? null : toJson(body), newDeadline());
     }
 
-    Answer postWithRetries(String path, Map<String, ?> body) {
+    Answer postWithRetries(String path, byte[] body) {
         long deadline = newDeadline();
-        return withRetries(deadline, attempt -> exchange("POST", path, toJson(body), deadline));
+        return withRetries(deadline, attempt -> exchange("POST", path, body, deadline));
     }
 
     /** Adds the time that the API holds a pull open to the timeout. */

@@ -7,7 +7,6 @@ import java.io.ByteArrayOutputStream;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
@@ -31,6 +30,7 @@ final class Batcher {
         final List<byte[]> items = new ArrayList<>();
         /** Null if the call got no answer. */
         final CompletableFuture<@Nullable Answer> answer = new CompletableFuture<>();
+        /** What the next batch's sender waits for. It opens first, so that the next call starts before other threads wake. */
         final CountDownLatch finished = new CountDownLatch(1);
         int bytes;
         boolean open = true;
@@ -49,16 +49,15 @@ final class Batcher {
         this.maxWait = maxWait;
     }
 
-    /** Returns the item's result or problem. */
-    Answer send(Map<String, ?> item) {
-        return sendInBatch(ApiClient.toJson(item), api.newDeadline());
+    /** Takes an item as JSON, and returns its result or problem. */
+    Answer send(byte[] item) {
+        return sendInBatch(item, api.newDeadline());
     }
 
     /** As {@link #send}, but after a 503 or a lost answer it retries the item alone until the timeout. */
-    Answer sendWithRetries(Map<String, ?> item) {
-        byte[] json = ApiClient.toJson(item);
+    Answer sendWithRetries(byte[] item) {
         long deadline = api.newDeadline();
-        return ApiClient.withRetries(deadline, attempt -> attempt == 0 ? sendInBatch(json, deadline) : sendAlone(json, deadline));
+        return ApiClient.withRetries(deadline, attempt -> attempt == 0 ? sendInBatch(item, deadline) : sendAlone(item, deadline));
     }
 
     private Answer sendInBatch(byte[] item, long deadline) {

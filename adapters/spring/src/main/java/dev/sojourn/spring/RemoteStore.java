@@ -49,14 +49,13 @@ final class RemoteStore implements SessionStore {
         }
         Map<String, Object> item =
                 Map.of("cookies", cookies, "namespace", properties.namespace(), "sharedLogin", properties.sharedLogin(), "touch", touch);
-        return Visit.of(cookies, reads.send(item).success());
+        return Visit.of(cookies, reads.send(ApiClient.toJson(item)).success());
     }
 
     @Override
     public Visit commit(Visit visit, Commit commit) {
         Patch patch = commit.patch();
-        validate(patch, commit.userId());
-        ApiClient.Answer answer = commits.sendWithRetries(itemOf(visit, commit));
+        ApiClient.Answer answer = commits.sendWithRetries(encode(itemOf(visit, commit), patch));
         if (answer.is("invalid_request")) {
             throw new InvalidWriteException("Sojourn cannot save the session: " + answer.body().get("detail"));
         }
@@ -74,7 +73,7 @@ final class RemoteStore implements SessionStore {
         return after;
     }
 
-    private Map<String, Object> itemOf(Visit visit, Commit commit) {
+    private Map<String, @Nullable Object> itemOf(Visit visit, Commit commit) {
         Intent intent = commit.intent();
         Map<String, @Nullable Object> item = new HashMap<>();
         item.put("intent", intent.name().toLowerCase(Locale.ROOT));
@@ -103,11 +102,12 @@ final class RemoteStore implements SessionStore {
             item.put("authenticatedAt", Objects.toString(commit.login().cookieIssuedAt(), null));
             item.put("rememberSeconds", rememberSeconds == 0 ? null : rememberSeconds);
         }
-        return withoutNulls(item);
+        return item;
     }
 
     private static void putAttributes(Map<String, @Nullable Object> item, Patch patch) {
-        Map<String, Object> set = withoutNulls(new HashMap<>(patch.attributes()));
+        Map<String, @Nullable Object> set = new HashMap<>(patch.attributes());
+        set.values().removeIf(Objects::isNull);
         if (!set.isEmpty()) {
             item.put("set", set);
         }
@@ -118,13 +118,12 @@ final class RemoteStore implements SessionStore {
 
     /** Imports a session under another system's token. A token that was imported before, or was cancelled, is no error. */
     void importSession(String token, @Nullable String userId, Patch patch, Map<String, Object> history) {
-        validate(patch, userId);
         Map<String, @Nullable Object> body = new HashMap<>(history);
         body.put("userId", userId);
         body.put(IDLE, patch.idleSeconds());
         body.putAll(Map.of("token", token, "policy", properties.policy(), "namespace", properties.namespace(),
                 "attributes", patch.attributes(), "eventAttributes", eventAttributes));
-        ApiClient.Answer answer = api.postWithRetries("/v1/sessions/import", withoutNulls(body));
+        ApiClient.Answer answer = api.postWithRetries("/v1/sessions/import", encode(body, patch));
         if (answer.is("invalid_request") || answer.is("too_large")) {
             throw new UnmovableSessionException("Sojourn refuses it: " + answer.body().get("detail"));
         }
@@ -138,7 +137,7 @@ final class RemoteStore implements SessionStore {
 
     /** Ends the session that another system's token opens, and refuses its import from now on. */
     void cancelImport(String token) {
-        ApiClient.Answer answer = api.postWithRetries("/v1/sessions/import/cancel", Map.of("token", token));
+        ApiClient.Answer answer = api.postWithRetries("/v1/sessions/import/cancel", ApiClient.toJson(Map.of("token", token)));
         if (!answer.is("invalid_request")) { // a token that Sojourn cannot import needs no cancelling
             answer.success();
         }
@@ -156,16 +155,15 @@ final class RemoteStore implements SessionStore {
             sendById("DELETE", id, "?displaced=true");
             return null;
         }
-        validate(patch, null);
         Map<String, @Nullable Object> body = new HashMap<>();
         body.put(IDLE, patch.idleSeconds());
         body.put("attributes", patch.attributes().isEmpty() ? null : patch.attributes());
-        ApiClient.Answer answer = api.send("PATCH", "/v1/sessions/" + id, withoutNulls(body));
+        ApiClient.Answer answer = api.exchange("PATCH", "/v1/sessions/" + id, encode(body, patch), api.newDeadline());
         // A commit cuts a timeout that the policy does not allow. A patch refuses it instead, and names the maximum.
         if (answer.body().get("maxIdleTimeoutSeconds") instanceof Integer maximum) {
             warnOfCut(maximum);
             body.put(IDLE, maximum);
-            answer = api.send("PATCH", "/v1/sessions/" + id, body);
+            answer = api.exchange("PATCH", "/v1/sessions/" + id, encode(body, patch), api.newDeadline());
         }
         return answer.is(NOT_FOUND) ? null : StoredSession.of(successOf(answer, patch));
     }
@@ -206,19 +204,18 @@ final class RemoteStore implements SessionStore {
                 .warn(new SessionAttributeException(name, "is left out, because a login would not fit beside it.", null).getMessage());
     }
 
-    private static void validate(Patch patch, @Nullable String userId) {
+    /** Returns the JSON of a write, without its null fields. It throws if the user's id is invalid or the patch is too large. */
+    private static byte[] encode(Map<String, @Nullable Object> fields, Patch patch) {
+        fields.values().removeIf(Objects::isNull);
+        byte[] json = ApiClient.toJson(fields);
         // The API may close the connection on a body far beyond its limit, which would look like an outage.
-        if (AttributeCodec.sizeOf(patch.attributes()) > AttributeCodec.MAX_BYTES) {
+        if (json.length > AttributeCodec.MAX_BYTES && AttributeCodec.sizeOf(patch.attributes()) > AttributeCodec.MAX_BYTES) {
             throw AttributeCodec.tooLarge(patch.attributes());
         }
-        if (userId != null && !isUserId(userId)) {
+        if (fields.get("userId") instanceof String userId && !isUserId(userId)) {
             throw new SessionRefusedException(Reason.INVALID_USER);
         }
-    }
-
-    private static Map<String, Object> withoutNulls(Map<String, @Nullable Object> fields) {
-        fields.values().removeIf(Objects::isNull);
-        return fields;
+        return json;
     }
 
     private Map<String, Object> successOf(ApiClient.Answer answer, Patch patch) {

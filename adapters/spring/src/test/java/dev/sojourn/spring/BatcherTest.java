@@ -94,7 +94,7 @@ class BatcherTest {
     }
 
     private CompletableFuture<Answer> holdFirstCall(Map<String, Object> item) {
-        CompletableFuture<Answer> held = CompletableFuture.supplyAsync(() -> batcher.send(item), proxyThreads);
+        CompletableFuture<Answer> held = CompletableFuture.supplyAsync(() -> batcher.send(ApiClient.toJson(item)), proxyThreads);
         await().atMost(Servers.PATIENCE).until(() -> listSizes.size() == 1);
         return held;
     }
@@ -102,7 +102,7 @@ class BatcherTest {
     /** Returns once the item's thread waits in the batcher, or has its answer. */
     private CompletableFuture<Answer> enqueue(Map<String, Object> item) {
         CompletableFuture<Thread> sender = new CompletableFuture<>();
-        CompletableFuture<Answer> answer = CompletableFuture.supplyAsync(() -> batcher.send(item), task -> {
+        CompletableFuture<Answer> answer = CompletableFuture.supplyAsync(() -> batcher.send(ApiClient.toJson(item)), task -> {
             Thread thread = new Thread(task);
             thread.start();
             sender.complete(thread);
@@ -157,7 +157,7 @@ class BatcherTest {
         CompletableFuture<Answer> slow = holdFirstCall(readOf("none"));
         String user = Servers.newUser();
 
-        assertThat(userOf(batcher.send(readOfUser(user)))).isEqualTo(user);
+        assertThat(userOf(batcher.send(ApiClient.toJson(readOfUser(user))))).isEqualTo(user);
         assertThat(slow).isNotDone();
     }
 
