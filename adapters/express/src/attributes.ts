@@ -102,7 +102,6 @@ function wrap(json: string): string {
 }
 
 function isTooDeep(json: string): boolean {
-  if (json.length <= 2 * MAX_DEPTH) return false;
   let depth = 0;
   for (const [token] of json.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]/g)) {
     if (token.length === 1) depth += "[{".includes(token) ? 1 : -1;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Dispatcher, Pool } from "undici";
+import { Pool } from "undici";
 import { errorOf, messageOf, type Problem, unavailable } from "./errors";
 import { keySource } from "./key";
 import { checkUsage, type SojournOptions } from "./options";
@@ -51,39 +51,21 @@ export class Client {
     }
   }
 
-  /** The timer also covers the wait for a connection, which undici's own timeouts do not. */
+  /** The timer also covers the wait for a connection, which undici's timeouts and its abort signal do not. */
   #send({ method, path, body }: Call, key: string, deadline: number): Promise<Reply | Error> {
     const headers = { Authorization: `Bearer ${key}`, "Content-Type": "application/json" };
+    const controller = new AbortController();
     return new Promise((resolve) => {
-      const chunks: Buffer[] = [];
-      let status = 0;
-      let request: Dispatcher.DispatchController | undefined;
-      let timedOut: Error | undefined;
       const giveUp = (): void => {
-        timedOut = new Error("the timeout passed");
-        resolve(timedOut);
-        request?.abort(timedOut);
+        resolve(new Error("the timeout passed"));
+        controller.abort();
       };
       const timer = setTimeout(giveUp, Math.max(1, Math.ceil(deadline - performance.now())));
-      const finish = (reply: Reply | Error): void => {
-        clearTimeout(timer);
-        resolve(reply);
-      };
-      this.#pool.dispatch(
-        { method, path: this.#prefix + path, headers, body },
-        {
-          onRequestStart(controller) {
-            request = controller;
-            if (timedOut) request.abort(timedOut);
-          },
-          onResponseStart(_, statusCode) {
-            status = statusCode;
-          },
-          onResponseData: (_, chunk) => chunks.push(chunk),
-          onResponseEnd: () => finish({ status, text: Buffer.concat(chunks).toString() }),
-          onResponseError: (_, error) => finish(error),
-        },
-      );
+      this.#pool
+        .request({ method, path: this.#prefix + path, headers, body, signal: controller.signal })
+        .then(async (answer) => resolve({ status: answer.statusCode, text: await answer.body.text() }))
+        .catch(resolve)
+        .finally(() => clearTimeout(timer));
     });
   }
 }

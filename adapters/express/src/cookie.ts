@@ -120,12 +120,10 @@ export class Cookies {
 
   /** Returns each value of the cookie. Cookie parsers keep only the first of a name. */
   values(req: Pick<Request, "headers">): string[] {
-    const values: string[] = [];
-    for (const pair of req.headers.cookie?.split(";") ?? []) {
+    return (req.headers.cookie?.split(";") ?? []).flatMap((pair) => {
       const equals = pair.indexOf("=");
-      if (equals > 0 && pair.slice(0, equals).trim() === this.#name) values.push(pair.slice(equals + 1).trim());
-    }
-    return values;
+      return equals > 0 && pair.slice(0, equals).trim() === this.#name ? pair.slice(equals + 1).trim() : [];
+    });
   }
 
   /** Returns a Set-Cookie header. With a lifetime of null the cookie ends with the browser. */

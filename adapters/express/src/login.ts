@@ -1,4 +1,3 @@
-import type { Change } from "./browser";
 import type { Upstream } from "./identity";
 
 /** What Sojourn cannot see of a login in `req.session`. */
@@ -16,8 +15,3 @@ export interface LoginDescription {
 
 /** Any revocation that Sojourn remembers refuses a login of this time. */
 export const UNKNOWN_TIME = new Date(0);
-
-export function proofOf({ rememberedAt, rememberSeconds, upstream, authMethods }: LoginDescription): Partial<Change> {
-  const authenticatedAt = rememberedAt === null ? UNKNOWN_TIME : rememberedAt;
-  return { authenticatedAt, rememberSeconds: rememberSeconds && Math.ceil(rememberSeconds), upstream, authMethods };
-}

@@ -32,8 +32,6 @@ const PROPERTIES: PropertyDescriptorMap = {
   ...PASSPORT,
 };
 
-const PROPERTY_LIST = Object.entries(PROPERTIES);
-
 /** Returns the store as one request sees it, which also finds a visitor by an id that only their session holds. */
 function storeFor(visit: Visit, store: SessionStore): SessionStore {
   const names = ["get", "set", "destroy", "touch"] as const;
@@ -50,14 +48,10 @@ function storeFor(visit: Visit, store: SessionStore): SessionStore {
 }
 
 export function attach(req: Request, visit: Visit, store: SessionStore): void {
-  const fields = req as unknown as Record<string | symbol, unknown>;
-  for (const [name, property] of PROPERTY_LIST) {
-    const earlier = name in PASSPORT && Object.hasOwn(req, name) ? fields[name] : undefined;
-    Object.defineProperty(req, name, property);
-    if (earlier) fields[name] = earlier;
-  }
-  fields[VISIT] = visit;
-  fields[STORE] = store;
+  const earlier = Object.keys(PASSPORT).filter((name) => Object.hasOwn(req, name));
+  const methods = Object.fromEntries(earlier.map((name) => [name, Reflect.get(req, name)]));
+  Object.defineProperties(req, PROPERTIES);
+  Object.assign(req, methods, { [VISIT]: visit, [STORE]: store });
 }
 
 export function findVisit(req: object): Visit | undefined {

@@ -6,7 +6,7 @@ import { BrowserSession, type Change } from "./browser";
 import type { Context } from "./context";
 import { type Cookie, differences } from "./cookie";
 import { asSojournError, loginRequired, SojournError } from "./errors";
-import { type LoginDescription, proofOf } from "./login";
+import { type LoginDescription, UNKNOWN_TIME } from "./login";
 import { MovingSession } from "./moving";
 import type { MoveFrom } from "./options";
 import { type Callback, Queue, type Step } from "./queue";
@@ -288,11 +288,15 @@ export class Visit implements SessionOwner {
     return this.description.impersonation || returns ? "renew" : "login";
   }
 
-  #proof(userId: string, authMethods: string[] | undefined): Partial<Change> {
-    const proof = proofOf(this.description);
-    proof.upstream ??= this.context.user.upstream(this.req.session);
-    if (authMethods) proof.authMethods = [...(proof.authMethods ?? []), ...authMethods];
-    return { ...proof, userId };
+  #proof(userId: string, secondFactors: string[] | undefined): Partial<Change> {
+    const { rememberedAt, rememberSeconds, upstream, authMethods } = this.description;
+    return {
+      userId,
+      authenticatedAt: rememberedAt === null ? UNKNOWN_TIME : rememberedAt,
+      rememberSeconds: rememberSeconds && Math.ceil(rememberSeconds),
+      upstream: upstream ?? this.context.user.upstream(this.req.session),
+      authMethods: secondFactors ? [...(authMethods ?? []), ...secondFactors] : authMethods,
+    };
   }
 
   async #commit(change: Change, patch: Patch, now: Snapshot, maxAge: number | null): Promise<void> {
