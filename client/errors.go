@@ -12,46 +12,36 @@ import (
 
 // The outcomes that callers tell apart with [errors.Is].
 var (
-	ErrUnauthorized      = errors.New("sojourn: the API key is not known")
-	ErrForbidden         = errors.New("sojourn: the API key lacks the scope")
-	ErrUserLocked        = errors.New("sojourn: the user is locked")
-	ErrSessionNotFound   = errors.New("sojourn: no such session")
-	ErrNotFound          = errors.New("sojourn: not found")
-	ErrSessionLimit      = errors.New("sojourn: the user has too many sessions")
-	ErrManagedByOperator = errors.New("sojourn: the policy is managed by the operator")
-	ErrVersionMismatch   = errors.New("sojourn: the session has another version")
-	ErrInvalid           = errors.New("sojourn: invalid request")
-	ErrUnknownPolicy     = errors.New("sojourn: unknown policy")
-	ErrTooLarge          = errors.New("sojourn: too large")
+	ErrUnauthorized      = errorFor("unauthorized", "sojourn: the API key is not known")
+	ErrForbidden         = errorFor("forbidden", "sojourn: the API key lacks the scope")
+	ErrUserLocked        = errorFor("user_locked", "sojourn: the user is locked")
+	ErrSessionNotFound   = errorFor("session_not_found", "sojourn: no such session")
+	ErrNotFound          = errorFor("not_found", "sojourn: not found")
+	ErrSessionLimit      = errorFor("session_limit", "sojourn: the user has too many sessions")
+	ErrManagedByOperator = errorFor("managed_by_operator", "sojourn: the policy is managed by the operator")
+	ErrVersionMismatch   = errorFor("version_mismatch", "sojourn: the session has another version")
+	ErrInvalid           = errorFor("invalid_request", "sojourn: invalid request")
+	ErrUnknownPolicy     = errorFor("unknown_policy", "sojourn: unknown policy")
+	ErrTooLarge          = errorFor("too_large", "sojourn: too large")
 	// ErrSessionReplaced comes together with [ErrSessionNotFound], for ten seconds after a login
 	// replaced the token's session. The browser probably holds a newer cookie, so leave that alone.
 	ErrSessionReplaced = errors.New("sojourn: the session has just been replaced")
 	// ErrSessionEnded refuses to repeat a create or an import whose session has ended since.
-	ErrSessionEnded = errors.New("sojourn: the session has ended")
+	ErrSessionEnded = errorFor("session_ended", "sojourn: the session has ended")
 	// ErrTokenInUse refuses to import a token that was imported for another user.
-	ErrTokenInUse = errors.New("sojourn: the token belongs to another user")
+	ErrTokenInUse = errorFor("token_in_use", "sojourn: the token belongs to another user")
 	// ErrRateLimited means that a write came too fast and changed nothing. See [Error.RetryAfter].
-	ErrRateLimited = errors.New("sojourn: too many writes")
+	ErrRateLimited = errorFor("rate_limited", "sojourn: too many writes")
 	// ErrUnavailable means that Redis, the server or the network gave no answer.
-	ErrUnavailable = errors.New("sojourn: unavailable")
+	ErrUnavailable = errorFor("store_unavailable", "sojourn: unavailable")
 )
 
-var errorsByCode = map[string]error{
-	"unauthorized":        ErrUnauthorized,
-	"forbidden":           ErrForbidden,
-	"user_locked":         ErrUserLocked,
-	"session_not_found":   ErrSessionNotFound,
-	"not_found":           ErrNotFound,
-	"session_limit":       ErrSessionLimit,
-	"managed_by_operator": ErrManagedByOperator,
-	"version_mismatch":    ErrVersionMismatch,
-	"invalid_request":     ErrInvalid,
-	"unknown_policy":      ErrUnknownPolicy,
-	"too_large":           ErrTooLarge,
-	"session_ended":       ErrSessionEnded,
-	"token_in_use":        ErrTokenInUse,
-	"rate_limited":        ErrRateLimited,
-	"store_unavailable":   ErrUnavailable,
+var errorsByCode = map[string]error{}
+
+// errorFor declares the error that one of the API's codes stands for.
+func errorFor(code, text string) error {
+	errorsByCode[code] = errors.New(text)
+	return errorsByCode[code]
 }
 
 // Error is an answer other than success.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -181,13 +182,5 @@ func sleep(ctx context.Context, delay time.Duration) bool {
 
 // seconds rounds away from zero, so that a short duration never turns into "none given".
 func seconds(d time.Duration) int64 {
-	truncated := int64(d / time.Second)
-	switch rest := d % time.Second; {
-	case rest > 0:
-		return truncated + 1
-	case rest < 0:
-		return truncated - 1
-	default:
-		return truncated
-	}
+	return int64(math.Copysign(math.Ceil(d.Abs().Seconds()), d.Seconds()))
 }

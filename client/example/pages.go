@@ -12,7 +12,7 @@ import (
 //go:embed pages.html
 var source string
 
-var pages = template.Must(template.New("").Funcs(template.FuncMap{"deviceName": deviceName}).Parse(source))
+var pages = template.Must(template.New("").Parse(source))
 
 type page struct {
 	Session  client.Session
