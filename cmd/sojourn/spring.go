@@ -55,7 +55,9 @@ func runAudit(ctx context.Context, cmd *cli.Command) error {
 	if options.Keyspace == "" {
 		s.refuse("keyspace", "the value of @RedisHash, or Spring Session's namespace")
 	}
-	s.err = cmp.Or(s.err, options.Validate())
+	if slices.ContainsFunc(options.Indexes, func(name string) bool { return name == "" || strings.Contains(name, ":") }) {
+		s.refuse("index", "the name of an @Indexed property, such as userId")
+	}
 	conn, err := s.connect(ctx)
 	if err != nil {
 		return err

@@ -27,6 +27,15 @@ func TestTheAuditFailsOnlyWhileFindingsAreLeft(t *testing.T) {
 	assert.Contains(t, run(t, store, 1, audit...).Log(), "check --keyspace")
 }
 
+func TestTheAuditNamesABadFlag(t *testing.T) {
+	t.Parallel()
+	store := sharedStore(t)
+	assert.Contains(t, run(t, store, 1, auditOf("")...).Log(), "--keyspace must be")
+	for flag, value := range map[string]string{"--rate": "0", "--settle": "0s", "--index": "k:userId"} {
+		assert.Contains(t, run(t, store, 1, "spring", "audit", "--keyspace", store.Prefix, flag, value).Log(), flag+" must be")
+	}
+}
+
 func auditOf(keyspace string, flags ...string) []string {
 	return append([]string{"spring", "audit", "--keyspace", keyspace, "--settle", "10ms"}, flags...)
 }

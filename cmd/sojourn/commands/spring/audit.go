@@ -16,7 +16,6 @@ package spring
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"hash/maphash"
 	"strings"
@@ -47,24 +46,6 @@ type Options struct {
 	Progress func(pass string, keys int, report Report)
 }
 
-// Validate names the option that is wrong.
-func (o Options) Validate() error {
-	switch {
-	case o.Keyspace == "":
-		return errors.New("the keyspace is empty; give the value of @RedisHash, or Spring Session's namespace")
-	case o.Rate < 1:
-		return errors.New("the rate must be at least 1")
-	case o.Settle <= 0:
-		return errors.New("the settle time must be above zero")
-	}
-	for _, property := range o.Indexes {
-		if property == "" || strings.Contains(property, ":") {
-			return errors.New("an index is the name of an @Indexed property, such as userId")
-		}
-	}
-	return nil
-}
-
 type audit struct {
 	Options
 	conn     *redisconn.Conn
@@ -92,9 +73,6 @@ func newAudit(conn *redisconn.Conn, o Options) *audit {
 
 // Audit scans every primary. With an error, the report covers what was done until then.
 func Audit(ctx context.Context, conn *redisconn.Conn, o Options) (Report, error) {
-	if err := o.Validate(); err != nil {
-		return Report{}, err
-	}
 	a := newAudit(conn, o)
 	err := a.run(ctx)
 	return a.report, a.redactKeys(err)

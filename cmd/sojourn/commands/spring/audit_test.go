@@ -214,16 +214,3 @@ func TestWithoutMemoryUsageOnlyTheEstimateIsMissing(t *testing.T) {
 		assert.Empty(t, report.Problems, name)
 	}
 }
-
-func TestBadOptionsAreNamed(t *testing.T) {
-	t.Parallel()
-	for want, options := range map[string]spring.Options{
-		"keyspace": {Rate: 1, Settle: 1},
-		"rate":     {Keyspace: "k", Settle: 1},
-		"settle":   {Keyspace: "k", Rate: 1},
-		"@Indexed": {Keyspace: "k", Rate: 1, Settle: 1, Indexes: []string{"k:userId"}},
-	} {
-		_, err := spring.Audit(t.Context(), nil, options)
-		require.ErrorContains(t, err, want)
-	}
-}

@@ -29,13 +29,6 @@ type suspect struct {
 
 func (a *audit) suspect(s suspect) { a.pending = append(a.pending, s) }
 
-func (a *audit) confirmIfFull(ctx context.Context) error {
-	if len(a.pending) < pendingLimit {
-		return nil
-	}
-	return a.confirm(ctx)
-}
-
 // confirm counts the pending suspects whose fault lasts, and under Fix removes them.
 func (a *audit) confirm(ctx context.Context) error {
 	lasting, err := a.filterRepeatedly(ctx, "confirming", a.pending, a.stillFaulty)

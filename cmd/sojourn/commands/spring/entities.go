@@ -20,7 +20,7 @@ type entity struct {
 
 // checkEntities looks at every hash.
 func (a *audit) checkEntities(ctx context.Context) error {
-	return a.scanRepository(ctx, "checking entities", "hash", func(ctx context.Context, keys []string) error {
+	return a.scan(ctx, "checking entities", "hash", a.isRepositoryKey, func(ctx context.Context, keys []string) error {
 		var entities []entity
 		err := pipelined(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
 			if strings.HasSuffix(a.withoutKeyspace(key), phantomSuffix) {
@@ -33,13 +33,10 @@ func (a *audit) checkEntities(ctx context.Context) error {
 				}
 			}
 		})
-		if err == nil {
-			err = pipelined(ctx, a, entities, func(pipe redis.Pipeliner, e entity) func() { return a.checkEntity(ctx, pipe, e) })
-		}
 		if err != nil {
 			return err
 		}
-		return a.confirmIfFull(ctx)
+		return pipelined(ctx, a, entities, func(pipe redis.Pipeliner, e entity) func() { return a.checkEntity(ctx, pipe, e) })
 	})
 }
 

@@ -73,17 +73,16 @@ func (a *audit) deleteHalves(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		kept, err := a.filter(ctx, dead, func(ctx context.Context, pipe redis.Pipeliner, s suspect) func() bool {
-			deleted := pipe.Eval(ctx, deleteHalf, []string{s.key}, s.fields)
-			return func() bool { return deleted.Val() != int64(1) }
+		deleted, err := a.filter(ctx, dead, func(ctx context.Context, pipe redis.Pipeliner, s suspect) func() bool {
+			reply := pipe.Eval(ctx, deleteHalf, []string{s.key}, s.fields)
+			return func() bool { return reply.Val() == int64(1) }
 		})
 		if err != nil {
 			return err
 		}
-		finding.Removed += len(dead) - len(kept)
+		finding.Removed += len(deleted)
 		for _, s := range batch {
-			same := func(other suspect) bool { return other.key == s.key }
-			if !slices.ContainsFunc(dead, same) || slices.ContainsFunc(kept, same) {
+			if !slices.ContainsFunc(deleted, func(other suspect) bool { return other.key == s.key }) {
 				finding.uncount(s)
 			}
 		}

@@ -88,7 +88,7 @@ func (m *importer) run(ctx context.Context) error {
 	if err := m.checkFields(); err != nil {
 		return err
 	}
-	if err := m.source.scanRepository(ctx, "importing", "hash", m.importBatch); err != nil {
+	if err := m.source.scan(ctx, "importing", "hash", m.source.isRepositoryKey, m.importBatch); err != nil {
 		return err
 	}
 	m.explainGaps()

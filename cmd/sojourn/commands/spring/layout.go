@@ -66,10 +66,10 @@ func (a *audit) learnLayout(ctx context.Context) error {
 	for _, name := range a.Indexes {
 		a.layout.indexed[name] = true
 	}
-	if err := a.scan(ctx, "surveying hashes", "hash", a.learnFields); err != nil {
+	if err := a.scan(ctx, "surveying hashes", "hash", nil, a.learnFields); err != nil {
 		return err
 	}
-	if err := a.scan(ctx, "surveying sets", "set", a.learnIndexes); err != nil {
+	if err := a.scan(ctx, "surveying sets", "set", nil, a.learnIndexes); err != nil {
 		return err
 	}
 	a.report.Indexes = append(a.report.Indexes, slices.Sorted(maps.Keys(a.layout.indexed))...)

@@ -15,8 +15,8 @@ const batchSize = 500
 
 var globSyntax = regexp.MustCompile(`[*?[\]\\]`)
 
-// scan visits, in batches, the keys of one type under the keyspace's prefix on every primary.
-func (a *audit) scan(ctx context.Context, pass, keyType string, visit func(context.Context, []string) error) error {
+// scan visits, in batches, the wanted keys of one type under the keyspace's prefix on every primary. A nil wanted takes all.
+func (a *audit) scan(ctx context.Context, pass, keyType string, wanted func(string) bool, visit func(context.Context, []string) error) error {
 	primaries, err := a.conn.Primaries(ctx)
 	if err != nil {
 		return err
@@ -30,20 +30,13 @@ func (a *audit) scan(ctx context.Context, pass, keyType string, visit func(conte
 		err := a.pages(ctx, page, func(keys []string) error {
 			seen += len(keys)
 			a.progress(pass, seen)
-			return visit(ctx, keys)
+			return visit(ctx, slices.DeleteFunc(keys, func(key string) bool { return wanted != nil && !wanted(key) }))
 		})
 		if err != nil {
 			return fmt.Errorf("scanning %s: %w", node.Addr, err)
 		}
 	}
 	return nil
-}
-
-// scanRepository is scan without Spring Session's keys.
-func (a *audit) scanRepository(ctx context.Context, pass, keyType string, visit func(context.Context, []string) error) error {
-	return a.scan(ctx, pass, keyType, func(ctx context.Context, keys []string) error {
-		return visit(ctx, slices.DeleteFunc(keys, a.isSessionKey))
-	})
 }
 
 // probeMemoryUsage finds out whether Redis allows MEMORY USAGE, which only the estimates need.
@@ -64,7 +57,7 @@ func (a *audit) memoryUsage(ctx context.Context, pipe redis.Pipeliner, key strin
 	return pipe.MemoryUsage(ctx, key).Val
 }
 
-// pages follows a cursor to its end.
+// pages follows a cursor to its end. Between pages it confirms the pending suspects if there are too many.
 func (a *audit) pages(ctx context.Context, page func(cursor uint64, count int64) *redis.ScanCmd, visit func([]string) error) error {
 	count := a.limiter.Burst()
 	for cursor := uint64(0); ; {
@@ -75,7 +68,13 @@ func (a *audit) pages(ctx context.Context, page func(cursor uint64, count int64)
 		if err != nil {
 			return err
 		}
-		if err := visit(items); err != nil || next == 0 {
+		if err := visit(items); err != nil {
+			return err
+		}
+		if len(a.pending) >= pendingLimit {
+			err = a.confirm(ctx)
+		}
+		if err != nil || next == 0 {
 			return err
 		}
 		cursor = next

@@ -63,6 +63,8 @@ func (a *audit) isSessionKey(key string) bool {
 	return a.sessions.found && a.namedLikeSessionKey(key) && (!a.isIndex(key) || !minuteSet.MatchString(a.withoutKeyspace(key)))
 }
 
+func (a *audit) isRepositoryKey(key string) bool { return !a.isSessionKey(key) }
+
 // hasOnlySessionFields is true for the fields of a session, whole or partial.
 func hasOnlySessionFields(fields []string) bool {
 	return len(fields) > 0 && !slices.ContainsFunc(fields, func(field string) bool {

@@ -10,20 +10,10 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// scanSessions is scan with only Spring Session's keys.
-func (a *audit) scanSessions(ctx context.Context, pass, keyType string, visit func(context.Context, []string) error) error {
-	return a.scan(ctx, pass, keyType, func(ctx context.Context, keys []string) error {
-		if err := visit(ctx, slices.DeleteFunc(keys, func(key string) bool { return !a.isSessionKey(key) })); err != nil {
-			return err
-		}
-		return a.confirmIfFull(ctx)
-	})
-}
-
 // checkSessions looks at every session's hash. Spring Session writes creationTime once, in the
 // command that creates the hash. So a hash without it was written after its session had ended.
 func (a *audit) checkSessions(ctx context.Context) error {
-	return a.scanSessions(ctx, "checking sessions", "hash", func(ctx context.Context, keys []string) error {
+	return a.scan(ctx, "checking sessions", "hash", a.isSessionKey, func(ctx context.Context, keys []string) error {
 		return pipelined(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
 			fields, ttl, bytes := pipe.HKeys(ctx, key), pipe.TTL(ctx, key), a.memoryUsage(ctx, pipe, key)
 			return func() {
@@ -47,7 +37,7 @@ func (a *audit) checkSessions(ctx context.Context) error {
 
 // checkSessionSets looks at the indexes, the reactive repository's helpers and the sets of each minute.
 func (a *audit) checkSessionSets(ctx context.Context) error {
-	return a.scanSessions(ctx, "checking sessions' sets", "set", func(ctx context.Context, keys []string) error {
+	return a.scan(ctx, "checking sessions' sets", "set", a.isSessionKey, func(ctx context.Context, keys []string) error {
 		var indexes, minutes []string
 		err := pipelined(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
 			switch rest := a.withoutKeyspace(key); {
@@ -98,23 +88,13 @@ func (a *audit) checkSessionHelper(ctx context.Context, pipe redis.Pipeliner, ke
 	}
 }
 
-// checkSessionMember suspects a member whose session has no hash. An ended session keeps its hash
-// for five minutes, so that Spring can clean up after it, and until then it is left to Spring.
-func (a *audit) checkSessionMember(ctx context.Context, pipe redis.Pipeliner, m member) (then func()) {
-	id, ok := a.deserialize(m.id)
+// sessionIDOf returns the session that a member of one of Spring Session's sets names.
+func (a *audit) sessionIDOf(m member) (id string, ok bool) {
+	id, ok = a.deserialize(m.id)
 	if ok && minuteSet.MatchString(a.withoutKeyspace(m.set.key)) {
-		id, ok = strings.CutPrefix(id, "expires:")
+		return strings.CutPrefix(id, "expires:")
 	}
-	if !ok {
-		a.sessions.unreadable++
-		return nil
-	}
-	exists := pipe.Exists(ctx, a.sessionKey(id))
-	return func() {
-		if exists.Val() == 0 {
-			a.suspect(suspect{kind: m.set.kind, id: id, key: m.set.key, members: []string{m.id}, bytes: m.set.memberBytes})
-		}
-	}
+	return id, ok
 }
 
 // checkSortedExpirations looks at the members whose deadline has passed. The sorted set has a
@@ -150,7 +130,7 @@ func (a *audit) checkSortedExpirations(ctx context.Context) error {
 
 // checkShadowKeys looks for shadow keys without a TTL.
 func (a *audit) checkShadowKeys(ctx context.Context) error {
-	return a.scanSessions(ctx, "checking shadow keys", "string", func(ctx context.Context, keys []string) error {
+	return a.scan(ctx, "checking shadow keys", "string", a.isSessionKey, func(ctx context.Context, keys []string) error {
 		return pipelined(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
 			id, named := strings.CutPrefix(a.withoutKeyspace(key), shadowPrefix)
 			if !named {

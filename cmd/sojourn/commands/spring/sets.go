@@ -27,7 +27,7 @@ func (a *audit) checkMembers(ctx context.Context) error {
 			return err
 		}
 	}
-	return a.scanRepository(ctx, "checking index sets", "set", func(ctx context.Context, keys []string) error {
+	return a.scan(ctx, "checking index sets", "set", a.isRepositoryKey, func(ctx context.Context, keys []string) error {
 		return a.checkSets(ctx, DeadIndexMember, slices.DeleteFunc(keys, func(key string) bool { return !a.isIndex(key) }))
 	})
 }
@@ -76,31 +76,34 @@ func (s idSet) members(ids []string) []member {
 	return members
 }
 
+// findDead suspects the members that have no hash. Spring Session keeps an ended session's hash for five minutes,
+// so that it can clean up after it, and until then the session's members are left alone.
 func (a *audit) findDead(ctx context.Context, members []member) error {
-	err := pipelined(ctx, a, members, func(pipe redis.Pipeliner, m member) func() {
+	return pipelined(ctx, a, members, func(pipe redis.Pipeliner, m member) func() {
+		id, hash := m.id, a.key(m.id)
 		if m.set.kind == DeadPrincipalMember || m.set.kind == DeadExpiration {
-			return a.checkSessionMember(ctx, pipe, m)
-		}
-		if strings.HasSuffix(m.set.key, helperSuffix) && a.isIndex(m.id) {
+			sessionID, ok := a.sessionIDOf(m)
+			if !ok {
+				a.sessions.unreadable++
+				return nil
+			}
+			id, hash = sessionID, a.sessionKey(sessionID)
+		} else if strings.HasSuffix(m.set.key, helperSuffix) && a.isIndex(m.id) {
 			return nil // the set is the helper of an id that begins like an index set's name
 		}
-		exists := pipe.Exists(ctx, a.key(m.id))
+		exists := pipe.Exists(ctx, hash)
 		return func() {
 			if exists.Val() == 0 {
-				a.suspect(suspect{kind: m.set.kind, id: m.id, key: m.set.key, members: []string{m.id}, bytes: m.set.memberBytes})
+				a.suspect(suspect{kind: m.set.kind, id: id, key: m.set.key, members: []string{m.id}, bytes: m.set.memberBytes})
 			}
 		}
 	})
-	if err != nil {
-		return err
-	}
-	return a.confirmIfFull(ctx)
 }
 
 // checkHelpers looks for helpers without an entity, and counts the sets that are neither helper nor index set.
 func (a *audit) checkHelpers(ctx context.Context) error {
-	return a.scanRepository(ctx, "checking :idx keys", "set", func(ctx context.Context, keys []string) error {
-		err := pipelined(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
+	return a.scan(ctx, "checking :idx keys", "set", a.isRepositoryKey, func(ctx context.Context, keys []string) error {
+		return pipelined(ctx, a, keys, func(pipe redis.Pipeliner, key string) func() {
 			id, named := strings.CutSuffix(a.withoutKeyspace(key), helperSuffix)
 			if !named {
 				a.countUnlessIndex(key)
@@ -118,10 +121,6 @@ func (a *audit) checkHelpers(ctx context.Context) error {
 				}
 			}
 		})
-		if err != nil {
-			return err
-		}
-		return a.confirmIfFull(ctx)
 	})
 }
 
