@@ -14,7 +14,6 @@ import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntFunction;
-import javax.net.ssl.SSLContext;
 import org.apache.hc.core5.http.ClassicHttpResponse;
 import org.apache.hc.core5.http.ContentType;
 import org.apache.hc.core5.http.HttpConnection;
@@ -37,6 +36,9 @@ import org.apache.hc.core5.io.CloseMode;
 import org.apache.hc.core5.util.TimeValue;
 import org.apache.hc.core5.util.Timeout;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.boot.ssl.SslBundles;
+import org.springframework.util.StringUtils;
 
 /** Calls Sojourn's API over pooled connections. Each call ends within the timeout, including its retries. */
 final class ApiClient implements AutoCloseable {
@@ -60,15 +62,18 @@ final class ApiClient implements AutoCloseable {
     private final ApiKey key;
     private final Duration timeout;
 
-    ApiClient(URI address, ApiKey key, Duration timeout, @Nullable SSLContext tls) {
+    /** Checks the settings, since every mode of the starter needs a client. */
+    ApiClient(SojournProperties properties, ObjectProvider<SslBundles> bundles) {
+        properties.check();
+        URI address = properties.address();
         try {
             this.host = HttpHost.create(address.getScheme() + "://" + address.getRawAuthority());
         } catch (URISyntaxException | IllegalArgumentException malformed) {
             throw new SettingException("Check the host and the port of sojourn.url.");
         }
         this.basePath = address.getRawPath();
-        this.key = key;
-        this.timeout = timeout;
+        this.key = new ApiKey(properties);
+        this.timeout = properties.timeout();
         RequesterBootstrap bootstrap = RequesterBootstrap.bootstrap()
                 .setHttpProcessor(HttpProcessorBuilder.create().addAll(new RequestContent(), new RequestTargetHost()).build())
                 .setSocketConfig(SocketConfig.custom().setSoTimeout(Timeout.of(timeout)).setTcpNoDelay(true).build())
@@ -77,7 +82,10 @@ final class ApiClient implements AutoCloseable {
                 .setTimeToLive(Timeout.ofMinutes(1)) // so that a changed address and new replicas are found
                 .setMaxTotal(MAX_CONNECTIONS)
                 .setDefaultMaxPerRoute(MAX_CONNECTIONS);
-        this.requester = (tls == null ? bootstrap : bootstrap.setSslContext(tls)).create();
+        if (StringUtils.hasText(properties.sslBundle())) {
+            bootstrap.setSslContext(bundles.getObject().getBundle(properties.sslBundle().strip()).createSslContext());
+        }
+        this.requester = bootstrap.create();
     }
 
     /** A success, or one of Sojourn's problems. */

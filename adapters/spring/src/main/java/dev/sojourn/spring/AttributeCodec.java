@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.function.UnaryOperator;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
+import org.springframework.context.ApplicationContext;
 import org.springframework.util.NumberUtils;
 
 /** Turns the application's attributes into Sojourn's: a name in the namespace, and a JSON value. */
@@ -33,6 +34,11 @@ record AttributeCodec(String namespace, AttributeSerializer serializer) {
 
     /** A value that comes from Spring Session's store, and needs no decoding. */
     record Decoded(Object value) {
+    }
+
+    static AttributeCodec of(SojournProperties properties, ApplicationContext context) {
+        return new AttributeCodec(properties.namespace(), context.getBeanProvider(AttributeSerializer.class)
+                .getIfAvailable(() -> new FilteredJavaSerializer(properties.allowedClasses(), context.getClassLoader())));
     }
 
     String key(String name) {

@@ -10,15 +10,20 @@ import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.convert.DurationStyle;
 import org.springframework.context.ApplicationContext;
 import org.springframework.session.MapSession;
+import org.springframework.session.SaveMode;
 import org.springframework.session.SessionRepository;
 import org.springframework.session.web.http.CookieSerializer;
 import org.springframework.session.web.http.DefaultCookieSerializer;
 import org.springframework.util.StringUtils;
 
 /** Reads Boot's own session settings by name, because Boot 3 and 4 keep their classes in different packages. */
-record BootSettings(Binder binder) {
+record BootSettings(ApplicationContext context, Binder binder) {
 
     private static final String COOKIE = "server.servlet.session.cookie.";
+
+    BootSettings(ApplicationContext context) {
+        this(context, Binder.get(context.getEnvironment()));
+    }
 
     /** Returns a negative duration for "never". */
     Duration timeout() {
@@ -30,15 +35,20 @@ record BootSettings(Binder binder) {
         return seconds("spring.session.timeout").or(() -> seconds("server.servlet.session.timeout"));
     }
 
-    static Optional<Duration> declaredTimeout(ApplicationContext context) {
-        return declared(context, "defaultMaxInactiveInterval", Duration.class);
+    Optional<Duration> declaredTimeout() {
+        return declared("defaultMaxInactiveInterval", Duration.class);
+    }
+
+    SaveMode saveMode() {
+        return declared("saveMode", SaveMode.class)
+                .orElseGet(() -> ofRedisSessions("save-mode", SaveMode.class, SaveMode.ON_SET_ATTRIBUTE));
     }
 
     /**
      * Returns a setting of a repository that the application declares itself, as {@code @EnableRedisHttpSession} does.
      * Boot's settings do not reach such a repository, and it has no getters.
      */
-    static <T> Optional<T> declared(ApplicationContext context, String field, Class<T> type) {
+    <T> Optional<T> declared(String field, Class<T> type) {
         return Stream.of(context.getBeanNamesForType(SessionRepository.class))
                 .filter(name -> !context.isTypeMatch(name, SojournSessionRepository.class))
                 .map(name -> new DirectFieldAccessor(context.getBean(name)))

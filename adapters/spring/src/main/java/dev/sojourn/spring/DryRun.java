@@ -12,6 +12,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.springframework.context.ApplicationContext;
 import org.springframework.session.PrincipalNameIndexResolver;
 import org.springframework.session.Session;
 
@@ -27,15 +28,15 @@ final class DryRun extends BackgroundJob {
     private final OldStore old;
     private final AttributeCodec codec;
     private final UserMapper users;
-    private final LifetimeCheck lifetime;
+    private final RemoteStore remote;
     private final long nanosPerSession;
 
-    DryRun(OldStore old, AttributeCodec codec, UserMapper users, LifetimeCheck lifetime, int rate) {
-        this.old = old;
-        this.codec = codec;
-        this.users = users;
-        this.lifetime = lifetime;
-        this.nanosPerSession = TimeUnit.SECONDS.toNanos(1) / rate;
+    DryRun(SojournProperties properties, RemoteStore remote, ApplicationContext context) {
+        this.old = SojournAutoConfiguration.oldStore(context);
+        this.codec = AttributeCodec.of(properties, context);
+        this.users = context.getBeanProvider(UserMapper.class).getIfAvailable(DefaultUserMapper::new);
+        this.remote = remote;
+        this.nanosPerSession = TimeUnit.SECONDS.toNanos(1) / properties.moveOverRate();
     }
 
     /** The sessions that have one problem. */
@@ -118,7 +119,7 @@ final class DryRun extends BackgroundJob {
 
     private @Nullable String policyProblem(int longestSeconds) {
         try {
-            return lifetime.warningFor(longestSeconds);
+            return remote.checkTimeout(longestSeconds);
         } catch (SojournUnavailableException failure) {
             return "The policy could not be checked. " + failure.getMessage();
         }

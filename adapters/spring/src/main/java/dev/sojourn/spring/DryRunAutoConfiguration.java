@@ -1,13 +1,9 @@
 package dev.sojourn.spring;
 
-import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
 import org.springframework.boot.context.properties.bind.Binder;
-import org.springframework.boot.ssl.SslBundles;
-import org.springframework.context.ApplicationContext;
-import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Condition;
 import org.springframework.context.annotation.ConditionContext;
 import org.springframework.context.annotation.Conditional;
@@ -19,26 +15,8 @@ import org.springframework.core.type.AnnotatedTypeMetadata;
 @ConditionalOnProperty(name = "sojourn.enabled", matchIfMissing = true)
 @Conditional(DryRunAutoConfiguration.IsDryRun.class)
 @EnableConfigurationProperties(SojournProperties.class)
-@Import({SpringSessionRedisConfiguration.class, RedisSerializerConfiguration.class})
+@Import({SpringSessionRedisConfiguration.class, RedisSerializerConfiguration.class, ApiClient.class, RemoteStore.class, DryRun.class})
 public final class DryRunAutoConfiguration {
-
-    DryRunAutoConfiguration(SojournProperties properties) {
-        properties.check();
-    }
-
-    @Bean
-    ApiClient sojournApiClient(SojournProperties properties, ObjectProvider<SslBundles> bundles) {
-        return SojournAutoConfiguration.apiClient(properties, bundles);
-    }
-
-    @Bean
-    DryRun sojournDryRun(SojournProperties properties, ApiClient api, ApplicationContext context,
-            ObjectProvider<AttributeSerializer> serializer, ObjectProvider<UserMapper> users) {
-        AttributeCodec codec = new AttributeCodec(properties.namespace(),
-                serializer.getIfAvailable(() -> new FilteredJavaSerializer(properties.allowedClasses(), context.getClassLoader())));
-        return new DryRun(SojournAutoConfiguration.oldStore(context), codec, users.getIfAvailable(DefaultUserMapper::new),
-                new LifetimeCheck(api, properties.policy()), properties.moveOverRate());
-    }
 
     /** Binds the setting, so that every spelling counts which the properties accept. */
     static class IsDryRun implements Condition {

@@ -7,7 +7,6 @@ import java.io.InvalidClassException;
 import java.io.ObjectInputFilter;
 import java.io.ObjectInputStream;
 import java.io.ObjectOutputStream;
-import java.io.ObjectStreamClass;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -43,8 +42,7 @@ final class FilteredJavaSerializer implements AttributeSerializer {
     /** Null if the application has no patterns. */
     private final @Nullable ObjectInputFilter configured;
     private final ClassLoader classLoader;
-    // Every request reads a security context. Without these caches, half of that time goes to loading classes and matching patterns.
-    private final Map<String, Class<?>> classesByName = new ConcurrentHashMap<>();
+    /** Every request reads a security context, and matching the patterns anew would add a third to that time. */
     private final Map<Class<?>, ObjectInputFilter.Status> gadgetChecks = new ConcurrentHashMap<>();
 
     /** The patterns come before the built-in ones, so they can allow any class, and with "!" forbid any. */
@@ -71,7 +69,7 @@ final class FilteredJavaSerializer implements AttributeSerializer {
 
     @Override
     public @Nullable Object deserialize(byte[] bytes) throws IOException {
-        try (ObjectInputStream in = new CachingInputStream(bytes)) {
+        try (ObjectInputStream in = new ConfigurableObjectInputStream(new ByteArrayInputStream(bytes), classLoader)) {
             ObjectInputFilter jvmWide = in.getObjectInputFilter();
             in.setObjectInputFilter(ObjectInputFilter.merge(new StreamFilter(bytes.length), jvmWide));
             return in.readObject();
@@ -79,23 +77,6 @@ final class FilteredJavaSerializer implements AttributeSerializer {
             throw failure.getCause() instanceof IllegalArgumentException refusal ? new IOException(refusal.getMessage()) : failure;
         } catch (ClassNotFoundException missing) {
             throw new IOException(missing);
-        }
-    }
-
-    private final class CachingInputStream extends ConfigurableObjectInputStream {
-
-        CachingInputStream(byte[] bytes) throws IOException {
-            super(new ByteArrayInputStream(bytes), classLoader);
-        }
-
-        @Override
-        protected Class<?> resolveClass(ObjectStreamClass description) throws IOException, ClassNotFoundException {
-            Class<?> type = classesByName.get(description.getName());
-            if (type == null) {
-                type = super.resolveClass(description);
-                classesByName.put(description.getName(), type);
-            }
-            return type;
         }
     }
 

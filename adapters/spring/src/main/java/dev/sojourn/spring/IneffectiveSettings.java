@@ -1,6 +1,5 @@
 package dev.sojourn.spring;
 
-import java.util.ArrayList;
 import java.util.List;
 import org.apache.commons.logging.LogFactory;
 import org.springframework.beans.factory.SmartInitializingSingleton;
@@ -23,8 +22,8 @@ record IneffectiveSettings(SojournProperties properties, SojournSessionRepositor
 
     @Override
     public void afterSingletonsInstantiated() {
-        Binder binder = Binder.get(context.getEnvironment());
-        unknownNames(binder).forEach(name -> warnIf(true, name + " has no effect: the starter has no such setting."));
+        BootSettings boot = new BootSettings(context);
+        unknownNames(boot.binder()).forEach(name -> warnIf(true, name + " has no effect: the starter has no such setting."));
         warnIf(properties.sharedLogin() && repository.settings.security().userLookup() == null,
                 "sojourn.shared-login logs nobody in. It needs Spring Security, "
                         + "with an AuthenticationLoader bean or exactly one UserDetailsService bean.");
@@ -36,32 +35,30 @@ record IneffectiveSettings(SojournProperties properties, SojournSessionRepositor
                 "sojourn.events.subscription has no effect, because sojourn.events.enabled is false.");
 
         boolean onlySojourn = properties.moveOver() == SojournProperties.MoveOver.NONE;
-        warnIf(onlySojourn && binder.bind("sojourn.move-over-rate", String.class).isBound(),
+        warnIf(onlySojourn && boot.binder().bind("sojourn.move-over-rate", String.class).isBound(),
                 "sojourn.move-over-rate has no effect without sojourn.move-over.");
-        BootSettings boot = new BootSettings(binder);
-        FlushMode flushMode = BootSettings.declared(context, "flushMode", FlushMode.class)
+        FlushMode flushMode = boot.declared("flushMode", FlushMode.class)
                 .orElseGet(() -> boot.ofRedisSessions("flush-mode", FlushMode.class, FlushMode.ON_SAVE));
         warnIf(flushMode == FlushMode.IMMEDIATE, "flush-mode=immediate has no effect: a session is saved before its response begins.");
         warnIf(boot.timeoutSetting().isPresent() && !boot.timeout().equals(repository.settings.defaultInterval()),
                 "Boot's session timeout has no effect, because @EnableRedisHttpSession or its like has its own. "
                         + "Remove the annotation, or set its maxInactiveIntervalInSeconds.");
         warnIf(onlySojourn && hasBean(SessionIdGenerator.class), "A SessionIdGenerator bean has no effect: Sojourn makes the ids.");
-        warnIf(onlySojourn && hasBean(SessionRepositoryCustomizer.class) && BootSettings.declaredTimeout(context).isEmpty(),
+        warnIf(onlySojourn && hasBean(SessionRepositoryCustomizer.class) && boot.declaredTimeout().isEmpty(),
                 "A SessionRepositoryCustomizer bean has no effect. For the timeout, set spring.session.timeout.");
     }
 
     /** The environment is left out, because Kubernetes and Sojourn's other programs use variables with the same prefix. */
     private static List<String> unknownNames(Binder binder) {
-        List<String> names = new ArrayList<>();
         try {
             binder.bind("sojourn", Bindable.of(SojournProperties.class),
                     new NoUnboundElementsBindHandler(BindHandler.DEFAULT, new UnboundElementsSourceFilter()));
         } catch (BindException failure) {
             if (failure.getCause() instanceof UnboundConfigurationPropertiesException unbound) {
-                unbound.getUnboundProperties().forEach(property -> names.add(property.getName().toString()));
+                return unbound.getUnboundProperties().stream().map(property -> property.getName().toString()).toList();
             }
         }
-        return names;
+        return List.of();
     }
 
     private boolean hasBean(Class<?> type) {

@@ -9,7 +9,6 @@ import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
-import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
@@ -37,7 +36,7 @@ public final class MemorySessionsAutoConfiguration {
     @Primary
     IndexedRepository sojournMemorySessionRepository(ApplicationContext context) {
         IndexedRepository repository = new IndexedRepository(new ConcurrentHashMap<>());
-        repository.setDefaultMaxInactiveInterval(new BootSettings(Binder.get(context.getEnvironment())).timeout());
+        repository.setDefaultMaxInactiveInterval(new BootSettings(context).timeout());
         return repository;
     }
 

@@ -199,6 +199,16 @@ final class RemoteStore implements SessionStore {
                 + UriUtils.encode(value, UTF_8), null).success();
     }
 
+    /** Returns a warning if the policy cuts a timeout. If the policy does not exist, it throws {@link SojournUnavailableException}. */
+    @Nullable String checkTimeout(int seconds) {
+        ApiClient.Answer answer = api.send("GET", "/v1/browser/lifetime?policy=" + properties.policy() + "&seconds=" + seconds, null);
+        if (answer.is("unknown_policy")) {
+            throw new SojournUnavailableException(answer.status(),
+                    "unknown_policy: sojourn.policy is '" + properties.policy() + "', which does not exist.");
+        }
+        return (String) answer.success().get("warning");
+    }
+
     static void warnOfOmission(String name) {
         LogFactory.getLog(RemoteStore.class)
                 .warn(new SessionAttributeException(name, "is left out, because a login would not fit beside it.", null).getMessage());

@@ -4,12 +4,12 @@ import jakarta.servlet.http.HttpSessionEvent;
 import jakarta.servlet.http.HttpSessionListener;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
+import org.springframework.boot.autoconfigure.AutoConfigurationPackages;
 import org.springframework.context.ApplicationEvent;
 import org.springframework.context.event.GenericApplicationListenerAdapter;
 import org.springframework.context.support.AbstractApplicationContext;
@@ -21,6 +21,8 @@ import org.springframework.session.events.SessionDeletedEvent;
 import org.springframework.session.events.SessionExpiredEvent;
 import org.springframework.session.web.http.SessionEventHttpSessionListenerAdapter;
 import org.springframework.util.ClassUtils;
+import org.springframework.util.ConcurrentLruCache;
+import org.springframework.util.StringUtils;
 
 /**
  * Publishes Spring's session events from a subscription. The application's instances share it, so one of them receives
@@ -35,25 +37,38 @@ final class SessionEvents extends BackgroundJob {
     private static final long QUICK_PAUSE_MILLIS = 500;
     private static final int REMEMBERED_EVENTS = 10_000;
 
+    private static final class Delivery {
+
+        @Nullable Instant firstFailure;
+        boolean handled;
+    }
+
     private final RemoteStore remote;
     private final SojournSessionRepository repository;
     private final AbstractApplicationContext context;
     private final SojournProperties.Events settings;
     private final String path;
-    /** The ids of the events that this instance has handled, so that it skips them if their batch is redelivered. */
-    private final Set<Object> handled = Collections.newSetFromMap(boundedMap());
-    /** When a listener first failed on an event, by the event's id. */
-    private final Map<Object, Instant> failingSince = boundedMap();
+    /** By the event's id. It lets this instance skip what it has handled when a batch is redelivered. */
+    private final ConcurrentLruCache<Object, Delivery> deliveries = new ConcurrentLruCache<>(REMEMBERED_EVENTS, id -> new Delivery());
     private volatile boolean subscribed;
     private boolean listensForCreations;
 
     SessionEvents(RemoteStore remote, SojournSessionRepository repository, AbstractApplicationContext context,
-            SojournProperties.Events settings, String subscription) {
+            SojournProperties properties) {
         this.remote = remote;
         this.repository = repository;
         this.context = context;
-        this.settings = settings;
-        this.path = "/v1/subscriptions/" + subscription;
+        this.settings = properties.events();
+        this.path = "/v1/subscriptions/" + Objects.requireNonNullElseGet(settings.subscription(), () -> defaultSubscription(context));
+    }
+
+    /** An application without a name is known by its package. */
+    private static String defaultSubscription(AbstractApplicationContext context) {
+        List<String> packages = AutoConfigurationPackages.has(context) ? AutoConfigurationPackages.get(context) : List.of();
+        String application = context.getEnvironment()
+                .getProperty("spring.application.name", packages.stream().filter(StringUtils::hasText).findFirst().orElse("application"));
+        String subscription = ("spring-" + application.strip()).replaceAll("[^\\w.-]", "-");
+        return subscription.substring(0, Math.min(63, subscription.length()));
     }
 
     /** Starts before the web server, so that the first session's events are not missed. */
@@ -130,26 +145,25 @@ final class SessionEvents extends BackgroundJob {
     private boolean deliver(List<?> events) throws InterruptedException {
         // All lookups come first, so that a failed lookup cannot make a listener receive an event twice.
         Map<Object, AbstractSessionEvent> pending = new LinkedHashMap<>();
-        events.stream().map(StoredSession::object).filter(event -> !handled.contains(event.get("id")))
+        events.stream().map(StoredSession::object).filter(event -> !deliveries.get(event.get("id")).handled)
                 .forEach(event -> pending.compute(event.get("id"), (id, absent) -> translate(event)));
         for (int attempt = 0; attempt < QUICK_ATTEMPTS && !pending.isEmpty(); attempt++) {
             Thread.sleep(attempt * QUICK_PAUSE_MILLIS);
-            pending.entrySet().removeIf(event -> tryPublish(event.getKey(), event.getValue()));
+            pending.entrySet().removeIf(event -> tryPublish(deliveries.get(event.getKey()), event.getValue()));
         }
         return pending.isEmpty();
     }
 
     /** Returns whether the event is handled: the listeners have accepted it, or have failed on it for too long. */
-    private boolean tryPublish(Object id, AbstractSessionEvent event) {
+    private boolean tryPublish(Delivery delivery, AbstractSessionEvent event) {
         if (!publish(event)) {
-            Instant firstFailure = failingSince.computeIfAbsent(id, absent -> Instant.now());
-            if (Instant.now().isBefore(firstFailure.plus(settings.retryFor()))) {
+            delivery.firstFailure = Objects.requireNonNullElseGet(delivery.firstFailure, Instant::now);
+            if (Instant.now().isBefore(delivery.firstFailure.plus(settings.retryFor()))) {
                 return false;
             }
             log.error("Gave up on " + describe(event) + ": a listener has failed on it for longer than sojourn.events.retry-for.");
         }
-        failingSince.remove(id);
-        handled.add(id);
+        delivery.handled = true;
         return true;
     }
 
@@ -194,14 +208,5 @@ final class SessionEvents extends BackgroundJob {
     private String describe(AbstractSessionEvent event) {
         return event.getClass().getSimpleName()
                 + (event.getSession() instanceof SojournSession ? " of session " + event.getSessionId() : "");
-    }
-
-    private static <V> Map<Object, V> boundedMap() {
-        return new LinkedHashMap<>() {
-            @Override
-            protected boolean removeEldestEntry(Map.Entry<Object, V> eldest) {
-                return size() > REMEMBERED_EVENTS;
-            }
-        };
     }
 }

@@ -7,7 +7,6 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.task.SimpleAsyncTaskExecutor;
 
@@ -56,12 +55,12 @@ final class SessionSockets extends BackgroundJob {
     /** If Sojourn cannot answer for a session, its sockets stay open and it is checked again in the next round. */
     @Override
     Duration runOnce() {
-        List<List<Socket>> inSojourn = new ArrayList<>();
-        for (List<Socket> sockets : open.stream().collect(Collectors.groupingBy(socket -> socket.sessionId)).values()) {
-            if (sockets.get(0).inOldStore) {
-                watchInOldStore(sockets);
+        List<Socket> inSojourn = new ArrayList<>();
+        for (Socket socket : open) {
+            if (socket.inOldStore) {
+                watchInOldStore(socket);
             } else {
-                inSojourn.add(sockets);
+                inSojourn.add(socket);
             }
         }
         for (int from = 0; from < inSojourn.size(); from += Batcher.MAX_ITEMS) {
@@ -70,55 +69,45 @@ final class SessionSockets extends BackgroundJob {
         return PAUSE;
     }
 
-    private void watch(List<List<Socket>> sessions) {
-        List<Map<String, Object>> items = sessions.stream()
-                .map(sockets -> Map.<String, Object>of("sessionId", sockets.get(0).sessionId, "touch", pollActivity(sockets))).toList();
+    private void watch(List<Socket> sockets) {
+        List<Map<String, Object>> items = sockets.stream()
+                .map(socket -> Map.<String, Object>of("sessionId", socket.sessionId, "touch", socket.used.getAndSet(false))).toList();
         List<?> results = List.of();
         try {
             results = (List<?>) api.send("POST", "/v1/browser/watch", Map.of("items", items)).success().getOrDefault("results", results);
         } catch (SojournUnavailableException failure) {
             log.warn("Open sockets could not be checked. " + failure.getMessage());
         }
-        for (int i = 0; i < sessions.size(); i++) {
+        for (int i = 0; i < sockets.size(); i++) {
             Map<String, Object> result = StoredSession.object(i < results.size() ? results.get(i) : null);
             if (result.get("live") instanceof Boolean live) {
-                updateOrClose(sessions.get(i), live ? (String) result.get("sessionId") : null, false);
+                updateOrClose(sockets.get(i), live ? (String) result.get("sessionId") : null);
             } else if (Boolean.TRUE.equals(items.get(i).get("touch"))) {
-                sessions.get(i).get(0).used.set(true);
+                sockets.get(i).markActive();
             }
         }
     }
 
-    private void watchInOldStore(List<Socket> sockets) {
-        String oldId = sockets.get(0).sessionId;
-        boolean used = pollActivity(sockets);
+    private void watchInOldStore(Socket socket) {
+        String token = repository.settings.transport().tokenOfOldId(socket.sessionId);
+        boolean used = socket.used.getAndSet(false);
         try {
-            StoredSession found = repository.store.read(List.of(repository.settings.transport().tokenOfOldId(oldId)), used).session();
-            updateOrClose(sockets, found == null ? null : found.id(), found != null && found.id().equals(oldId));
+            StoredSession found = repository.store.read(List.of(token), used).session();
+            socket.inOldStore = found != null && found.id().equals(socket.sessionId);
+            updateOrClose(socket, found == null ? null : found.id());
         } catch (SojournUnavailableException failure) {
-            sockets.get(0).used.compareAndSet(false, used);
+            socket.used.compareAndSet(false, used);
             log.debug("An open socket could not be checked. " + failure.getMessage());
         }
     }
 
-    private static boolean pollActivity(List<Socket> sockets) {
-        boolean used = false;
-        for (Socket socket : sockets) {
-            used |= socket.used.getAndSet(false);
-        }
-        return used;
-    }
-
-    /** Records the current id of the sockets' session. Null means that the session has ended, and closes the sockets. */
-    private void updateOrClose(List<Socket> sockets, @Nullable String sessionId, boolean inOldStore) {
-        for (Socket socket : sockets) {
-            if (sessionId == null) {
-                open.remove(socket);
-                closer.execute(socket.onEnd);
-            } else {
-                socket.sessionId = sessionId;
-                socket.inOldStore = inOldStore;
-            }
+    /** Records the current id of the socket's session. Null means that the session has ended, and closes the socket. */
+    private void updateOrClose(Socket socket, @Nullable String sessionId) {
+        if (sessionId == null) {
+            open.remove(socket);
+            closer.execute(socket.onEnd);
+        } else {
+            socket.sessionId = sessionId;
         }
     }
 }

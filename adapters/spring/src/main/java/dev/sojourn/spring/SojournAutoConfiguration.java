@@ -2,32 +2,25 @@ package dev.sojourn.spring;
 
 import jakarta.servlet.DispatcherType;
 import java.time.Duration;
-import java.util.List;
 import java.util.Objects;
-import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
-import org.springframework.boot.autoconfigure.AutoConfigurationPackages;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
-import org.springframework.boot.context.properties.bind.Binder;
-import org.springframework.boot.ssl.SslBundles;
 import org.springframework.boot.web.servlet.DelegatingFilterProxyRegistrationBean;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Conditional;
 import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.Primary;
-import org.springframework.context.support.AbstractApplicationContext;
 import org.springframework.session.SaveMode;
 import org.springframework.session.config.annotation.web.http.SpringHttpSessionConfiguration;
 import org.springframework.session.web.http.SessionRepositoryFilter;
-import org.springframework.util.StringUtils;
 
 /** Keeps a servlet application's sessions in Sojourn. It runs before Boot's own choice of a store, which then backs off. */
 @AutoConfiguration(beforeName = {
@@ -41,41 +34,27 @@ import org.springframework.util.StringUtils;
 @EnableConfigurationProperties(SojournProperties.class)
 @Import({SpringHttpSessionConfiguration.class, SpringSecurityConfiguration.class, SpringSessionRedisConfiguration.class,
     RedisSerializerConfiguration.class, HealthConfiguration.class, WebSocketConfiguration.class, SojournHealth.class,
-    RemoteStore.class, TokenTransport.class, SojournDevices.class, SojournLogin.class, IneffectiveSettings.class})
+    ApiClient.class, RemoteStore.class, TokenTransport.class, SojournDevices.class, SojournLogin.class, SessionEvents.class,
+    IneffectiveSettings.class})
 public final class SojournAutoConfiguration {
 
     private final SojournProperties properties;
-    private final AbstractApplicationContext context;
+    private final ApplicationContext context;
 
-    SojournAutoConfiguration(SojournProperties properties, AbstractApplicationContext context) {
-        properties.check();
+    SojournAutoConfiguration(SojournProperties properties, ApplicationContext context) {
         this.properties = properties;
         this.context = context;
-    }
-
-    @Bean
-    ApiClient sojournApiClient(ObjectProvider<SslBundles> bundles) {
-        return apiClient(properties, bundles);
-    }
-
-    static ApiClient apiClient(SojournProperties properties, ObjectProvider<SslBundles> bundles) {
-        SSLContext tls = StringUtils.hasText(properties.sslBundle())
-                ? bundles.getObject().getBundle(properties.sslBundle().strip()).createSslContext() : null;
-        return new ApiClient(properties.address(), new ApiKey(properties), properties.timeout(), tls);
     }
 
     /** Primary, because {@code @EnableRedisHttpSession} makes a repository whatever else there is. */
     @Bean
     @Primary
     SojournSessionRepository sojournSessionRepository(RemoteStore remote, TokenTransport transport,
-            ObjectProvider<AttributeSerializer> serializer, ObjectProvider<UserMapper> users, ObjectProvider<SecurityBridge> security) {
-        BootSettings boot = new BootSettings(Binder.get(context.getEnvironment()));
-        SaveMode saveMode = Objects.requireNonNullElseGet(properties.saveMode(),
-                () -> BootSettings.declared(context, "saveMode", SaveMode.class)
-                        .orElseGet(() -> boot.ofRedisSessions("save-mode", SaveMode.class, SaveMode.ON_SET_ATTRIBUTE)));
-        Duration timeout = BootSettings.declaredTimeout(context).orElseGet(boot::timeout);
-        SessionSettings settings = new SessionSettings(timeout, saveMode != SaveMode.ON_SET_ATTRIBUTE,
-                new AttributeCodec(properties.namespace(), serializer.getIfAvailable(this::defaultSerializer)),
+            ObjectProvider<UserMapper> users, ObjectProvider<SecurityBridge> security) {
+        BootSettings boot = new BootSettings(context);
+        boolean savesOnRead = Objects.requireNonNullElseGet(properties.saveMode(), boot::saveMode) != SaveMode.ON_SET_ATTRIBUTE;
+        Duration timeout = boot.declaredTimeout().orElseGet(boot::timeout);
+        SessionSettings settings = new SessionSettings(timeout, savesOnRead, AttributeCodec.of(properties, context),
                 users.getIfAvailable(DefaultUserMapper::new), security.getIfAvailable(() -> new SecurityBridge() { }), transport);
         SessionStore store = switch (properties.moveOver()) {
             case NONE, DRY_RUN -> remote;
@@ -90,27 +69,6 @@ public final class SojournAutoConfiguration {
             throw new SettingException("Keep spring-session-data-redis on the class path while sojourn.move-over is set.");
         }
         return context.getBean(OldStore.class);
-    }
-
-    private AttributeSerializer defaultSerializer() {
-        return new FilteredJavaSerializer(properties.allowedClasses(), context.getClassLoader());
-    }
-
-    private List<String> applicationPackages() {
-        return AutoConfigurationPackages.has(context)
-                ? AutoConfigurationPackages.get(context).stream().filter(StringUtils::hasText).toList() : List.of();
-    }
-
-    @Bean
-    SessionEvents sojournSessionEvents(RemoteStore remote, SojournSessionRepository repository) {
-        String subscription = properties.events().subscription();
-        if (subscription == null) {
-            String application = context.getEnvironment()
-                    .getProperty("spring.application.name", applicationPackages().stream().findFirst().orElse("application"));
-            subscription = ("spring-" + application.strip()).replaceAll("[^\\w.-]", "-");
-            subscription = subscription.substring(0, Math.min(63, subscription.length()));
-        }
-        return new SessionEvents(remote, repository, context, properties.events(), subscription);
     }
 
     @Bean

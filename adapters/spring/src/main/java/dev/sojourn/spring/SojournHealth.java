@@ -14,28 +14,17 @@ import org.springframework.session.security.web.authentication.SpringSessionReme
 import org.springframework.util.ClassUtils;
 
 /** Checks, at start-up and for the health indicator, that Sojourn is reachable and its policy allows the application's timeout. */
-final class SojournHealth implements SmartInitializingSingleton {
+record SojournHealth(SojournSessionRepository repository, RemoteStore remote, ApplicationContext context)
+        implements SmartInitializingSingleton {
 
     private static final String REMEMBER_ME = "org.springframework.security.web.authentication.RememberMeServices";
-
-    private final SojournSessionRepository repository;
-    private final RemoteStore remote;
-    private final LifetimeCheck lifetime;
-    private final ApplicationContext context;
-
-    SojournHealth(SojournSessionRepository repository, RemoteStore remote, SojournProperties properties, ApplicationContext context) {
-        this.repository = repository;
-        this.remote = remote;
-        this.lifetime = new LifetimeCheck(remote.api, properties.policy());
-        this.context = context;
-    }
 
     /** The application starts in any case: Sojourn, or the policy, may arrive later. */
     @Override
     public void afterSingletonsInstantiated() {
         Log log = LogFactory.getLog(SojournHealth.class);
         try {
-            String warning = lifetime.warningFor(longestTimeoutSeconds());
+            String warning = remote.checkTimeout(longestTimeoutSeconds());
             if (warning != null) {
                 log.warn(warning);
             }
@@ -56,7 +45,7 @@ final class SojournHealth implements SmartInitializingSingleton {
         }
         try {
             remote.read(List.of("health-" + UUID.randomUUID()), false);
-            details.compute("warning", (name, absent) -> lifetime.warningFor(longestTimeoutSeconds()));
+            details.compute("warning", (name, absent) -> remote.checkTimeout(longestTimeoutSeconds()));
             return health.apply("UP", details);
         } catch (SojournUnavailableException failure) {
             details.put("error", failure.getMessage());

@@ -22,6 +22,7 @@ public final class SojournSession implements Session {
 
     private static final String CONTEXT = SessionSettings.CONTEXT;
     private static final String PRINCIPAL = SessionSettings.PRINCIPAL;
+    private static final List<String> SECURITY_PREFIXES = List.of("SPRING_SECURITY_", "org.springframework.security.");
     private static final List<String> EVICTED_FIRST = List.of("SPRING_SECURITY_LAST_EXCEPTION", "SPRING_SECURITY_SAVED_REQUEST");
 
     final SessionWriter writer;
@@ -307,13 +308,8 @@ public final class SojournSession implements Session {
 
     /** Says whether a patch sets only what Spring Security needs to log a user in or out, such as a CSRF token. */
     boolean setsOnlySecurityAttributes(SessionStore.Patch patch) {
-        for (Map.Entry<String, @Nullable Object> change : patch.attributes().entrySet()) {
-            String name = Objects.requireNonNullElse(settings.codec().name(change.getKey()), "");
-            if (change.getValue() != null && !name.startsWith("SPRING_SECURITY_") && !name.startsWith("org.springframework.security.")) {
-                return false;
-            }
-        }
-        return true;
+        return patch.attributes().keySet().stream().filter(key -> patch.attributes().get(key) != null).map(settings.codec()::name)
+                .allMatch(name -> name != null && SECURITY_PREFIXES.stream().anyMatch(name::startsWith));
     }
 
     /**

@@ -3,7 +3,6 @@ package dev.sojourn.spring;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.annotation.Qualifier;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
-import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
@@ -47,7 +46,7 @@ class SpringSessionRedisConfiguration {
         template.setDefaultSerializer(serializer.getIfAvailable(() -> RedisSerializer.java(context.getClassLoader())));
         template.afterPropertiesSet();
 
-        BootSettings boot = new BootSettings(Binder.get(context.getEnvironment()));
+        BootSettings boot = new BootSettings(context);
         String namespace = boot.ofRedisSessions("namespace", String.class, "spring:session");
         if ("indexed".equalsIgnoreCase(boot.ofRedisSessions("repository-type", String.class, "default"))) {
             RedisIndexedSessionRepository indexed = new RedisIndexedSessionRepository(template);

@@ -11,7 +11,6 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.beans.factory.SmartInitializingSingleton;
-import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.context.ApplicationContext;
 import org.springframework.session.web.http.CookieHttpSessionIdResolver;
 import org.springframework.session.web.http.CookieSerializer;
@@ -43,7 +42,7 @@ final class TokenTransport implements SmartInitializingSingleton {
         resolver = context.getBeanProvider(HttpSessionIdResolver.class).getIfAvailable(() -> {
             CookieHttpSessionIdResolver byCookie = new CookieHttpSessionIdResolver();
             byCookie.setCookieSerializer(context.getBeanProvider(CookieSerializer.class)
-                    .getIfAvailable(new BootSettings(Binder.get(context.getEnvironment()))::cookieSerializer));
+                    .getIfAvailable(new BootSettings(context)::cookieSerializer));
             return byCookie;
         });
         if (resolver instanceof CookieHttpSessionIdResolver

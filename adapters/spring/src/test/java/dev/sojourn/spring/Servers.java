@@ -22,11 +22,13 @@ import java.util.Objects;
 import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
+import org.springframework.beans.factory.support.StaticListableBeanFactory;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.context.annotation.ImportCandidates;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.context.properties.source.MapConfigurationPropertySource;
+import org.springframework.boot.ssl.SslBundles;
 import org.springframework.boot.test.context.runner.WebApplicationContextRunner;
 import org.springframework.context.ApplicationContext;
 import org.springframework.mock.web.MockHttpServletRequest;
@@ -76,7 +78,9 @@ final class Servers {
     }
 
     static ApiClient clientOf(String url) {
-        return new ApiClient(URI.create(url), new ApiKey(properties()), Duration.ofSeconds(20), null);
+        Binder settings = new Binder(new MapConfigurationPropertySource(Map.of("url", url, "api-key", "dev", "timeout", "20s")));
+        return new ApiClient(settings.bindOrCreate("", SojournProperties.class),
+                new StaticListableBeanFactory().getBeanProvider(SslBundles.class));
     }
 
     static String newUser() {
@@ -141,10 +145,6 @@ final class Servers {
         } catch (IOException failure) {
             throw new UncheckedIOException(failure);
         }
-    }
-
-    private static SojournProperties properties() {
-        return new Binder(new MapConfigurationPropertySource(Map.of("api-key", "dev"))).bindOrCreate("", SojournProperties.class);
     }
 
     private static void start(Path directory, String... command) throws IOException {
