@@ -1,7 +1,7 @@
 """A pool of HTTP keep-alive connections, which all threads share.
 
-The parser is httptools. Every page makes a call, and a page takes over 10% more CPU with any of Python's general
-clients. The clients written in C or Rust would also block gevent.
+The parser is httptools. In a server with one thread, a Django page takes 20% more CPU with http.client, and 30% more
+with urllib3. pycurl is nearly as cheap as this pool, but gevent cannot switch to another request while it waits.
 """
 
 import os
