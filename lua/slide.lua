@@ -6,7 +6,7 @@
 --   id            id
 --   index_key     string  of its user; empty if the session is anonymous
 --   header        string  the start of the record, as the caller read it
---   slid          string  the same with the new time
+--   slid          string  its numbers, with the new time
 --   timer_until   time
 --   record_until  time
 -- Refusals: stale, which leaves the case to touch.lua.

@@ -30,9 +30,9 @@ test-released-adapters: $(RELEASED_ADAPTERS)/Makefile ## Run the release's adapt
 	SERVER_SOURCE='$(CURDIR)' go -C $(RELEASED_ADAPTERS) test -tags adapters -count=1 -timeout 20m ./e2e/adapters \
 		-run '$(or $(RUN),^(TestSuite|TestOneLoginForSeveralApplications)$$)'
 
-bench-scripts: build released-programs ## Count Redis's instructions for each script, beside the release's (Linux)
+bench-scripts: released-programs ## Count Redis's instructions for each script, beside the release's (Linux)
 	@scripts/need redis-server valgrind
-	go run ./tools/scriptcost $(RELEASED_BIN)/sojourn bin/sojourn
+	$(UPGRADE_TEST) -run '^$$' -bench Scripts -benchtime 1x
 
 released-programs: $(RELEASED_BIN)/sojourn $(RELEASED_BIN)/sojourn-operator
 

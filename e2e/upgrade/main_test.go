@@ -29,14 +29,14 @@ var (
 func TestMain(m *testing.M) { controlplane.Main(m) }
 
 // released returns the path of a file of the release.
-func released(t *testing.T, path string) string {
+func released(t testing.TB, path string) string {
 	t.Helper()
 	require.NotEmpty(t, *releasedRoot, "run `make test-upgrade`, which builds the release")
 	return filepath.Join(*releasedRoot, path)
 }
 
 // releasedProgram returns the path of the release's sojourn or sojourn-operator.
-func releasedProgram(t *testing.T, name string) string {
+func releasedProgram(t testing.TB, name string) string {
 	t.Helper()
 	return released(t, filepath.Join("bin", runtime.GOOS+"-"+runtime.GOARCH, name))
 }

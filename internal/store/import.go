@@ -95,10 +95,10 @@ func (s *Store) CancelImport(ctx context.Context, caller session.Caller, token s
 // extendImport keeps an imported token's alias and marker for a session that is about to get a later deadline.
 func (s *Store) extendImport(ctx context.Context, realm string, token session.Token, id session.ID, lifetime time.Duration) error {
 	partition, digest := s.placeAlias(realm, token)
-	extend := func(call script.Call, kind string) error {
-		return s.scripts.Extend(ctx, call, script.ExtendInputs{Name: kind + digest, Lifetime: lifetime + linkSlack})
+	extend := func(key string) error {
+		return s.scripts.Command(ctx, "pexpire", key, (lifetime + linkSlack).Milliseconds(), "gt")
 	}
-	return cmp.Or(extend(script.Call{Session: id}, format.ImportKey), extend(script.Call{Partition: partition}, format.AliasKey))
+	return cmp.Or(extend(s.In(s.SessionPartition(id), format.ImportKey+digest)), extend(s.In(partition, format.AliasKey+digest)))
 }
 
 // placeAlias returns the partition of a foreign token's alias, and the digest that names it.

@@ -66,7 +66,7 @@ func (s *Store) slideInPlace(ctx context.Context, call script.Call, r *reading) 
 	slid, header := r.Record, r.raw[:format.HeaderBytes]
 	slid.SetSeen(r.at)
 	err := s.scripts.Slide(ctx, call, script.SlideInputs{
-		ID: r.ID, IndexKey: s.indexKey(r), Header: header, Slid: format.WithSeen(header, r.at),
+		ID: r.ID, IndexKey: s.indexKey(r), Header: header, Slid: format.EncodeNumbers(header, &slid),
 		TimerUntil: slid.ExpiresAt - 1, RecordUntil: slid.ExpiresAt.Add(s.scripts.Linger),
 	})
 	if err != nil {

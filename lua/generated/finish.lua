@@ -218,26 +218,19 @@ local function main()
         return string.format("%d", number)
       end
 
-      --- Appends an entry. Its last field is left out unless it has a value.
-      local function layout_add_entry(key, id, type, session, user, actor, nonce, reason, detail, offset, data, time)
-        if time then
-          return redis.call("XADD", key, id, "type", type, "session", session, "user", user, "actor", actor, "nonce", nonce, "reason", reason, "detail", detail, "offset", offset, "data", data, "time", time)
-        end
-        return redis.call("XADD", key, id, "type", type, "session", session, "user", user, "actor", actor, "nonce", nonce, "reason", reason, "detail", detail, "offset", offset, "data", data)
-      end
-
       local function log_append(...)
         local events, now, before, bytes = { ... }, partition_now, head_bytes + 0, 0
-        local true_time = head_at > now and partition_int(now) -- only where the id cannot give it
-        head_at = true_time and head_at or now
+        local true_time = head_at > now and { "time", partition_int(now) } or {} -- only where the id cannot give it
+        head_at = head_at > now and head_at or now
         for i = 1, #events do
           local event = events[i]
           local session, reason, detail, data = event.session or "", event.reason or "", event.detail or "", event.data or ""
           local actor = event.actor or partition_actor
           head_sequence = head_sequence + 1
           head_id = string.format("%d-%d", head_at, head_sequence)
-          layout_add_entry(partition_log, head_id,
-            event.type, session, event.user, actor, partition_nonce, reason, detail, head_bytes, data, true_time)
+          redis.call("XADD", partition_log, head_id, "type", event.type, "session", session, "user", event.user,
+            "actor", actor, "nonce", partition_nonce, "reason", reason, "detail", detail, "offset", head_bytes, "data", data,
+            unpack(true_time))
           local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data
           bytes = bytes + 48 + text + (text - text % 4) / 4
           head_bytes = string.format("%d", before + bytes)
@@ -606,26 +599,19 @@ local function main()
       return string.format("%d", number)
     end
 
-    --- Appends an entry. Its last field is left out unless it has a value.
-    local function layout_add_entry(key, id, type, session, user, actor, nonce, reason, detail, offset, data, time)
-      if time then
-        return redis.call("XADD", key, id, "type", type, "session", session, "user", user, "actor", actor, "nonce", nonce, "reason", reason, "detail", detail, "offset", offset, "data", data, "time", time)
-      end
-      return redis.call("XADD", key, id, "type", type, "session", session, "user", user, "actor", actor, "nonce", nonce, "reason", reason, "detail", detail, "offset", offset, "data", data)
-    end
-
     local function log_append(...)
       local events, now, before, bytes = { ... }, partition_now, head_bytes + 0, 0
-      local true_time = head_at > now and partition_int(now) -- only where the id cannot give it
-      head_at = true_time and head_at or now
+      local true_time = head_at > now and { "time", partition_int(now) } or {} -- only where the id cannot give it
+      head_at = head_at > now and head_at or now
       for i = 1, #events do
         local event = events[i]
         local session, reason, detail, data = event.session or "", event.reason or "", event.detail or "", event.data or ""
         local actor = event.actor or partition_actor
         head_sequence = head_sequence + 1
         head_id = string.format("%d-%d", head_at, head_sequence)
-        layout_add_entry(partition_log, head_id,
-          event.type, session, event.user, actor, partition_nonce, reason, detail, head_bytes, data, true_time)
+        redis.call("XADD", partition_log, head_id, "type", event.type, "session", session, "user", event.user,
+          "actor", actor, "nonce", partition_nonce, "reason", reason, "detail", detail, "offset", head_bytes, "data", data,
+          unpack(true_time))
         local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data
         bytes = bytes + 48 + text + (text - text % 4) / 4
         head_bytes = string.format("%d", before + bytes)

@@ -124,14 +124,6 @@ layout.ENTRY_OFFSET = 16
 layout.ENTRY_DATA = 18
 layout.ENTRY_TIME = 20
 
---- Appends an entry. Its last field is left out unless it has a value.
-function layout.add_entry(key, id, type, session, user, actor, nonce, reason, detail, offset, data, time)
-  if time then
-    return redis.call("XADD", key, id, "type", type, "session", session, "user", user, "actor", actor, "nonce", nonce, "reason", reason, "detail", detail, "offset", offset, "data", data, "time", time)
-  end
-  return redis.call("XADD", key, id, "type", type, "session", session, "user", user, "actor", actor, "nonce", nonce, "reason", reason, "detail", detail, "offset", offset, "data", data)
-end
-
 -- The journal, and what the state holds for it.
 layout.JOURNAL_CHANNEL = "endings:"
 layout.JOURNAL_HEADER = ">c3I8I8I8"

@@ -26,16 +26,17 @@ local ENTRY_FRAME = 48
 ---@param ... Event
 function log.append(...)
   local events, now, before, bytes = { ... }, partition.now, head.bytes + 0, 0
-  local true_time = head.at > now and partition.int(now) -- only where the id cannot give it
-  head.at = true_time and head.at or now
+  local true_time = head.at > now and { "time", partition.int(now) } or {} -- only where the id cannot give it
+  head.at = head.at > now and head.at or now
   for i = 1, #events do
     local event = events[i]
     local session, reason, detail, data = event.session or "", event.reason or "", event.detail or "", event.data or ""
     local actor = event.actor or partition.actor
     head.sequence = head.sequence + 1
     head.id = string.format("%d-%d", head.at, head.sequence)
-    layout.add_entry(partition.log, head.id,
-      event.type, session, event.user, actor, partition.nonce, reason, detail, head.bytes, data, true_time)
+    redis.call("XADD", partition.log, head.id, "type", event.type, "session", session, "user", event.user,
+      "actor", actor, "nonce", partition.nonce, "reason", reason, "detail", detail, "offset", head.bytes, "data", data,
+      unpack(true_time))
     local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data
     bytes = bytes + ENTRY_FRAME + text + (text - text % 4) / 4
     head.bytes = string.format("%d", before + bytes)

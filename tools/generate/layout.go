@@ -105,21 +105,9 @@ func (c *constants) record() {
 
 func (c *constants) entry() {
 	c.section("A log entry: where each value is in the list of its names and values.")
-	var pairs []string
 	for i, name := range format.EntryFields {
 		c.add("ENTRY_"+strings.ToUpper(name), 2*i+2)
-		pairs = append(pairs, fmt.Sprintf("%q, %[1]s", name))
 	}
-	last := len(pairs) - 1
-	*c = fmt.Appendf(*c, `
---- Appends an entry. Its last field is left out unless it has a value.
-function layout.add_entry(key, id, %s)
-  if %s then
-    return redis.call("XADD", key, id, %s)
-  end
-  return redis.call("XADD", key, id, %s)
-end
-`, strings.Join(format.EntryFields, ", "), format.EntryFields[last], strings.Join(pairs, ", "), strings.Join(pairs[:last], ", "))
 }
 
 func (c *constants) journal() {

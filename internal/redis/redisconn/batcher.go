@@ -21,8 +21,6 @@ type batcher struct {
 	*endpoint
 	// readsClock has every batch read TIME before its commands.
 	readsClock bool
-	// inBackground keeps callers from running a batch themselves, so that they can leave before it times out.
-	inBackground bool
 
 	redialAt time.Time // used only by the goroutine that is running a batch
 
@@ -87,26 +85,12 @@ func (q *batcher) send(ctx context.Context, c call) (*batch, error) {
 	b := q.next
 	b.calls = append(b.calls, c)
 	b.replicas = cmp.Or(b.replicas, c.replicas)
-	first := !q.busy
-	q.busy = true
-	if first {
-		q.takeNext()
+	if !q.busy {
+		q.busy = true
+		go q.run(q.takeNext())
 	}
 	q.mu.Unlock()
 
-	switch {
-	case first && q.inBackground:
-		go q.runAll(b)
-	case first:
-		// Nothing is on the wire, so the caller runs the batch itself. That saves two switches of goroutine.
-		if deadline, ok := ctx.Deadline(); ok && deadline.Before(b.deadline) {
-			b.deadline = deadline
-		}
-		if next := q.run(b); next != nil {
-			go q.runAll(next)
-		}
-		return b, b.err
-	}
 	select {
 	case <-b.done:
 		return b, b.err
@@ -115,24 +99,20 @@ func (q *batcher) send(ctx context.Context, c call) (*batch, error) {
 	}
 }
 
-func (q *batcher) runAll(b *batch) {
+// run sends a batch and wakes its callers, and then each batch that has formed meanwhile.
+func (q *batcher) run(b *batch) {
 	for b != nil {
-		b = q.run(b)
-	}
-}
+		answered := q.exec(b)
+		close(b.done)
 
-// run sends one batch, wakes its callers and returns the next batch, or nil if there is none.
-func (q *batcher) run(b *batch) *batch {
-	answered := q.exec(b)
-	close(b.done)
-
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if answered {
-		q.silentSince = time.Time{}
+		q.mu.Lock()
+		if answered {
+			q.silentSince = time.Time{}
+		}
+		b = q.takeNext()
+		q.busy = b != nil
+		q.mu.Unlock()
 	}
-	q.busy = q.next != nil
-	return q.takeNext()
 }
 
 func (q *batcher) takeNext() *batch {

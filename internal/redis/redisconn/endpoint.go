@@ -39,7 +39,7 @@ func (c *Conn) newEndpoint(anyRole bool, connect func(onConnect func(context.Con
 	e := &endpoint{conn: c}
 	e.history.Store(new(""))
 	e.reads = batcher{endpoint: e, readsClock: true}
-	e.polls = batcher{endpoint: e, readsClock: true, inBackground: true}
+	e.polls = batcher{endpoint: e, readsClock: true}
 	e.writes.endpoint, e.durable.endpoint = e, e
 	e.client = connect(func(ctx context.Context, conn *redis.Conn) error { return e.onConnect(ctx, conn, anyRole) })
 	c.endpoints.Store(e.client, e)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/subtle"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
@@ -141,15 +142,22 @@ func NewTemplate(s *session.Session, policy session.Policy, hash string) Templat
 // EncodePatch returns a patched record, and the data of its event: a record that has only its numbers and the patch.
 // front is the record as it was stored before the patch, up to its attributes.
 func EncodePatch(front string, patched *Record, patch session.Attributes) (record, event string) {
-	numbers := append(make([]byte, 0, HeaderBytes+FieldLengthBytes), front[:SeenAt]...)
-	for i, n := range []int64{int64(patched.LastSeenAt), int64(patched.IdleTimeoutSeconds), int64(patched.AbsoluteTimeoutSeconds()), patched.Version} {
+	numbers := EncodeNumbers(front, patched)
+	emptyParts := HeaderBytes - len(numbers) // the lengths, which are zero
+	if front[0] > FirstVersion {
+		emptyParts += FieldLengthBytes
+	}
+	record = numbers + front[len(numbers):] + string(patched.Attributes)
+	return record, numbers + strings.Repeat("\x00", emptyParts) + string(shownOf(&patched.Session, patch))
+}
+
+// EncodeNumbers returns the start of a stored record up to its lengths, as it is after a change.
+func EncodeNumbers(stored string, changed *Record) string {
+	numbers := append(make([]byte, 0, HeaderBytes), stored[:SeenAt]...)
+	for i, n := range []int64{int64(changed.LastSeenAt), int64(changed.IdleTimeoutSeconds), int64(changed.AbsoluteTimeoutSeconds()), changed.Version} {
 		numbers = appendNumber(numbers, n, Header[seenField+i].Bytes)
 	}
-	emptyParts := numbers[:HeaderBytes] // the lengths are zero
-	if front[0] > FirstVersion {
-		emptyParts = numbers[:HeaderBytes+FieldLengthBytes]
-	}
-	return string(numbers) + front[len(numbers):] + string(patched.Attributes), string(emptyParts) + string(shownOf(&patched.Session, patch))
+	return string(numbers)
 }
 
 // shownOf returns attributes, or a patch, as the event of a live session may show them.
@@ -179,11 +187,6 @@ const seenField = 3
 
 // SeenAt is where the header has the time at which the session was last seen.
 var SeenAt = Header[0].Bytes + Header[1].Bytes + Header[2].Bytes
-
-// WithSeen returns a header as last seen at another time.
-func WithSeen(header string, seen session.Time) string {
-	return header[:SeenAt] + string(appendNumber(make([]byte, 0, TimeBytes), int64(seen), TimeBytes)) + header[SeenAt+TimeBytes:]
-}
 
 // SetSeen applies the deadline rule: a session ends when it has idled, or at its absolute deadline
 // if that is sooner. A spare session may idle for session.SpareTime at most.

@@ -171,6 +171,12 @@ func (r *Runner) run(ctx context.Context, script *lua.Script, c Call, inputs ...
 	return values, err
 }
 
+// Command runs one command on one key. It has no deadline in Redis, so it must be harmless if it lands late.
+func (r *Runner) Command(ctx context.Context, name, key string, args ...any) error {
+	_, err := r.Conn.Write(ctx, redisconn.Write{Key: key, Args: append([]any{name, key}, args...)})
+	return session.Unavailable(err)
+}
+
 // runOnKey runs a script that touches one key, and so needs no fence.
 func runOnKey(ctx context.Context, conn *redisconn.Conn, script *lua.Script, key string, inputs ...any) (reply, error) {
 	values, _, err := send(ctx, conn, script, redisconn.Write{Key: key, Args: append([]any{"evalsha", script.SHA, 1, key}, inputs...)}, nil)

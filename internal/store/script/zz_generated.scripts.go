@@ -245,21 +245,6 @@ func (r *Runner) CutOff(ctx context.Context, call Call, in CutOffInputs) error {
 	return err
 }
 
-var extendScript = lua.Load("extend")
-
-// ExtendInputs are the inputs of lua/extend.lua.
-type ExtendInputs struct {
-	Name     string        // of its key
-	Lifetime time.Duration // the least that it lasts from now
-}
-
-// Extend runs lua/extend.lua.
-// Keeps the alias or the marker of an import for longer, if it exists.
-func (r *Runner) Extend(ctx context.Context, call Call, in ExtendInputs) error {
-	_, err := r.run(ctx, extendScript, call, in.Name, in.Lifetime.Milliseconds())
-	return err
-}
-
 var fillMetaScript = lua.Load("fill_meta")
 
 // FillMetaInputs are the inputs of lua/fill_meta.lua.
@@ -852,7 +837,7 @@ type SlideInputs struct {
 	ID          session.ID
 	IndexKey    string // of its user; empty if the session is anonymous
 	Header      string // the start of the record, as the caller read it
-	Slid        string // the same with the new time
+	Slid        string // its numbers, with the new time
 	TimerUntil  session.Time
 	RecordUntil session.Time
 }
@@ -992,21 +977,6 @@ func (r *Runner) Trim(ctx context.Context, call Call, in TrimInputs) (TrimReply,
 		Size:     toInt(values.at(1)),
 		Reach:    toDuration(values.at(2)),
 	}, err
-}
-
-var unlinkUpstreamScript = lua.Load("unlink_upstream")
-
-// UnlinkUpstreamInputs are the inputs of lua/unlink_upstream.lua.
-type UnlinkUpstreamInputs struct {
-	Name   string // of the set
-	Member string // the session's id, followed by its user
-}
-
-// UnlinkUpstream runs lua/unlink_upstream.lua.
-// Takes a session off the set of those that rest on a provider's session.
-func (r *Runner) UnlinkUpstream(ctx context.Context, call Call, in UnlinkUpstreamInputs) error {
-	_, err := r.run(ctx, unlinkUpstreamScript, call, in.Name, in.Member)
-	return err
 }
 
 var unlockScript = lua.Load("unlock")
