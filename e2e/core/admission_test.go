@@ -115,12 +115,11 @@ func TestOnlyEndingsAndChangesOfSeveralStepsOutliveTheirCaller(t *testing.T) {
 	assert.Zero(t, api.Metrics().Sum("sojourn_http_shed_total"))
 }
 
-func TestALargeAnswerIsWholeOnEveryPath(t *testing.T) {
+func TestALargeAnswerIsWhole(t *testing.T) {
 	t.Parallel()
 	api := standalone(t).API()
 	token := api.Login(object{"attributes": object{"a": strings.Repeat("x", 60<<10)}}).Token
-	routed := api.Do(request{Method: "GET", Path: "/v1/session?touch=true", Token: token}).Want(200)
-	assert.Equal(t, string(routed.Body), string(api.Validate(token).Want(200).Body))
+	assert.Contains(t, string(api.Validate(token).Want(200).Body), strings.Repeat("x", 60<<10)+`"}}`)
 }
 
 func TestABodyOfUndeclaredLengthIsReadAtEverySize(t *testing.T) {

@@ -56,19 +56,3 @@ func TestASlipNeverEndsMoreOrFewerSessionsThanWasMeant(t *testing.T) {
 	}
 	assert.Len(t, api.Sessions("alice"), 2)
 }
-
-func TestEveryWayThroughValidationAgrees(t *testing.T) {
-	t.Parallel()
-	api := standalone(t).API()
-	live := api.Login(`{"userId": "<zoë>", "attributes": {"html": "<\u2028>"}}`).Token
-
-	for _, token := range []string{live, withWrongSecret(live), "nonsense"} {
-		routed := api.Do(request{Method: "GET", Path: "/v1/session?touch=true", Token: token})
-		routed.Header.Del("Date")
-		quick := api.Do(request{Method: "GET", Path: "/v1/session", Token: token})
-		quick.Header.Del("Date")
-		assert.Equal(t, routed.Status, quick.Status)
-		assert.Equal(t, routed.Header, quick.Header)
-		assert.Equal(t, string(routed.Body), string(quick.Body))
-	}
-}

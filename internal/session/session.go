@@ -55,7 +55,12 @@ func (t Time) Add(d time.Duration) Time { return t + Time(d.Milliseconds()) }
 func (t Time) Sub(earlier Time) time.Duration { return time.Duration(t-earlier) * time.Millisecond }
 
 // MarshalJSON writes RFC 3339 in UTC, always with milliseconds.
-func (t Time) MarshalJSON() ([]byte, error) { return t.AppendJSON(make([]byte, 0, 26)), nil }
+func (t Time) MarshalJSON() ([]byte, error) {
+	// Package time has a fast path for plain RFC 3339 only, so the milliseconds are added by hand.
+	b := time.UnixMilli(int64(t)).UTC().AppendFormat(append(make([]byte, 0, 26), '"'), time.RFC3339)
+	const decimal = "0123456789"
+	return append(b[:len(b)-1], '.', decimal[t/100%10], decimal[t/10%10], decimal[t%10], 'Z', '"'), nil
+}
 
 // UnmarshalJSON reads RFC 3339.
 func (t *Time) UnmarshalJSON(data []byte) error {
@@ -63,12 +68,4 @@ func (t *Time) UnmarshalJSON(data []byte) error {
 	err := parsed.UnmarshalJSON(data)
 	*t = TimeOf(parsed)
 	return err
-}
-
-// AppendJSON appends what MarshalJSON returns.
-func (t Time) AppendJSON(b []byte) []byte {
-	// Package time has a fast path for plain RFC 3339 only, so the milliseconds are added by hand.
-	b = time.UnixMilli(int64(t)).UTC().AppendFormat(append(b, '"'), time.RFC3339)
-	const decimal = "0123456789"
-	return append(b[:len(b)-1], '.', decimal[t/100%10], decimal[t/10%10], decimal[t%10], 'Z', '"')
 }

@@ -42,7 +42,9 @@ func TestAttributesMergeAsJSONMeansThem(t *testing.T) {
 			patched, err := s.Patch(ctx, actor, created.Token, Change{Attributes: next()})
 			require.NoError(t, err)
 			var got struct{ Attributes map[string]json.RawMessage }
-			require.NoError(t, json.Unmarshal(wire.SessionOf(patched).AppendJSON(nil), &got))
+			shown, err := wire.Marshal(wire.SessionOf(patched))
+			require.NoError(t, err)
+			require.NoError(t, json.Unmarshal(shown, &got))
 			require.Equal(t, want, got.Attributes)
 		}
 	})

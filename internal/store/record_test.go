@@ -36,6 +36,6 @@ func FuzzDecodeRecord(f *testing.F) {
 		assert.True(t, strings.HasSuffix(raw, string(r.Attributes)))
 		assert.LessOrEqual(t, r.ExpiresAt, r.AbsoluteExpiresAt)
 		assert.Equal(t, format.NoToken, r.Match(format.HashOf(session.NewToken(anyID)), 0))
-		assert.NotEmpty(t, wire.SessionOf(&r.Session).AppendJSON(nil))
+		assert.NotPanics(t, func() { _, _ = wire.Marshal(wire.SessionOf(&r.Session)) }) // damaged attributes are an error
 	})
 }

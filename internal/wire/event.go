@@ -1,11 +1,6 @@
 package wire
 
-import (
-	"bytes"
-	"encoding/json"
-
-	"github.com/sojourn-sessions/sojourn/internal/session"
-)
+import "github.com/sojourn-sessions/sojourn/internal/session"
 
 // Event is one change, as a CloudEvent 1.0.
 type Event struct {
@@ -57,11 +52,5 @@ func EventsOf(events []session.Event) []Event {
 	return shown
 }
 
-// EventJSON returns the event on one line, with its attributes spelled as they were sent.
-func EventJSON(e *session.Event) ([]byte, error) {
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(EventOf(e))
-	return bytes.TrimSpace(line.Bytes()), err
-}
+// EventJSON returns the event on one line.
+func EventJSON(e *session.Event) ([]byte, error) { return Marshal(EventOf(e)) }

@@ -3,7 +3,9 @@
 package wire
 
 import (
-	"strconv"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
 )
@@ -68,59 +70,11 @@ type Lock struct {
 	ExpiresAt session.Time `json:"expiresAt,omitempty" doc:"Absent if the lock lasts until it is removed."`
 }
 
-// AppendJSON appends what encoding/json would make of the session, without its reflection.
-// Every validation ends here.
-func (s *Session) AppendJSON(b []byte) []byte {
-	b = append(append(append(b, `{"id":"`...), s.ID...), '"')
-	b = session.AppendString(append(b, `,"realm":`...), s.Realm)
-	b = appendUnlessEmpty(b, `,"application":`, s.Application)
-	b = appendUnlessEmpty(b, `,"userId":`, s.UserID)
-	b = session.AppendString(append(b, `,"policy":`...), s.Policy)
-	b = strconv.AppendInt(append(b, `,"version":`...), s.Version, 10)
-	b = s.CreatedAt.AppendJSON(append(b, `,"createdAt":`...))
-	b = s.LastSeenAt.AppendJSON(append(b, `,"lastSeenAt":`...))
-	b = s.ExpiresAt.AppendJSON(append(b, `,"expiresAt":`...))
-	b = s.AbsoluteExpiresAt.AppendJSON(append(b, `,"absoluteExpiresAt":`...))
-	b = strconv.AppendInt(append(b, `,"idleTimeoutSeconds":`...), int64(s.IdleTimeoutSeconds), 10)
-	b = appendUnlessEmpty(b, `,"impersonator":`, s.Impersonator)
-	if s.Spare {
-		b = append(b, `,"spare":true`...)
-	}
-	b = append(s.appendAuthentication(b), `,"client":{`...)
-	if s.Client.IP != "" {
-		b = session.AppendString(append(b, `"ip":`...), s.Client.IP)
-		if s.Client.UserAgent != "" {
-			b = append(b, ',')
-		}
-	}
-	if s.Client.UserAgent != "" {
-		b = session.AppendString(append(b, `"userAgent":`...), s.Client.UserAgent)
-	}
-	return append(s.Attributes.AppendJSON(append(b, `},"attributes":`...)), '}')
-}
+// Attributes keep the spelling in which they were sent. The tags mean what they do in encoding/json, which huma assumes.
+var marshalOptions = json.JoinOptions(
+	jsontext.PreserveRawStrings(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true),
+	jsonv1.OmitEmptyWithLegacySemantics(true),
+)
 
-func (s *Session) appendAuthentication(b []byte) []byte {
-	if s.AuthenticatedAt != 0 {
-		b = s.AuthenticatedAt.AppendJSON(append(b, `,"authenticatedAt":`...))
-	}
-	if len(s.AuthMethods) > 0 {
-		b = append(b, `,"authMethods":[`...)
-		for _, method := range s.AuthMethods {
-			b = append(session.AppendString(b, method), ',')
-		}
-		b[len(b)-1] = ']'
-	}
-	if s.Upstream != nil {
-		b = session.AppendString(append(b, `,"upstream":{"issuer":`...), s.Upstream.Issuer)
-		b = appendUnlessEmpty(b, `,"subject":`, s.Upstream.Subject)
-		b = append(appendUnlessEmpty(b, `,"sid":`, s.Upstream.SID), '}')
-	}
-	return b
-}
-
-func appendUnlessEmpty(b []byte, key, value string) []byte {
-	if value == "" {
-		return b
-	}
-	return session.AppendString(append(b, key...), value)
-}
+// Marshal returns an answer or an event as JSON, on one line. It fails only for attributes that were damaged in the store.
+func Marshal(value any) ([]byte, error) { return json.Marshal(value, marshalOptions) }

@@ -3,7 +3,6 @@ package wire
 import (
 	"encoding/json"
 	"flag"
-	"strings"
 	"testing"
 	"time"
 
@@ -23,22 +22,22 @@ func TestMain(m *testing.M) {
 
 var anyTime = rapid.Map(rapid.Int64Range(0, time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli()), func(ms int64) session.Time { return session.Time(ms) })
 
-func checkAppendJSON(t require.TestingT, s Session) {
+func checkMarshal(t require.TestingT, s Session) {
 	want, err := json.Marshal(s)
 	require.NoError(t, err)
-	got, kept := strings.CutPrefix(string(s.AppendJSON([]byte("before"))), "before")
-	assert.True(t, kept)
-	assert.JSONEq(t, string(want), got)
+	got, err := Marshal(s)
+	require.NoError(t, err)
+	assert.JSONEq(t, string(want), string(got))
 }
 
-func TestAppendJSONAgreesWithEncodingJSON(t *testing.T) {
+func TestMarshalAgreesWithEncodingJSON(t *testing.T) {
 	text := rapid.OneOf(rapid.Just(""), rapid.String())
 	rapid.Check(t, func(t *rapid.T) {
 		object, err := json.Marshal(rapid.MapOf(text, text).Draw(t, "attributes"))
 		require.NoError(t, err)
 		var attributes session.Attributes
 		require.NoError(t, json.Unmarshal(object, &attributes))
-		checkAppendJSON(t, Session{
+		checkMarshal(t, Session{
 			ID: session.NewID(0, 1), UserID: text.Draw(t, "user"), Policy: text.Draw(t, "policy"), Version: rapid.Int64().Draw(t, "version"), IdleTimeoutSeconds: rapid.Int().Draw(t, "idle"),
 			CreatedAt: anyTime.Draw(t, "created"), LastSeenAt: anyTime.Draw(t, "seen"),
 			ExpiresAt: anyTime.Draw(t, "expires"), AbsoluteExpiresAt: anyTime.Draw(t, "absolute"),
@@ -50,11 +49,11 @@ func TestAppendJSONAgreesWithEncodingJSON(t *testing.T) {
 	})
 }
 
-func FuzzAppendJSON(f *testing.F) {
+func FuzzMarshal(f *testing.F) {
 	f.Add("alice", "203.0.113.7", "Mozilla/5.0")
 	f.Add(`"\`, "", "\x00\x7f<\u2028")
 	f.Add("\xff\xfe", "\xed\xa0\x80", "")
 	f.Fuzz(func(t *testing.T, user, ip, agent string) {
-		checkAppendJSON(t, Session{UserID: user, Client: Client{IP: ip, UserAgent: agent}})
+		checkMarshal(t, Session{UserID: user, Client: Client{IP: ip, UserAgent: agent}})
 	})
 }

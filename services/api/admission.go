@@ -14,8 +14,8 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 )
 
-// endpoint is the one way in for every request that can reach Redis: huma's operations, lists, plain
-// validation and forward auth. It authenticates, authorises, applies the limits, traces and counts.
+// endpoint is the one way in for every request that can reach Redis: huma's operations, lists
+// and forward auth. It authenticates, authorises, applies the limits, traces and counts.
 //
 // A request holds a slot of its class only while it is being answered. Its body is read before that
 // and its answer is sent afterwards, so a slow client holds no slot.
@@ -24,36 +24,34 @@ type endpoint struct {
 	operation string
 	class     class
 	slots     *limit
-	meter     *meter
 	answer    answerFunc
 
 	scope  string          // the scope that a caller needs
 	anyone *auth.Principal // if set, no credentials are needed, and every caller is this principal
 	// read, if set, checks a request's parameters and reads its body.
 	read func(w http.ResponseWriter, r *http.Request) (requestBody, *Problem)
-	// hasDeadline is false for pulls and streams. It is also false for plain validation and forward auth,
-	// because the store's reads have their own deadline, and a timer for each request costs CPU.
-	hasDeadline bool
 }
 
-// answerFunc serves a request that has been admitted. It sets the headers and the status on w.
+// answerFunc serves a request that has been admitted. It sets the headers on w.
 type answerFunc func(ctx context.Context, c call, w http.ResponseWriter, r *http.Request) reply
 
-// call is what admission has learnt about a request. It is an argument because putting it in the
-// context would cost an allocation.
+// call is what admission has learnt about a request.
 type call struct {
 	caller *auth.Principal
 	body   []byte
 }
 
-// reply is the status of an answer, and its body if that has yet to be sent.
+// reply is the status of an answer, and its body. Without a body, the answer has been written already.
 type reply struct {
 	status int
-	body   *buffer
+	body   []byte
 }
 
 func (s *Server) newEndpoint(operation string, kind class, answer answerFunc) *endpoint {
-	return &endpoint{Server: s, operation: operation, class: kind, slots: s.limits.ofClass[kind], meter: s.metrics.meter(operation), answer: answer}
+	// Start the series at 0, or rate() would miss the first errors.
+	s.metrics.requests.WithLabelValues(operation, "503")
+	s.metrics.duration.WithLabelValues(operation)
+	return &endpoint{Server: s, operation: operation, class: kind, slots: s.limits.ofClass[kind], answer: answer}
 }
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -75,12 +73,12 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answer = e.admit(ctx, verdict.Caller, w, r)
 	}
 	if answer.body != nil {
-		e.send(w, answer.body)
+		e.send(w, answer.status, answer.body)
 	}
 	if answer.status == http.StatusServiceUnavailable && r.Context().Err() != nil {
 		e.metrics.abandoned.WithLabelValues(string(e.class)).Inc()
 	}
-	e.meter.observe(began, answer.status)
+	e.metrics.countAnswer(e.operation, answer.status, time.Since(began))
 	if seen != nil {
 		seen.end(ctx, answer.status, verdict)
 	}
@@ -103,20 +101,17 @@ func (e *endpoint) admit(ctx context.Context, caller *auth.Principal, w http.Res
 	if e.class == ending {
 		ctx = context.WithoutCancel(ctx)
 	}
+	var cancel context.CancelFunc
 	if e.class == wait {
-		var cancel context.CancelFunc
 		ctx, cancel = e.keys.WhileAllowed(ctx, r.Header.Get("Authorization"), e.scope, caller.Realm)
-		defer cancel()
+	} else {
+		ctx, cancel = context.WithTimeout(ctx, redisconn.Timeout)
 	}
+	defer cancel()
 	if isWithdrawn(ctx) {
 		return e.refuse(w, r, withdrawn)
-	} else if ctx.Err() != nil {
+	} else if errors.Is(ctx.Err(), context.Canceled) {
 		return e.refuse(w, r, callerGone)
-	}
-	if e.hasDeadline {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, redisconn.Timeout)
-		defer cancel()
 	}
 	return e.answerWithinLimits(ctx, c, w, r)
 }
@@ -169,24 +164,19 @@ func withoutCancel(ctx context.Context) (context.Context, context.CancelFunc) {
 }
 
 // send writes an answer's body.
-func (e *endpoint) send(w http.ResponseWriter, body *buffer) {
-	defer body.free()
-	if len(*body) > unchunkedBytes {
-		w.Header()["Content-Length"] = []string{strconv.Itoa(len(*body))}
-	}
-	if len(*body) <= smallBytes {
-		_, _ = w.Write(*body) // it fails only if the client has gone
+func (e *endpoint) send(w http.ResponseWriter, status int, body []byte) {
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	if len(body) <= smallBytes {
+		_, _ = w.Write(body) // it fails only if the client has gone
 		return
 	}
-	t := &transfer{bytes: cap(*body), setDeadline: http.NewResponseController(w).SetWriteDeadline}
+	t := &transfer{bytes: cap(body), setDeadline: http.NewResponseController(w).SetWriteDeadline}
 	e.limits.bytes.beginAnswer(t)
-	_, _ = w.Write(*body)
+	_, _ = w.Write(body)
 	if e.limits.bytes.finish(t) {
 		e.limits.bytes.release(t.bytes)
 	} else {
 		e.metrics.slowReaders.Inc()
 	}
 }
-
-// unchunkedBytes is the longest answer whose length net/http finds by itself. It would send a longer one in chunks.
-const unchunkedBytes = 2048

@@ -40,13 +40,12 @@ type Server struct {
 	mux      *http.ServeMux
 	spec     []byte
 
-	limits          *limits
-	plainValidation *endpoint
-	storeErrorLog   rate.Sometimes // keeps an outage from logging a line for every request
-	refusalLog      rate.Sometimes // does the same for refused credentials
-	hiddenLog       rate.Sometimes // and for sessions that an application may not see
-	accessLog       *slog.Logger
-	notFound        http.HandlerFunc
+	limits        *limits
+	storeErrorLog rate.Sometimes // keeps an outage from logging a line for every request
+	refusalLog    rate.Sometimes // does the same for refused credentials
+	hiddenLog     rate.Sometimes // and for sessions that an application may not see
+	accessLog     *slog.Logger
+	notFound      http.HandlerFunc
 }
 
 // New registers every operation. It does no I/O.
@@ -66,8 +65,6 @@ func New(config Config) *Server {
 		hiddenLog:     rate.Sometimes{Interval: time.Minute},
 		accessLog:     config.AccessLog,
 	}
-	s.plainValidation = s.newEndpoint("validateSession", validation, s.answerValidation)
-	s.plainValidation.scope = auth.Validate
 	r := newRouter(s)
 	s.addSessionOperations(r)
 	s.addImportOperations(r)
@@ -91,17 +88,7 @@ func Spec() []byte { return New(Config{}).spec }
 // StopWaiting ends streams and long polls, so that a shutdown need not wait for them.
 func (s *Server) StopWaiting() { s.feed.Close() }
 
-// Answers share these header values to save allocations. That is safe because net/http only reads them.
-var (
-	noStore  = []string{"no-store"}
-	jsonType = []string{"application/json"}
-)
-
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if isPlainValidation(r) {
-		s.plainValidation.ServeHTTP(w, r)
-		return
-	}
 	beginAnswer(w, r) // for the answers that no endpoint gives
 	// Refuse a path that is not in its shortest form. The mux would redirect /v1/users/../sessions/ID
 	// to another operation, and the client would repeat its method there.

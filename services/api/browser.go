@@ -44,7 +44,7 @@ func showView(view browser.View) BrowserView {
 
 func (readItemRequest) class() class { return validation }
 
-func (s *Server) readBrowser(ctx context.Context, caller session.Caller, item *readItemRequest) (appender, error) {
+func (s *Server) readBrowser(ctx context.Context, caller session.Caller, item *readItemRequest) (any, error) {
 	view, err := s.browsers.Read(ctx, item.application(caller), item.Cookies, or(item.Touch, true))
 	if view.Visit.Hidden {
 		s.hiddenLog.Do(func() {
@@ -94,7 +94,7 @@ func (s *Server) visitOf(ctx context.Context, caller session.Caller, item *commi
 	return view.Visit, err
 }
 
-func (s *Server) commitBrowser(ctx context.Context, caller session.Caller, item *commitItemRequest) (appender, error) {
+func (s *Server) commitBrowser(ctx context.Context, caller session.Caller, item *commitItemRequest) (any, error) {
 	request := item.request()
 	if err := request.Validate(); err != nil {
 		return nil, err

@@ -38,12 +38,10 @@ func (s *Server) addWatchOperation(r *router) {
 
 func (watchItemRequest) class() class { return validation }
 
-func (s *Server) watchBrowser(ctx context.Context, caller session.Caller, item *watchItemRequest) (appender, error) {
+func (s *Server) watchBrowser(ctx context.Context, caller session.Caller, item *watchItemRequest) (any, error) {
 	found, err := s.store.Follow(ctx, caller, session.ID(item.SessionID), item.Touch)
 	if err != nil {
 		return watchResult{Live: new(false)}, session.KeepUnavailable(err)
 	}
 	return watchResult{Live: new(true), SessionID: found.ID}, nil
 }
-
-func (r watchResult) AppendJSON(b []byte) []byte { return appendMarshaled(b, r) }

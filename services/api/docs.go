@@ -15,7 +15,7 @@ var docsPage embed.FS
 func (s *Server) addDocs() {
 	get := func(path string, handler http.HandlerFunc) { s.mux.Handle("GET "+path, s.page("docs", handler)) }
 	get("/openapi.json", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header()["Content-Type"] = jsonType
+		w.Header().Set("Content-Type", jsonType)
 		_, _ = w.Write(s.spec) // the client has gone
 	})
 	serve := func(path string, files fs.FS, name string) {

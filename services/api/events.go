@@ -76,25 +76,24 @@ func (s *Server) streamEvents(ctx context.Context, in *struct {
 	if err := session.Types(in.Types).Validate(); err != nil {
 		return nil, err
 	}
-	waitAfterReturn(ctx, func(w http.ResponseWriter) reply {
-		stream, err := s.feed.Open(ctx, callerOf(ctx).Realm, in.UserID, in.Types)
-		if err == nil {
-			defer stream.Close()
-		}
-		if refusal := s.problemOfWait(ctx, "streamEvents", err); refusal != nil {
-			return reply{status: refusal.write(w)}
-		}
+	stream, err := s.feed.Open(ctx, callerOf(ctx).Realm, in.UserID, in.Types)
+	if isWithdrawn(ctx) && err != nil {
+		return nil, withdrawn
+	} else if err != nil {
+		return nil, err
+	}
+	return &huma.StreamResponse{Body: func(request huma.Context) {
+		defer stream.Close()
 		s.metrics.streams.Inc()
 		defer s.metrics.streams.Dec()
-		w.Header().Set("Content-Type", "text/event-stream")
-		w.Header().Set("X-Accel-Buffering", "no") // for nginx
-		w.WriteHeader(http.StatusOK)
-		if callOf(ctx).method != http.MethodHead {
-			relay(ctx, w, stream)
+		call := callOf(ctx)
+		call.status, call.streamed = http.StatusOK, true
+		call.Header().Set("Content-Type", "text/event-stream")
+		call.Header().Set("X-Accel-Buffering", "no") // for nginx
+		if request.Method() != http.MethodHead {
+			relay(ctx, call.ResponseWriter, stream)
 		}
-		return reply{status: http.StatusOK}
-	})
-	return nil, nil
+	}}, nil
 }
 
 func relay(ctx context.Context, w http.ResponseWriter, stream *feed.Stream) {
@@ -120,9 +119,7 @@ func relay(ctx context.Context, w http.ResponseWriter, stream *feed.Stream) {
 	}
 	heartbeat := time.NewTicker(heartbeatInterval)
 	defer heartbeat.Stop()
-	var open bool
-	inNewGoroutine(func() { open = send(&feed.Message{Type: "ready", JSON: []byte("{}")}) }) // writing the headers needs a large stack too
-	for open {
+	for open := send(&feed.Message{Type: "ready", JSON: []byte("{}")}); open; {
 		select {
 		case <-stream.Queued():
 			open = send(stream.Take()...)

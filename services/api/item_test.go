@@ -2,7 +2,6 @@ package api
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"reflect"
 	"strings"
@@ -11,10 +10,6 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/sojourn-sessions/sojourn/internal/browser"
-	"github.com/sojourn-sessions/sojourn/internal/session"
-	"github.com/sojourn-sessions/sojourn/internal/wire"
 )
 
 // oddValues returns values of every type, and on both sides of every limit in the items' schemas.
@@ -59,28 +54,4 @@ func TestItemsAreCheckedAsTheirSchemasSay(t *testing.T) {
 	requireCheckedAsItsSchemaSays[commitItemRequest](t, map[string]json.RawMessage{
 		"intent": []byte(`"save"`), "nonce": []byte(`"a nonce of twenty-two characters"`),
 	})
-}
-
-func TestResultsAreWrittenAsTheirTagsSay(t *testing.T) {
-	t.Parallel()
-	view := BrowserView{State: browser.User, Session: wire.SessionOf(&session.Session{UserID: `a"b`}), Shared: true, Visit: "v"}
-	for _, result := range []appender{
-		&readResult{BrowserView: BrowserView{State: browser.None, Visit: "v"}},
-		&readResult{BrowserView: view, Displaced: true, Cookie: `"c"`},
-		&commitResult{Outcome: browser.Saved, Cookie: &cookieChange{Action: browser.Keep}, BrowserView: view},
-		&commitResult{Outcome: browser.Refused, Reason: "ended", Cookie: &cookieChange{browser.Set, "c", 60}, Omitted: []string{`"`, "b"}, BrowserView: view},
-	} {
-		want, err := json.Marshal(result)
-		require.NoError(t, err)
-		assert.JSONEq(t, string(want), string(result.AppendJSON(nil)))
-	}
-}
-
-// Not parallel, because it counts the allocations of the whole process.
-func TestCheckingABodyAllocatesNothingForEachOfItsValues(t *testing.T) {
-	many := `[` + strings.Repeat("{},", 40_000) + `{}]`
-	for form, isAccepted := range map[string]bool{`{"attributes": {"a": %s}}`: true, `{"client": {"a": %s}}`: true, `{"a": %s}`: false, `%s`: false} {
-		body := fmt.Appendf(nil, form, many)
-		assert.Less(t, testing.AllocsPerRun(3, func() { assert.Equal(t, isAccepted, unmarshal(body, new(any)) == nil) }), 1000.0, form)
-	}
 }

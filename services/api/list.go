@@ -1,16 +1,19 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net/http"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/wire"
 )
 
 const (
@@ -20,11 +23,11 @@ const (
 )
 
 var (
-	notAList     = invalid(fmt.Sprintf(`the body must be JSON of the form {"items": [...]}, with 1 to %d items`, maxListItems))
-	listTooLong  = problem(http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("a list has at most %d items", maxListItems))
-	itemPanicked = problem(http.StatusServiceUnavailable, "store_unavailable", "the API failed on this item; its log says why")
-	itemTooSlow  = problem(http.StatusServiceUnavailable, "store_unavailable",
-		"this item is taking longer than the rest of its list, and may yet take effect; send it again in a list of its own")
+	notAList      = invalid(fmt.Sprintf(`the body must be JSON of the form {"items": [...]}, with 1 to %d items`, maxListItems))
+	listTooLong   = problem(http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("a list has at most %d items", maxListItems))
+	itemPanicked  = problem(http.StatusServiceUnavailable, "store_unavailable", "the API failed on this item; its log says why")
+	tooSlowResult = failure(problem(http.StatusServiceUnavailable, "store_unavailable",
+		"this item is taking longer than the rest of its list, and may yet take effect; send it again in a list of its own"))
 )
 
 // listItem is a decoded item of a list.
@@ -38,11 +41,11 @@ type listItem interface {
 // Every page of an application causes such a request, so huma only documents it.
 type itemList[Item listItem] struct {
 	*endpoint
-	serve func(context.Context, session.Caller, *Item) (appender, error)
+	serve func(context.Context, session.Caller, *Item) (any, error)
 }
 
 // registerList adds a list operation to the mux and to the spec. Request and Response are the types of its bodies.
-func registerList[Request, Response any, Item listItem](r *router, o operation, serve func(context.Context, session.Caller, *Item) (appender, error)) {
+func registerList[Request, Response any, Item listItem](r *router, o operation, serve func(context.Context, session.Caller, *Item) (any, error)) {
 	list := &itemList[Item]{serve: serve}
 	route := document[struct{ Body Request }, output[Response]](r, o, nil)
 	list.endpoint = r.mount(o, route, list.answer)
@@ -53,14 +56,14 @@ func (l *itemList[Item]) answer(ctx context.Context, c call, w http.ResponseWrit
 	if refusal != nil {
 		return l.refuse(w, r, refusal)
 	}
-	var results []appender
+	var results [][]byte
 	if len(items) == 1 {
-		results = []appender{l.answerItem(ctx, c.caller.Caller, items[0], true)}
+		results = [][]byte{l.answerItem(ctx, c.caller.Caller, items[0], true)}
 	} else {
 		results = l.answerInParallel(ctx, c.caller.Caller, items)
 	}
-	w.Header()["Content-Type"] = jsonType
-	return reply{http.StatusOK, encode(resultList(results))}
+	w.Header().Set("Content-Type", jsonType)
+	return reply{http.StatusOK, slices.Concat([]byte(`{"results":[`), bytes.Join(results, []byte(",")), []byte("]}\n"))}
 }
 
 // Splitting a list overlooks faults within an item, so that the item fails alone.
@@ -80,16 +83,16 @@ func splitList(body []byte) ([]jsontext.Value, *Problem) {
 }
 
 // answerInParallel runs the items side by side, so that their commands share round trips to Redis.
-func (l *itemList[Item]) answerInParallel(ctx context.Context, caller session.Caller, items []jsontext.Value) []appender {
+func (l *itemList[Item]) answerInParallel(ctx context.Context, caller session.Caller, items []jsontext.Value) [][]byte {
 	type numbered struct {
 		index  int
-		result appender
+		result []byte
 	}
-	results, done := make([]appender, len(items)), make(chan numbered, len(items))
+	results, done := make([][]byte, len(items)), make(chan numbered, len(items))
 	// A slow item outlasts the request, so that no change stops between two of its steps.
 	ctx, cancel := withoutCancel(ctx)
 	for i, text := range items {
-		results[i] = failure{itemTooSlow}
+		results[i] = tooSlowResult
 		go func() { done <- numbered{i, l.answerItem(ctx, caller, text, i == 0)} }()
 	}
 
@@ -110,49 +113,38 @@ func (l *itemList[Item]) answerInParallel(ctx context.Context, caller session.Ca
 	return results
 }
 
-// answerItem never fails the list. The first item can use the slot that the request itself holds.
-func (l *itemList[Item]) answerItem(ctx context.Context, caller session.Caller, text jsontext.Value, isFirst bool) (result appender) {
+// answerItem returns an item's result as JSON, and never fails the list. The first item can use the slot that the request itself holds.
+func (l *itemList[Item]) answerItem(ctx context.Context, caller session.Caller, text jsontext.Value, isFirst bool) (result []byte) {
 	defer func() { // net/http recovers from a panic only in the request's own goroutine
 		if cause := recover(); cause != nil {
 			l.log.Error("an item of a list panicked", "operation", l.operation, "cause", cause, "stack", string(debug.Stack()))
-			result = failure{itemPanicked}
+			result = failure(itemPanicked)
 		}
 	}()
 	item, refusal := decodeItem[Item](text)
 	if refusal != nil {
-		return failure{refusal}
+		return failure(refusal)
 	}
 	if kind := (*item).class(); !isFirst || kind != l.class {
 		slots := l.limits.ofClass[kind]
 		if !slots.acquire() {
 			l.metrics.countShed(kind, overloadCauses[tooManyRequests])
-			return failure{tooManyRequests}
+			return failure(tooManyRequests)
 		}
 		defer slots.release()
 	}
-	result, err := l.serve(ctx, caller, item)
+	served, err := l.serve(ctx, caller, item)
+	if err == nil {
+		result, err = wire.Marshal(served)
+	}
 	if err != nil {
-		return failure{l.problemOf(l.operation, err)}
+		return failure(l.problemOf(l.operation, err))
 	}
 	return result
 }
 
-type resultList []appender
-
-func (results resultList) AppendJSON(b []byte) []byte {
-	b = append(b, `{"results":[`...)
-	for i, result := range results {
-		if i > 0 {
-			b = append(b, ',')
-		}
-		b = result.AppendJSON(b)
-	}
-	return append(b, "]}"...)
+// failure returns the result of an item that has failed.
+func failure(p *Problem) []byte {
+	text, _ := wire.Marshal(map[string]*Problem{"error": p}) // it holds no attributes
+	return text
 }
-
-// failure is the result of an item that has failed.
-type failure struct {
-	Error *Problem `json:"error"`
-}
-
-func (f failure) AppendJSON(b []byte) []byte { return appendMarshaled(b, f) }

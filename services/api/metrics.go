@@ -1,9 +1,7 @@
 package api
 
 import (
-	"net/http"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -62,30 +60,9 @@ func newMetrics(registry prometheus.Registerer, limits *limits) *metrics {
 	return m
 }
 
-// meter holds one operation's series, so that counting a 200 needs no lookup by label.
-type meter struct {
-	requests *prometheus.CounterVec
-	ok       func() prometheus.Counter
-	duration prometheus.Observer
-}
-
-func (m *metrics) meter(operation string) *meter {
-	requests := m.requests.MustCurryWith(prometheus.Labels{"operation": operation})
-	requests.WithLabelValues("503") // start the series at 0, or rate() would miss the first errors
-	return &meter{
-		requests: requests,
-		ok:       sync.OnceValue(func() prometheus.Counter { return requests.WithLabelValues("200") }),
-		duration: m.duration.WithLabelValues(operation),
-	}
-}
-
-func (m *meter) observe(began time.Time, status int) {
-	m.duration.Observe(time.Since(began).Seconds())
-	if status == http.StatusOK {
-		m.ok().Inc()
-	} else {
-		m.requests.WithLabelValues(strconv.Itoa(status)).Inc()
-	}
+func (m *metrics) countAnswer(operation string, status int, took time.Duration) {
+	m.duration.WithLabelValues(operation).Observe(took.Seconds())
+	m.requests.WithLabelValues(operation, strconv.Itoa(status)).Inc()
 }
 
 func (m *metrics) countShed(kind class, cause string) {

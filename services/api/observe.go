@@ -24,7 +24,7 @@ const (
 
 // beginAnswer sets the headers that every answer has.
 func beginAnswer(w http.ResponseWriter, r *http.Request) {
-	w.Header()["Cache-Control"] = noStore
+	w.Header().Set("Cache-Control", "no-store")
 	if ids := r.Header[requestIDHeader]; len(ids) > 0 && ids[0] != "" && len(ids[0]) <= maxRequestIDBytes {
 		w.Header()[requestIDHeader] = ids[:1:1]
 	}

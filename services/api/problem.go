@@ -20,7 +20,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/store/script"
 )
 
-const problemType = "application/problem+json"
+const jsonType, problemType = "application/json", "application/problem+json"
 
 // Problem is an error, as RFC 9457 has it.
 type Problem struct {
@@ -147,9 +147,6 @@ func humaProblem(status int, message string, errs ...error) huma.StatusError {
 	slices.Sort(causes)
 	if len(causes) > 0 {
 		message = strings.Join(causes[:min(len(causes), 5)], "; ")
-	}
-	if status == http.StatusBadRequest { // huma could not decode the body, but cleanJSON has found it to be JSON
-		status = http.StatusUnprocessableEntity
 	}
 	return problem(status, "invalid_request", message)
 }

@@ -53,46 +53,38 @@ func (r *route) answer(ctx context.Context, c call, w http.ResponseWriter, reque
 			}
 		}
 		source = io.NopCloser(bytes.NewReader(body))
-		request.Header["Content-Type"] = jsonType
+		request.Header.Set("Content-Type", jsonType)
 	}
 	if r.hasSteps {
 		var cancel context.CancelFunc
 		ctx, cancel = withoutCancel(ctx)
 		defer cancel()
 	}
-	routed := &routedCall{ResponseWriter: w, caller: c.caller, method: request.Method, hasBody: c.body != nil}
+	routed := &routedCall{ResponseWriter: w, caller: c.caller, hasBody: c.body != nil}
 	request = request.WithContext(context.WithValue(ctx, callKey{}, routed))
 	request.Body = source
-	humaContext := humago.NewContext(r.op, request, routed)
-	if r.waits {
-		return r.answerWaiting(humaContext, routed)
+	r.handler(humago.NewContext(r.op, request, routed))
+	if routed.answer == nil && !routed.streamed {
+		w.WriteHeader(routed.status)
 	}
-	r.handler(humaContext)
-	return reply{humaContext.Status(), routed.answer}
+	return reply{routed.status, routed.answer}
 }
 
 // routedCall is a request on its way through huma. It is also huma's http.ResponseWriter, and
-// keeps the answer's body for the endpoint to send.
+// keeps the answer for the endpoint to send.
 type routedCall struct {
 	http.ResponseWriter
-	caller  *auth.Principal
-	method  string
-	hasBody bool // if not, the operation gets emptyObject
-	answer  *buffer
-	wait    waitFunc // if set, it answers instead of huma
+	caller   *auth.Principal
+	hasBody  bool // if not, the operation gets emptyObject
+	status   int
+	answer   []byte
+	streamed bool // the operation has written to the ResponseWriter itself
 }
 
-func (c *routedCall) WriteHeader(status int) {
-	if c.wait == nil {
-		c.ResponseWriter.WriteHeader(status)
-	}
-}
+func (c *routedCall) WriteHeader(status int) { c.status = status }
 
 func (c *routedCall) Write(p []byte) (int, error) {
-	if c.answer == nil {
-		c.answer = newBuffer()
-	}
-	*c.answer = append(*c.answer, p...)
+	c.answer = append(c.answer, p...)
 	return len(p), nil
 }
 

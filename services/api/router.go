@@ -122,7 +122,6 @@ func (r *router) mount(o operation, route *route, answer answerFunc) *endpoint {
 	e := r.newEndpoint(o.id, o.class, answer)
 	e.scope = o.scope
 	e.read = route.read
-	e.hasDeadline = !route.waits
 	r.mux.Handle(o.route, e)
 	return e
 }

@@ -116,11 +116,6 @@ type grant struct {
 	Carried bool          `json:"carried" doc:"Whether the attributes of the replaced session carried over."`
 }
 
-func (g grant) AppendJSON(b []byte) []byte {
-	b = g.Session.AppendJSON(append(append(append(b, `{"token":"`...), g.Token...), `","session":`...))
-	return append(strconv.AppendBool(append(b, `,"carried":`...), g.Carried), '}')
-}
-
 // granted is an answer that holds a token.
 type granted[T any] struct {
 	ETag string `header:"ETag" doc:"The version, in quotes."`
@@ -183,7 +178,11 @@ func (s *Server) validateSession(ctx context.Context, in *struct {
 	ByToken
 	Touch bool `query:"touch" default:"true" doc:"False leaves the idle deadline where it is."`
 }) (*sessionOutput, error) {
-	return answer(s.validate(ctx, callerOf(ctx), in.Token, in.Touch))
+	token, err := in.parse()
+	if err != nil {
+		return nil, err
+	}
+	return answer(s.store.Validate(ctx, callerOf(ctx), token, in.Touch))
 }
 
 func (s *Server) refreshSession(ctx context.Context, in *ByToken) (*sessionOutput, error) {

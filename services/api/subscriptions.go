@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -170,18 +169,13 @@ func (s *Server) pullEvents(ctx context.Context, in *struct {
 	if err := in.check(); err != nil {
 		return nil, err
 	}
-	waitAfterReturn(ctx, func(w http.ResponseWriter) reply {
-		pulled, err := s.feed.Pull(ctx, format.SubscriptionKey(callerOf(ctx).Realm, in.Name), cmp.Or(int(in.Body.Max), 100), seconds(in.Body.WaitSeconds))
-		if refusal := s.problemOfWait(ctx, "pullEvents", err); refusal != nil {
-			return reply{status: refusal.write(w)}
-		}
-		if err := marshal(callOf(ctx), batch{wire.EventsOf(pulled.Events), pulled.AckToken, pulled.Lost}); err != nil {
-			return reply{status: s.problemOf("pullEvents", err).write(w)}
-		}
-		w.Header()["Content-Type"] = jsonType
-		return reply{http.StatusOK, callOf(ctx).answer}
-	})
-	return nil, nil
+	pulled, err := s.feed.Pull(ctx, format.SubscriptionKey(callerOf(ctx).Realm, in.Name), cmp.Or(int(in.Body.Max), 100), seconds(in.Body.WaitSeconds))
+	if isWithdrawn(ctx) {
+		return nil, withdrawn
+	} else if err != nil {
+		return nil, err
+	}
+	return result(batch{wire.EventsOf(pulled.Events), pulled.AckToken, pulled.Lost}, nil)
 }
 
 type ackRequest struct {

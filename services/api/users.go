@@ -66,20 +66,6 @@ type sessionPage struct {
 	NextCursor string          `json:"nextCursor,omitempty" doc:"Absent from the last page."`
 }
 
-func (p sessionPage) AppendJSON(b []byte) []byte {
-	b = append(b, `{"sessions":[`...)
-	for i, s := range p.Sessions {
-		if i > 0 {
-			b = append(b, ',')
-		}
-		b = s.AppendJSON(b)
-	}
-	if p.NextCursor == "" {
-		return append(b, `]}`...)
-	}
-	return append(append(append(b, `],"nextCursor":"`...), p.NextCursor...), `"}`...)
-}
-
 func (s *Server) listSessions(ctx context.Context, in *struct {
 	ByUser
 	Paging
@@ -87,9 +73,8 @@ func (s *Server) listSessions(ctx context.Context, in *struct {
 	if err := in.check(); err != nil {
 		return nil, err
 	}
-	var encoded []byte
 	sessions, next, err := s.store.List(ctx, callerOf(ctx).Realm, in.UserID, in.Cursor, in.Limit, func(found *session.Session) int {
-		encoded = wire.SessionOf(found).AppendJSON(encoded[:0])
+		encoded, _ := wire.Marshal(wire.SessionOf(found)) // a failure repeats when the page is written
 		return len(encoded) + len(",")
 	})
 	page := sessionPage{NextCursor: next}
