@@ -9,7 +9,6 @@ import (
 	"container/list"
 	"context"
 	"crypto/tls"
-	"log/slog"
 	"net"
 	"net/http"
 	"runtime"
@@ -18,7 +17,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/time/rate"
 )
 
 // acceptsPerYield is how many new connections start before the older ones get the processor. With fewer,
@@ -41,17 +39,15 @@ type Config struct {
 	Stopping *atomic.Bool
 	TLS      *tls.Config           // nil for plain HTTP
 	Metrics  prometheus.Registerer // may be nil
-	Log      *slog.Logger
 }
 
 // Listener is a net.Listener that stops accepting while it is full.
 type Listener struct {
 	*net.TCPListener
-	config        Config
-	metrics       metrics
-	headerTimeout time.Duration
-	handshakeLog  rate.Sometimes
-	accepts       uint // used only by Accept
+	config  Config
+	metrics metrics
+	server  *http.Server
+	accepts uint // used only by Accept
 
 	full          atomic.Bool // a new connection is waiting for room
 	draining      atomic.Bool
@@ -67,11 +63,10 @@ type Listener struct {
 type connKey struct{}
 
 // New returns the listener that server must serve. It wraps the server's Handler, and sets its hooks, its limit on
-// headers and its protocols. The server's ReadHeaderTimeout also applies to the TLS handshake.
+// headers and its protocols. The server's ReadHeaderTimeout and ErrorLog also apply to the TLS handshake.
 func New(socket *net.TCPListener, server *http.Server, config Config) *Listener {
 	l := &Listener{
-		TCPListener: socket, config: config, metrics: newMetrics(config), headerTimeout: server.ReadHeaderTimeout,
-		handshakeLog:   rate.Sometimes{Interval: 5 * time.Second},
+		TCPListener: socket, config: config, metrics: newMetrics(config), server: server,
 		trustedHeads:   headBudget{max: trustedBudget, costs: map[*conn]int64{}},
 		untrustedHeads: headBudget{max: untrustedBudget, costs: map[*conn]int64{}},
 	}

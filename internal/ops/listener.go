@@ -80,9 +80,8 @@ func (l *Listener) Addr() string { return l.socket.Addr().String() }
 // Serve serves until ctx ends, and then finishes the requests under way.
 func (l *Listener) Serve(ctx context.Context, log *slog.Logger) error {
 	name := l.Connections.Name
-	l.Connections.Log = log
-	// Anyone can make net/http log a faulty HTTP/2 connection, so few of its lines are kept.
-	l.server.ErrorLog = stdlog.New(&sampledLog{log: log, sometimes: rate.Sometimes{First: 10, Interval: time.Second}}, "", 0)
+	// Anyone can cause a failed handshake or a faulty HTTP/2 connection, so few such lines are kept.
+	l.server.ErrorLog = stdlog.New(&sampledLog{log: log, sometimes: rate.Sometimes{Interval: 5 * time.Second}}, "", 0)
 	conns := httpconn.New(l.socket, &l.server, l.Connections)
 	log.Info("listening", "listener", name, "addr", l.Addr(), "tls", l.Connections.TLS != nil, "maxConnections", l.Connections.MaxConnections)
 	failed := make(chan error, 1)
@@ -104,13 +103,18 @@ func (l *Listener) Serve(ctx context.Context, log *slog.Logger) error {
 	return nil
 }
 
-// sampledLog turns some of the lines that are written to it into warnings.
+// sampledLog turns some of the lines that are written to it into warnings, and every report of a panic.
 type sampledLog struct {
 	log       *slog.Logger
 	sometimes rate.Sometimes
 }
 
 func (s *sampledLog) Write(line []byte) (int, error) {
-	s.sometimes.Do(func() { s.log.Warn(strings.TrimSpace(string(line))) })
+	warn := func() { s.log.Warn(strings.TrimSpace(string(line))) }
+	if strings.Contains(string(line), "panic serving") {
+		warn()
+	} else {
+		s.sometimes.Do(warn)
+	}
 	return len(line), nil
 }

@@ -48,7 +48,15 @@ type Registry interface {
 
 // Handler serves /metrics, /healthz and /readyz, and /debug/pprof/ if asked to.
 func Handler(registry Registry, ready func() error, profiles bool) http.Handler {
-	registerReadiness(registry, ready)
+	// Prometheus also scrapes a process that is not ready, so a successful scrape does not show that it serves.
+	promauto.With(registry).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "sojourn_ready", Help: "1 while /readyz answers 200.",
+	}, func() float64 {
+		if ready() != nil {
+			return 0
+		}
+		return 1
+	})
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", metricsHandler(registry))
 	mux.HandleFunc("GET /healthz", probe(func() error { return nil }))

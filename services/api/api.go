@@ -69,7 +69,6 @@ func New(config Config) *Server {
 	s.addSessionOperations(r)
 	s.addImportOperations(r)
 	s.addOperationsByID(r)
-	s.addUpstreamOperation(r)
 	s.addBrowserOperations(r)
 	s.addUserOperations(r)
 	s.addPolicyOperations(r)

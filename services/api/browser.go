@@ -29,9 +29,24 @@ func (s *Server) addBrowserOperations(r *router) {
 		about:   "Carries out what a request wants done to its session, and says what to do to the cookie." + aboutLists,
 		example: `{"items": [{"intent": "login", "userId": "alice", "nonce": "a-random-secret-for-each-commit", "namespace": "shop", "set": {"shop:cart": [1, 2]}}]}`,
 	}, s.commitBrowser)
-	s.addWatchOperation(r)
-	s.addLifetimeOperation(r)
-	s.addLabelOperation(r)
+	registerList[watchListRequest, watchList](r, operation{
+		id: "watchBrowsers", route: "POST /v1/browser/watch", tag: "browser", scope: auth.Write, class: validation,
+		summary: "Check the sessions of open connections",
+		about: "Says whether a session still lives, for a connection that outlasts its request, such as a WebSocket. " +
+			"It follows a change of id for five minutes." + aboutLists,
+		example: `{"items": [{"sessionId": "3kTq9ZbX0mWc7R"}]}`,
+	}, s.watchBrowser)
+	register(r, operation{
+		id: "getLifetime", route: "GET /v1/browser/lifetime", tag: "browser", scope: auth.Validate, class: write,
+		summary: "Check an application's lifetime",
+		about:   "Returns the timeouts that a session gets if it asks for that idle timeout. An application calls it when it starts, and in its health check.",
+		codes:   map[int][]string{422: {"unknown_policy"}},
+	}, s.getLifetime)
+	register(r, operation{
+		id: "listLabelled", route: "GET /v1/browser/labelled", tag: "browser", scope: auth.Read, class: write,
+		summary: "Find sessions by their label",
+		about:   "Returns up to 16 live sessions that a commit or an import gave this label, for a library that has noted a framework's own session id.",
+	}, s.listLabelled)
 }
 
 func (in *BrowserCookies) application(caller session.Caller) browser.Application {

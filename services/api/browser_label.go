@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 
-	"github.com/sojourn-sessions/sojourn/internal/auth"
 	"github.com/sojourn-sessions/sojourn/internal/wire"
 )
 
@@ -14,14 +13,6 @@ type Labelled struct {
 
 type labelledList struct {
 	Sessions []*wire.Session `json:"sessions"`
-}
-
-func (s *Server) addLabelOperation(r *router) {
-	register(r, operation{
-		id: "listLabelled", route: "GET /v1/browser/labelled", tag: "browser", scope: auth.Read, class: write,
-		summary: "Find sessions by their label",
-		about:   "Returns up to 16 live sessions that a commit or an import gave this label, for a library that has noted a framework's own session id.",
-	}, s.listLabelled)
 }
 
 func (s *Server) listLabelled(ctx context.Context, in *struct {

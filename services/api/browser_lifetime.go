@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/sojourn-sessions/sojourn/internal/auth"
 	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
@@ -13,15 +12,6 @@ type grantedLifetime struct {
 	IdleTimeoutSeconds     int    `json:"idleTimeoutSeconds" example:"1209600"`
 	AbsoluteTimeoutSeconds int    `json:"absoluteTimeoutSeconds" example:"34560000"`
 	Warning                string `json:"warning,omitempty" doc:"Present if the policy cuts the lifetime. A sentence for people."`
-}
-
-func (s *Server) addLifetimeOperation(r *router) {
-	register(r, operation{
-		id: "getLifetime", route: "GET /v1/browser/lifetime", tag: "browser", scope: auth.Validate, class: write,
-		summary: "Check an application's lifetime",
-		about:   "Returns the timeouts that a session gets if it asks for that idle timeout. An application calls it when it starts, and in its health check.",
-		codes:   map[int][]string{422: {"unknown_policy"}},
-	}, s.getLifetime)
 }
 
 func (s *Server) getLifetime(ctx context.Context, in *struct {

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 
-	"github.com/sojourn-sessions/sojourn/internal/auth"
 	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
@@ -24,16 +23,6 @@ type watchResult struct {
 
 type watchList struct {
 	Results []watchResult `json:"results"`
-}
-
-func (s *Server) addWatchOperation(r *router) {
-	registerList[watchListRequest, watchList](r, operation{
-		id: "watchBrowsers", route: "POST /v1/browser/watch", tag: "browser", scope: auth.Write, class: validation,
-		summary: "Check the sessions of open connections",
-		about: "Says whether a session still lives, for a connection that outlasts its request, such as a WebSocket. " +
-			"It follows a change of id for five minutes." + aboutLists,
-		example: `{"items": [{"sessionId": "3kTq9ZbX0mWc7R"}]}`,
-	}, s.watchBrowser)
 }
 
 func (watchItemRequest) class() class { return validation }

@@ -57,9 +57,6 @@ func (s *Server) listUserEvents(ctx context.Context, in *struct {
 	ByUser
 	Paging
 }) (*output[eventPage], error) {
-	if err := in.check(); err != nil {
-		return nil, err
-	}
 	events, next, err := s.store.Log.History(ctx, callerOf(ctx).Realm, in.UserID, in.Cursor, in.Limit)
 	return result(eventPage{wire.EventsOf(events), next}, err)
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -50,6 +51,7 @@ func newRouter(s *Server) *router {
 			},
 			Components: &huma.Components{
 				Schemas:         schemas,
+				Examples:        map[string]*huma.Example{},
 				SecuritySchemes: map[string]*huma.SecurityScheme{"apiKey": {Type: "http", Scheme: "bearer", Description: "An API key, or a JWT of an issuer that the keys file lists."}},
 			},
 			Security: []map[string][]string{{"apiKey": {}}},
@@ -108,6 +110,11 @@ func document[I, O any](r *router, o operation, handler func(context.Context, *I
 	route := r.latest
 	route.waits = o.class == wait
 	route.hasSteps = o.class == write && method != http.MethodGet && !o.oneStep
+	for _, parameter := range route.op.Parameters { // Swagger UI fills a field from its parameter's example, not from its schema's
+		if parameter.In == "path" && len(parameter.Schema.Examples) > 0 {
+			parameter.Example = parameter.Schema.Examples[0]
+		}
+	}
 	if body := route.op.RequestBody; body != nil {
 		body.Content["application/json"].Example = json.RawMessage(o.example)
 	}
@@ -138,9 +145,16 @@ func (r *router) problems(own map[int][]string) map[string]*huma.Response {
 	schema := r.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[Problem](), true, "")
 	responses := map[string]*huma.Response{}
 	for status, names := range codes {
+		// Without examples of its own, a response would show that of the Problem schema in Swagger UI, whatever its status.
+		examples := map[string]*huma.Example{}
+		for _, code := range names {
+			name := strconv.Itoa(status) + "_" + code
+			examples[code] = &huma.Example{Ref: "#/components/examples/" + name}
+			r.api.OpenAPI().Components.Examples[name] = &huma.Example{Value: problem(status, code, cmp.Or(exampleDetails[code], http.StatusText(status)))}
+		}
 		responses[strconv.Itoa(status)] = &huma.Response{
 			Description: "`" + strings.Join(names, "` or `") + "`",
-			Content:     map[string]*huma.MediaType{problemType: {Schema: schema}},
+			Content:     map[string]*huma.MediaType{problemType: {Schema: schema, Examples: examples}},
 		}
 	}
 	responses["503"].Headers = map[string]*huma.Param{
@@ -160,7 +174,6 @@ func (r *router) finish() []byte {
 			schema.AdditionalProperties = nil
 		}
 	}
-	addExamples(r.api.OpenAPI())
 	text, err := json.MarshalIndent(r.api.OpenAPI(), "", "  ")
 	if err != nil {
 		panic(err) // an example is not JSON

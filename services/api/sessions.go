@@ -62,6 +62,11 @@ func (s *Server) addSessionOperations(r *router) {
 		summary: "Log out",
 		about:   "Ends the token's session. It succeeds if that has already ended, and takes the previous token even after its grace.",
 	}, s.logout)
+	register(r, operation{
+		id: "revokeUpstreamSessions", route: "DELETE /v1/upstream/sessions", tag: "sessions", scope: auth.Revoke, class: ending,
+		summary: "End sessions by their provider's session",
+		about:   "Ends the sessions whose upstream has this issuer, and this subject, this sid or both, as for a back-channel logout.",
+	}, s.revokeUpstreamSessions)
 }
 
 // ByToken is the input that names a session by its token. huma reads only exported embedded types.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/sojourn-sessions/sojourn/internal/auth"
 	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
@@ -36,14 +35,6 @@ func timeOf(t *time.Time) session.Time {
 		return 0
 	}
 	return max(session.TimeOf(*t), 1)
-}
-
-func (s *Server) addUpstreamOperation(r *router) {
-	register(r, operation{
-		id: "revokeUpstreamSessions", route: "DELETE /v1/upstream/sessions", tag: "sessions", scope: auth.Revoke, class: ending,
-		summary: "End sessions by their provider's session",
-		about:   "Ends the sessions whose upstream has this issuer, and this subject, this sid or both, as for a back-channel logout.",
-	}, s.revokeUpstreamSessions)
 }
 
 func (s *Server) revokeUpstreamSessions(ctx context.Context, in *struct {

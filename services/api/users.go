@@ -1,8 +1,9 @@
 package api
 
 import (
-	"cmp"
 	"context"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
 	"github.com/sojourn-sessions/sojourn/internal/session"
@@ -48,7 +49,13 @@ type ByUser struct {
 	UserID string `path:"userId" example:"alice" doc:"The user's id, such as ann@example.com. Give it as it is: /docs and generated clients encode it for the path."`
 }
 
-func (in ByUser) check() error { return session.ValidateUserID(in.UserID) }
+// Resolve has huma refuse a bad id before any handler runs.
+func (in ByUser) Resolve(huma.Context) []error {
+	if err := session.ValidateUserID(in.UserID); err != nil {
+		return []error{&huma.ErrorDetail{Location: "path", Message: err.Error()}}
+	}
+	return nil
+}
 
 // Paging is the input that names a page of a list.
 type Paging struct {
@@ -70,9 +77,6 @@ func (s *Server) listSessions(ctx context.Context, in *struct {
 	ByUser
 	Paging
 }) (*output[sessionPage], error) {
-	if err := in.check(); err != nil {
-		return nil, err
-	}
 	sessions, next, err := s.store.List(ctx, callerOf(ctx).Realm, in.UserID, in.Cursor, in.Limit, func(found *session.Session) int {
 		encoded, _ := wire.Marshal(wire.SessionOf(found)) // a failure repeats when the page is written
 		return len(encoded) + len(",")
@@ -92,9 +96,6 @@ func (s *Server) revokeUserSessions(ctx context.Context, in *struct {
 	ByUser
 	Except string `query:"except" pattern:"^[0-9A-Za-z]{14}$" patternDescription:"a session's id" doc:"The id of a session to keep."`
 }) (*output[revocation], error) {
-	if err := in.check(); err != nil {
-		return nil, err
-	}
 	revoked, err := s.store.RevokeUser(ctx, callerOf(ctx), in.UserID, session.ID(in.Except))
 	return result(revocation{revoked}, err)
 }
@@ -104,7 +105,7 @@ func (s *Server) revokeUserSession(ctx context.Context, in *struct {
 	ByID
 }) (*struct{}, error) {
 	id, err := in.parse()
-	if err = cmp.Or(in.check(), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return nil, s.store.RevokeOwned(ctx, callerOf(ctx), in.UserID, id)
@@ -119,24 +120,15 @@ func (s *Server) lockUser(ctx context.Context, in *struct {
 	ByUser
 	Body *lockRequest
 }) (*output[revocation], error) {
-	if err := in.check(); err != nil {
-		return nil, err
-	}
 	revoked, err := s.store.Lock(ctx, callerOf(ctx), in.UserID, in.Body.Reason, seconds(in.Body.DurationSeconds))
 	return result(revocation{revoked}, err)
 }
 
 func (s *Server) getLock(ctx context.Context, in *ByUser) (*output[*wire.Lock], error) {
-	if err := in.check(); err != nil {
-		return nil, err
-	}
 	held, err := s.store.GetLock(ctx, callerOf(ctx).Realm, in.UserID)
 	return result((*wire.Lock)(held), err)
 }
 
 func (s *Server) unlockUser(ctx context.Context, in *ByUser) (*struct{}, error) {
-	if err := in.check(); err != nil {
-		return nil, err
-	}
 	return nil, s.store.Unlock(ctx, callerOf(ctx), in.UserID)
 }
