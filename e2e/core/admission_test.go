@@ -86,8 +86,9 @@ func TestOnlyEndingsAndChangesOfSeveralStepsOutliveTheirCaller(t *testing.T) {
 
 	node.Freeze()
 	var requests sync.WaitGroup
-	requests.Go(func() { api.Delete("/v1/users/nobody/lock").Want(204) }) // the others queue behind it
-	api.AwaitMetric(1, "sojourn_http_in_flight")
+	requests.Go(func() { api.Delete("/v1/users/nobody/lock").Want(204) }) // the others' writes queue behind it
+	requests.Go(func() { api.Peek(patched).Want(200) })                   // and their reads behind this
+	api.AwaitMetric(2, "sojourn_http_in_flight")
 	ctx, leave := context.WithCancel(t.Context())
 	for _, r := range []request{
 		{Method: "PATCH", Path: "/v1/session", Token: patched, Body: object{"attributes": object{"a": 1}}},
@@ -99,7 +100,7 @@ func TestOnlyEndingsAndChangesOfSeveralStepsOutliveTheirCaller(t *testing.T) {
 	} {
 		requests.Go(func() { _, _ = api.Try(ctx, r) })
 	}
-	api.AwaitMetric(7, "sojourn_http_in_flight")
+	api.AwaitMetric(8, "sojourn_http_in_flight")
 	leave()
 	api.AwaitMetric(4, "sojourn_http_abandoned_total")
 	node.Thaw()

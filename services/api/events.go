@@ -79,18 +79,18 @@ func (s *Server) streamEvents(ctx context.Context, in *struct {
 	} else if err != nil {
 		return nil, err
 	}
-	return &huma.StreamResponse{Body: func(request huma.Context) {
+	call := callOf(ctx)
+	call.stream = func(w http.ResponseWriter) {
 		defer stream.Close()
 		s.metrics.streams.Inc()
 		defer s.metrics.streams.Dec()
-		call := callOf(ctx)
-		call.status, call.streamed = http.StatusOK, true
-		call.Header().Set("Content-Type", "text/event-stream")
-		call.Header().Set("X-Accel-Buffering", "no") // for nginx
-		if request.Method() != http.MethodHead {
-			relay(ctx, call.ResponseWriter, stream)
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("X-Accel-Buffering", "no") // for nginx
+		if call.method != http.MethodHead {
+			relay(ctx, w, stream)
 		}
-	}}, nil
+	}
+	return nil, nil
 }
 
 func relay(ctx context.Context, w http.ResponseWriter, stream *feed.Stream) {
@@ -116,7 +116,9 @@ func relay(ctx context.Context, w http.ResponseWriter, stream *feed.Stream) {
 	}
 	heartbeat := time.NewTicker(heartbeatInterval)
 	defer heartbeat.Stop()
-	for open := send(&feed.Message{Type: "ready", JSON: []byte("{}")}); open; {
+	var open bool
+	inNewGoroutine(func() { open = send(&feed.Message{Type: "ready", JSON: []byte("{}")}) }) // writing the headers needs a large stack
+	for open {
 		select {
 		case <-stream.Queued():
 			open = send(stream.Take()...)

@@ -60,25 +60,48 @@ func (r *route) answer(ctx context.Context, c call, w http.ResponseWriter, reque
 		ctx, cancel = withoutCancel(ctx)
 		defer cancel()
 	}
-	routed := &routedCall{ResponseWriter: w, caller: c.caller, hasBody: c.body != nil}
+	routed := &routedCall{ResponseWriter: w, caller: c.caller, method: request.Method, hasBody: c.body != nil}
 	request = request.WithContext(context.WithValue(ctx, callKey{}, routed))
 	request.Body = source
-	r.handler(humago.NewContext(r.op, request, routed))
-	if routed.answer == nil && !routed.streamed {
+	humaContext := humago.NewContext(r.op, request, routed)
+	if r.op.OperationID == "streamEvents" {
+		inNewGoroutine(func() { r.handler(humaContext) })
+	} else {
+		r.handler(humaContext)
+	}
+	if routed.stream != nil {
+		routed.stream(w)
+		return reply{status: http.StatusOK}
+	}
+	if routed.answer == nil {
 		w.WriteHeader(routed.status)
 	}
 	return reply{routed.status, routed.answer}
+}
+
+// inNewGoroutine waits for f, and passes its panic on. A goroutine's stack stays large once it has grown. Thousands
+// of streams are open at once, so their deep calls run on a goroutine that ends.
+func inNewGoroutine(f func()) {
+	panicked := make(chan any)
+	go func() {
+		defer func() { panicked <- recover() }()
+		f()
+	}()
+	if cause := <-panicked; cause != nil {
+		panic(cause) // net/http logs it
+	}
 }
 
 // routedCall is a request on its way through huma. It is also huma's http.ResponseWriter, and
 // keeps the answer for the endpoint to send.
 type routedCall struct {
 	http.ResponseWriter
-	caller   *auth.Principal
-	hasBody  bool // if not, the operation gets emptyObject
-	status   int
-	answer   []byte
-	streamed bool // the operation has written to the ResponseWriter itself
+	caller  *auth.Principal
+	method  string
+	hasBody bool // if not, the operation gets emptyObject
+	status  int
+	answer  []byte
+	stream  func(http.ResponseWriter) // if set, it writes the answer after huma has returned
 }
 
 func (c *routedCall) WriteHeader(status int) { c.status = status }
