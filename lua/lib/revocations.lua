@@ -93,7 +93,6 @@ function revocations.revoke(user, ids, reason)
   if #ids <= layout.ENDINGS_PER_SCRIPT then
     end_with_events(user, ids, reason, result)
   else
-    -- Rare
     end_with_deferred_events(user, ids, reason, result)
   end
   return result

@@ -10,7 +10,7 @@ import (
 // locals: log.append becomes log_append, and so does a local function append of lib/log.lua.
 type definition struct {
 	code       string
-	chunk      chunk // the code, parsed
+	uses       []*definition
 	isFunction bool
 	literal    string // the value of a constant number or string, which is written out wherever it is used
 }
@@ -39,7 +39,9 @@ func newLibrary(modules map[string]string) (library, error) {
 		}
 	}
 	for _, d := range lib {
-		d.chunk = lib.parse(d.code)
+		if d.uses == nil { // a definition of several names comes up once for each
+			d.code, d.uses = lib.resolve(d.code)
+		}
 	}
 	return lib, nil
 }
