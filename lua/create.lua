@@ -61,6 +61,7 @@ local is_anonymous = realms.is_anonymous(user)
 local lock_key = keys.of_user(layout.LOCK_KEY, user)
 local marker_key = options.marker and partition.base .. options.marker
 if redis.call("EXISTS", lock_key, partition.base .. layout.RECORD_KEY .. id, marker_key or lock_key) > 0 then
+  -- Rare
   local first = options.marker and markers.read(options.marker)
   if first then
     return logins.replay(first)
@@ -68,12 +69,19 @@ if redis.call("EXISTS", lock_key, partition.base .. layout.RECORD_KEY .. id, mar
   return { redis.call("EXISTS", lock_key) == 1 and "user_locked" or "id_taken" }
 elseif options.proven and tonumber(options.proven) > now + layout.CLOCK_SKEW then
   return { "proven_in_future" }
-elseif options.rests_on and not_before.refuses(user, tonumber(options.rests_on), tonumber(options.kept)) then
-  return { "revoked" }
+elseif options.rests_on then
+  -- Rare
+  if not_before.refuses(user, tonumber(options.rests_on), tonumber(options.kept)) then
+    return { "revoked" }
+  end
 end
 
 -- Find the session to replace.
-local old = options.old_id and logins.open_old(user, options)
+local old
+if options.old_id then
+  -- Rare
+  old = logins.open_old(user, options)
+end
 if options.replay_only or options.require_old and not old then
   return { "not_found" }
 end
@@ -83,6 +91,7 @@ local index_key = not is_anonymous and keys.of_user(layout.INDEX_KEY, user)
 local newest_score = index_key and redis.call("ZRANGE", index_key, "-1", "-1", "WITHSCORES")[2]
 local is_at_limit, suspects, first_click
 if newest_score then
+  -- Rare
   local size
   size, suspects = limit.sample(index_key)
   first_click = options.click and size < layout.MAX_SESSIONS and clicks.first(options.click)
@@ -91,6 +100,7 @@ end
 
 -- Build the record.
 if options.click then
+  -- Rare
   flags = record.with_flags(flags, first_click and layout.SPARE or layout.UNPRESENTED, 0)
 end
 -- A cutoff must not end a later login, even if the clock has been set back behind it.
@@ -100,6 +110,7 @@ local front = flags .. struct.pack(layout.CREATED_AND_SEEN, created, seen)
 local raw, event_data = front .. rest, front .. event
 local carried = old and old.carries or false
 if carried then
+  -- Rare
   local refusal
   raw, refusal = logins.carry_over(raw, old, options.removed)
   if refusal then
@@ -111,6 +122,7 @@ local deadline, _, absolute_deadline = record.deadline(raw)
 if options.created and now >= deadline then
   return { "ended" }
 elseif allowance.is_counting then
+  -- Rare: the partition is busy.
   if allowance.is_spent(old and old.id or id, user, not options.require_old and "session.created" or nil) then
     return { "rate_limited" }
   end
@@ -119,6 +131,7 @@ end
 -- End the sessions that must make room.
 local ended = old and not realms.is_anonymous(old.user) and old.id or ""
 if is_at_limit then
+  -- Rare
   local login = { user = user, policy = record.policy(raw), max = tonumber(max_sessions), evicts = not options.rejects }
   local evicted = limit.make_room(login, old and old.user == user and old)
   if not evicted then
@@ -126,10 +139,11 @@ if is_at_limit then
   end
   ended = evicted ~= "" and evicted or ended
 elseif suspects then
-  -- The janitor is behind.
+  -- Rare: the janitor is behind.
   limit.reap(user, suspects)
 end
 if old then
+  -- Rare
   logins.replace_old(old, id, user, options)
 end
 
@@ -144,14 +158,17 @@ end
 
 -- Leave what a second click or a repeat will look for.
 if options.click then
+  -- Rare
   clicks.remember(options.click, id, first_click)
 end
 if options.marker then
   markers.create(marker_key, id, options.salt or "", options.created and absolute_deadline or now + layout.REPEAT_TIME)
   if carried or ended ~= "" or options.unfinished then
+    -- Rare
     markers.update(options.marker, { carried = carried, ended = ended, unfinished = options.unfinished or "" })
   end
   if options.created then
+    -- Rare
     journal.add(layout.ITEM_IMPORT, id, struct.pack(layout.TIME, absolute_deadline) .. options.marker)
   end
 end

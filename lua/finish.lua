@@ -34,6 +34,7 @@ end
 
 local fits = true
 if patch ~= "" then
+  -- Rare
   raw = private == "1" and privacy.impose(raw) or raw
   local patched = sessions.patch(id, user, raw, record.numbers_after(raw, nil, 1), patch)
   fits = patched ~= nil

@@ -44,8 +44,11 @@ local shortens_idle = new_idle < idle
 local only_shortens = shortens_idle and patch == ""
 -- A browser's save that changes no value is only a sign of use, so it gets no version and no event.
 local only_slides = options.marker and patch == "" and new_idle == idle
-if allowance.is_counting and not only_slides and not only_shortens and allowance.is_spent(id, user) then
-  return { "rate_limited" }
+if allowance.is_counting and not only_slides and not only_shortens then
+  -- Rare: the partition is busy.
+  if allowance.is_spent(id, user) then
+    return { "rate_limited" }
+  end
 end
 
 -- Work out the new flags and numbers.
@@ -76,6 +79,7 @@ if seconds_moved > 0 then
   index.keep_for(user, patched)
 end
 if ends_sooner then
+  -- Rare
   schedule.shorten(id, user, patched, shortens_idle and options.idle or nil)
 end
 return { "ok", patched }

@@ -27,6 +27,7 @@ if not raw then
 end
 local presented = record.with_flags(raw, 0, layout.UNPRESENTED + layout.SPARE)
 if record.has_flag(raw, layout.SPARE) then
+  -- Rare
   local has_place = clicks.demote_first(id, user) or limit.make_room({
     user = user, policy = record.policy(raw), max = tonumber(max_sessions), evicts = rejects ~= "1",
   }, { id = id, raw = raw })

@@ -30,6 +30,7 @@ local options = partition.options(2)
 
 local raw = records.read(id)
 if not raw and (options.hash or options.follows) then
+  -- Rare
   if options.hash and markers.forget_displaced(id, options.hash) then
     return { "ok" }
   end
@@ -44,6 +45,7 @@ if not raw and (options.hash or options.follows) then
   end
 end
 if not raw then
+  -- Rare
   local is_unconditional = not (options.owner or options.not_owner or options.cut_off)
   if is_unconditional and journal.is_after_failover() then -- Redis may have lost the login, and it may come back
     journal.add(layout.ITEM_REVOKE_LOST, id .. partition.realm, options.hash or "")
@@ -58,6 +60,7 @@ if not (realms.is_callers(user) and token_matches and owner_matches) then
 end
 local deadline, cause = record.deadline(raw)
 if partition.now >= deadline then
+  -- Rare
   endings.reap(id, user, raw, "request")
   return { options.cut_off and cause == "admin" and "ok" or "not_found" }
 elseif options.cut_off then
@@ -66,6 +69,7 @@ end
 
 endings.revoke(id, user, raw, reason)
 if options.displaced then
+  -- Rare
   markers.displace(id, raw)
 end
 return { "ok" }

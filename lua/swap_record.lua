@@ -28,8 +28,11 @@ local is_indexed = index_key == "" or redis.call("ZRANK", index_key, id)
 local is_repeat = marker_key ~= "" and redis.call("EXISTS", marker_key) == 1
 if not is_unchanged or not is_live or not is_indexed or is_repeat then
   return { "stale" }
-elseif allowance.is_counting and allowance.is_spent(id, user) then
-  return { "rate_limited" }
+elseif allowance.is_counting then
+  -- Rare: the partition is busy.
+  if allowance.is_spent(id, user) then
+    return { "rate_limited" }
+  end
 end
 
 log.append({ type = "session.updated", session = id, user = user, data = event })

@@ -23,8 +23,11 @@ if not raw then
   return { "not_found" }
 elseif mode == "check" or mode == "slide" and struct.unpack(layout.SEEN, raw, layout.SEEN_AT) ~= tonumber(seen) then
   return { "ok", raw }
-elseif mode == "refresh" and allowance.is_counting and allowance.is_spent(id, user, "session.refreshed") then
-  return { "rate_limited" }
+elseif mode == "refresh" and allowance.is_counting then
+  -- Rare: the partition is busy.
+  if allowance.is_spent(id, user, "session.refreshed") then
+    return { "rate_limited" }
+  end
 end
 
 local numbers = record.numbers_after(raw, partition.now, 0)

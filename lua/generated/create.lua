@@ -57,8 +57,6 @@ local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
 
 local partition_state = partition_base .. "state"
 
-local partition_schedule = partition_base .. "schedule"
-
 local partition_log = KEYS[1]
 
 local function head_read_state()
@@ -76,6 +74,8 @@ end
 -- Counts of bytes stay text, which Lua can add too.
 local head_id, head_bytes, head_first_at, head_busy_until = head_read_state()
 
+local allowance_is_counting = head_busy_until > partition_now + 8000
+
 local function head_split(id)
   local dash = string.find(id, "-", 1, true)
   return string.sub(id, 1, dash - 1) + 0, string.sub(id, dash + 1) + 0
@@ -86,31 +86,11 @@ local head_at, head_sequence = head_split(head_id)
 -- The bytes that this script has appended. The linker puts them in place of the "ok" of its reply.
 local log_appended = 0
 
-local allowance_is_counting = head_busy_until > partition_now + 8000
-
 local retention_trimmed = false
 
+local partition_schedule = partition_base .. "schedule"
+
 local journal_items = {}
-
---- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
-local function partition_int(number)
-  return string.format("%d", number)
-end
-
---- Makes one entry of the script's items. The linker calls this after a script that added any.
-local function journal_publish(reply)
-  local state = redis.call("HMGET", partition_state, "journalLast", "historySince")
-  local previous = tonumber(state[1]) or 0
-  local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
-  redis.call("HSET", partition_state, "journalLast", partition_int(number))
-
-  local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
-  local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
-    .. table.concat(journal_items)
-  -- The change has been made, so a refusal here must not hide it from the caller.
-  redis.pcall("PUBLISH", prefix .. "endings:" .. partition_db, entry)
-  return { "journal", entry, reply }
-end
 
 local function main()
   --- Begins a script, and returns its own inputs. Call it before any write.
@@ -150,65 +130,6 @@ local function main()
     return partition_base .. kind .. string.gsub(user, "[{}]", { ["{"] = "\1", ["}"] = "\2" })
   end
 
-  --- The marker of a login or an import.
-  local function markers_read(name)
-    local held = redis.call("HMGET", partition_base .. name, "id", "salt", "carried", "ended", "unfinished")
-    return held[1] and {
-      id = held[1], salt = held[2] or "", carried = held[3] == "1", ended = held[4] or "", unfinished = held[5] or "",
-    }
-  end
-
-  --- Runs GET or GETRANGE. A key of another type reads as a text that is no record.
-  local function records_fetch(...)
-    local reply = redis.pcall(...)
-    if reply and reply.err then
-      return string.find(reply.err, "^WRONGTYPE") and "?" or error(reply)
-    end
-    return reply
-  end
-
-  --- Whether a text begins with a header of a format that this release knows.
-  local function record_has_header(raw)
-    local format = #raw >= 34 and string.byte(raw, 1)
-    return format == 2 or format == 1
-  end
-
-  --- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
-  local function record_ends(raw)
-    local policy, user, secrets, ip, agent = struct.unpack(">I1I2I1I2I2", raw, 27)
-    policy = 34 + policy
-    return policy, policy + user, policy + user + secrets, policy + user + secrets + ip + agent
-  end
-
-  --- Where the fields end, and so the attributes begin. It is past the end of a record that was cut short.
-  local function fields_last_byte(raw)
-    local _, _, _, client_end = record_ends(raw)
-    if string.byte(raw, 1) == 1 then
-      return client_end
-    end
-    local length_end = client_end + 2
-    return length_end > #raw and length_end or length_end + struct.unpack(">I2", raw, client_end + 1)
-  end
-
-  --- The record, live or lingering, for a caller that can pass over an unreadable one.
-  local function records_try_read(id)
-    local raw = records_fetch("GET", partition_base .. "s:" .. id)
-    if raw and record_has_header(raw) then
-      local cut_short = fields_last_byte(raw) > #raw
-      return not cut_short and raw or nil, cut_short
-    end
-    return nil, raw ~= false
-  end
-
-  --- The record, live or lingering. An unreadable one stops the script, so call this before writing.
-  local function records_read(id)
-    local raw, unreadable = records_try_read(id)
-    if unreadable then
-      error(redis.error_reply("UNREADABLE the record has an unknown format"))
-    end
-    return raw
-  end
-
   --- The deadline rule: a session ends when it has idled, or at its absolute deadline if that is sooner.
   --- A cutoff ends it before either. The cutoff is that of the caller's realm, so check the realm first.
   local function record_deadline(raw)
@@ -224,155 +145,9 @@ local function main()
     return absolute, "absolute", absolute
   end
 
-  local function record_user_and_secrets(raw)
-    local policy_end, user_end, secrets_end = record_ends(raw)
-    return string.sub(raw, policy_end + 1, user_end), string.sub(raw, user_end + 1, secrets_end)
-  end
-
-  local function realms_of(user)
-    return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
-  end
-
-  --- The realm check: whether the caller may know of this user's sessions and events.
-  local function realms_is_callers(user)
-    local prefix = realms_of(user)
-    return prefix == partition_realm or partition_realm == "*\31"
-  end
-
-  --- The token check: which token a hash belongs to. "stale" is the previous token after its grace.
-  local function tokens_match(secrets, hash)
-    if hash == string.sub(secrets, 1, 33 - 1) then
-      return "current"
-    elseif #secrets >= 71 - 1
-      and hash == string.sub(secrets, 33, 65 - 1) then
-      return partition_now < struct.unpack(">I6", secrets, 65) and "previous" or "stale"
-    end
-  end
-
-  --- Revoke-all cannot see a session that its user's index lacks, so such a session must not live on.
-  local function sessions_is_unindexed(id, user)
-    return not realms_is_anonymous(user) and not redis.call("ZRANK", keys_of_user("u:", user), id)
-  end
-
-  local function record_has_flag(raw, flag)
-    return bit.band(string.byte(raw, 2), flag) ~= 0
-  end
-
-  local function counts_add(counter, realm, events)
-    if realm ~= "" and events > 0 then
-      redis.call("HINCRBY", partition_state, counter .. realm, events)
-      redis.call("HINCRBY", partition_state, counter .. "*\31", events)
-    end
-  end
-
-  --- The time that a bucket holds. More than any bucket can hold was put in before the clock was set back.
-  local function allowance_level(empty_at)
-    local held = empty_at - partition_now
-    return held > 0 and held <= 400000 + 10000 and held or 0
-  end
-
-  --- The milliseconds in a full bucket.
-  local function allowance_capacity()
-    return math.min(partition_allowance * 1000 / 65536, 400000)
-  end
-
-  --- Adds bytes to a bucket. It overflows, so that a refusal never lasts longer than its Retry-After.
-  --- It rounds at random, because a small event can be worth a fraction of a millisecond.
-  local function allowance_add(empty_at, bytes)
-    local random_fraction = string.byte(partition_nonce) / 256
-    local held = allowance_level(empty_at) + math.floor(bytes * allowance_capacity() / partition_allowance + random_fraction)
-    return partition_int(partition_now + math.min(held, allowance_capacity() + 10000))
-  end
-
-  --- Refreshes and rotations have a bucket of their own, so that a user who saves too much can still stay logged in.
-  local function allowance_key_of(id, user, event_type)
-    local kind = (event_type == "session.refreshed" or event_type == "session.rotated") and "r" or "w"
-    local writer = realms_is_anonymous(user) and id or redis.sha1hex(user)
-    return partition_base .. "w:" .. kind .. writer
-  end
-
-  --- Counts an append against the partition, and against the user or visitor whose session it is about.
-  --- A batch of endings is the janitor's or an operator's doing, and counts against nobody.
-  local function allowance_charge(events, bytes, partition_bytes)
-    if partition_bytes > 0 then
-      local busy_until = allowance_add(head_busy_until, partition_bytes)
-      head_busy_until = tonumber(busy_until)
-      redis.call("HSET", partition_state, "busyUntil", busy_until)
-    end
-    local event = events[1]
-    if allowance_is_counting and #events == 1 and event.session then
-      local key = allowance_key_of(event.session, event.user, event.type)
-      redis.call("SET", key, "", "PXAT", allowance_add(redis.call("PEXPIRETIME", key), bytes))
-    end
-  end
-
-  --- Stream ids only increase. After Redis's clock steps back, entries therefore have ids with a future time.
-  --- The state keeps when that was first seen, which is the latest that they can have been written.
-  local function retention_entry_clock()
-    local now = partition_now
-    local ahead = redis.call("HMGET", partition_state, "aheadUntil", "aheadSince")
-    local ahead_until, ahead_since = tonumber(ahead[1]) or 0, tonumber(ahead[2]) or 0
-    if head_at > now and head_at > ahead_until then
-      ahead_until, ahead_since = head_at, now
-      redis.call("HSET", partition_state,
-        "aheadUntil", partition_int(head_at), "aheadSince", partition_int(now))
-    end
-    return function(entry)
-      local true_time = tonumber(entry[2][20])
-      local at = true_time or head_split(entry[1])
-      local is_from_before_the_step = at > now or at <= ahead_until and not true_time
-      return is_from_before_the_step and math.min(at, ahead_since) or at
-    end
-  end
-
-  --- Notes in the state where the log begins after a trim.
-  local function retention_note_first(at, offset, dropped)
-    for realm, events in pairs(dropped) do
-      counts_add("dropped:", realm, events)
-    end
-    head_first_at = at
-    redis.call("HSET", partition_state, "firstAt", partition_int(at), "firstOffset", offset,
-      "dropped", partition_int(head_sequence - redis.call("XLEN", partition_log)))
-  end
-
-  --- Drops the entries that are past their retention, and the oldest others until `size` bytes are left.
-  --- Only an entry itself tells its size and its realm, so this fetches one entry, then two, and so on.
-  local function retention_trim(size, min_age)
-    local now, written_at = partition_now, retention_entry_clock()
-    local expired_before = partition_retention > 0 and now - partition_retention or 0
-    local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
-    repeat
-      local entries = redis.call("XRANGE", partition_log, from, "+", "COUNT", partition_int(fetch))
-      for _, entry in ipairs(entries) do
-        local id, values = entry[1], entry[2]
-        local at, offset = written_at(entry), values[16]
-        local bytes_left = head_bytes - offset
-        local is_too_young = min_age > 0 and at > now - min_age
-        local stays = at >= expired_before and (bytes_left <= size or is_too_young)
-        if stays or dropped >= 256 or dropped_bytes >= 1048576 then
-          redis.call("XTRIM", partition_log, "MINID", id)
-          retention_note_first(at, offset, by_realm)
-          return stays, bytes_left
-        end
-        local realm = realms_of(values[6])
-        by_realm[realm] = (by_realm[realm] or 0) + 1
-        dropped = dropped + 1
-        dropped_bytes = dropped_bytes + #values[18]
-        from = "(" .. id
-      end
-      fetch = math.min(2 * fetch, 32)
-    until #entries == 0
-    redis.call("XTRIM", partition_log, "MAXLEN", "0")
-    retention_note_first(0, head_bytes, by_realm)
-    return true, 0
-  end
-
-  --- Applies the retention. Once in a script is enough, unless that left the log empty and it has taken an entry since.
-  local function retention_trim_once()
-    if not retention_trimmed or head_first_at == 0 then
-      retention_trimmed = true
-      retention_trim(math.huge, 0)
-    end
+  --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+  local function partition_int(number)
+    return string.format("%d", number)
   end
 
   local function log_append(...)
@@ -392,6 +167,18 @@ local function main()
       bytes = bytes + 48 + text + (text - text % 4) / 4
       head_bytes = string.format("%d", before + bytes)
       if string.find(event.user, "\31", 1, true) then
+        -- Rare: not the default realm.
+        local function counts_add(counter, realm, events)
+          if realm ~= "" and events > 0 then
+            redis.call("HINCRBY", partition_state, counter .. realm, events)
+            redis.call("HINCRBY", partition_state, counter .. "*\31", events)
+          end
+        end
+
+        local function realms_of(user)
+          return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
+        end
+
         counts_add("appended:", realms_of(event.user), 1)
       end
     end
@@ -400,549 +187,135 @@ local function main()
     local into_step = before % 32768 + bytes
     log_appended = log_appended + bytes
     if (into_step >= 32768 or allowance_is_counting) and partition_allowance > 0 then
+      -- Rare
+      --- The time that a bucket holds. More than any bucket can hold was put in before the clock was set back.
+      local function allowance_level(empty_at)
+        local held = empty_at - partition_now
+        return held > 0 and held <= 400000 + 10000 and held or 0
+      end
+
+      --- The milliseconds in a full bucket.
+      local function allowance_capacity()
+        return math.min(partition_allowance * 1000 / 65536, 400000)
+      end
+
+      --- Adds bytes to a bucket. It overflows, so that a refusal never lasts longer than its Retry-After.
+      --- It rounds at random, because a small event can be worth a fraction of a millisecond.
+      local function allowance_add(empty_at, bytes)
+        local random_fraction = string.byte(partition_nonce) / 256
+        local held = allowance_level(empty_at) + math.floor(bytes * allowance_capacity() / partition_allowance + random_fraction)
+        return partition_int(partition_now + math.min(held, allowance_capacity() + 10000))
+      end
+
+      --- Refreshes and rotations have a bucket of their own, so that a user who saves too much can still stay logged in.
+      local function allowance_key_of(id, user, event_type)
+        local kind = (event_type == "session.refreshed" or event_type == "session.rotated") and "r" or "w"
+        local writer = realms_is_anonymous(user) and id or redis.sha1hex(user)
+        return partition_base .. "w:" .. kind .. writer
+      end
+
+      --- Counts an append against the partition, and against the user or visitor whose session it is about.
+      --- A batch of endings is the janitor's or an operator's doing, and counts against nobody.
+      local function allowance_charge(events, bytes, partition_bytes)
+        if partition_bytes > 0 then
+          local busy_until = allowance_add(head_busy_until, partition_bytes)
+          head_busy_until = tonumber(busy_until)
+          redis.call("HSET", partition_state, "busyUntil", busy_until)
+        end
+        local event = events[1]
+        if allowance_is_counting and #events == 1 and event.session then
+          local key = allowance_key_of(event.session, event.user, event.type)
+          redis.call("SET", key, "", "PXAT", allowance_add(redis.call("PEXPIRETIME", key), bytes))
+        end
+      end
+
       allowance_charge(events, bytes, into_step - into_step % 32768)
     end
     local age = now - head_first_at - 1000 -- the slack spares most appends a trim
     if head_first_at == 0 or head_first_at > now or partition_retention > 0 and age > partition_retention then
+      -- Rare
+      --- Stream ids only increase. After Redis's clock steps back, entries therefore have ids with a future time.
+      --- The state keeps when that was first seen, which is the latest that they can have been written.
+      local function retention_entry_clock()
+        local now = partition_now
+        local ahead = redis.call("HMGET", partition_state, "aheadUntil", "aheadSince")
+        local ahead_until, ahead_since = tonumber(ahead[1]) or 0, tonumber(ahead[2]) or 0
+        if head_at > now and head_at > ahead_until then
+          ahead_until, ahead_since = head_at, now
+          redis.call("HSET", partition_state,
+            "aheadUntil", partition_int(head_at), "aheadSince", partition_int(now))
+        end
+        return function(entry)
+          local true_time = tonumber(entry[2][20])
+          local at = true_time or head_split(entry[1])
+          local is_from_before_the_step = at > now or at <= ahead_until and not true_time
+          return is_from_before_the_step and math.min(at, ahead_since) or at
+        end
+      end
+
+      local function counts_add(counter, realm, events)
+        if realm ~= "" and events > 0 then
+          redis.call("HINCRBY", partition_state, counter .. realm, events)
+          redis.call("HINCRBY", partition_state, counter .. "*\31", events)
+        end
+      end
+
+      --- Notes in the state where the log begins after a trim.
+      local function retention_note_first(at, offset, dropped)
+        for realm, events in pairs(dropped) do
+          counts_add("dropped:", realm, events)
+        end
+        head_first_at = at
+        redis.call("HSET", partition_state, "firstAt", partition_int(at), "firstOffset", offset,
+          "dropped", partition_int(head_sequence - redis.call("XLEN", partition_log)))
+      end
+
+      local function realms_of(user)
+        return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
+      end
+
+      --- Drops the entries that are past their retention, and the oldest others until `size` bytes are left.
+      --- Only an entry itself tells its size and its realm, so this fetches one entry, then two, and so on.
+      local function retention_trim(size, min_age)
+        local now, written_at = partition_now, retention_entry_clock()
+        local expired_before = partition_retention > 0 and now - partition_retention or 0
+        local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
+        repeat
+          local entries = redis.call("XRANGE", partition_log, from, "+", "COUNT", partition_int(fetch))
+          for _, entry in ipairs(entries) do
+            local id, values = entry[1], entry[2]
+            local at, offset = written_at(entry), values[16]
+            local bytes_left = head_bytes - offset
+            local is_too_young = min_age > 0 and at > now - min_age
+            local stays = at >= expired_before and (bytes_left <= size or is_too_young)
+            if stays or dropped >= 256 or dropped_bytes >= 1048576 then
+              redis.call("XTRIM", partition_log, "MINID", id)
+              retention_note_first(at, offset, by_realm)
+              return stays, bytes_left
+            end
+            local realm = realms_of(values[6])
+            by_realm[realm] = (by_realm[realm] or 0) + 1
+            dropped = dropped + 1
+            dropped_bytes = dropped_bytes + #values[18]
+            from = "(" .. id
+          end
+          fetch = math.min(2 * fetch, 32)
+        until #entries == 0
+        redis.call("XTRIM", partition_log, "MAXLEN", "0")
+        retention_note_first(0, head_bytes, by_realm)
+        return true, 0
+      end
+
+      --- Applies the retention. Once in a script is enough, unless that left the log empty and it has taken an entry since.
+      local function retention_trim_once()
+        if not retention_trimmed or head_first_at == 0 then
+          retention_trimmed = true
+          retention_trim(math.huge, 0)
+        end
+      end
+
       retention_trim_once()
     end
-  end
-
-  local function journal_add(kind, name, value)
-    journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
-  end
-
-  --- Events carry a record with empty secrets.
-  local function record_with_secrets(raw, secrets)
-    local _, user_end, secrets_end = record_ends(raw)
-    return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
-      .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
-  end
-
-  local function fields_all(raw)
-    local _, _, _, client_end = record_ends(raw)
-    return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
-  end
-
-  --- The values of the fields that have a tag.
-  local function fields_values(raw, tag)
-    local encoded, values, at = fields_all(raw), {}, 1
-    while at <= #encoded do
-      local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
-      if not whole then -- a damaged field must not keep a session from ending
-        break
-      elseif found == tag then
-        values[value] = true
-      end
-      at = next_at
-    end
-    return values
-  end
-
-  --- Whether a key begins with one of the prefixes.
-  local function privacy_has_prefix(key, prefixes, lengths)
-    for length in pairs(lengths) do
-      if prefixes[string.sub(key, 1, length)] then
-        return true
-      end
-    end
-    return false
-  end
-
-  --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
-  local function privacy_withhold(members, prefixes)
-    local lengths = {}
-    for prefix in pairs(prefixes) do
-      lengths[#prefix] = true
-    end
-    local parts, from = {}, 1
-    while true do
-      local key_end = string.find(members, "\31", from, true)
-      local member_end = key_end and string.find(members, "\30", key_end, true)
-      if not member_end then
-        return table.concat(parts)
-      end
-      local key = string.sub(members, from, key_end)
-      local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
-      local is_shown = is_null or privacy_has_prefix(key, prefixes, lengths)
-      parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
-      from = member_end + 1
-    end
-  end
-
-  --- A record as an event carries it: without its secrets, and without the values that it must not show.
-  local function privacy_for_event(raw, is_end)
-    local public = record_with_secrets(raw, "")
-    if not record_has_flag(raw, 4) then
-      return public
-    end
-    local prefixes = is_end and fields_values(raw, 8) or {}
-    local fields_end = fields_last_byte(public)
-    return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
-  end
-
-  --- The event of a revocation, which it also puts in the journal.
-  local function endings_revoked(id, user, raw, reason, successor)
-    journal_add("r", id, reason)
-    return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
-      data = privacy_for_event(raw, true) }
-  end
-
-  --- Ends one live session, as endings.write would. It takes what endings.revoked takes.
-  local function endings_revoke(id, user, ...)
-    redis.call("ZREM", partition_schedule, id .. user)
-    log_append(endings_revoked(id, user, ...))
-    redis.call("DEL", partition_base .. "s:" .. id, partition_base .. "t:" .. id)
-    if not realms_is_anonymous(user) then
-      redis.call("ZREM", keys_of_user("u:", user), id)
-    end
-  end
-
-  --- The live session of the caller's realm that a token's hash opens; an empty hash opens it by id alone.
-  --- It ends a session that is unindexed, or whose stale token was shown against its policy.
-  local function sessions_open(id, hash)
-    local raw = records_read(id)
-    if not raw or partition_now >= record_deadline(raw) then
-      return nil
-    end
-    local user, secrets = record_user_and_secrets(raw)
-    if not realms_is_callers(user) then
-      return nil
-    end
-    local token = hash == "" and "current" or tokens_match(secrets, hash)
-    local unindexed = token and sessions_is_unindexed(id, user)
-    if unindexed or token == "stale" then
-      if unindexed or record_has_flag(raw, 1) then
-        endings_revoke(id, user, raw, unindexed and "unindexed" or "token_reuse")
-      end
-      return nil
-    end
-    return token and raw, user, token
-  end
-
-  --- The reply to a repeat of a login.
-  local function logins_replay(first)
-    local raw = sessions_open(first.id, "")
-    if not raw then
-      return { "ended" }
-    end
-    return { "ok", raw, first.carried, first.ended, first.id, first.salt, first.unfinished }
-  end
-
-  local function not_before_read(user)
-    return tonumber(redis.call("GET", keys_of_user("b:", user))) or 0
-  end
-
-  --- Whether the user, or everyone, has been revoked since an authentication. A cutoff never expires,
-  --- so an authentication of unknown age is assumed to be `kept` old. Otherwise it would be refused for ever.
-  local function not_before_refuses(user, time, kept)
-    local assumed_time = time < 86400000 and partition_now - kept or time
-    return time < not_before_read(user) or assumed_time < partition_cutoff
-  end
-
-  --- The live session that a login replaces.
-  local function logins_open_old(user, options)
-    local raw, old_user = sessions_open(options.old_id, options.old_hash)
-    if not raw then
-      return nil
-    end
-    -- An impersonation's attributes let it switch back to the impersonator. So they carry over only
-    -- in a change of privilege, whose new session still names the impersonator.
-    local is_impersonation = next(fields_values(raw, 9)) ~= nil
-    local is_same_user = old_user == user and (options.require_old ~= nil or not is_impersonation)
-    local carries = options.carry ~= nil and (realms_is_anonymous(old_user) or is_same_user)
-    return { id = options.old_id, raw = raw, user = old_user, carries = carries }
-  end
-
-  --- Looks at a few random entries of an index. That finds dead entries faster than logins add them.
-  local function limit_sample(key)
-    local ids, timers = redis.call("ZRANDMEMBER", key, "3"), {}
-    for i = 1, #ids do
-      timers[i] = partition_base .. "t:" .. ids[i]
-    end
-    local size = #ids < tonumber("3") and #ids or redis.call("ZCARD", key)
-    return size, #ids > 0 and redis.call("EXISTS", unpack(timers)) < #ids and ids or nil
-  end
-
-  local function markers_successor_of(name, hash)
-    local held = redis.call("GET", partition_base .. "f:" .. name)
-    if held and (not hash or tokens_match(string.sub(held, 14 + 1), hash)) then
-      return string.sub(held, 1, 14)
-    end
-  end
-
-  --- The id that a session has after its recent renewals, which is its own if there were none.
-  local function markers_follow(id, hash)
-    for step = 1, 1000 do
-      local successor = markers_successor_of(id, step == 1 and hash or nil)
-      if not successor then
-        break
-      end
-      id = successor
-    end
-    return id
-  end
-
-  --- The session that the first click made, if it is live.
-  local function clicks_first(name)
-    local id = redis.call("GET", partition_base .. name)
-    id = id and markers_follow(id)
-    local raw = id and records_try_read(id)
-    if raw and partition_now < record_deadline(raw) then
-      return id, raw
-    end
-  end
-
-  local function record_with_flags(raw, set, cleared)
-    local flags = bit.band(bit.bor(string.byte(raw, 2), set), bit.bnot(cleared))
-    return string.sub(raw, 1, 2 - 1) .. string.char(flags) .. string.sub(raw, 2 + 1)
-  end
-
-  --- Iterates over members. It gives each one's key with the byte 31, and the whole member.
-  local function attributes_each(members)
-    local from = 1
-    return function()
-      local key_end = string.find(members, "\31", from, true)
-      local member_end = key_end and string.find(members, "\30", key_end, true)
-      if member_end then
-        local key, member = string.sub(members, from, key_end), string.sub(members, from, member_end)
-        from = member_end + 1
-        return key, member
-      end
-    end
-  end
-
-  --- Sets each key that the patch names; null removes one. A key that is held keeps its place.
-  local function attributes_merge(held, patch)
-    local keys, member_of = {}, {}
-    for key, member in attributes_each(held .. patch) do
-      if not member_of[key] then
-        keys[#keys + 1] = key
-      end
-      member_of[key] = member
-    end
-    local kept = {}
-    for _, key in ipairs(keys) do
-      if member_of[key] ~= key .. "null\30" then
-        kept[#kept + 1] = member_of[key]
-      end
-    end
-
-    local merged = table.concat(kept)
-    if #kept > 256 then
-      return nil, "too_many_keys"
-    elseif #merged + #"{" > 65536 then
-      return nil, "too_many_bytes"
-    end
-    return merged
-  end
-
-  local function fields_attributes(raw)
-    return string.sub(raw, fields_last_byte(raw) + 1)
-  end
-
-  local function fields_with_attributes(raw, attributes)
-    return string.sub(raw, 1, fields_last_byte(raw)) .. attributes
-  end
-
-  --- A copy of a record with other fields. It has today's format.
-  local function fields_replace(raw, encoded)
-    local _, _, _, client_end = record_ends(raw)
-    return string.char(2) .. string.sub(raw, 2, client_end)
-      .. struct.pack(">I2", #encoded) .. encoded .. fields_attributes(raw)
-  end
-
-  --- A record that is private from now on.
-  local function privacy_impose(raw, final_prefix)
-    if final_prefix and not fields_values(raw, 8)[final_prefix] then
-      local encoded = fields_all(raw) .. struct.pack(">I1I2c0", 8, #final_prefix, final_prefix)
-      raw = #encoded <= 4096 and fields_replace(raw, encoded) or raw
-    end
-    return record_has_flag(raw, 4) and raw or record_with_flags(raw, 4, 0)
-  end
-
-  --- A new record with the old session's attributes under its own.
-  local function logins_carry_over(raw, old, removed)
-    local merged, refusal = attributes_merge(fields_attributes(old.raw), fields_attributes(raw) .. (removed or ""))
-    if not merged then
-      return nil, refusal
-    end
-    raw = fields_with_attributes(raw, merged)
-    return record_has_flag(old.raw, 4) and privacy_impose(raw) or raw
-  end
-
-  --- Whether a session's user or visitor must wait. Ask only while `is_counting`.
-  local function allowance_is_spent(id, user, event_type)
-    local reserve = event_type == "session.created" and not realms_is_anonymous(user) and 5000 or 0
-    return partition_allowance > 0
-      and allowance_level(redis.call("PEXPIRETIME", allowance_key_of(id, user, event_type))) > allowance_capacity() + reserve
-  end
-
-  local function record_policy(raw)
-    return string.sub(raw, 34 + 1, (record_ends(raw)))
-  end
-
-  --- Like try_read, but it fetches only as much as holds the header and the policy.
-  local function records_try_read_start(id)
-    local key = partition_base .. "s:" .. id
-    local start = records_fetch("GETRANGE", key, "0", "97")
-    if record_has_header(start) then
-      return start
-    end
-    return nil, redis.call("EXISTS", key) == 1
-  end
-
-  --- Sorts the entries of a user's index by their records' headers, without reading any attributes.
-  local function limit_classify(user, policy, leaving_id)
-    local counted, dead, others = {}, {}, 0
-    for _, id in ipairs(redis.call("ZRANGE", keys_of_user("u:", user), "0", "-1")) do
-      if id ~= leaving_id then
-        local start, unreadable = records_try_read_start(id)
-        local is_live = start and partition_now < record_deadline(start)
-        if is_live and record_policy(start) == policy and not record_has_flag(start, 16) then
-          counted[#counted + 1] = id
-        elseif is_live or unreadable then
-          others = others + 1
-        else
-          dead[#dead + 1] = id
-        end
-      end
-    end
-    return counted, dead, others
-  end
-
-  --- Appends the sessions' events and removes them, with as few commands as it can.
-  local function endings_write(events)
-    if #events == 0 then
-      return
-    end
-    local members, owned, ids = {}, {}, {}
-    for i = 1, #events do
-      local id, was_deferred = events[i].session, events[i].was_deferred
-      ids[i], members[i] = id, id .. events[i].user
-      owned[2 * i - 1] = partition_base .. (was_deferred and "e:" or "s:") .. id
-      owned[2 * i] = partition_base .. (was_deferred and "q:" or "t:") .. id
-    end
-    redis.call("ZREM", partition_schedule, unpack(members)) -- if the append fails, a scan arms them again
-    log_append(unpack(events))
-    redis.call("DEL", unpack(owned))
-    local first = 1 -- of a run of one user's sessions
-    for i = 1, #events do
-      local user = events[i].user
-      if i == #events or events[i + 1].user ~= user then
-        if not realms_is_anonymous(user) then
-          redis.call("ZREM", keys_of_user("u:", user), unpack(ids, first, i))
-        end
-        first = i + 1
-      end
-    end
-  end
-
-  --- The type, reason, actor and detail of the event of a session that its deadline or a cutoff has ended.
-  local function endings_cause_of_expiry(start, path)
-    local _, reason = record_deadline(start)
-    if reason == "admin" then
-      return { type = "session.revoked", reason = reason, actor = "sojourn revoke" }
-    elseif reason == "rewind" then
-      return { type = "session.revoked", reason = reason, actor = "janitor" }
-    end
-    return { type = "session.expired", reason = reason, actor = "janitor", detail = path }
-  end
-
-  --- Why a session has no record: either its event was deferred, or it is lost.
-  local function endings_cause_of_absence(id, path)
-    local cause = redis.call("GET", partition_base .. "q:" .. id)
-    if not cause then
-      return { type = "session.expired", reason = "lost", actor = "janitor", detail = path }, false
-    end
-    local event = { was_deferred = true }
-    event.type, event.reason, event.detail, event.actor = struct.unpack("ssss", cause)
-    return event, redis.call("GET", partition_base .. "e:" .. id)
-  end
-
-  --- The event of a session that has already ended.
-  local function endings_expired(id, user, raw, path)
-    local event
-    if raw then
-      event = endings_cause_of_expiry(raw, path)
-    else
-      event, raw = endings_cause_of_absence(id, path)
-    end
-    event.session, event.user = id, user
-    event.data = raw and privacy_for_event(raw, true)
-    return event
-  end
-
-  --- Ends one session that is past its deadline or whose record is gone. It takes what endings.expired takes.
-  local function endings_reap(...)
-    endings_write({ endings_expired(...) })
-  end
-
-  --- Reaps those of some entries of a user's index that are dead.
-  local function limit_reap(user, ids)
-    for i = 1, math.min(#ids, 8) do
-      local raw, unreadable = records_try_read(ids[i])
-      if not unreadable and not (raw and partition_now < record_deadline(raw)) then
-        endings_reap(ids[i], user, raw, "request")
-      end
-    end
-  end
-
-  local function revocations_end_with_events(user, ids, reason, result)
-    local events = {}
-    for _, id in ipairs(ids) do
-      local raw, unreadable = records_try_read(id)
-      if unreadable then
-        result.unreadable = true
-      elseif raw and partition_now < record_deadline(raw) then
-        events[#events + 1] = endings_revoked(id, user, raw, reason)
-        result.revoked = result.revoked + 1
-      else
-        events[#events + 1] = endings_expired(id, user, raw, "request")
-      end
-    end
-    endings_write(events)
-  end
-
-  local function endings_pack_cause(cause)
-    return struct.pack("ssss", cause.type, cause.reason, cause.detail or "", cause.actor)
-  end
-
-  --- Whether a record is too short for the lengths that it states. This reads three bytes of it.
-  local function revocations_is_truncated(id, start)
-    local key = partition_base .. "s:" .. id
-    local _, _, _, last = record_ends(start)
-    if string.byte(start, 1) ~= 1 then
-      local length = redis.call("GETRANGE", key, partition_int(last), partition_int(last + 1))
-      last = last + 2 + struct.unpack(">I2", length .. "\0\0")
-    end
-    local offset = partition_int(last - 1)
-    return redis.call("GETRANGE", key, offset, offset) == ""
-  end
-
-  --- Ends a session, and keeps what its event needs for the linger time. See lib/revocations.lua.
-  local function endings_defer(id, cause)
-    local deferred_key, linger = partition_base .. "e:" .. id, partition_int(partition_linger)
-    redis.call("SET", partition_base .. "q:" .. id, cause, "PX", linger)
-    redis.call("RENAME", partition_base .. "s:" .. id, deferred_key)
-    redis.call("PEXPIRE", deferred_key, linger, "LT")
-    redis.call("DEL", partition_base .. "t:" .. id)
-  end
-
-  --- Notes the size and the next deadline in the state, so that one read tells whether to sweep.
-  local function schedule_summarise(position)
-    local due = redis.call("ZRANGE", partition_schedule, "0", "0", "WITHSCORES")[2] or "-1"
-    redis.call("HSET", partition_state, "read", position,
-      "armed", partition_int(redis.call("ZCARD", partition_schedule)), "due", due)
-  end
-
-  --- How far the janitor has read the log.
-  local function schedule_position()
-    return redis.call("HGET", partition_state, "read") or "0-0"
-  end
-
-  --- Has the janitor's next sweep look at some of a user's sessions. It arms none: when the janitor
-  --- reads the creation of a session without a record, it looks at that session anyway.
-  local function schedule_make_due(user, ids)
-    local now, scored = partition_int(partition_now), {}
-    for i, id in ipairs(ids) do
-      scored[2 * i - 1], scored[2 * i] = now, id .. user
-    end
-    if #scored > 0 then
-      redis.call("ZADD", partition_schedule, "XX", "LT", unpack(scored))
-      schedule_summarise(schedule_position())
-    end
-  end
-
-  local function revocations_end_with_deferred_events(user, ids, reason, result)
-    local revoked_cause = endings_pack_cause({ type = "session.revoked", reason = reason, actor = partition_actor })
-    local revoked_ids = {}
-    for _, id in ipairs(ids) do
-      local start, unreadable = records_try_read_start(id)
-      if unreadable or start and revocations_is_truncated(id, start) then
-        result.unreadable = true
-      else
-        result.deferred[#result.deferred + 1] = id
-        if start and partition_now < record_deadline(start) then
-          endings_defer(id, revoked_cause)
-          revoked_ids[#revoked_ids + 1] = id
-        elseif start then
-          endings_defer(id, endings_pack_cause(endings_cause_of_expiry(start, "request")))
-        end
-      end
-    end
-    schedule_make_due(user, result.deferred)
-    result.revoked = #revoked_ids
-    if result.revoked > 0 then
-      journal_add("R", user, reason .. " " .. table.concat(revoked_ids))
-    end
-  end
-
-  --- Revokes the live ones of some of a user's sessions, and reaps the others.
-  local function revocations_revoke(user, ids, reason)
-    local result = { revoked = 0, unreadable = false, deferred = {} }
-    if #ids <= 16 then
-      revocations_end_with_events(user, ids, reason, result)
-    else
-      revocations_end_with_deferred_events(user, ids, reason, result)
-    end
-    return result
-  end
-
-  --- For a user whose index has reached the limit: evicts what must go and reaps what is dead.
-  --- If there is no room, it writes nothing.
-  local function limit_make_room(login, leaving)
-    local counted, dead, others = limit_classify(login.user, login.policy, leaving and leaving.id)
-    local too_many = math.max(0, #counted + 1 - login.max)
-    local remaining = #counted - too_many + others
-    if too_many > 0 and not login.evicts or remaining >= 1000 then
-      return nil
-    end
-
-    limit_reap(login.user, dead)
-    revocations_revoke(login.user, { unpack(counted, 1, too_many) }, "limit")
-    return too_many > 0 and counted[1] or ""
-  end
-
-  --- A visitor is known only by their session's id, so their bucket follows when that changes.
-  local function allowance_hand_over(id, user, successor)
-    local empty_at = realms_is_anonymous(user) and redis.call("PEXPIRETIME", allowance_key_of(id, user))
-    if empty_at and empty_at > 0 then
-      redis.call("SET", allowance_key_of(successor, user), "", "PXAT", partition_int(empty_at))
-      redis.call("DEL", allowance_key_of(id, user))
-    end
-  end
-
-  --- Ends a session in favour of another, and leaves its token's hash for late requests to find.
-  local function markers_replace(id, user, raw, successor, kind)
-    endings_revoke(id, user, raw, "replaced", successor)
-    if allowance_is_counting then
-      allowance_hand_over(id, user, successor)
-    end
-    local _, secrets = record_user_and_secrets(raw)
-    local hashes = string.sub(secrets, 1, 71 - 1) -- the salt would give a token away
-    redis.call("SET", partition_base .. "x:" .. partition_realm .. id, hashes, "PX", "10000")
-    if kind == "renewal" or kind == "switch" then
-      local name = kind == "switch" and id .. "+" or id
-      redis.call("SET", partition_base .. "f:" .. name, successor .. hashes, "PX", 300000)
-    elseif kind == "click" then
-      local public = record_with_secrets(raw, "")
-      redis.call("SET", partition_base .. "p:" .. id, public, "PX", "10000")
-    end
-  end
-
-  --- Ends the old session, and leaves what a later request of its browser will need.
-  local function logins_replace_old(old, id, user, options)
-    local was_anonymous = realms_is_anonymous(old.user)
-    local kind
-    if options.renewal and old.user == user then
-      kind = "renewal"
-    elseif options.renewal and not was_anonymous then
-      kind = "switch"
-    elseif options.click and (was_anonymous or old.carries) then
-      kind = "click"
-    end
-    markers_replace(old.id, old.user, old.raw, id, kind)
   end
 
   --- Writes a live session's record and its timer. Redis keeps a key through the millisecond of its
@@ -959,24 +332,9 @@ local function main()
     redis.call("PEXPIREAT", key, partition_int(absolute_deadline + partition_linger), exists and "GT" or "NX")
   end
 
-  --- Remembers a first click for a second one, or a spare session's first click for its presentation.
-  local function clicks_remember(name, id, first_id)
-    if first_id then
-      redis.call("SET", partition_base .. "d:" .. id, first_id, "PX", 300000)
-    else
-      redis.call("SET", partition_base .. name, id, "PX", "10000")
-    end
-  end
-
   local function markers_create(key, id, salt, kept_until)
     redis.call("HSET", key, "id", id, "salt", salt)
     redis.call("PEXPIREAT", key, partition_int(kept_until))
-  end
-
-  --- Notes what a login has done beside making its session, and what it has left to do.
-  local function markers_update(name, progress)
-    redis.call("HSET", partition_base .. name,
-      "carried", progress.carried and "1" or "0", "ended", progress.ended, "unfinished", progress.unfinished)
   end
 
   local id, user, flags, rest, event, max_sessions = partition_inputs()
@@ -987,6 +345,222 @@ local function main()
   local lock_key = keys_of_user("l:", user)
   local marker_key = options.marker and partition_base .. options.marker
   if redis.call("EXISTS", lock_key, partition_base .. "s:" .. id, marker_key or lock_key) > 0 then
+    -- Rare
+    --- The marker of a login or an import.
+    local function markers_read(name)
+      local held = redis.call("HMGET", partition_base .. name, "id", "salt", "carried", "ended", "unfinished")
+      return held[1] and {
+        id = held[1], salt = held[2] or "", carried = held[3] == "1", ended = held[4] or "", unfinished = held[5] or "",
+      }
+    end
+
+    --- Runs GET or GETRANGE. A key of another type reads as a text that is no record.
+    local function records_fetch(...)
+      local reply = redis.pcall(...)
+      if reply and reply.err then
+        return string.find(reply.err, "^WRONGTYPE") and "?" or error(reply)
+      end
+      return reply
+    end
+
+    --- Whether a text begins with a header of a format that this release knows.
+    local function record_has_header(raw)
+      local format = #raw >= 34 and string.byte(raw, 1)
+      return format == 2 or format == 1
+    end
+
+    --- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
+    local function record_ends(raw)
+      local policy, user, secrets, ip, agent = struct.unpack(">I1I2I1I2I2", raw, 27)
+      policy = 34 + policy
+      return policy, policy + user, policy + user + secrets, policy + user + secrets + ip + agent
+    end
+
+    --- Where the fields end, and so the attributes begin. It is past the end of a record that was cut short.
+    local function fields_last_byte(raw)
+      local _, _, _, client_end = record_ends(raw)
+      if string.byte(raw, 1) == 1 then
+        return client_end
+      end
+      local length_end = client_end + 2
+      return length_end > #raw and length_end or length_end + struct.unpack(">I2", raw, client_end + 1)
+    end
+
+    --- The record, live or lingering, for a caller that can pass over an unreadable one.
+    local function records_try_read(id)
+      local raw = records_fetch("GET", partition_base .. "s:" .. id)
+      if raw and record_has_header(raw) then
+        local cut_short = fields_last_byte(raw) > #raw
+        return not cut_short and raw or nil, cut_short
+      end
+      return nil, raw ~= false
+    end
+
+    --- The record, live or lingering. An unreadable one stops the script, so call this before writing.
+    local function records_read(id)
+      local raw, unreadable = records_try_read(id)
+      if unreadable then
+        error(redis.error_reply("UNREADABLE the record has an unknown format"))
+      end
+      return raw
+    end
+
+    local function record_user_and_secrets(raw)
+      local policy_end, user_end, secrets_end = record_ends(raw)
+      return string.sub(raw, policy_end + 1, user_end), string.sub(raw, user_end + 1, secrets_end)
+    end
+
+    local function realms_of(user)
+      return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
+    end
+
+    --- The realm check: whether the caller may know of this user's sessions and events.
+    local function realms_is_callers(user)
+      local prefix = realms_of(user)
+      return prefix == partition_realm or partition_realm == "*\31"
+    end
+
+    --- The token check: which token a hash belongs to. "stale" is the previous token after its grace.
+    local function tokens_match(secrets, hash)
+      if hash == string.sub(secrets, 1, 33 - 1) then
+        return "current"
+      elseif #secrets >= 71 - 1
+        and hash == string.sub(secrets, 33, 65 - 1) then
+        return partition_now < struct.unpack(">I6", secrets, 65) and "previous" or "stale"
+      end
+    end
+
+    --- Revoke-all cannot see a session that its user's index lacks, so such a session must not live on.
+    local function sessions_is_unindexed(id, user)
+      return not realms_is_anonymous(user) and not redis.call("ZRANK", keys_of_user("u:", user), id)
+    end
+
+    --- The live session of the caller's realm that a token's hash opens; an empty hash opens it by id alone.
+    --- It ends a session that is unindexed, or whose stale token was shown against its policy.
+    local function sessions_open(id, hash)
+      local raw = records_read(id)
+      if not raw or partition_now >= record_deadline(raw) then
+        return nil
+      end
+      local user, secrets = record_user_and_secrets(raw)
+      if not realms_is_callers(user) then
+        return nil
+      end
+      local token = hash == "" and "current" or tokens_match(secrets, hash)
+      local unindexed = token and sessions_is_unindexed(id, user)
+      if unindexed or token == "stale" then
+        -- Rare
+        local function record_has_flag(raw, flag)
+          return bit.band(string.byte(raw, 2), flag) ~= 0
+        end
+
+        local function journal_add(kind, name, value)
+          journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
+        end
+
+        --- Events carry a record with empty secrets.
+        local function record_with_secrets(raw, secrets)
+          local _, user_end, secrets_end = record_ends(raw)
+          return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
+            .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
+        end
+
+        local function fields_all(raw)
+          local _, _, _, client_end = record_ends(raw)
+          return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
+        end
+
+        --- The values of the fields that have a tag.
+        local function fields_values(raw, tag)
+          local encoded, values, at = fields_all(raw), {}, 1
+          while at <= #encoded do
+            local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
+            if not whole then -- a damaged field must not keep a session from ending
+              break
+            elseif found == tag then
+              values[value] = true
+            end
+            at = next_at
+          end
+          return values
+        end
+
+        --- Whether a key begins with one of the prefixes.
+        local function privacy_has_prefix(key, prefixes, lengths)
+          for length in pairs(lengths) do
+            if prefixes[string.sub(key, 1, length)] then
+              return true
+            end
+          end
+          return false
+        end
+
+        --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
+        local function privacy_withhold(members, prefixes)
+          local lengths = {}
+          for prefix in pairs(prefixes) do
+            lengths[#prefix] = true
+          end
+          local parts, from = {}, 1
+          while true do
+            local key_end = string.find(members, "\31", from, true)
+            local member_end = key_end and string.find(members, "\30", key_end, true)
+            if not member_end then
+              return table.concat(parts)
+            end
+            local key = string.sub(members, from, key_end)
+            local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+            local is_shown = is_null or privacy_has_prefix(key, prefixes, lengths)
+            parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+            from = member_end + 1
+          end
+        end
+
+        --- A record as an event carries it: without its secrets, and without the values that it must not show.
+        local function privacy_for_event(raw, is_end)
+          local public = record_with_secrets(raw, "")
+          if not record_has_flag(raw, 4) then
+            return public
+          end
+          local prefixes = is_end and fields_values(raw, 8) or {}
+          local fields_end = fields_last_byte(public)
+          return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
+        end
+
+        --- The event of a revocation, which it also puts in the journal.
+        local function endings_revoked(id, user, raw, reason, successor)
+          journal_add("r", id, reason)
+          return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
+            data = privacy_for_event(raw, true) }
+        end
+
+        --- Ends one live session, as endings.write would. It takes what endings.revoked takes.
+        local function endings_revoke(id, user, ...)
+          redis.call("ZREM", partition_schedule, id .. user)
+          log_append(endings_revoked(id, user, ...))
+          redis.call("DEL", partition_base .. "s:" .. id, partition_base .. "t:" .. id)
+          if not realms_is_anonymous(user) then
+            redis.call("ZREM", keys_of_user("u:", user), id)
+          end
+        end
+
+        if unindexed or record_has_flag(raw, 1) then
+          endings_revoke(id, user, raw, unindexed and "unindexed" or "token_reuse")
+        end
+        return nil
+      end
+      return token and raw, user, token
+    end
+
+    --- The reply to a repeat of a login.
+    local function logins_replay(first)
+      local raw = sessions_open(first.id, "")
+      if not raw then
+        return { "ended" }
+      end
+      return { "ok", raw, first.carried, first.ended, first.id, first.salt, first.unfinished }
+    end
+
     local first = options.marker and markers_read(options.marker)
     if first then
       return logins_replay(first)
@@ -994,12 +568,262 @@ local function main()
     return { redis.call("EXISTS", lock_key) == 1 and "user_locked" or "id_taken" }
   elseif options.proven and tonumber(options.proven) > now + 5000 then
     return { "proven_in_future" }
-  elseif options.rests_on and not_before_refuses(user, tonumber(options.rests_on), tonumber(options.kept)) then
-    return { "revoked" }
+  elseif options.rests_on then
+    -- Rare
+    local function not_before_read(user)
+      return tonumber(redis.call("GET", keys_of_user("b:", user))) or 0
+    end
+
+    --- Whether the user, or everyone, has been revoked since an authentication. A cutoff never expires,
+    --- so an authentication of unknown age is assumed to be `kept` old. Otherwise it would be refused for ever.
+    local function not_before_refuses(user, time, kept)
+      local assumed_time = time < 86400000 and partition_now - kept or time
+      return time < not_before_read(user) or assumed_time < partition_cutoff
+    end
+
+    if not_before_refuses(user, tonumber(options.rests_on), tonumber(options.kept)) then
+      return { "revoked" }
+    end
   end
 
   -- Find the session to replace.
-  local old = options.old_id and logins_open_old(user, options)
+  local old
+  if options.old_id then
+    -- Rare
+    --- Runs GET or GETRANGE. A key of another type reads as a text that is no record.
+    local function records_fetch(...)
+      local reply = redis.pcall(...)
+      if reply and reply.err then
+        return string.find(reply.err, "^WRONGTYPE") and "?" or error(reply)
+      end
+      return reply
+    end
+
+    --- Whether a text begins with a header of a format that this release knows.
+    local function record_has_header(raw)
+      local format = #raw >= 34 and string.byte(raw, 1)
+      return format == 2 or format == 1
+    end
+
+    --- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
+    local function record_ends(raw)
+      local policy, user, secrets, ip, agent = struct.unpack(">I1I2I1I2I2", raw, 27)
+      policy = 34 + policy
+      return policy, policy + user, policy + user + secrets, policy + user + secrets + ip + agent
+    end
+
+    --- Where the fields end, and so the attributes begin. It is past the end of a record that was cut short.
+    local function fields_last_byte(raw)
+      local _, _, _, client_end = record_ends(raw)
+      if string.byte(raw, 1) == 1 then
+        return client_end
+      end
+      local length_end = client_end + 2
+      return length_end > #raw and length_end or length_end + struct.unpack(">I2", raw, client_end + 1)
+    end
+
+    --- The record, live or lingering, for a caller that can pass over an unreadable one.
+    local function records_try_read(id)
+      local raw = records_fetch("GET", partition_base .. "s:" .. id)
+      if raw and record_has_header(raw) then
+        local cut_short = fields_last_byte(raw) > #raw
+        return not cut_short and raw or nil, cut_short
+      end
+      return nil, raw ~= false
+    end
+
+    --- The record, live or lingering. An unreadable one stops the script, so call this before writing.
+    local function records_read(id)
+      local raw, unreadable = records_try_read(id)
+      if unreadable then
+        error(redis.error_reply("UNREADABLE the record has an unknown format"))
+      end
+      return raw
+    end
+
+    local function record_user_and_secrets(raw)
+      local policy_end, user_end, secrets_end = record_ends(raw)
+      return string.sub(raw, policy_end + 1, user_end), string.sub(raw, user_end + 1, secrets_end)
+    end
+
+    local function realms_of(user)
+      return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
+    end
+
+    --- The realm check: whether the caller may know of this user's sessions and events.
+    local function realms_is_callers(user)
+      local prefix = realms_of(user)
+      return prefix == partition_realm or partition_realm == "*\31"
+    end
+
+    --- The token check: which token a hash belongs to. "stale" is the previous token after its grace.
+    local function tokens_match(secrets, hash)
+      if hash == string.sub(secrets, 1, 33 - 1) then
+        return "current"
+      elseif #secrets >= 71 - 1
+        and hash == string.sub(secrets, 33, 65 - 1) then
+        return partition_now < struct.unpack(">I6", secrets, 65) and "previous" or "stale"
+      end
+    end
+
+    --- Revoke-all cannot see a session that its user's index lacks, so such a session must not live on.
+    local function sessions_is_unindexed(id, user)
+      return not realms_is_anonymous(user) and not redis.call("ZRANK", keys_of_user("u:", user), id)
+    end
+
+    --- The live session of the caller's realm that a token's hash opens; an empty hash opens it by id alone.
+    --- It ends a session that is unindexed, or whose stale token was shown against its policy.
+    local function sessions_open(id, hash)
+      local raw = records_read(id)
+      if not raw or partition_now >= record_deadline(raw) then
+        return nil
+      end
+      local user, secrets = record_user_and_secrets(raw)
+      if not realms_is_callers(user) then
+        return nil
+      end
+      local token = hash == "" and "current" or tokens_match(secrets, hash)
+      local unindexed = token and sessions_is_unindexed(id, user)
+      if unindexed or token == "stale" then
+        -- Rare
+        local function record_has_flag(raw, flag)
+          return bit.band(string.byte(raw, 2), flag) ~= 0
+        end
+
+        local function journal_add(kind, name, value)
+          journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
+        end
+
+        --- Events carry a record with empty secrets.
+        local function record_with_secrets(raw, secrets)
+          local _, user_end, secrets_end = record_ends(raw)
+          return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
+            .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
+        end
+
+        local function fields_all(raw)
+          local _, _, _, client_end = record_ends(raw)
+          return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
+        end
+
+        --- The values of the fields that have a tag.
+        local function fields_values(raw, tag)
+          local encoded, values, at = fields_all(raw), {}, 1
+          while at <= #encoded do
+            local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
+            if not whole then -- a damaged field must not keep a session from ending
+              break
+            elseif found == tag then
+              values[value] = true
+            end
+            at = next_at
+          end
+          return values
+        end
+
+        --- Whether a key begins with one of the prefixes.
+        local function privacy_has_prefix(key, prefixes, lengths)
+          for length in pairs(lengths) do
+            if prefixes[string.sub(key, 1, length)] then
+              return true
+            end
+          end
+          return false
+        end
+
+        --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
+        local function privacy_withhold(members, prefixes)
+          local lengths = {}
+          for prefix in pairs(prefixes) do
+            lengths[#prefix] = true
+          end
+          local parts, from = {}, 1
+          while true do
+            local key_end = string.find(members, "\31", from, true)
+            local member_end = key_end and string.find(members, "\30", key_end, true)
+            if not member_end then
+              return table.concat(parts)
+            end
+            local key = string.sub(members, from, key_end)
+            local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+            local is_shown = is_null or privacy_has_prefix(key, prefixes, lengths)
+            parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+            from = member_end + 1
+          end
+        end
+
+        --- A record as an event carries it: without its secrets, and without the values that it must not show.
+        local function privacy_for_event(raw, is_end)
+          local public = record_with_secrets(raw, "")
+          if not record_has_flag(raw, 4) then
+            return public
+          end
+          local prefixes = is_end and fields_values(raw, 8) or {}
+          local fields_end = fields_last_byte(public)
+          return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
+        end
+
+        --- The event of a revocation, which it also puts in the journal.
+        local function endings_revoked(id, user, raw, reason, successor)
+          journal_add("r", id, reason)
+          return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
+            data = privacy_for_event(raw, true) }
+        end
+
+        --- Ends one live session, as endings.write would. It takes what endings.revoked takes.
+        local function endings_revoke(id, user, ...)
+          redis.call("ZREM", partition_schedule, id .. user)
+          log_append(endings_revoked(id, user, ...))
+          redis.call("DEL", partition_base .. "s:" .. id, partition_base .. "t:" .. id)
+          if not realms_is_anonymous(user) then
+            redis.call("ZREM", keys_of_user("u:", user), id)
+          end
+        end
+
+        if unindexed or record_has_flag(raw, 1) then
+          endings_revoke(id, user, raw, unindexed and "unindexed" or "token_reuse")
+        end
+        return nil
+      end
+      return token and raw, user, token
+    end
+
+    local function fields_all(raw)
+      local _, _, _, client_end = record_ends(raw)
+      return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
+    end
+
+    --- The values of the fields that have a tag.
+    local function fields_values(raw, tag)
+      local encoded, values, at = fields_all(raw), {}, 1
+      while at <= #encoded do
+        local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
+        if not whole then -- a damaged field must not keep a session from ending
+          break
+        elseif found == tag then
+          values[value] = true
+        end
+        at = next_at
+      end
+      return values
+    end
+
+    --- The live session that a login replaces.
+    local function logins_open_old(user, options)
+      local raw, old_user = sessions_open(options.old_id, options.old_hash)
+      if not raw then
+        return nil
+      end
+      -- An impersonation's attributes let it switch back to the impersonator. So they carry over only
+      -- in a change of privilege, whose new session still names the impersonator.
+      local is_impersonation = next(fields_values(raw, 9)) ~= nil
+      local is_same_user = old_user == user and (options.require_old ~= nil or not is_impersonation)
+      local carries = options.carry ~= nil and (realms_is_anonymous(old_user) or is_same_user)
+      return { id = options.old_id, raw = raw, user = old_user, carries = carries }
+    end
+
+    old = logins_open_old(user, options)
+  end
   if options.replay_only or options.require_old and not old then
     return { "not_found" }
   end
@@ -1009,6 +833,98 @@ local function main()
   local newest_score = index_key and redis.call("ZRANGE", index_key, "-1", "-1", "WITHSCORES")[2]
   local is_at_limit, suspects, first_click
   if newest_score then
+    -- Rare
+    --- Looks at a few random entries of an index. That finds dead entries faster than logins add them.
+    local function limit_sample(key)
+      local ids, timers = redis.call("ZRANDMEMBER", key, "3"), {}
+      for i = 1, #ids do
+        timers[i] = partition_base .. "t:" .. ids[i]
+      end
+      local size = #ids < tonumber("3") and #ids or redis.call("ZCARD", key)
+      return size, #ids > 0 and redis.call("EXISTS", unpack(timers)) < #ids and ids or nil
+    end
+
+    --- The token check: which token a hash belongs to. "stale" is the previous token after its grace.
+    local function tokens_match(secrets, hash)
+      if hash == string.sub(secrets, 1, 33 - 1) then
+        return "current"
+      elseif #secrets >= 71 - 1
+        and hash == string.sub(secrets, 33, 65 - 1) then
+        return partition_now < struct.unpack(">I6", secrets, 65) and "previous" or "stale"
+      end
+    end
+
+    local function markers_successor_of(name, hash)
+      local held = redis.call("GET", partition_base .. "f:" .. name)
+      if held and (not hash or tokens_match(string.sub(held, 14 + 1), hash)) then
+        return string.sub(held, 1, 14)
+      end
+    end
+
+    --- The id that a session has after its recent renewals, which is its own if there were none.
+    local function markers_follow(id, hash)
+      for step = 1, 1000 do
+        local successor = markers_successor_of(id, step == 1 and hash or nil)
+        if not successor then
+          break
+        end
+        id = successor
+      end
+      return id
+    end
+
+    --- Runs GET or GETRANGE. A key of another type reads as a text that is no record.
+    local function records_fetch(...)
+      local reply = redis.pcall(...)
+      if reply and reply.err then
+        return string.find(reply.err, "^WRONGTYPE") and "?" or error(reply)
+      end
+      return reply
+    end
+
+    --- Whether a text begins with a header of a format that this release knows.
+    local function record_has_header(raw)
+      local format = #raw >= 34 and string.byte(raw, 1)
+      return format == 2 or format == 1
+    end
+
+    --- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
+    local function record_ends(raw)
+      local policy, user, secrets, ip, agent = struct.unpack(">I1I2I1I2I2", raw, 27)
+      policy = 34 + policy
+      return policy, policy + user, policy + user + secrets, policy + user + secrets + ip + agent
+    end
+
+    --- Where the fields end, and so the attributes begin. It is past the end of a record that was cut short.
+    local function fields_last_byte(raw)
+      local _, _, _, client_end = record_ends(raw)
+      if string.byte(raw, 1) == 1 then
+        return client_end
+      end
+      local length_end = client_end + 2
+      return length_end > #raw and length_end or length_end + struct.unpack(">I2", raw, client_end + 1)
+    end
+
+    --- The record, live or lingering, for a caller that can pass over an unreadable one.
+    local function records_try_read(id)
+      local raw = records_fetch("GET", partition_base .. "s:" .. id)
+      if raw and record_has_header(raw) then
+        local cut_short = fields_last_byte(raw) > #raw
+        return not cut_short and raw or nil, cut_short
+      end
+      return nil, raw ~= false
+    end
+
+    --- The session that the first click made, if it is live.
+    local function clicks_first(name)
+      local id = redis.call("GET", partition_base .. name)
+      id = id and markers_follow(id)
+      local raw = id and records_try_read(id)
+      if raw and partition_now < record_deadline(raw) then
+        return id, raw
+      end
+    end
+
     local size
     size, suspects = limit_sample(index_key)
     first_click = options.click and size < 1000 and clicks_first(options.click)
@@ -1017,6 +933,12 @@ local function main()
 
   -- Build the record.
   if options.click then
+    -- Rare
+    local function record_with_flags(raw, set, cleared)
+      local flags = bit.band(bit.bor(string.byte(raw, 2), set), bit.bnot(cleared))
+      return string.sub(raw, 1, 2 - 1) .. string.char(flags) .. string.sub(raw, 2 + 1)
+    end
+
     flags = record_with_flags(flags, first_click and 16 or 8, 0)
   end
   -- A cutoff must not end a later login, even if the clock has been set back behind it.
@@ -1026,6 +948,175 @@ local function main()
   local raw, event_data = front .. rest, front .. event
   local carried = old and old.carries or false
   if carried then
+    -- Rare
+    --- Iterates over members. It gives each one's key with the byte 31, and the whole member.
+    local function attributes_each(members)
+      local from = 1
+      return function()
+        local key_end = string.find(members, "\31", from, true)
+        local member_end = key_end and string.find(members, "\30", key_end, true)
+        if member_end then
+          local key, member = string.sub(members, from, key_end), string.sub(members, from, member_end)
+          from = member_end + 1
+          return key, member
+        end
+      end
+    end
+
+    --- Sets each key that the patch names; null removes one. A key that is held keeps its place.
+    local function attributes_merge(held, patch)
+      local keys, member_of = {}, {}
+      for key, member in attributes_each(held .. patch) do
+        if not member_of[key] then
+          keys[#keys + 1] = key
+        end
+        member_of[key] = member
+      end
+      local kept = {}
+      for _, key in ipairs(keys) do
+        if member_of[key] ~= key .. "null\30" then
+          kept[#kept + 1] = member_of[key]
+        end
+      end
+
+      local merged = table.concat(kept)
+      if #kept > 256 then
+        return nil, "too_many_keys"
+      elseif #merged + #"{" > 65536 then
+        return nil, "too_many_bytes"
+      end
+      return merged
+    end
+
+    --- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
+    local function record_ends(raw)
+      local policy, user, secrets, ip, agent = struct.unpack(">I1I2I1I2I2", raw, 27)
+      policy = 34 + policy
+      return policy, policy + user, policy + user + secrets, policy + user + secrets + ip + agent
+    end
+
+    --- Where the fields end, and so the attributes begin. It is past the end of a record that was cut short.
+    local function fields_last_byte(raw)
+      local _, _, _, client_end = record_ends(raw)
+      if string.byte(raw, 1) == 1 then
+        return client_end
+      end
+      local length_end = client_end + 2
+      return length_end > #raw and length_end or length_end + struct.unpack(">I2", raw, client_end + 1)
+    end
+
+    local function fields_attributes(raw)
+      return string.sub(raw, fields_last_byte(raw) + 1)
+    end
+
+    local function fields_with_attributes(raw, attributes)
+      return string.sub(raw, 1, fields_last_byte(raw)) .. attributes
+    end
+
+    local function record_has_flag(raw, flag)
+      return bit.band(string.byte(raw, 2), flag) ~= 0
+    end
+
+    local function fields_all(raw)
+      local _, _, _, client_end = record_ends(raw)
+      return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
+    end
+
+    --- The values of the fields that have a tag.
+    local function fields_values(raw, tag)
+      local encoded, values, at = fields_all(raw), {}, 1
+      while at <= #encoded do
+        local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
+        if not whole then -- a damaged field must not keep a session from ending
+          break
+        elseif found == tag then
+          values[value] = true
+        end
+        at = next_at
+      end
+      return values
+    end
+
+    --- A copy of a record with other fields. It has today's format.
+    local function fields_replace(raw, encoded)
+      local _, _, _, client_end = record_ends(raw)
+      return string.char(2) .. string.sub(raw, 2, client_end)
+        .. struct.pack(">I2", #encoded) .. encoded .. fields_attributes(raw)
+    end
+
+    local function record_with_flags(raw, set, cleared)
+      local flags = bit.band(bit.bor(string.byte(raw, 2), set), bit.bnot(cleared))
+      return string.sub(raw, 1, 2 - 1) .. string.char(flags) .. string.sub(raw, 2 + 1)
+    end
+
+    --- A record that is private from now on.
+    local function privacy_impose(raw, final_prefix)
+      if final_prefix and not fields_values(raw, 8)[final_prefix] then
+        local encoded = fields_all(raw) .. struct.pack(">I1I2c0", 8, #final_prefix, final_prefix)
+        raw = #encoded <= 4096 and fields_replace(raw, encoded) or raw
+      end
+      return record_has_flag(raw, 4) and raw or record_with_flags(raw, 4, 0)
+    end
+
+    --- A new record with the old session's attributes under its own.
+    local function logins_carry_over(raw, old, removed)
+      local merged, refusal = attributes_merge(fields_attributes(old.raw), fields_attributes(raw) .. (removed or ""))
+      if not merged then
+        return nil, refusal
+      end
+      raw = fields_with_attributes(raw, merged)
+      return record_has_flag(old.raw, 4) and privacy_impose(raw) or raw
+    end
+
+    --- Events carry a record with empty secrets.
+    local function record_with_secrets(raw, secrets)
+      local _, user_end, secrets_end = record_ends(raw)
+      return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
+        .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
+    end
+
+    --- Whether a key begins with one of the prefixes.
+    local function privacy_has_prefix(key, prefixes, lengths)
+      for length in pairs(lengths) do
+        if prefixes[string.sub(key, 1, length)] then
+          return true
+        end
+      end
+      return false
+    end
+
+    --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
+    local function privacy_withhold(members, prefixes)
+      local lengths = {}
+      for prefix in pairs(prefixes) do
+        lengths[#prefix] = true
+      end
+      local parts, from = {}, 1
+      while true do
+        local key_end = string.find(members, "\31", from, true)
+        local member_end = key_end and string.find(members, "\30", key_end, true)
+        if not member_end then
+          return table.concat(parts)
+        end
+        local key = string.sub(members, from, key_end)
+        local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+        local is_shown = is_null or privacy_has_prefix(key, prefixes, lengths)
+        parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+        from = member_end + 1
+      end
+    end
+
+    --- A record as an event carries it: without its secrets, and without the values that it must not show.
+    local function privacy_for_event(raw, is_end)
+      local public = record_with_secrets(raw, "")
+      if not record_has_flag(raw, 4) then
+        return public
+      end
+      local prefixes = is_end and fields_values(raw, 8) or {}
+      local fields_end = fields_last_byte(public)
+      return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
+    end
+
     local refusal
     raw, refusal = logins_carry_over(raw, old, options.removed)
     if refusal then
@@ -1037,6 +1128,32 @@ local function main()
   if options.created and now >= deadline then
     return { "ended" }
   elseif allowance_is_counting then
+    -- Rare: the partition is busy.
+    --- The time that a bucket holds. More than any bucket can hold was put in before the clock was set back.
+    local function allowance_level(empty_at)
+      local held = empty_at - partition_now
+      return held > 0 and held <= 400000 + 10000 and held or 0
+    end
+
+    --- Refreshes and rotations have a bucket of their own, so that a user who saves too much can still stay logged in.
+    local function allowance_key_of(id, user, event_type)
+      local kind = (event_type == "session.refreshed" or event_type == "session.rotated") and "r" or "w"
+      local writer = realms_is_anonymous(user) and id or redis.sha1hex(user)
+      return partition_base .. "w:" .. kind .. writer
+    end
+
+    --- The milliseconds in a full bucket.
+    local function allowance_capacity()
+      return math.min(partition_allowance * 1000 / 65536, 400000)
+    end
+
+    --- Whether a session's user or visitor must wait. Ask only while `is_counting`.
+    local function allowance_is_spent(id, user, event_type)
+      local reserve = event_type == "session.created" and not realms_is_anonymous(user) and 5000 or 0
+      return partition_allowance > 0
+        and allowance_level(redis.call("PEXPIRETIME", allowance_key_of(id, user, event_type))) > allowance_capacity() + reserve
+    end
+
     if allowance_is_spent(old and old.id or id, user, not options.require_old and "session.created" or nil) then
       return { "rate_limited" }
     end
@@ -1045,6 +1162,360 @@ local function main()
   -- End the sessions that must make room.
   local ended = old and not realms_is_anonymous(old.user) and old.id or ""
   if is_at_limit then
+    -- Rare
+    --- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
+    local function record_ends(raw)
+      local policy, user, secrets, ip, agent = struct.unpack(">I1I2I1I2I2", raw, 27)
+      policy = 34 + policy
+      return policy, policy + user, policy + user + secrets, policy + user + secrets + ip + agent
+    end
+
+    local function record_policy(raw)
+      return string.sub(raw, 34 + 1, (record_ends(raw)))
+    end
+
+    --- Runs GET or GETRANGE. A key of another type reads as a text that is no record.
+    local function records_fetch(...)
+      local reply = redis.pcall(...)
+      if reply and reply.err then
+        return string.find(reply.err, "^WRONGTYPE") and "?" or error(reply)
+      end
+      return reply
+    end
+
+    --- Whether a text begins with a header of a format that this release knows.
+    local function record_has_header(raw)
+      local format = #raw >= 34 and string.byte(raw, 1)
+      return format == 2 or format == 1
+    end
+
+    --- Like try_read, but it fetches only as much as holds the header and the policy.
+    local function records_try_read_start(id)
+      local key = partition_base .. "s:" .. id
+      local start = records_fetch("GETRANGE", key, "0", "97")
+      if record_has_header(start) then
+        return start
+      end
+      return nil, redis.call("EXISTS", key) == 1
+    end
+
+    local function record_has_flag(raw, flag)
+      return bit.band(string.byte(raw, 2), flag) ~= 0
+    end
+
+    --- Sorts the entries of a user's index by their records' headers, without reading any attributes.
+    local function limit_classify(user, policy, leaving_id)
+      local counted, dead, others = {}, {}, 0
+      for _, id in ipairs(redis.call("ZRANGE", keys_of_user("u:", user), "0", "-1")) do
+        if id ~= leaving_id then
+          local start, unreadable = records_try_read_start(id)
+          local is_live = start and partition_now < record_deadline(start)
+          if is_live and record_policy(start) == policy and not record_has_flag(start, 16) then
+            counted[#counted + 1] = id
+          elseif is_live or unreadable then
+            others = others + 1
+          else
+            dead[#dead + 1] = id
+          end
+        end
+      end
+      return counted, dead, others
+    end
+
+    --- Where the fields end, and so the attributes begin. It is past the end of a record that was cut short.
+    local function fields_last_byte(raw)
+      local _, _, _, client_end = record_ends(raw)
+      if string.byte(raw, 1) == 1 then
+        return client_end
+      end
+      local length_end = client_end + 2
+      return length_end > #raw and length_end or length_end + struct.unpack(">I2", raw, client_end + 1)
+    end
+
+    --- The record, live or lingering, for a caller that can pass over an unreadable one.
+    local function records_try_read(id)
+      local raw = records_fetch("GET", partition_base .. "s:" .. id)
+      if raw and record_has_header(raw) then
+        local cut_short = fields_last_byte(raw) > #raw
+        return not cut_short and raw or nil, cut_short
+      end
+      return nil, raw ~= false
+    end
+
+    --- Appends the sessions' events and removes them, with as few commands as it can.
+    local function endings_write(events)
+      if #events == 0 then
+        return
+      end
+      local members, owned, ids = {}, {}, {}
+      for i = 1, #events do
+        local id, was_deferred = events[i].session, events[i].was_deferred
+        ids[i], members[i] = id, id .. events[i].user
+        owned[2 * i - 1] = partition_base .. (was_deferred and "e:" or "s:") .. id
+        owned[2 * i] = partition_base .. (was_deferred and "q:" or "t:") .. id
+      end
+      redis.call("ZREM", partition_schedule, unpack(members)) -- if the append fails, a scan arms them again
+      log_append(unpack(events))
+      redis.call("DEL", unpack(owned))
+      local first = 1 -- of a run of one user's sessions
+      for i = 1, #events do
+        local user = events[i].user
+        if i == #events or events[i + 1].user ~= user then
+          if not realms_is_anonymous(user) then
+            redis.call("ZREM", keys_of_user("u:", user), unpack(ids, first, i))
+          end
+          first = i + 1
+        end
+      end
+    end
+
+    --- The type, reason, actor and detail of the event of a session that its deadline or a cutoff has ended.
+    local function endings_cause_of_expiry(start, path)
+      local _, reason = record_deadline(start)
+      if reason == "admin" then
+        return { type = "session.revoked", reason = reason, actor = "sojourn revoke" }
+      elseif reason == "rewind" then
+        return { type = "session.revoked", reason = reason, actor = "janitor" }
+      end
+      return { type = "session.expired", reason = reason, actor = "janitor", detail = path }
+    end
+
+    --- Why a session has no record: either its event was deferred, or it is lost.
+    local function endings_cause_of_absence(id, path)
+      local cause = redis.call("GET", partition_base .. "q:" .. id)
+      if not cause then
+        return { type = "session.expired", reason = "lost", actor = "janitor", detail = path }, false
+      end
+      local event = { was_deferred = true }
+      event.type, event.reason, event.detail, event.actor = struct.unpack("ssss", cause)
+      return event, redis.call("GET", partition_base .. "e:" .. id)
+    end
+
+    --- Events carry a record with empty secrets.
+    local function record_with_secrets(raw, secrets)
+      local _, user_end, secrets_end = record_ends(raw)
+      return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
+        .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
+    end
+
+    local function fields_all(raw)
+      local _, _, _, client_end = record_ends(raw)
+      return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
+    end
+
+    --- The values of the fields that have a tag.
+    local function fields_values(raw, tag)
+      local encoded, values, at = fields_all(raw), {}, 1
+      while at <= #encoded do
+        local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
+        if not whole then -- a damaged field must not keep a session from ending
+          break
+        elseif found == tag then
+          values[value] = true
+        end
+        at = next_at
+      end
+      return values
+    end
+
+    --- Whether a key begins with one of the prefixes.
+    local function privacy_has_prefix(key, prefixes, lengths)
+      for length in pairs(lengths) do
+        if prefixes[string.sub(key, 1, length)] then
+          return true
+        end
+      end
+      return false
+    end
+
+    --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
+    local function privacy_withhold(members, prefixes)
+      local lengths = {}
+      for prefix in pairs(prefixes) do
+        lengths[#prefix] = true
+      end
+      local parts, from = {}, 1
+      while true do
+        local key_end = string.find(members, "\31", from, true)
+        local member_end = key_end and string.find(members, "\30", key_end, true)
+        if not member_end then
+          return table.concat(parts)
+        end
+        local key = string.sub(members, from, key_end)
+        local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+        local is_shown = is_null or privacy_has_prefix(key, prefixes, lengths)
+        parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+        from = member_end + 1
+      end
+    end
+
+    --- A record as an event carries it: without its secrets, and without the values that it must not show.
+    local function privacy_for_event(raw, is_end)
+      local public = record_with_secrets(raw, "")
+      if not record_has_flag(raw, 4) then
+        return public
+      end
+      local prefixes = is_end and fields_values(raw, 8) or {}
+      local fields_end = fields_last_byte(public)
+      return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
+    end
+
+    --- The event of a session that has already ended.
+    local function endings_expired(id, user, raw, path)
+      local event
+      if raw then
+        event = endings_cause_of_expiry(raw, path)
+      else
+        event, raw = endings_cause_of_absence(id, path)
+      end
+      event.session, event.user = id, user
+      event.data = raw and privacy_for_event(raw, true)
+      return event
+    end
+
+    --- Ends one session that is past its deadline or whose record is gone. It takes what endings.expired takes.
+    local function endings_reap(...)
+      endings_write({ endings_expired(...) })
+    end
+
+    --- Reaps those of some entries of a user's index that are dead.
+    local function limit_reap(user, ids)
+      for i = 1, math.min(#ids, 8) do
+        local raw, unreadable = records_try_read(ids[i])
+        if not unreadable and not (raw and partition_now < record_deadline(raw)) then
+          endings_reap(ids[i], user, raw, "request")
+        end
+      end
+    end
+
+    local function journal_add(kind, name, value)
+      journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
+    end
+
+    --- The event of a revocation, which it also puts in the journal.
+    local function endings_revoked(id, user, raw, reason, successor)
+      journal_add("r", id, reason)
+      return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
+        data = privacy_for_event(raw, true) }
+    end
+
+    local function revocations_end_with_events(user, ids, reason, result)
+      local events = {}
+      for _, id in ipairs(ids) do
+        local raw, unreadable = records_try_read(id)
+        if unreadable then
+          result.unreadable = true
+        elseif raw and partition_now < record_deadline(raw) then
+          events[#events + 1] = endings_revoked(id, user, raw, reason)
+          result.revoked = result.revoked + 1
+        else
+          events[#events + 1] = endings_expired(id, user, raw, "request")
+        end
+      end
+      endings_write(events)
+    end
+
+    --- Revokes the live ones of some of a user's sessions, and reaps the others.
+    local function revocations_revoke(user, ids, reason)
+      local result = { revoked = 0, unreadable = false, deferred = {} }
+      if #ids <= 16 then
+        revocations_end_with_events(user, ids, reason, result)
+      else
+        -- Rare
+        local function endings_pack_cause(cause)
+          return struct.pack("ssss", cause.type, cause.reason, cause.detail or "", cause.actor)
+        end
+
+        --- Whether a record is too short for the lengths that it states. This reads three bytes of it.
+        local function revocations_is_truncated(id, start)
+          local key = partition_base .. "s:" .. id
+          local _, _, _, last = record_ends(start)
+          if string.byte(start, 1) ~= 1 then
+            local length = redis.call("GETRANGE", key, partition_int(last), partition_int(last + 1))
+            last = last + 2 + struct.unpack(">I2", length .. "\0\0")
+          end
+          local offset = partition_int(last - 1)
+          return redis.call("GETRANGE", key, offset, offset) == ""
+        end
+
+        --- Ends a session, and keeps what its event needs for the linger time. See lib/revocations.lua.
+        local function endings_defer(id, cause)
+          local deferred_key, linger = partition_base .. "e:" .. id, partition_int(partition_linger)
+          redis.call("SET", partition_base .. "q:" .. id, cause, "PX", linger)
+          redis.call("RENAME", partition_base .. "s:" .. id, deferred_key)
+          redis.call("PEXPIRE", deferred_key, linger, "LT")
+          redis.call("DEL", partition_base .. "t:" .. id)
+        end
+
+        --- Notes the size and the next deadline in the state, so that one read tells whether to sweep.
+        local function schedule_summarise(position)
+          local due = redis.call("ZRANGE", partition_schedule, "0", "0", "WITHSCORES")[2] or "-1"
+          redis.call("HSET", partition_state, "read", position,
+            "armed", partition_int(redis.call("ZCARD", partition_schedule)), "due", due)
+        end
+
+        --- How far the janitor has read the log.
+        local function schedule_position()
+          return redis.call("HGET", partition_state, "read") or "0-0"
+        end
+
+        --- Has the janitor's next sweep look at some of a user's sessions. It arms none: when the janitor
+        --- reads the creation of a session without a record, it looks at that session anyway.
+        local function schedule_make_due(user, ids)
+          local now, scored = partition_int(partition_now), {}
+          for i, id in ipairs(ids) do
+            scored[2 * i - 1], scored[2 * i] = now, id .. user
+          end
+          if #scored > 0 then
+            redis.call("ZADD", partition_schedule, "XX", "LT", unpack(scored))
+            schedule_summarise(schedule_position())
+          end
+        end
+
+        local function revocations_end_with_deferred_events(user, ids, reason, result)
+          local revoked_cause = endings_pack_cause({ type = "session.revoked", reason = reason, actor = partition_actor })
+          local revoked_ids = {}
+          for _, id in ipairs(ids) do
+            local start, unreadable = records_try_read_start(id)
+            if unreadable or start and revocations_is_truncated(id, start) then
+              result.unreadable = true
+            else
+              result.deferred[#result.deferred + 1] = id
+              if start and partition_now < record_deadline(start) then
+                endings_defer(id, revoked_cause)
+                revoked_ids[#revoked_ids + 1] = id
+              elseif start then
+                endings_defer(id, endings_pack_cause(endings_cause_of_expiry(start, "request")))
+              end
+            end
+          end
+          schedule_make_due(user, result.deferred)
+          result.revoked = #revoked_ids
+          if result.revoked > 0 then
+            journal_add("R", user, reason .. " " .. table.concat(revoked_ids))
+          end
+        end
+
+        revocations_end_with_deferred_events(user, ids, reason, result)
+      end
+      return result
+    end
+
+    --- For a user whose index has reached the limit: evicts what must go and reaps what is dead.
+    --- If there is no room, it writes nothing.
+    local function limit_make_room(login, leaving)
+      local counted, dead, others = limit_classify(login.user, login.policy, leaving and leaving.id)
+      local too_many = math.max(0, #counted + 1 - login.max)
+      local remaining = #counted - too_many + others
+      if too_many > 0 and not login.evicts or remaining >= 1000 then
+        return nil
+      end
+
+      limit_reap(login.user, dead)
+      revocations_revoke(login.user, { unpack(counted, 1, too_many) }, "limit")
+      return too_many > 0 and counted[1] or ""
+    end
+
     local login = { user = user, policy = record_policy(raw), max = tonumber(max_sessions), evicts = not options.rejects }
     local evicted = limit_make_room(login, old and old.user == user and old)
     if not evicted then
@@ -1052,10 +1523,367 @@ local function main()
     end
     ended = evicted ~= "" and evicted or ended
   elseif suspects then
-    -- The janitor is behind.
+    -- Rare: the janitor is behind.
+    --- Runs GET or GETRANGE. A key of another type reads as a text that is no record.
+    local function records_fetch(...)
+      local reply = redis.pcall(...)
+      if reply and reply.err then
+        return string.find(reply.err, "^WRONGTYPE") and "?" or error(reply)
+      end
+      return reply
+    end
+
+    --- Whether a text begins with a header of a format that this release knows.
+    local function record_has_header(raw)
+      local format = #raw >= 34 and string.byte(raw, 1)
+      return format == 2 or format == 1
+    end
+
+    --- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
+    local function record_ends(raw)
+      local policy, user, secrets, ip, agent = struct.unpack(">I1I2I1I2I2", raw, 27)
+      policy = 34 + policy
+      return policy, policy + user, policy + user + secrets, policy + user + secrets + ip + agent
+    end
+
+    --- Where the fields end, and so the attributes begin. It is past the end of a record that was cut short.
+    local function fields_last_byte(raw)
+      local _, _, _, client_end = record_ends(raw)
+      if string.byte(raw, 1) == 1 then
+        return client_end
+      end
+      local length_end = client_end + 2
+      return length_end > #raw and length_end or length_end + struct.unpack(">I2", raw, client_end + 1)
+    end
+
+    --- The record, live or lingering, for a caller that can pass over an unreadable one.
+    local function records_try_read(id)
+      local raw = records_fetch("GET", partition_base .. "s:" .. id)
+      if raw and record_has_header(raw) then
+        local cut_short = fields_last_byte(raw) > #raw
+        return not cut_short and raw or nil, cut_short
+      end
+      return nil, raw ~= false
+    end
+
+    --- Appends the sessions' events and removes them, with as few commands as it can.
+    local function endings_write(events)
+      if #events == 0 then
+        return
+      end
+      local members, owned, ids = {}, {}, {}
+      for i = 1, #events do
+        local id, was_deferred = events[i].session, events[i].was_deferred
+        ids[i], members[i] = id, id .. events[i].user
+        owned[2 * i - 1] = partition_base .. (was_deferred and "e:" or "s:") .. id
+        owned[2 * i] = partition_base .. (was_deferred and "q:" or "t:") .. id
+      end
+      redis.call("ZREM", partition_schedule, unpack(members)) -- if the append fails, a scan arms them again
+      log_append(unpack(events))
+      redis.call("DEL", unpack(owned))
+      local first = 1 -- of a run of one user's sessions
+      for i = 1, #events do
+        local user = events[i].user
+        if i == #events or events[i + 1].user ~= user then
+          if not realms_is_anonymous(user) then
+            redis.call("ZREM", keys_of_user("u:", user), unpack(ids, first, i))
+          end
+          first = i + 1
+        end
+      end
+    end
+
+    --- The type, reason, actor and detail of the event of a session that its deadline or a cutoff has ended.
+    local function endings_cause_of_expiry(start, path)
+      local _, reason = record_deadline(start)
+      if reason == "admin" then
+        return { type = "session.revoked", reason = reason, actor = "sojourn revoke" }
+      elseif reason == "rewind" then
+        return { type = "session.revoked", reason = reason, actor = "janitor" }
+      end
+      return { type = "session.expired", reason = reason, actor = "janitor", detail = path }
+    end
+
+    --- Why a session has no record: either its event was deferred, or it is lost.
+    local function endings_cause_of_absence(id, path)
+      local cause = redis.call("GET", partition_base .. "q:" .. id)
+      if not cause then
+        return { type = "session.expired", reason = "lost", actor = "janitor", detail = path }, false
+      end
+      local event = { was_deferred = true }
+      event.type, event.reason, event.detail, event.actor = struct.unpack("ssss", cause)
+      return event, redis.call("GET", partition_base .. "e:" .. id)
+    end
+
+    --- Events carry a record with empty secrets.
+    local function record_with_secrets(raw, secrets)
+      local _, user_end, secrets_end = record_ends(raw)
+      return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
+        .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
+    end
+
+    local function record_has_flag(raw, flag)
+      return bit.band(string.byte(raw, 2), flag) ~= 0
+    end
+
+    local function fields_all(raw)
+      local _, _, _, client_end = record_ends(raw)
+      return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
+    end
+
+    --- The values of the fields that have a tag.
+    local function fields_values(raw, tag)
+      local encoded, values, at = fields_all(raw), {}, 1
+      while at <= #encoded do
+        local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
+        if not whole then -- a damaged field must not keep a session from ending
+          break
+        elseif found == tag then
+          values[value] = true
+        end
+        at = next_at
+      end
+      return values
+    end
+
+    --- Whether a key begins with one of the prefixes.
+    local function privacy_has_prefix(key, prefixes, lengths)
+      for length in pairs(lengths) do
+        if prefixes[string.sub(key, 1, length)] then
+          return true
+        end
+      end
+      return false
+    end
+
+    --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
+    local function privacy_withhold(members, prefixes)
+      local lengths = {}
+      for prefix in pairs(prefixes) do
+        lengths[#prefix] = true
+      end
+      local parts, from = {}, 1
+      while true do
+        local key_end = string.find(members, "\31", from, true)
+        local member_end = key_end and string.find(members, "\30", key_end, true)
+        if not member_end then
+          return table.concat(parts)
+        end
+        local key = string.sub(members, from, key_end)
+        local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+        local is_shown = is_null or privacy_has_prefix(key, prefixes, lengths)
+        parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+        from = member_end + 1
+      end
+    end
+
+    --- A record as an event carries it: without its secrets, and without the values that it must not show.
+    local function privacy_for_event(raw, is_end)
+      local public = record_with_secrets(raw, "")
+      if not record_has_flag(raw, 4) then
+        return public
+      end
+      local prefixes = is_end and fields_values(raw, 8) or {}
+      local fields_end = fields_last_byte(public)
+      return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
+    end
+
+    --- The event of a session that has already ended.
+    local function endings_expired(id, user, raw, path)
+      local event
+      if raw then
+        event = endings_cause_of_expiry(raw, path)
+      else
+        event, raw = endings_cause_of_absence(id, path)
+      end
+      event.session, event.user = id, user
+      event.data = raw and privacy_for_event(raw, true)
+      return event
+    end
+
+    --- Ends one session that is past its deadline or whose record is gone. It takes what endings.expired takes.
+    local function endings_reap(...)
+      endings_write({ endings_expired(...) })
+    end
+
+    --- Reaps those of some entries of a user's index that are dead.
+    local function limit_reap(user, ids)
+      for i = 1, math.min(#ids, 8) do
+        local raw, unreadable = records_try_read(ids[i])
+        if not unreadable and not (raw and partition_now < record_deadline(raw)) then
+          endings_reap(ids[i], user, raw, "request")
+        end
+      end
+    end
+
     limit_reap(user, suspects)
   end
   if old then
+    -- Rare
+    local function journal_add(kind, name, value)
+      journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
+    end
+
+    --- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
+    local function record_ends(raw)
+      local policy, user, secrets, ip, agent = struct.unpack(">I1I2I1I2I2", raw, 27)
+      policy = 34 + policy
+      return policy, policy + user, policy + user + secrets, policy + user + secrets + ip + agent
+    end
+
+    --- Events carry a record with empty secrets.
+    local function record_with_secrets(raw, secrets)
+      local _, user_end, secrets_end = record_ends(raw)
+      return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
+        .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
+    end
+
+    local function record_has_flag(raw, flag)
+      return bit.band(string.byte(raw, 2), flag) ~= 0
+    end
+
+    --- Where the fields end, and so the attributes begin. It is past the end of a record that was cut short.
+    local function fields_last_byte(raw)
+      local _, _, _, client_end = record_ends(raw)
+      if string.byte(raw, 1) == 1 then
+        return client_end
+      end
+      local length_end = client_end + 2
+      return length_end > #raw and length_end or length_end + struct.unpack(">I2", raw, client_end + 1)
+    end
+
+    local function fields_all(raw)
+      local _, _, _, client_end = record_ends(raw)
+      return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
+    end
+
+    --- The values of the fields that have a tag.
+    local function fields_values(raw, tag)
+      local encoded, values, at = fields_all(raw), {}, 1
+      while at <= #encoded do
+        local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
+        if not whole then -- a damaged field must not keep a session from ending
+          break
+        elseif found == tag then
+          values[value] = true
+        end
+        at = next_at
+      end
+      return values
+    end
+
+    --- Whether a key begins with one of the prefixes.
+    local function privacy_has_prefix(key, prefixes, lengths)
+      for length in pairs(lengths) do
+        if prefixes[string.sub(key, 1, length)] then
+          return true
+        end
+      end
+      return false
+    end
+
+    --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
+    local function privacy_withhold(members, prefixes)
+      local lengths = {}
+      for prefix in pairs(prefixes) do
+        lengths[#prefix] = true
+      end
+      local parts, from = {}, 1
+      while true do
+        local key_end = string.find(members, "\31", from, true)
+        local member_end = key_end and string.find(members, "\30", key_end, true)
+        if not member_end then
+          return table.concat(parts)
+        end
+        local key = string.sub(members, from, key_end)
+        local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+        local is_shown = is_null or privacy_has_prefix(key, prefixes, lengths)
+        parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+        from = member_end + 1
+      end
+    end
+
+    --- A record as an event carries it: without its secrets, and without the values that it must not show.
+    local function privacy_for_event(raw, is_end)
+      local public = record_with_secrets(raw, "")
+      if not record_has_flag(raw, 4) then
+        return public
+      end
+      local prefixes = is_end and fields_values(raw, 8) or {}
+      local fields_end = fields_last_byte(public)
+      return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
+    end
+
+    --- The event of a revocation, which it also puts in the journal.
+    local function endings_revoked(id, user, raw, reason, successor)
+      journal_add("r", id, reason)
+      return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
+        data = privacy_for_event(raw, true) }
+    end
+
+    --- Ends one live session, as endings.write would. It takes what endings.revoked takes.
+    local function endings_revoke(id, user, ...)
+      redis.call("ZREM", partition_schedule, id .. user)
+      log_append(endings_revoked(id, user, ...))
+      redis.call("DEL", partition_base .. "s:" .. id, partition_base .. "t:" .. id)
+      if not realms_is_anonymous(user) then
+        redis.call("ZREM", keys_of_user("u:", user), id)
+      end
+    end
+
+    --- Refreshes and rotations have a bucket of their own, so that a user who saves too much can still stay logged in.
+    local function allowance_key_of(id, user, event_type)
+      local kind = (event_type == "session.refreshed" or event_type == "session.rotated") and "r" or "w"
+      local writer = realms_is_anonymous(user) and id or redis.sha1hex(user)
+      return partition_base .. "w:" .. kind .. writer
+    end
+
+    --- A visitor is known only by their session's id, so their bucket follows when that changes.
+    local function allowance_hand_over(id, user, successor)
+      local empty_at = realms_is_anonymous(user) and redis.call("PEXPIRETIME", allowance_key_of(id, user))
+      if empty_at and empty_at > 0 then
+        redis.call("SET", allowance_key_of(successor, user), "", "PXAT", partition_int(empty_at))
+        redis.call("DEL", allowance_key_of(id, user))
+      end
+    end
+
+    local function record_user_and_secrets(raw)
+      local policy_end, user_end, secrets_end = record_ends(raw)
+      return string.sub(raw, policy_end + 1, user_end), string.sub(raw, user_end + 1, secrets_end)
+    end
+
+    --- Ends a session in favour of another, and leaves its token's hash for late requests to find.
+    local function markers_replace(id, user, raw, successor, kind)
+      endings_revoke(id, user, raw, "replaced", successor)
+      if allowance_is_counting then
+        allowance_hand_over(id, user, successor)
+      end
+      local _, secrets = record_user_and_secrets(raw)
+      local hashes = string.sub(secrets, 1, 71 - 1) -- the salt would give a token away
+      redis.call("SET", partition_base .. "x:" .. partition_realm .. id, hashes, "PX", "10000")
+      if kind == "renewal" or kind == "switch" then
+        local name = kind == "switch" and id .. "+" or id
+        redis.call("SET", partition_base .. "f:" .. name, successor .. hashes, "PX", 300000)
+      elseif kind == "click" then
+        local public = record_with_secrets(raw, "")
+        redis.call("SET", partition_base .. "p:" .. id, public, "PX", "10000")
+      end
+    end
+
+    --- Ends the old session, and leaves what a later request of its browser will need.
+    local function logins_replace_old(old, id, user, options)
+      local was_anonymous = realms_is_anonymous(old.user)
+      local kind
+      if options.renewal and old.user == user then
+        kind = "renewal"
+      elseif options.renewal and not was_anonymous then
+        kind = "switch"
+      elseif options.click and (was_anonymous or old.carries) then
+        kind = "click"
+      end
+      markers_replace(old.id, old.user, old.raw, id, kind)
+    end
+
     logins_replace_old(old, id, user, options)
   end
 
@@ -1070,14 +1898,36 @@ local function main()
 
   -- Leave what a second click or a repeat will look for.
   if options.click then
+    -- Rare
+    --- Remembers a first click for a second one, or a spare session's first click for its presentation.
+    local function clicks_remember(name, id, first_id)
+      if first_id then
+        redis.call("SET", partition_base .. "d:" .. id, first_id, "PX", 300000)
+      else
+        redis.call("SET", partition_base .. name, id, "PX", "10000")
+      end
+    end
+
     clicks_remember(options.click, id, first_click)
   end
   if options.marker then
     markers_create(marker_key, id, options.salt or "", options.created and absolute_deadline or now + 300000)
     if carried or ended ~= "" or options.unfinished then
+      -- Rare
+      --- Notes what a login has done beside making its session, and what it has left to do.
+      local function markers_update(name, progress)
+        redis.call("HSET", partition_base .. name,
+          "carried", progress.carried and "1" or "0", "ended", progress.ended, "unfinished", progress.unfinished)
+      end
+
       markers_update(options.marker, { carried = carried, ended = ended, unfinished = options.unfinished or "" })
     end
     if options.created then
+      -- Rare
+      local function journal_add(kind, name, value)
+        journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
+      end
+
       journal_add("i", id, struct.pack(">I6", absolute_deadline) .. options.marker)
     end
   end
@@ -1089,6 +1939,27 @@ if log_appended > 0 and reply[1] == "ok" then
   reply[1] = log_appended
 end
 if #journal_items > 0 then
+  -- Rare
+  --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+  local function partition_int(number)
+    return string.format("%d", number)
+  end
+
+  --- Makes one entry of the script's items. The linker calls this after a script that added any.
+  local function journal_publish(reply)
+    local state = redis.call("HMGET", partition_state, "journalLast", "historySince")
+    local previous = tonumber(state[1]) or 0
+    local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
+    redis.call("HSET", partition_state, "journalLast", partition_int(number))
+
+    local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
+    local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
+      .. table.concat(journal_items)
+    -- The change has been made, so a refusal here must not hide it from the caller.
+    redis.pcall("PUBLISH", prefix .. "endings:" .. partition_db, entry)
+    return { "journal", entry, reply }
+  end
+
   return journal_publish(reply)
 end
 return reply

@@ -28,26 +28,6 @@ local partition_state = partition_base .. "state"
 
 local journal_items = {}
 
---- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
-local function partition_int(number)
-  return string.format("%d", number)
-end
-
---- Makes one entry of the script's items. The linker calls this after a script that added any.
-local function journal_publish(reply)
-  local state = redis.call("HMGET", partition_state, "journalLast", "historySince")
-  local previous = tonumber(state[1]) or 0
-  local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
-  redis.call("HSET", partition_state, "journalLast", partition_int(number))
-
-  local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
-  local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
-    .. table.concat(journal_items)
-  -- The change has been made, so a refusal here must not hide it from the caller.
-  redis.pcall("PUBLISH", prefix .. "endings:" .. partition_db, entry)
-  return { "journal", entry, reply }
-end
-
 local function main()
   --- Begins a script, and returns its own inputs. Call it before any write.
   local function partition_inputs()
@@ -62,6 +42,11 @@ local function main()
       redis.call("HINCRBY", partition_state, "waits", "1")
     end
     return unpack(ARGV, 2)
+  end
+
+  --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+  local function partition_int(number)
+    return string.format("%d", number)
   end
 
   local function journal_add(kind, name, value)
@@ -86,6 +71,27 @@ end
 
 local reply = main()
 if #journal_items > 0 then
+  -- Rare
+  --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+  local function partition_int(number)
+    return string.format("%d", number)
+  end
+
+  --- Makes one entry of the script's items. The linker calls this after a script that added any.
+  local function journal_publish(reply)
+    local state = redis.call("HMGET", partition_state, "journalLast", "historySince")
+    local previous = tonumber(state[1]) or 0
+    local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
+    redis.call("HSET", partition_state, "journalLast", partition_int(number))
+
+    local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
+    local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
+      .. table.concat(journal_items)
+    -- The change has been made, so a refusal here must not hide it from the caller.
+    redis.pcall("PUBLISH", prefix .. "endings:" .. partition_db, entry)
+    return { "journal", entry, reply }
+  end
+
   return journal_publish(reply)
 end
 return reply

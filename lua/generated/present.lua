@@ -66,26 +66,6 @@ local retention_trimmed = false
 
 local journal_items = {}
 
---- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
-local function partition_int(number)
-  return string.format("%d", number)
-end
-
---- Makes one entry of the script's items. The linker calls this after a script that added any.
-local function journal_publish(reply)
-  local state = redis.call("HMGET", partition_state, "journalLast", "historySince")
-  local previous = tonumber(state[1]) or 0
-  local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
-  redis.call("HSET", partition_state, "journalLast", partition_int(number))
-
-  local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
-  local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
-    .. table.concat(journal_items)
-  -- The change has been made, so a refusal here must not hide it from the caller.
-  redis.pcall("PUBLISH", prefix .. "endings:" .. partition_db, entry)
-  return { "journal", entry, reply }
-end
-
 local function main()
   --- Begins a script, and returns its own inputs. Call it before any write.
   local function partition_inputs()
@@ -211,250 +191,6 @@ local function main()
     return not realms_is_anonymous(user) and not redis.call("ZRANK", keys_of_user("u:", user), id)
   end
 
-  local function record_has_flag(raw, flag)
-    return bit.band(string.byte(raw, 2), flag) ~= 0
-  end
-
-  local function counts_add(counter, realm, events)
-    if realm ~= "" and events > 0 then
-      redis.call("HINCRBY", partition_state, counter .. realm, events)
-      redis.call("HINCRBY", partition_state, counter .. "*\31", events)
-    end
-  end
-
-  --- The time that a bucket holds. More than any bucket can hold was put in before the clock was set back.
-  local function allowance_level(empty_at)
-    local held = empty_at - partition_now
-    return held > 0 and held <= 400000 + 10000 and held or 0
-  end
-
-  --- The milliseconds in a full bucket.
-  local function allowance_capacity()
-    return math.min(partition_allowance * 1000 / 65536, 400000)
-  end
-
-  --- Adds bytes to a bucket. It overflows, so that a refusal never lasts longer than its Retry-After.
-  --- It rounds at random, because a small event can be worth a fraction of a millisecond.
-  local function allowance_add(empty_at, bytes)
-    local random_fraction = string.byte(partition_nonce) / 256
-    local held = allowance_level(empty_at) + math.floor(bytes * allowance_capacity() / partition_allowance + random_fraction)
-    return partition_int(partition_now + math.min(held, allowance_capacity() + 10000))
-  end
-
-  --- Refreshes and rotations have a bucket of their own, so that a user who saves too much can still stay logged in.
-  local function allowance_key_of(id, user, event_type)
-    local kind = (event_type == "session.refreshed" or event_type == "session.rotated") and "r" or "w"
-    local writer = realms_is_anonymous(user) and id or redis.sha1hex(user)
-    return partition_base .. "w:" .. kind .. writer
-  end
-
-  --- Counts an append against the partition, and against the user or visitor whose session it is about.
-  --- A batch of endings is the janitor's or an operator's doing, and counts against nobody.
-  local function allowance_charge(events, bytes, partition_bytes)
-    if partition_bytes > 0 then
-      local busy_until = allowance_add(head_busy_until, partition_bytes)
-      head_busy_until = tonumber(busy_until)
-      redis.call("HSET", partition_state, "busyUntil", busy_until)
-    end
-    local event = events[1]
-    if allowance_is_counting and #events == 1 and event.session then
-      local key = allowance_key_of(event.session, event.user, event.type)
-      redis.call("SET", key, "", "PXAT", allowance_add(redis.call("PEXPIRETIME", key), bytes))
-    end
-  end
-
-  --- Stream ids only increase. After Redis's clock steps back, entries therefore have ids with a future time.
-  --- The state keeps when that was first seen, which is the latest that they can have been written.
-  local function retention_entry_clock()
-    local now = partition_now
-    local ahead = redis.call("HMGET", partition_state, "aheadUntil", "aheadSince")
-    local ahead_until, ahead_since = tonumber(ahead[1]) or 0, tonumber(ahead[2]) or 0
-    if head_at > now and head_at > ahead_until then
-      ahead_until, ahead_since = head_at, now
-      redis.call("HSET", partition_state,
-        "aheadUntil", partition_int(head_at), "aheadSince", partition_int(now))
-    end
-    return function(entry)
-      local true_time = tonumber(entry[2][20])
-      local at = true_time or head_split(entry[1])
-      local is_from_before_the_step = at > now or at <= ahead_until and not true_time
-      return is_from_before_the_step and math.min(at, ahead_since) or at
-    end
-  end
-
-  --- Notes in the state where the log begins after a trim.
-  local function retention_note_first(at, offset, dropped)
-    for realm, events in pairs(dropped) do
-      counts_add("dropped:", realm, events)
-    end
-    head_first_at = at
-    redis.call("HSET", partition_state, "firstAt", partition_int(at), "firstOffset", offset,
-      "dropped", partition_int(head_sequence - redis.call("XLEN", partition_log)))
-  end
-
-  --- Drops the entries that are past their retention, and the oldest others until `size` bytes are left.
-  --- Only an entry itself tells its size and its realm, so this fetches one entry, then two, and so on.
-  local function retention_trim(size, min_age)
-    local now, written_at = partition_now, retention_entry_clock()
-    local expired_before = partition_retention > 0 and now - partition_retention or 0
-    local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
-    repeat
-      local entries = redis.call("XRANGE", partition_log, from, "+", "COUNT", partition_int(fetch))
-      for _, entry in ipairs(entries) do
-        local id, values = entry[1], entry[2]
-        local at, offset = written_at(entry), values[16]
-        local bytes_left = head_bytes - offset
-        local is_too_young = min_age > 0 and at > now - min_age
-        local stays = at >= expired_before and (bytes_left <= size or is_too_young)
-        if stays or dropped >= 256 or dropped_bytes >= 1048576 then
-          redis.call("XTRIM", partition_log, "MINID", id)
-          retention_note_first(at, offset, by_realm)
-          return stays, bytes_left
-        end
-        local realm = realms_of(values[6])
-        by_realm[realm] = (by_realm[realm] or 0) + 1
-        dropped = dropped + 1
-        dropped_bytes = dropped_bytes + #values[18]
-        from = "(" .. id
-      end
-      fetch = math.min(2 * fetch, 32)
-    until #entries == 0
-    redis.call("XTRIM", partition_log, "MAXLEN", "0")
-    retention_note_first(0, head_bytes, by_realm)
-    return true, 0
-  end
-
-  --- Applies the retention. Once in a script is enough, unless that left the log empty and it has taken an entry since.
-  local function retention_trim_once()
-    if not retention_trimmed or head_first_at == 0 then
-      retention_trimmed = true
-      retention_trim(math.huge, 0)
-    end
-  end
-
-  local function log_append(...)
-    local events, now, before, bytes = { ... }, partition_now, head_bytes + 0, 0
-    local true_time = head_at > now and { "time", partition_int(now) } or {} -- only where the id cannot give it
-    head_at = head_at > now and head_at or now
-    for i = 1, #events do
-      local event = events[i]
-      local session, reason, detail, data = event.session or "", event.reason or "", event.detail or "", event.data or ""
-      local actor = event.actor or partition_actor
-      head_sequence = head_sequence + 1
-      head_id = string.format("%d-%d", head_at, head_sequence)
-      redis.call("XADD", partition_log, head_id, "type", event.type, "session", session, "user", event.user,
-        "actor", actor, "nonce", partition_nonce, "reason", reason, "detail", detail, "offset", head_bytes, "data", data,
-        unpack(true_time))
-      local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data
-      bytes = bytes + 48 + text + (text - text % 4) / 4
-      head_bytes = string.format("%d", before + bytes)
-      if string.find(event.user, "\31", 1, true) then
-        counts_add("appended:", realms_of(event.user), 1)
-      end
-    end
-    redis.call("HSET", partition_state, "head", head_id, "bytes", head_bytes)
-
-    local into_step = before % 32768 + bytes
-    log_appended = log_appended + bytes
-    if (into_step >= 32768 or allowance_is_counting) and partition_allowance > 0 then
-      allowance_charge(events, bytes, into_step - into_step % 32768)
-    end
-    local age = now - head_first_at - 1000 -- the slack spares most appends a trim
-    if head_first_at == 0 or head_first_at > now or partition_retention > 0 and age > partition_retention then
-      retention_trim_once()
-    end
-  end
-
-  local function journal_add(kind, name, value)
-    journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
-  end
-
-  --- Events carry a record with empty secrets.
-  local function record_with_secrets(raw, secrets)
-    local _, user_end, secrets_end = record_ends(raw)
-    return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
-      .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
-  end
-
-  local function fields_all(raw)
-    local _, _, _, client_end = record_ends(raw)
-    return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
-  end
-
-  --- The values of the fields that have a tag.
-  local function fields_values(raw, tag)
-    local encoded, values, at = fields_all(raw), {}, 1
-    while at <= #encoded do
-      local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
-      if not whole then -- a damaged field must not keep a session from ending
-        break
-      elseif found == tag then
-        values[value] = true
-      end
-      at = next_at
-    end
-    return values
-  end
-
-  --- Whether a key begins with one of the prefixes.
-  local function privacy_has_prefix(key, prefixes, lengths)
-    for length in pairs(lengths) do
-      if prefixes[string.sub(key, 1, length)] then
-        return true
-      end
-    end
-    return false
-  end
-
-  --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
-  local function privacy_withhold(members, prefixes)
-    local lengths = {}
-    for prefix in pairs(prefixes) do
-      lengths[#prefix] = true
-    end
-    local parts, from = {}, 1
-    while true do
-      local key_end = string.find(members, "\31", from, true)
-      local member_end = key_end and string.find(members, "\30", key_end, true)
-      if not member_end then
-        return table.concat(parts)
-      end
-      local key = string.sub(members, from, key_end)
-      local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
-      local is_shown = is_null or privacy_has_prefix(key, prefixes, lengths)
-      parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
-      from = member_end + 1
-    end
-  end
-
-  --- A record as an event carries it: without its secrets, and without the values that it must not show.
-  local function privacy_for_event(raw, is_end)
-    local public = record_with_secrets(raw, "")
-    if not record_has_flag(raw, 4) then
-      return public
-    end
-    local prefixes = is_end and fields_values(raw, 8) or {}
-    local fields_end = fields_last_byte(public)
-    return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
-  end
-
-  --- The event of a revocation, which it also puts in the journal.
-  local function endings_revoked(id, user, raw, reason, successor)
-    journal_add("r", id, reason)
-    return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
-      data = privacy_for_event(raw, true) }
-  end
-
-  --- Ends one live session, as endings.write would. It takes what endings.revoked takes.
-  local function endings_revoke(id, user, ...)
-    redis.call("ZREM", partition_schedule, id .. user)
-    log_append(endings_revoked(id, user, ...))
-    redis.call("DEL", partition_base .. "s:" .. id, partition_base .. "t:" .. id)
-    if not realms_is_anonymous(user) then
-      redis.call("ZREM", keys_of_user("u:", user), id)
-    end
-  end
-
   --- The live session of the caller's realm that a token's hash opens; an empty hash opens it by id alone.
   --- It ends a session that is unindexed, or whose stale token was shown against its policy.
   local function sessions_open(id, hash)
@@ -469,6 +205,266 @@ local function main()
     local token = hash == "" and "current" or tokens_match(secrets, hash)
     local unindexed = token and sessions_is_unindexed(id, user)
     if unindexed or token == "stale" then
+      -- Rare
+      local function record_has_flag(raw, flag)
+        return bit.band(string.byte(raw, 2), flag) ~= 0
+      end
+
+      --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+      local function partition_int(number)
+        return string.format("%d", number)
+      end
+
+      local function log_append(...)
+        local events, now, before, bytes = { ... }, partition_now, head_bytes + 0, 0
+        local true_time = head_at > now and { "time", partition_int(now) } or {} -- only where the id cannot give it
+        head_at = head_at > now and head_at or now
+        for i = 1, #events do
+          local event = events[i]
+          local session, reason, detail, data = event.session or "", event.reason or "", event.detail or "", event.data or ""
+          local actor = event.actor or partition_actor
+          head_sequence = head_sequence + 1
+          head_id = string.format("%d-%d", head_at, head_sequence)
+          redis.call("XADD", partition_log, head_id, "type", event.type, "session", session, "user", event.user,
+            "actor", actor, "nonce", partition_nonce, "reason", reason, "detail", detail, "offset", head_bytes, "data", data,
+            unpack(true_time))
+          local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data
+          bytes = bytes + 48 + text + (text - text % 4) / 4
+          head_bytes = string.format("%d", before + bytes)
+          if string.find(event.user, "\31", 1, true) then
+            -- Rare: not the default realm.
+            local function counts_add(counter, realm, events)
+              if realm ~= "" and events > 0 then
+                redis.call("HINCRBY", partition_state, counter .. realm, events)
+                redis.call("HINCRBY", partition_state, counter .. "*\31", events)
+              end
+            end
+
+            counts_add("appended:", realms_of(event.user), 1)
+          end
+        end
+        redis.call("HSET", partition_state, "head", head_id, "bytes", head_bytes)
+
+        local into_step = before % 32768 + bytes
+        log_appended = log_appended + bytes
+        if (into_step >= 32768 or allowance_is_counting) and partition_allowance > 0 then
+          -- Rare
+          --- The time that a bucket holds. More than any bucket can hold was put in before the clock was set back.
+          local function allowance_level(empty_at)
+            local held = empty_at - partition_now
+            return held > 0 and held <= 400000 + 10000 and held or 0
+          end
+
+          --- The milliseconds in a full bucket.
+          local function allowance_capacity()
+            return math.min(partition_allowance * 1000 / 65536, 400000)
+          end
+
+          --- Adds bytes to a bucket. It overflows, so that a refusal never lasts longer than its Retry-After.
+          --- It rounds at random, because a small event can be worth a fraction of a millisecond.
+          local function allowance_add(empty_at, bytes)
+            local random_fraction = string.byte(partition_nonce) / 256
+            local held = allowance_level(empty_at) + math.floor(bytes * allowance_capacity() / partition_allowance + random_fraction)
+            return partition_int(partition_now + math.min(held, allowance_capacity() + 10000))
+          end
+
+          --- Refreshes and rotations have a bucket of their own, so that a user who saves too much can still stay logged in.
+          local function allowance_key_of(id, user, event_type)
+            local kind = (event_type == "session.refreshed" or event_type == "session.rotated") and "r" or "w"
+            local writer = realms_is_anonymous(user) and id or redis.sha1hex(user)
+            return partition_base .. "w:" .. kind .. writer
+          end
+
+          --- Counts an append against the partition, and against the user or visitor whose session it is about.
+          --- A batch of endings is the janitor's or an operator's doing, and counts against nobody.
+          local function allowance_charge(events, bytes, partition_bytes)
+            if partition_bytes > 0 then
+              local busy_until = allowance_add(head_busy_until, partition_bytes)
+              head_busy_until = tonumber(busy_until)
+              redis.call("HSET", partition_state, "busyUntil", busy_until)
+            end
+            local event = events[1]
+            if allowance_is_counting and #events == 1 and event.session then
+              local key = allowance_key_of(event.session, event.user, event.type)
+              redis.call("SET", key, "", "PXAT", allowance_add(redis.call("PEXPIRETIME", key), bytes))
+            end
+          end
+
+          allowance_charge(events, bytes, into_step - into_step % 32768)
+        end
+        local age = now - head_first_at - 1000 -- the slack spares most appends a trim
+        if head_first_at == 0 or head_first_at > now or partition_retention > 0 and age > partition_retention then
+          -- Rare
+          --- Stream ids only increase. After Redis's clock steps back, entries therefore have ids with a future time.
+          --- The state keeps when that was first seen, which is the latest that they can have been written.
+          local function retention_entry_clock()
+            local now = partition_now
+            local ahead = redis.call("HMGET", partition_state, "aheadUntil", "aheadSince")
+            local ahead_until, ahead_since = tonumber(ahead[1]) or 0, tonumber(ahead[2]) or 0
+            if head_at > now and head_at > ahead_until then
+              ahead_until, ahead_since = head_at, now
+              redis.call("HSET", partition_state,
+                "aheadUntil", partition_int(head_at), "aheadSince", partition_int(now))
+            end
+            return function(entry)
+              local true_time = tonumber(entry[2][20])
+              local at = true_time or head_split(entry[1])
+              local is_from_before_the_step = at > now or at <= ahead_until and not true_time
+              return is_from_before_the_step and math.min(at, ahead_since) or at
+            end
+          end
+
+          local function counts_add(counter, realm, events)
+            if realm ~= "" and events > 0 then
+              redis.call("HINCRBY", partition_state, counter .. realm, events)
+              redis.call("HINCRBY", partition_state, counter .. "*\31", events)
+            end
+          end
+
+          --- Notes in the state where the log begins after a trim.
+          local function retention_note_first(at, offset, dropped)
+            for realm, events in pairs(dropped) do
+              counts_add("dropped:", realm, events)
+            end
+            head_first_at = at
+            redis.call("HSET", partition_state, "firstAt", partition_int(at), "firstOffset", offset,
+              "dropped", partition_int(head_sequence - redis.call("XLEN", partition_log)))
+          end
+
+          --- Drops the entries that are past their retention, and the oldest others until `size` bytes are left.
+          --- Only an entry itself tells its size and its realm, so this fetches one entry, then two, and so on.
+          local function retention_trim(size, min_age)
+            local now, written_at = partition_now, retention_entry_clock()
+            local expired_before = partition_retention > 0 and now - partition_retention or 0
+            local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
+            repeat
+              local entries = redis.call("XRANGE", partition_log, from, "+", "COUNT", partition_int(fetch))
+              for _, entry in ipairs(entries) do
+                local id, values = entry[1], entry[2]
+                local at, offset = written_at(entry), values[16]
+                local bytes_left = head_bytes - offset
+                local is_too_young = min_age > 0 and at > now - min_age
+                local stays = at >= expired_before and (bytes_left <= size or is_too_young)
+                if stays or dropped >= 256 or dropped_bytes >= 1048576 then
+                  redis.call("XTRIM", partition_log, "MINID", id)
+                  retention_note_first(at, offset, by_realm)
+                  return stays, bytes_left
+                end
+                local realm = realms_of(values[6])
+                by_realm[realm] = (by_realm[realm] or 0) + 1
+                dropped = dropped + 1
+                dropped_bytes = dropped_bytes + #values[18]
+                from = "(" .. id
+              end
+              fetch = math.min(2 * fetch, 32)
+            until #entries == 0
+            redis.call("XTRIM", partition_log, "MAXLEN", "0")
+            retention_note_first(0, head_bytes, by_realm)
+            return true, 0
+          end
+
+          --- Applies the retention. Once in a script is enough, unless that left the log empty and it has taken an entry since.
+          local function retention_trim_once()
+            if not retention_trimmed or head_first_at == 0 then
+              retention_trimmed = true
+              retention_trim(math.huge, 0)
+            end
+          end
+
+          retention_trim_once()
+        end
+      end
+
+      local function journal_add(kind, name, value)
+        journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
+      end
+
+      --- Events carry a record with empty secrets.
+      local function record_with_secrets(raw, secrets)
+        local _, user_end, secrets_end = record_ends(raw)
+        return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
+          .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
+      end
+
+      local function fields_all(raw)
+        local _, _, _, client_end = record_ends(raw)
+        return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
+      end
+
+      --- The values of the fields that have a tag.
+      local function fields_values(raw, tag)
+        local encoded, values, at = fields_all(raw), {}, 1
+        while at <= #encoded do
+          local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
+          if not whole then -- a damaged field must not keep a session from ending
+            break
+          elseif found == tag then
+            values[value] = true
+          end
+          at = next_at
+        end
+        return values
+      end
+
+      --- Whether a key begins with one of the prefixes.
+      local function privacy_has_prefix(key, prefixes, lengths)
+        for length in pairs(lengths) do
+          if prefixes[string.sub(key, 1, length)] then
+            return true
+          end
+        end
+        return false
+      end
+
+      --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
+      local function privacy_withhold(members, prefixes)
+        local lengths = {}
+        for prefix in pairs(prefixes) do
+          lengths[#prefix] = true
+        end
+        local parts, from = {}, 1
+        while true do
+          local key_end = string.find(members, "\31", from, true)
+          local member_end = key_end and string.find(members, "\30", key_end, true)
+          if not member_end then
+            return table.concat(parts)
+          end
+          local key = string.sub(members, from, key_end)
+          local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+          local is_shown = is_null or privacy_has_prefix(key, prefixes, lengths)
+          parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+          from = member_end + 1
+        end
+      end
+
+      --- A record as an event carries it: without its secrets, and without the values that it must not show.
+      local function privacy_for_event(raw, is_end)
+        local public = record_with_secrets(raw, "")
+        if not record_has_flag(raw, 4) then
+          return public
+        end
+        local prefixes = is_end and fields_values(raw, 8) or {}
+        local fields_end = fields_last_byte(public)
+        return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
+      end
+
+      --- The event of a revocation, which it also puts in the journal.
+      local function endings_revoked(id, user, raw, reason, successor)
+        journal_add("r", id, reason)
+        return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
+          data = privacy_for_event(raw, true) }
+      end
+
+      --- Ends one live session, as endings.write would. It takes what endings.revoked takes.
+      local function endings_revoke(id, user, ...)
+        redis.call("ZREM", partition_schedule, id .. user)
+        log_append(endings_revoked(id, user, ...))
+        redis.call("DEL", partition_base .. "s:" .. id, partition_base .. "t:" .. id)
+        if not realms_is_anonymous(user) then
+          redis.call("ZREM", keys_of_user("u:", user), id)
+        end
+      end
+
       if unindexed or record_has_flag(raw, 1) then
         endings_revoke(id, user, raw, unindexed and "unindexed" or "token_reuse")
       end
@@ -482,148 +478,13 @@ local function main()
     return string.sub(raw, 1, 2 - 1) .. string.char(flags) .. string.sub(raw, 2 + 1)
   end
 
-  local function markers_successor_of(name, hash)
-    local held = redis.call("GET", partition_base .. "f:" .. name)
-    if held and (not hash or tokens_match(string.sub(held, 14 + 1), hash)) then
-      return string.sub(held, 1, 14)
-    end
+  local function record_has_flag(raw, flag)
+    return bit.band(string.byte(raw, 2), flag) ~= 0
   end
 
-  --- The id that a session has after its recent renewals, which is its own if there were none.
-  local function markers_follow(id, hash)
-    for step = 1, 1000 do
-      local successor = markers_successor_of(id, step == 1 and hash or nil)
-      if not successor then
-        break
-      end
-      id = successor
-    end
-    return id
-  end
-
-  --- The session that the first click made, if it is live.
-  local function clicks_first(name)
-    local id = redis.call("GET", partition_base .. name)
-    id = id and markers_follow(id)
-    local raw = id and records_try_read(id)
-    if raw and partition_now < record_deadline(raw) then
-      return id, raw
-    end
-  end
-
-  --- The numbers that begin a record, up to its lengths, as they are after a change.
-  local function record_numbers_after(raw, seen_now, versions, new_idle, new_absolute)
-    local front, seen, idle, absolute, version = struct.unpack(">c8I6I4I4I4", raw)
-    seen = seen_now and seen_now > seen and seen_now or seen
-    return struct.pack(">c8I6I4I4I4", front, seen, new_idle or idle, new_absolute or absolute, version + versions)
-  end
-
-  --- What the event of a change carries: a record that has only its numbers and a patch.
-  local function record_of_change(numbers, patch)
-    local has_fields = string.byte(numbers, 1) ~= 1
-    return numbers .. "\0\0\0\0\0\0\0\0" .. (has_fields and "\0\0" or "") .. patch
-  end
-
-  --- Appends the sessions' events and removes them, with as few commands as it can.
-  local function endings_write(events)
-    if #events == 0 then
-      return
-    end
-    local members, owned, ids = {}, {}, {}
-    for i = 1, #events do
-      local id, was_deferred = events[i].session, events[i].was_deferred
-      ids[i], members[i] = id, id .. events[i].user
-      owned[2 * i - 1] = partition_base .. (was_deferred and "e:" or "s:") .. id
-      owned[2 * i] = partition_base .. (was_deferred and "q:" or "t:") .. id
-    end
-    redis.call("ZREM", partition_schedule, unpack(members)) -- if the append fails, a scan arms them again
-    log_append(unpack(events))
-    redis.call("DEL", unpack(owned))
-    local first = 1 -- of a run of one user's sessions
-    for i = 1, #events do
-      local user = events[i].user
-      if i == #events or events[i + 1].user ~= user then
-        if not realms_is_anonymous(user) then
-          redis.call("ZREM", keys_of_user("u:", user), unpack(ids, first, i))
-        end
-        first = i + 1
-      end
-    end
-  end
-
-  --- The type, reason, actor and detail of the event of a session that its deadline or a cutoff has ended.
-  local function endings_cause_of_expiry(start, path)
-    local _, reason = record_deadline(start)
-    if reason == "admin" then
-      return { type = "session.revoked", reason = reason, actor = "sojourn revoke" }
-    elseif reason == "rewind" then
-      return { type = "session.revoked", reason = reason, actor = "janitor" }
-    end
-    return { type = "session.expired", reason = reason, actor = "janitor", detail = path }
-  end
-
-  --- Why a session has no record: either its event was deferred, or it is lost.
-  local function endings_cause_of_absence(id, path)
-    local cause = redis.call("GET", partition_base .. "q:" .. id)
-    if not cause then
-      return { type = "session.expired", reason = "lost", actor = "janitor", detail = path }, false
-    end
-    local event = { was_deferred = true }
-    event.type, event.reason, event.detail, event.actor = struct.unpack("ssss", cause)
-    return event, redis.call("GET", partition_base .. "e:" .. id)
-  end
-
-  --- The event of a session that has already ended.
-  local function endings_expired(id, user, raw, path)
-    local event
-    if raw then
-      event = endings_cause_of_expiry(raw, path)
-    else
-      event, raw = endings_cause_of_absence(id, path)
-    end
-    event.session, event.user = id, user
-    event.data = raw and privacy_for_event(raw, true)
-    return event
-  end
-
-  --- Ends one session that is past its deadline or whose record is gone. It takes what endings.expired takes.
-  local function endings_reap(...)
-    endings_write({ endings_expired(...) })
-  end
-
-  --- Notes the size and the next deadline in the state, so that one read tells whether to sweep.
-  local function schedule_summarise(position)
-    local due = redis.call("ZRANGE", partition_schedule, "0", "0", "WITHSCORES")[2] or "-1"
-    redis.call("HSET", partition_state, "read", position,
-      "armed", partition_int(redis.call("ZCARD", partition_schedule)), "due", due)
-  end
-
-  --- How far the janitor has read the log.
-  local function schedule_position()
-    return redis.call("HGET", partition_state, "read") or "0-0"
-  end
-
-  --- Follows up a change that has brought a session's deadline forward.
-  local function schedule_shorten(id, user, raw, idle)
-    if idle then
-      journal_add("s", id, idle)
-    end
-    local deadline = record_deadline(raw)
-    if partition_now >= deadline then -- it has been idle for longer than that
-      endings_reap(id, user, raw, "request")
-    else
-      -- A janitor does the same when it reads the event, in case it has yet to arm the session.
-      redis.call("ZADD", partition_schedule, "XX", "LT", partition_int(deadline), id .. user)
-      schedule_summarise(schedule_position())
-    end
-  end
-
-  --- The salt and the previous token give the current one, so the salt goes once the grace is over.
-  local function tokens_without_spent_salt(secrets)
-    if #secrets >= 71 and partition_now >= struct.unpack(">I6", secrets, 65) then
-      return string.sub(secrets, 1, 65 - 1) .. struct.pack(">I6", 0)
-    end
-    return secrets
+  --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+  local function partition_int(number)
+    return string.format("%d", number)
   end
 
   --- Writes a live session's record and its timer. Redis keeps a key through the millisecond of its
@@ -635,176 +496,27 @@ local function main()
 
   local function sessions_save(id, raw)
     if string.byte(raw, 30) >= 71 then
-      -- The token has just been rotated.
+      -- Rare: the token has just been rotated.
+      --- Events carry a record with empty secrets.
+      local function record_with_secrets(raw, secrets)
+        local _, user_end, secrets_end = record_ends(raw)
+        return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
+          .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
+      end
+
+      --- The salt and the previous token give the current one, so the salt goes once the grace is over.
+      local function tokens_without_spent_salt(secrets)
+        if #secrets >= 71 and partition_now >= struct.unpack(">I6", secrets, 65) then
+          return string.sub(secrets, 1, 65 - 1) .. struct.pack(">I6", 0)
+        end
+        return secrets
+      end
+
       local _, secrets = record_user_and_secrets(raw)
       raw = record_with_secrets(raw, tokens_without_spent_salt(secrets))
     end
     records_write(id, raw, (record_deadline(raw)))
     return raw
-  end
-
-  local function record_with_numbers(raw, numbers)
-    return numbers .. string.sub(raw, #numbers + 1)
-  end
-
-  --- Makes the first click's session the spare one, unless its own token has been presented.
-  local function clicks_demote_first(spare_id, user)
-    local id, raw = clicks_first("d:" .. spare_id)
-    if not id or not record_has_flag(raw, 8) then
-      return false
-    end
-    local numbers = record_with_flags(record_numbers_after(raw, partition_now, 0), 16, 8)
-    log_append({ type = "session.refreshed", session = id, user = user, detail = "shortened",
-      data = record_of_change(numbers, "") })
-    schedule_shorten(id, user, sessions_save(id, record_with_numbers(raw, numbers)))
-    return true
-  end
-
-  --- Like try_read, but it fetches only as much as holds the header and the policy.
-  local function records_try_read_start(id)
-    local key = partition_base .. "s:" .. id
-    local start = records_fetch("GETRANGE", key, "0", "97")
-    if record_has_header(start) then
-      return start
-    end
-    return nil, redis.call("EXISTS", key) == 1
-  end
-
-  local function record_policy(raw)
-    return string.sub(raw, 34 + 1, (record_ends(raw)))
-  end
-
-  --- Sorts the entries of a user's index by their records' headers, without reading any attributes.
-  local function limit_classify(user, policy, leaving_id)
-    local counted, dead, others = {}, {}, 0
-    for _, id in ipairs(redis.call("ZRANGE", keys_of_user("u:", user), "0", "-1")) do
-      if id ~= leaving_id then
-        local start, unreadable = records_try_read_start(id)
-        local is_live = start and partition_now < record_deadline(start)
-        if is_live and record_policy(start) == policy and not record_has_flag(start, 16) then
-          counted[#counted + 1] = id
-        elseif is_live or unreadable then
-          others = others + 1
-        else
-          dead[#dead + 1] = id
-        end
-      end
-    end
-    return counted, dead, others
-  end
-
-  --- Reaps those of some entries of a user's index that are dead.
-  local function limit_reap(user, ids)
-    for i = 1, math.min(#ids, 8) do
-      local raw, unreadable = records_try_read(ids[i])
-      if not unreadable and not (raw and partition_now < record_deadline(raw)) then
-        endings_reap(ids[i], user, raw, "request")
-      end
-    end
-  end
-
-  local function revocations_end_with_events(user, ids, reason, result)
-    local events = {}
-    for _, id in ipairs(ids) do
-      local raw, unreadable = records_try_read(id)
-      if unreadable then
-        result.unreadable = true
-      elseif raw and partition_now < record_deadline(raw) then
-        events[#events + 1] = endings_revoked(id, user, raw, reason)
-        result.revoked = result.revoked + 1
-      else
-        events[#events + 1] = endings_expired(id, user, raw, "request")
-      end
-    end
-    endings_write(events)
-  end
-
-  local function endings_pack_cause(cause)
-    return struct.pack("ssss", cause.type, cause.reason, cause.detail or "", cause.actor)
-  end
-
-  --- Whether a record is too short for the lengths that it states. This reads three bytes of it.
-  local function revocations_is_truncated(id, start)
-    local key = partition_base .. "s:" .. id
-    local _, _, _, last = record_ends(start)
-    if string.byte(start, 1) ~= 1 then
-      local length = redis.call("GETRANGE", key, partition_int(last), partition_int(last + 1))
-      last = last + 2 + struct.unpack(">I2", length .. "\0\0")
-    end
-    local offset = partition_int(last - 1)
-    return redis.call("GETRANGE", key, offset, offset) == ""
-  end
-
-  --- Ends a session, and keeps what its event needs for the linger time. See lib/revocations.lua.
-  local function endings_defer(id, cause)
-    local deferred_key, linger = partition_base .. "e:" .. id, partition_int(partition_linger)
-    redis.call("SET", partition_base .. "q:" .. id, cause, "PX", linger)
-    redis.call("RENAME", partition_base .. "s:" .. id, deferred_key)
-    redis.call("PEXPIRE", deferred_key, linger, "LT")
-    redis.call("DEL", partition_base .. "t:" .. id)
-  end
-
-  --- Has the janitor's next sweep look at some of a user's sessions. It arms none: when the janitor
-  --- reads the creation of a session without a record, it looks at that session anyway.
-  local function schedule_make_due(user, ids)
-    local now, scored = partition_int(partition_now), {}
-    for i, id in ipairs(ids) do
-      scored[2 * i - 1], scored[2 * i] = now, id .. user
-    end
-    if #scored > 0 then
-      redis.call("ZADD", partition_schedule, "XX", "LT", unpack(scored))
-      schedule_summarise(schedule_position())
-    end
-  end
-
-  local function revocations_end_with_deferred_events(user, ids, reason, result)
-    local revoked_cause = endings_pack_cause({ type = "session.revoked", reason = reason, actor = partition_actor })
-    local revoked_ids = {}
-    for _, id in ipairs(ids) do
-      local start, unreadable = records_try_read_start(id)
-      if unreadable or start and revocations_is_truncated(id, start) then
-        result.unreadable = true
-      else
-        result.deferred[#result.deferred + 1] = id
-        if start and partition_now < record_deadline(start) then
-          endings_defer(id, revoked_cause)
-          revoked_ids[#revoked_ids + 1] = id
-        elseif start then
-          endings_defer(id, endings_pack_cause(endings_cause_of_expiry(start, "request")))
-        end
-      end
-    end
-    schedule_make_due(user, result.deferred)
-    result.revoked = #revoked_ids
-    if result.revoked > 0 then
-      journal_add("R", user, reason .. " " .. table.concat(revoked_ids))
-    end
-  end
-
-  --- Revokes the live ones of some of a user's sessions, and reaps the others.
-  local function revocations_revoke(user, ids, reason)
-    local result = { revoked = 0, unreadable = false, deferred = {} }
-    if #ids <= 16 then
-      revocations_end_with_events(user, ids, reason, result)
-    else
-      revocations_end_with_deferred_events(user, ids, reason, result)
-    end
-    return result
-  end
-
-  --- For a user whose index has reached the limit: evicts what must go and reaps what is dead.
-  --- If there is no room, it writes nothing.
-  local function limit_make_room(login, leaving)
-    local counted, dead, others = limit_classify(login.user, login.policy, leaving and leaving.id)
-    local too_many = math.max(0, #counted + 1 - login.max)
-    local remaining = #counted - too_many + others
-    if too_many > 0 and not login.evicts or remaining >= 1000 then
-      return nil
-    end
-
-    limit_reap(login.user, dead)
-    revocations_revoke(login.user, { unpack(counted, 1, too_many) }, "limit")
-    return too_many > 0 and counted[1] or ""
   end
 
   local id, hash, max_sessions, rejects = partition_inputs()
@@ -815,6 +527,558 @@ local function main()
   end
   local presented = record_with_flags(raw, 0, 8 + 16)
   if record_has_flag(raw, 16) then
+    -- Rare
+    local function markers_successor_of(name, hash)
+      local held = redis.call("GET", partition_base .. "f:" .. name)
+      if held and (not hash or tokens_match(string.sub(held, 14 + 1), hash)) then
+        return string.sub(held, 1, 14)
+      end
+    end
+
+    --- The id that a session has after its recent renewals, which is its own if there were none.
+    local function markers_follow(id, hash)
+      for step = 1, 1000 do
+        local successor = markers_successor_of(id, step == 1 and hash or nil)
+        if not successor then
+          break
+        end
+        id = successor
+      end
+      return id
+    end
+
+    --- The session that the first click made, if it is live.
+    local function clicks_first(name)
+      local id = redis.call("GET", partition_base .. name)
+      id = id and markers_follow(id)
+      local raw = id and records_try_read(id)
+      if raw and partition_now < record_deadline(raw) then
+        return id, raw
+      end
+    end
+
+    --- The numbers that begin a record, up to its lengths, as they are after a change.
+    local function record_numbers_after(raw, seen_now, versions, new_idle, new_absolute)
+      local front, seen, idle, absolute, version = struct.unpack(">c8I6I4I4I4", raw)
+      seen = seen_now and seen_now > seen and seen_now or seen
+      return struct.pack(">c8I6I4I4I4", front, seen, new_idle or idle, new_absolute or absolute, version + versions)
+    end
+
+    local function log_append(...)
+      local events, now, before, bytes = { ... }, partition_now, head_bytes + 0, 0
+      local true_time = head_at > now and { "time", partition_int(now) } or {} -- only where the id cannot give it
+      head_at = head_at > now and head_at or now
+      for i = 1, #events do
+        local event = events[i]
+        local session, reason, detail, data = event.session or "", event.reason or "", event.detail or "", event.data or ""
+        local actor = event.actor or partition_actor
+        head_sequence = head_sequence + 1
+        head_id = string.format("%d-%d", head_at, head_sequence)
+        redis.call("XADD", partition_log, head_id, "type", event.type, "session", session, "user", event.user,
+          "actor", actor, "nonce", partition_nonce, "reason", reason, "detail", detail, "offset", head_bytes, "data", data,
+          unpack(true_time))
+        local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data
+        bytes = bytes + 48 + text + (text - text % 4) / 4
+        head_bytes = string.format("%d", before + bytes)
+        if string.find(event.user, "\31", 1, true) then
+          -- Rare: not the default realm.
+          local function counts_add(counter, realm, events)
+            if realm ~= "" and events > 0 then
+              redis.call("HINCRBY", partition_state, counter .. realm, events)
+              redis.call("HINCRBY", partition_state, counter .. "*\31", events)
+            end
+          end
+
+          counts_add("appended:", realms_of(event.user), 1)
+        end
+      end
+      redis.call("HSET", partition_state, "head", head_id, "bytes", head_bytes)
+
+      local into_step = before % 32768 + bytes
+      log_appended = log_appended + bytes
+      if (into_step >= 32768 or allowance_is_counting) and partition_allowance > 0 then
+        -- Rare
+        --- The time that a bucket holds. More than any bucket can hold was put in before the clock was set back.
+        local function allowance_level(empty_at)
+          local held = empty_at - partition_now
+          return held > 0 and held <= 400000 + 10000 and held or 0
+        end
+
+        --- The milliseconds in a full bucket.
+        local function allowance_capacity()
+          return math.min(partition_allowance * 1000 / 65536, 400000)
+        end
+
+        --- Adds bytes to a bucket. It overflows, so that a refusal never lasts longer than its Retry-After.
+        --- It rounds at random, because a small event can be worth a fraction of a millisecond.
+        local function allowance_add(empty_at, bytes)
+          local random_fraction = string.byte(partition_nonce) / 256
+          local held = allowance_level(empty_at) + math.floor(bytes * allowance_capacity() / partition_allowance + random_fraction)
+          return partition_int(partition_now + math.min(held, allowance_capacity() + 10000))
+        end
+
+        --- Refreshes and rotations have a bucket of their own, so that a user who saves too much can still stay logged in.
+        local function allowance_key_of(id, user, event_type)
+          local kind = (event_type == "session.refreshed" or event_type == "session.rotated") and "r" or "w"
+          local writer = realms_is_anonymous(user) and id or redis.sha1hex(user)
+          return partition_base .. "w:" .. kind .. writer
+        end
+
+        --- Counts an append against the partition, and against the user or visitor whose session it is about.
+        --- A batch of endings is the janitor's or an operator's doing, and counts against nobody.
+        local function allowance_charge(events, bytes, partition_bytes)
+          if partition_bytes > 0 then
+            local busy_until = allowance_add(head_busy_until, partition_bytes)
+            head_busy_until = tonumber(busy_until)
+            redis.call("HSET", partition_state, "busyUntil", busy_until)
+          end
+          local event = events[1]
+          if allowance_is_counting and #events == 1 and event.session then
+            local key = allowance_key_of(event.session, event.user, event.type)
+            redis.call("SET", key, "", "PXAT", allowance_add(redis.call("PEXPIRETIME", key), bytes))
+          end
+        end
+
+        allowance_charge(events, bytes, into_step - into_step % 32768)
+      end
+      local age = now - head_first_at - 1000 -- the slack spares most appends a trim
+      if head_first_at == 0 or head_first_at > now or partition_retention > 0 and age > partition_retention then
+        -- Rare
+        --- Stream ids only increase. After Redis's clock steps back, entries therefore have ids with a future time.
+        --- The state keeps when that was first seen, which is the latest that they can have been written.
+        local function retention_entry_clock()
+          local now = partition_now
+          local ahead = redis.call("HMGET", partition_state, "aheadUntil", "aheadSince")
+          local ahead_until, ahead_since = tonumber(ahead[1]) or 0, tonumber(ahead[2]) or 0
+          if head_at > now and head_at > ahead_until then
+            ahead_until, ahead_since = head_at, now
+            redis.call("HSET", partition_state,
+              "aheadUntil", partition_int(head_at), "aheadSince", partition_int(now))
+          end
+          return function(entry)
+            local true_time = tonumber(entry[2][20])
+            local at = true_time or head_split(entry[1])
+            local is_from_before_the_step = at > now or at <= ahead_until and not true_time
+            return is_from_before_the_step and math.min(at, ahead_since) or at
+          end
+        end
+
+        local function counts_add(counter, realm, events)
+          if realm ~= "" and events > 0 then
+            redis.call("HINCRBY", partition_state, counter .. realm, events)
+            redis.call("HINCRBY", partition_state, counter .. "*\31", events)
+          end
+        end
+
+        --- Notes in the state where the log begins after a trim.
+        local function retention_note_first(at, offset, dropped)
+          for realm, events in pairs(dropped) do
+            counts_add("dropped:", realm, events)
+          end
+          head_first_at = at
+          redis.call("HSET", partition_state, "firstAt", partition_int(at), "firstOffset", offset,
+            "dropped", partition_int(head_sequence - redis.call("XLEN", partition_log)))
+        end
+
+        --- Drops the entries that are past their retention, and the oldest others until `size` bytes are left.
+        --- Only an entry itself tells its size and its realm, so this fetches one entry, then two, and so on.
+        local function retention_trim(size, min_age)
+          local now, written_at = partition_now, retention_entry_clock()
+          local expired_before = partition_retention > 0 and now - partition_retention or 0
+          local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
+          repeat
+            local entries = redis.call("XRANGE", partition_log, from, "+", "COUNT", partition_int(fetch))
+            for _, entry in ipairs(entries) do
+              local id, values = entry[1], entry[2]
+              local at, offset = written_at(entry), values[16]
+              local bytes_left = head_bytes - offset
+              local is_too_young = min_age > 0 and at > now - min_age
+              local stays = at >= expired_before and (bytes_left <= size or is_too_young)
+              if stays or dropped >= 256 or dropped_bytes >= 1048576 then
+                redis.call("XTRIM", partition_log, "MINID", id)
+                retention_note_first(at, offset, by_realm)
+                return stays, bytes_left
+              end
+              local realm = realms_of(values[6])
+              by_realm[realm] = (by_realm[realm] or 0) + 1
+              dropped = dropped + 1
+              dropped_bytes = dropped_bytes + #values[18]
+              from = "(" .. id
+            end
+            fetch = math.min(2 * fetch, 32)
+          until #entries == 0
+          redis.call("XTRIM", partition_log, "MAXLEN", "0")
+          retention_note_first(0, head_bytes, by_realm)
+          return true, 0
+        end
+
+        --- Applies the retention. Once in a script is enough, unless that left the log empty and it has taken an entry since.
+        local function retention_trim_once()
+          if not retention_trimmed or head_first_at == 0 then
+            retention_trimmed = true
+            retention_trim(math.huge, 0)
+          end
+        end
+
+        retention_trim_once()
+      end
+    end
+
+    --- What the event of a change carries: a record that has only its numbers and a patch.
+    local function record_of_change(numbers, patch)
+      local has_fields = string.byte(numbers, 1) ~= 1
+      return numbers .. "\0\0\0\0\0\0\0\0" .. (has_fields and "\0\0" or "") .. patch
+    end
+
+    local function journal_add(kind, name, value)
+      journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
+    end
+
+    --- Appends the sessions' events and removes them, with as few commands as it can.
+    local function endings_write(events)
+      if #events == 0 then
+        return
+      end
+      local members, owned, ids = {}, {}, {}
+      for i = 1, #events do
+        local id, was_deferred = events[i].session, events[i].was_deferred
+        ids[i], members[i] = id, id .. events[i].user
+        owned[2 * i - 1] = partition_base .. (was_deferred and "e:" or "s:") .. id
+        owned[2 * i] = partition_base .. (was_deferred and "q:" or "t:") .. id
+      end
+      redis.call("ZREM", partition_schedule, unpack(members)) -- if the append fails, a scan arms them again
+      log_append(unpack(events))
+      redis.call("DEL", unpack(owned))
+      local first = 1 -- of a run of one user's sessions
+      for i = 1, #events do
+        local user = events[i].user
+        if i == #events or events[i + 1].user ~= user then
+          if not realms_is_anonymous(user) then
+            redis.call("ZREM", keys_of_user("u:", user), unpack(ids, first, i))
+          end
+          first = i + 1
+        end
+      end
+    end
+
+    --- The type, reason, actor and detail of the event of a session that its deadline or a cutoff has ended.
+    local function endings_cause_of_expiry(start, path)
+      local _, reason = record_deadline(start)
+      if reason == "admin" then
+        return { type = "session.revoked", reason = reason, actor = "sojourn revoke" }
+      elseif reason == "rewind" then
+        return { type = "session.revoked", reason = reason, actor = "janitor" }
+      end
+      return { type = "session.expired", reason = reason, actor = "janitor", detail = path }
+    end
+
+    --- Why a session has no record: either its event was deferred, or it is lost.
+    local function endings_cause_of_absence(id, path)
+      local cause = redis.call("GET", partition_base .. "q:" .. id)
+      if not cause then
+        return { type = "session.expired", reason = "lost", actor = "janitor", detail = path }, false
+      end
+      local event = { was_deferred = true }
+      event.type, event.reason, event.detail, event.actor = struct.unpack("ssss", cause)
+      return event, redis.call("GET", partition_base .. "e:" .. id)
+    end
+
+    --- Events carry a record with empty secrets.
+    local function record_with_secrets(raw, secrets)
+      local _, user_end, secrets_end = record_ends(raw)
+      return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
+        .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
+    end
+
+    local function fields_all(raw)
+      local _, _, _, client_end = record_ends(raw)
+      return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
+    end
+
+    --- The values of the fields that have a tag.
+    local function fields_values(raw, tag)
+      local encoded, values, at = fields_all(raw), {}, 1
+      while at <= #encoded do
+        local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
+        if not whole then -- a damaged field must not keep a session from ending
+          break
+        elseif found == tag then
+          values[value] = true
+        end
+        at = next_at
+      end
+      return values
+    end
+
+    --- Whether a key begins with one of the prefixes.
+    local function privacy_has_prefix(key, prefixes, lengths)
+      for length in pairs(lengths) do
+        if prefixes[string.sub(key, 1, length)] then
+          return true
+        end
+      end
+      return false
+    end
+
+    --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
+    local function privacy_withhold(members, prefixes)
+      local lengths = {}
+      for prefix in pairs(prefixes) do
+        lengths[#prefix] = true
+      end
+      local parts, from = {}, 1
+      while true do
+        local key_end = string.find(members, "\31", from, true)
+        local member_end = key_end and string.find(members, "\30", key_end, true)
+        if not member_end then
+          return table.concat(parts)
+        end
+        local key = string.sub(members, from, key_end)
+        local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+        local is_shown = is_null or privacy_has_prefix(key, prefixes, lengths)
+        parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+        from = member_end + 1
+      end
+    end
+
+    --- A record as an event carries it: without its secrets, and without the values that it must not show.
+    local function privacy_for_event(raw, is_end)
+      local public = record_with_secrets(raw, "")
+      if not record_has_flag(raw, 4) then
+        return public
+      end
+      local prefixes = is_end and fields_values(raw, 8) or {}
+      local fields_end = fields_last_byte(public)
+      return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
+    end
+
+    --- The event of a session that has already ended.
+    local function endings_expired(id, user, raw, path)
+      local event
+      if raw then
+        event = endings_cause_of_expiry(raw, path)
+      else
+        event, raw = endings_cause_of_absence(id, path)
+      end
+      event.session, event.user = id, user
+      event.data = raw and privacy_for_event(raw, true)
+      return event
+    end
+
+    --- Ends one session that is past its deadline or whose record is gone. It takes what endings.expired takes.
+    local function endings_reap(...)
+      endings_write({ endings_expired(...) })
+    end
+
+    --- Notes the size and the next deadline in the state, so that one read tells whether to sweep.
+    local function schedule_summarise(position)
+      local due = redis.call("ZRANGE", partition_schedule, "0", "0", "WITHSCORES")[2] or "-1"
+      redis.call("HSET", partition_state, "read", position,
+        "armed", partition_int(redis.call("ZCARD", partition_schedule)), "due", due)
+    end
+
+    --- How far the janitor has read the log.
+    local function schedule_position()
+      return redis.call("HGET", partition_state, "read") or "0-0"
+    end
+
+    --- Follows up a change that has brought a session's deadline forward.
+    local function schedule_shorten(id, user, raw, idle)
+      if idle then
+        journal_add("s", id, idle)
+      end
+      local deadline = record_deadline(raw)
+      if partition_now >= deadline then -- it has been idle for longer than that
+        endings_reap(id, user, raw, "request")
+      else
+        -- A janitor does the same when it reads the event, in case it has yet to arm the session.
+        redis.call("ZADD", partition_schedule, "XX", "LT", partition_int(deadline), id .. user)
+        schedule_summarise(schedule_position())
+      end
+    end
+
+    local function record_with_numbers(raw, numbers)
+      return numbers .. string.sub(raw, #numbers + 1)
+    end
+
+    --- Makes the first click's session the spare one, unless its own token has been presented.
+    local function clicks_demote_first(spare_id, user)
+      local id, raw = clicks_first("d:" .. spare_id)
+      if not id or not record_has_flag(raw, 8) then
+        return false
+      end
+      local numbers = record_with_flags(record_numbers_after(raw, partition_now, 0), 16, 8)
+      log_append({ type = "session.refreshed", session = id, user = user, detail = "shortened",
+        data = record_of_change(numbers, "") })
+      schedule_shorten(id, user, sessions_save(id, record_with_numbers(raw, numbers)))
+      return true
+    end
+
+    --- Like try_read, but it fetches only as much as holds the header and the policy.
+    local function records_try_read_start(id)
+      local key = partition_base .. "s:" .. id
+      local start = records_fetch("GETRANGE", key, "0", "97")
+      if record_has_header(start) then
+        return start
+      end
+      return nil, redis.call("EXISTS", key) == 1
+    end
+
+    local function record_policy(raw)
+      return string.sub(raw, 34 + 1, (record_ends(raw)))
+    end
+
+    --- Sorts the entries of a user's index by their records' headers, without reading any attributes.
+    local function limit_classify(user, policy, leaving_id)
+      local counted, dead, others = {}, {}, 0
+      for _, id in ipairs(redis.call("ZRANGE", keys_of_user("u:", user), "0", "-1")) do
+        if id ~= leaving_id then
+          local start, unreadable = records_try_read_start(id)
+          local is_live = start and partition_now < record_deadline(start)
+          if is_live and record_policy(start) == policy and not record_has_flag(start, 16) then
+            counted[#counted + 1] = id
+          elseif is_live or unreadable then
+            others = others + 1
+          else
+            dead[#dead + 1] = id
+          end
+        end
+      end
+      return counted, dead, others
+    end
+
+    --- Reaps those of some entries of a user's index that are dead.
+    local function limit_reap(user, ids)
+      for i = 1, math.min(#ids, 8) do
+        local raw, unreadable = records_try_read(ids[i])
+        if not unreadable and not (raw and partition_now < record_deadline(raw)) then
+          endings_reap(ids[i], user, raw, "request")
+        end
+      end
+    end
+
+    --- The event of a revocation, which it also puts in the journal.
+    local function endings_revoked(id, user, raw, reason, successor)
+      journal_add("r", id, reason)
+      return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
+        data = privacy_for_event(raw, true) }
+    end
+
+    local function revocations_end_with_events(user, ids, reason, result)
+      local events = {}
+      for _, id in ipairs(ids) do
+        local raw, unreadable = records_try_read(id)
+        if unreadable then
+          result.unreadable = true
+        elseif raw and partition_now < record_deadline(raw) then
+          events[#events + 1] = endings_revoked(id, user, raw, reason)
+          result.revoked = result.revoked + 1
+        else
+          events[#events + 1] = endings_expired(id, user, raw, "request")
+        end
+      end
+      endings_write(events)
+    end
+
+    --- Revokes the live ones of some of a user's sessions, and reaps the others.
+    local function revocations_revoke(user, ids, reason)
+      local result = { revoked = 0, unreadable = false, deferred = {} }
+      if #ids <= 16 then
+        revocations_end_with_events(user, ids, reason, result)
+      else
+        -- Rare
+        local function endings_pack_cause(cause)
+          return struct.pack("ssss", cause.type, cause.reason, cause.detail or "", cause.actor)
+        end
+
+        --- Whether a record is too short for the lengths that it states. This reads three bytes of it.
+        local function revocations_is_truncated(id, start)
+          local key = partition_base .. "s:" .. id
+          local _, _, _, last = record_ends(start)
+          if string.byte(start, 1) ~= 1 then
+            local length = redis.call("GETRANGE", key, partition_int(last), partition_int(last + 1))
+            last = last + 2 + struct.unpack(">I2", length .. "\0\0")
+          end
+          local offset = partition_int(last - 1)
+          return redis.call("GETRANGE", key, offset, offset) == ""
+        end
+
+        --- Ends a session, and keeps what its event needs for the linger time. See lib/revocations.lua.
+        local function endings_defer(id, cause)
+          local deferred_key, linger = partition_base .. "e:" .. id, partition_int(partition_linger)
+          redis.call("SET", partition_base .. "q:" .. id, cause, "PX", linger)
+          redis.call("RENAME", partition_base .. "s:" .. id, deferred_key)
+          redis.call("PEXPIRE", deferred_key, linger, "LT")
+          redis.call("DEL", partition_base .. "t:" .. id)
+        end
+
+        --- Has the janitor's next sweep look at some of a user's sessions. It arms none: when the janitor
+        --- reads the creation of a session without a record, it looks at that session anyway.
+        local function schedule_make_due(user, ids)
+          local now, scored = partition_int(partition_now), {}
+          for i, id in ipairs(ids) do
+            scored[2 * i - 1], scored[2 * i] = now, id .. user
+          end
+          if #scored > 0 then
+            redis.call("ZADD", partition_schedule, "XX", "LT", unpack(scored))
+            schedule_summarise(schedule_position())
+          end
+        end
+
+        local function revocations_end_with_deferred_events(user, ids, reason, result)
+          local revoked_cause = endings_pack_cause({ type = "session.revoked", reason = reason, actor = partition_actor })
+          local revoked_ids = {}
+          for _, id in ipairs(ids) do
+            local start, unreadable = records_try_read_start(id)
+            if unreadable or start and revocations_is_truncated(id, start) then
+              result.unreadable = true
+            else
+              result.deferred[#result.deferred + 1] = id
+              if start and partition_now < record_deadline(start) then
+                endings_defer(id, revoked_cause)
+                revoked_ids[#revoked_ids + 1] = id
+              elseif start then
+                endings_defer(id, endings_pack_cause(endings_cause_of_expiry(start, "request")))
+              end
+            end
+          end
+          schedule_make_due(user, result.deferred)
+          result.revoked = #revoked_ids
+          if result.revoked > 0 then
+            journal_add("R", user, reason .. " " .. table.concat(revoked_ids))
+          end
+        end
+
+        revocations_end_with_deferred_events(user, ids, reason, result)
+      end
+      return result
+    end
+
+    --- For a user whose index has reached the limit: evicts what must go and reaps what is dead.
+    --- If there is no room, it writes nothing.
+    local function limit_make_room(login, leaving)
+      local counted, dead, others = limit_classify(login.user, login.policy, leaving and leaving.id)
+      local too_many = math.max(0, #counted + 1 - login.max)
+      local remaining = #counted - too_many + others
+      if too_many > 0 and not login.evicts or remaining >= 1000 then
+        return nil
+      end
+
+      limit_reap(login.user, dead)
+      revocations_revoke(login.user, { unpack(counted, 1, too_many) }, "limit")
+      return too_many > 0 and counted[1] or ""
+    end
+
+    --- Ends one live session, as endings.write would. It takes what endings.revoked takes.
+    local function endings_revoke(id, user, ...)
+      redis.call("ZREM", partition_schedule, id .. user)
+      log_append(endings_revoked(id, user, ...))
+      redis.call("DEL", partition_base .. "s:" .. id, partition_base .. "t:" .. id)
+      if not realms_is_anonymous(user) then
+        redis.call("ZREM", keys_of_user("u:", user), id)
+      end
+    end
+
     local has_place = clicks_demote_first(id, user) or limit_make_room({
       user = user, policy = record_policy(raw), max = tonumber(max_sessions), evicts = rejects ~= "1",
     }, { id = id, raw = raw })
@@ -834,6 +1098,27 @@ if log_appended > 0 and reply[1] == "ok" then
   reply[1] = log_appended
 end
 if #journal_items > 0 then
+  -- Rare
+  --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+  local function partition_int(number)
+    return string.format("%d", number)
+  end
+
+  --- Makes one entry of the script's items. The linker calls this after a script that added any.
+  local function journal_publish(reply)
+    local state = redis.call("HMGET", partition_state, "journalLast", "historySince")
+    local previous = tonumber(state[1]) or 0
+    local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
+    redis.call("HSET", partition_state, "journalLast", partition_int(number))
+
+    local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
+    local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
+      .. table.concat(journal_items)
+    -- The change has been made, so a refusal here must not hide it from the caller.
+    redis.pcall("PUBLISH", prefix .. "endings:" .. partition_db, entry)
+    return { "journal", entry, reply }
+  end
+
   return journal_publish(reply)
 end
 return reply

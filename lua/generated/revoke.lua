@@ -36,8 +36,6 @@ local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
 
 local partition_state = partition_base .. "state"
 
-local journal_items = {}
-
 local partition_schedule = partition_base .. "schedule"
 
 local partition_log = KEYS[1]
@@ -71,25 +69,7 @@ local allowance_is_counting = head_busy_until > partition_now + 8000
 
 local retention_trimmed = false
 
---- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
-local function partition_int(number)
-  return string.format("%d", number)
-end
-
---- Makes one entry of the script's items. The linker calls this after a script that added any.
-local function journal_publish(reply)
-  local state = redis.call("HMGET", partition_state, "journalLast", "historySince")
-  local previous = tonumber(state[1]) or 0
-  local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
-  redis.call("HSET", partition_state, "journalLast", partition_int(number))
-
-  local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
-  local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
-    .. table.concat(journal_items)
-  -- The change has been made, so a refusal here must not hide it from the caller.
-  redis.pcall("PUBLISH", prefix .. "endings:" .. partition_db, entry)
-  return { "journal", entry, reply }
-end
+local journal_items = {}
 
 local function main()
   --- Begins a script, and returns its own inputs. Call it before any write.
@@ -167,10 +147,9 @@ local function main()
     return raw
   end
 
-  --- Removes what markers.displace has left of a token.
-  local function markers_forget_displaced(id, hash)
-    local key = partition_base .. "x:" .. partition_realm .. id
-    return redis.call("GET", key) == hash .. "!" and redis.call("DEL", key) == 1
+  local function record_user_and_secrets(raw)
+    local policy_end, user_end, secrets_end = record_ends(raw)
+    return string.sub(raw, policy_end + 1, user_end), string.sub(raw, user_end + 1, secrets_end)
   end
 
   --- The token check: which token a hash belongs to. "stale" is the previous token after its grace.
@@ -181,46 +160,6 @@ local function main()
       and hash == string.sub(secrets, 33, 65 - 1) then
       return partition_now < struct.unpack(">I6", secrets, 65) and "previous" or "stale"
     end
-  end
-
-  local function markers_successor_of(name, hash)
-    local held = redis.call("GET", partition_base .. "f:" .. name)
-    if held and (not hash or tokens_match(string.sub(held, 14 + 1), hash)) then
-      return string.sub(held, 1, 14)
-    end
-  end
-
-  --- The id that a session has after its recent renewals, which is its own if there were none.
-  local function markers_follow(id, hash)
-    for step = 1, 1000 do
-      local successor = markers_successor_of(id, step == 1 and hash or nil)
-      if not successor then
-        break
-      end
-      id = successor
-    end
-    return id
-  end
-
-  --- The session that has lately replaced this one, as an impersonation began or ended. It may be in any partition.
-  local function markers_switched_to(id, hash)
-    return markers_successor_of(id .. "+", hash)
-  end
-
-  --- Whether the node's history began with a failover or a restart, not long ago. The earlier history may
-  --- then still show itself: in a process that comes late, or in a node that returns with its data.
-  local function journal_is_after_failover()
-    local unsettled_at = tonumber(redis.call("HGET", partition_state, "unsettledAt")) or 0
-    return partition_now <= unsettled_at + 86400000
-  end
-
-  local function journal_add(kind, name, value)
-    journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
-  end
-
-  local function record_user_and_secrets(raw)
-    local policy_end, user_end, secrets_end = record_ends(raw)
-    return string.sub(raw, policy_end + 1, user_end), string.sub(raw, user_end + 1, secrets_end)
   end
 
   local function realms_of(user)
@@ -248,125 +187,9 @@ local function main()
     return absolute, "absolute", absolute
   end
 
-  local function counts_add(counter, realm, events)
-    if realm ~= "" and events > 0 then
-      redis.call("HINCRBY", partition_state, counter .. realm, events)
-      redis.call("HINCRBY", partition_state, counter .. "*\31", events)
-    end
-  end
-
-  --- The time that a bucket holds. More than any bucket can hold was put in before the clock was set back.
-  local function allowance_level(empty_at)
-    local held = empty_at - partition_now
-    return held > 0 and held <= 400000 + 10000 and held or 0
-  end
-
-  --- The milliseconds in a full bucket.
-  local function allowance_capacity()
-    return math.min(partition_allowance * 1000 / 65536, 400000)
-  end
-
-  --- Adds bytes to a bucket. It overflows, so that a refusal never lasts longer than its Retry-After.
-  --- It rounds at random, because a small event can be worth a fraction of a millisecond.
-  local function allowance_add(empty_at, bytes)
-    local random_fraction = string.byte(partition_nonce) / 256
-    local held = allowance_level(empty_at) + math.floor(bytes * allowance_capacity() / partition_allowance + random_fraction)
-    return partition_int(partition_now + math.min(held, allowance_capacity() + 10000))
-  end
-
-  local function realms_is_anonymous(user)
-    return user == "" or string.sub(user, -1) == "\31"
-  end
-
-  --- Refreshes and rotations have a bucket of their own, so that a user who saves too much can still stay logged in.
-  local function allowance_key_of(id, user, event_type)
-    local kind = (event_type == "session.refreshed" or event_type == "session.rotated") and "r" or "w"
-    local writer = realms_is_anonymous(user) and id or redis.sha1hex(user)
-    return partition_base .. "w:" .. kind .. writer
-  end
-
-  --- Counts an append against the partition, and against the user or visitor whose session it is about.
-  --- A batch of endings is the janitor's or an operator's doing, and counts against nobody.
-  local function allowance_charge(events, bytes, partition_bytes)
-    if partition_bytes > 0 then
-      local busy_until = allowance_add(head_busy_until, partition_bytes)
-      head_busy_until = tonumber(busy_until)
-      redis.call("HSET", partition_state, "busyUntil", busy_until)
-    end
-    local event = events[1]
-    if allowance_is_counting and #events == 1 and event.session then
-      local key = allowance_key_of(event.session, event.user, event.type)
-      redis.call("SET", key, "", "PXAT", allowance_add(redis.call("PEXPIRETIME", key), bytes))
-    end
-  end
-
-  --- Stream ids only increase. After Redis's clock steps back, entries therefore have ids with a future time.
-  --- The state keeps when that was first seen, which is the latest that they can have been written.
-  local function retention_entry_clock()
-    local now = partition_now
-    local ahead = redis.call("HMGET", partition_state, "aheadUntil", "aheadSince")
-    local ahead_until, ahead_since = tonumber(ahead[1]) or 0, tonumber(ahead[2]) or 0
-    if head_at > now and head_at > ahead_until then
-      ahead_until, ahead_since = head_at, now
-      redis.call("HSET", partition_state,
-        "aheadUntil", partition_int(head_at), "aheadSince", partition_int(now))
-    end
-    return function(entry)
-      local true_time = tonumber(entry[2][20])
-      local at = true_time or head_split(entry[1])
-      local is_from_before_the_step = at > now or at <= ahead_until and not true_time
-      return is_from_before_the_step and math.min(at, ahead_since) or at
-    end
-  end
-
-  --- Notes in the state where the log begins after a trim.
-  local function retention_note_first(at, offset, dropped)
-    for realm, events in pairs(dropped) do
-      counts_add("dropped:", realm, events)
-    end
-    head_first_at = at
-    redis.call("HSET", partition_state, "firstAt", partition_int(at), "firstOffset", offset,
-      "dropped", partition_int(head_sequence - redis.call("XLEN", partition_log)))
-  end
-
-  --- Drops the entries that are past their retention, and the oldest others until `size` bytes are left.
-  --- Only an entry itself tells its size and its realm, so this fetches one entry, then two, and so on.
-  local function retention_trim(size, min_age)
-    local now, written_at = partition_now, retention_entry_clock()
-    local expired_before = partition_retention > 0 and now - partition_retention or 0
-    local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
-    repeat
-      local entries = redis.call("XRANGE", partition_log, from, "+", "COUNT", partition_int(fetch))
-      for _, entry in ipairs(entries) do
-        local id, values = entry[1], entry[2]
-        local at, offset = written_at(entry), values[16]
-        local bytes_left = head_bytes - offset
-        local is_too_young = min_age > 0 and at > now - min_age
-        local stays = at >= expired_before and (bytes_left <= size or is_too_young)
-        if stays or dropped >= 256 or dropped_bytes >= 1048576 then
-          redis.call("XTRIM", partition_log, "MINID", id)
-          retention_note_first(at, offset, by_realm)
-          return stays, bytes_left
-        end
-        local realm = realms_of(values[6])
-        by_realm[realm] = (by_realm[realm] or 0) + 1
-        dropped = dropped + 1
-        dropped_bytes = dropped_bytes + #values[18]
-        from = "(" .. id
-      end
-      fetch = math.min(2 * fetch, 32)
-    until #entries == 0
-    redis.call("XTRIM", partition_log, "MAXLEN", "0")
-    retention_note_first(0, head_bytes, by_realm)
-    return true, 0
-  end
-
-  --- Applies the retention. Once in a script is enough, unless that left the log empty and it has taken an entry since.
-  local function retention_trim_once()
-    if not retention_trimmed or head_first_at == 0 then
-      retention_trimmed = true
-      retention_trim(math.huge, 0)
-    end
+  --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+  local function partition_int(number)
+    return string.format("%d", number)
   end
 
   local function log_append(...)
@@ -386,6 +209,14 @@ local function main()
       bytes = bytes + 48 + text + (text - text % 4) / 4
       head_bytes = string.format("%d", before + bytes)
       if string.find(event.user, "\31", 1, true) then
+        -- Rare: not the default realm.
+        local function counts_add(counter, realm, events)
+          if realm ~= "" and events > 0 then
+            redis.call("HINCRBY", partition_state, counter .. realm, events)
+            redis.call("HINCRBY", partition_state, counter .. "*\31", events)
+          end
+        end
+
         counts_add("appended:", realms_of(event.user), 1)
       end
     end
@@ -394,70 +225,139 @@ local function main()
     local into_step = before % 32768 + bytes
     log_appended = log_appended + bytes
     if (into_step >= 32768 or allowance_is_counting) and partition_allowance > 0 then
+      -- Rare
+      --- The time that a bucket holds. More than any bucket can hold was put in before the clock was set back.
+      local function allowance_level(empty_at)
+        local held = empty_at - partition_now
+        return held > 0 and held <= 400000 + 10000 and held or 0
+      end
+
+      --- The milliseconds in a full bucket.
+      local function allowance_capacity()
+        return math.min(partition_allowance * 1000 / 65536, 400000)
+      end
+
+      --- Adds bytes to a bucket. It overflows, so that a refusal never lasts longer than its Retry-After.
+      --- It rounds at random, because a small event can be worth a fraction of a millisecond.
+      local function allowance_add(empty_at, bytes)
+        local random_fraction = string.byte(partition_nonce) / 256
+        local held = allowance_level(empty_at) + math.floor(bytes * allowance_capacity() / partition_allowance + random_fraction)
+        return partition_int(partition_now + math.min(held, allowance_capacity() + 10000))
+      end
+
+      local function realms_is_anonymous(user)
+        return user == "" or string.sub(user, -1) == "\31"
+      end
+
+      --- Refreshes and rotations have a bucket of their own, so that a user who saves too much can still stay logged in.
+      local function allowance_key_of(id, user, event_type)
+        local kind = (event_type == "session.refreshed" or event_type == "session.rotated") and "r" or "w"
+        local writer = realms_is_anonymous(user) and id or redis.sha1hex(user)
+        return partition_base .. "w:" .. kind .. writer
+      end
+
+      --- Counts an append against the partition, and against the user or visitor whose session it is about.
+      --- A batch of endings is the janitor's or an operator's doing, and counts against nobody.
+      local function allowance_charge(events, bytes, partition_bytes)
+        if partition_bytes > 0 then
+          local busy_until = allowance_add(head_busy_until, partition_bytes)
+          head_busy_until = tonumber(busy_until)
+          redis.call("HSET", partition_state, "busyUntil", busy_until)
+        end
+        local event = events[1]
+        if allowance_is_counting and #events == 1 and event.session then
+          local key = allowance_key_of(event.session, event.user, event.type)
+          redis.call("SET", key, "", "PXAT", allowance_add(redis.call("PEXPIRETIME", key), bytes))
+        end
+      end
+
       allowance_charge(events, bytes, into_step - into_step % 32768)
     end
     local age = now - head_first_at - 1000 -- the slack spares most appends a trim
     if head_first_at == 0 or head_first_at > now or partition_retention > 0 and age > partition_retention then
+      -- Rare
+      --- Stream ids only increase. After Redis's clock steps back, entries therefore have ids with a future time.
+      --- The state keeps when that was first seen, which is the latest that they can have been written.
+      local function retention_entry_clock()
+        local now = partition_now
+        local ahead = redis.call("HMGET", partition_state, "aheadUntil", "aheadSince")
+        local ahead_until, ahead_since = tonumber(ahead[1]) or 0, tonumber(ahead[2]) or 0
+        if head_at > now and head_at > ahead_until then
+          ahead_until, ahead_since = head_at, now
+          redis.call("HSET", partition_state,
+            "aheadUntil", partition_int(head_at), "aheadSince", partition_int(now))
+        end
+        return function(entry)
+          local true_time = tonumber(entry[2][20])
+          local at = true_time or head_split(entry[1])
+          local is_from_before_the_step = at > now or at <= ahead_until and not true_time
+          return is_from_before_the_step and math.min(at, ahead_since) or at
+        end
+      end
+
+      local function counts_add(counter, realm, events)
+        if realm ~= "" and events > 0 then
+          redis.call("HINCRBY", partition_state, counter .. realm, events)
+          redis.call("HINCRBY", partition_state, counter .. "*\31", events)
+        end
+      end
+
+      --- Notes in the state where the log begins after a trim.
+      local function retention_note_first(at, offset, dropped)
+        for realm, events in pairs(dropped) do
+          counts_add("dropped:", realm, events)
+        end
+        head_first_at = at
+        redis.call("HSET", partition_state, "firstAt", partition_int(at), "firstOffset", offset,
+          "dropped", partition_int(head_sequence - redis.call("XLEN", partition_log)))
+      end
+
+      --- Drops the entries that are past their retention, and the oldest others until `size` bytes are left.
+      --- Only an entry itself tells its size and its realm, so this fetches one entry, then two, and so on.
+      local function retention_trim(size, min_age)
+        local now, written_at = partition_now, retention_entry_clock()
+        local expired_before = partition_retention > 0 and now - partition_retention or 0
+        local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
+        repeat
+          local entries = redis.call("XRANGE", partition_log, from, "+", "COUNT", partition_int(fetch))
+          for _, entry in ipairs(entries) do
+            local id, values = entry[1], entry[2]
+            local at, offset = written_at(entry), values[16]
+            local bytes_left = head_bytes - offset
+            local is_too_young = min_age > 0 and at > now - min_age
+            local stays = at >= expired_before and (bytes_left <= size or is_too_young)
+            if stays or dropped >= 256 or dropped_bytes >= 1048576 then
+              redis.call("XTRIM", partition_log, "MINID", id)
+              retention_note_first(at, offset, by_realm)
+              return stays, bytes_left
+            end
+            local realm = realms_of(values[6])
+            by_realm[realm] = (by_realm[realm] or 0) + 1
+            dropped = dropped + 1
+            dropped_bytes = dropped_bytes + #values[18]
+            from = "(" .. id
+          end
+          fetch = math.min(2 * fetch, 32)
+        until #entries == 0
+        redis.call("XTRIM", partition_log, "MAXLEN", "0")
+        retention_note_first(0, head_bytes, by_realm)
+        return true, 0
+      end
+
+      --- Applies the retention. Once in a script is enough, unless that left the log empty and it has taken an entry since.
+      local function retention_trim_once()
+        if not retention_trimmed or head_first_at == 0 then
+          retention_trimmed = true
+          retention_trim(math.huge, 0)
+        end
+      end
+
       retention_trim_once()
     end
   end
 
-  --- A user's index, lock or tally. One that format 1 stored with braces keeps its name while it exists.
-  local function keys_of_user(kind, user)
-    local key = partition_base .. kind .. user
-    if not string.find(user, "[{}]") or redis.pcall("EXISTS", key) == 1 then
-      return key
-    end
-    return partition_base .. kind .. string.gsub(user, "[{}]", { ["{"] = "\1", ["}"] = "\2" })
-  end
-
-  --- Appends the sessions' events and removes them, with as few commands as it can.
-  local function endings_write(events)
-    if #events == 0 then
-      return
-    end
-    local members, owned, ids = {}, {}, {}
-    for i = 1, #events do
-      local id, was_deferred = events[i].session, events[i].was_deferred
-      ids[i], members[i] = id, id .. events[i].user
-      owned[2 * i - 1] = partition_base .. (was_deferred and "e:" or "s:") .. id
-      owned[2 * i] = partition_base .. (was_deferred and "q:" or "t:") .. id
-    end
-    redis.call("ZREM", partition_schedule, unpack(members)) -- if the append fails, a scan arms them again
-    log_append(unpack(events))
-    redis.call("DEL", unpack(owned))
-    local first = 1 -- of a run of one user's sessions
-    for i = 1, #events do
-      local user = events[i].user
-      if i == #events or events[i + 1].user ~= user then
-        if not realms_is_anonymous(user) then
-          redis.call("ZREM", keys_of_user("u:", user), unpack(ids, first, i))
-        end
-        first = i + 1
-      end
-    end
-  end
-
-  --- The type, reason, actor and detail of the event of a session that its deadline or a cutoff has ended.
-  local function endings_cause_of_expiry(start, path)
-    local _, reason = record_deadline(start)
-    if reason == "admin" then
-      return { type = "session.revoked", reason = reason, actor = "sojourn revoke" }
-    elseif reason == "rewind" then
-      return { type = "session.revoked", reason = reason, actor = "janitor" }
-    end
-    return { type = "session.expired", reason = reason, actor = "janitor", detail = path }
-  end
-
-  --- Why a session has no record: either its event was deferred, or it is lost.
-  local function endings_cause_of_absence(id, path)
-    local cause = redis.call("GET", partition_base .. "q:" .. id)
-    if not cause then
-      return { type = "session.expired", reason = "lost", actor = "janitor", detail = path }, false
-    end
-    local event = { was_deferred = true }
-    event.type, event.reason, event.detail, event.actor = struct.unpack("ssss", cause)
-    return event, redis.call("GET", partition_base .. "e:" .. id)
+  local function journal_add(kind, name, value)
+    journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
   end
 
   --- Events carry a record with empty secrets.
@@ -533,29 +433,24 @@ local function main()
     return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
   end
 
-  --- The event of a session that has already ended.
-  local function endings_expired(id, user, raw, path)
-    local event
-    if raw then
-      event = endings_cause_of_expiry(raw, path)
-    else
-      event, raw = endings_cause_of_absence(id, path)
-    end
-    event.session, event.user = id, user
-    event.data = raw and privacy_for_event(raw, true)
-    return event
-  end
-
-  --- Ends one session that is past its deadline or whose record is gone. It takes what endings.expired takes.
-  local function endings_reap(...)
-    endings_write({ endings_expired(...) })
-  end
-
   --- The event of a revocation, which it also puts in the journal.
   local function endings_revoked(id, user, raw, reason, successor)
     journal_add("r", id, reason)
     return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
       data = privacy_for_event(raw, true) }
+  end
+
+  local function realms_is_anonymous(user)
+    return user == "" or string.sub(user, -1) == "\31"
+  end
+
+  --- A user's index, lock or tally. One that format 1 stored with braces keeps its name while it exists.
+  local function keys_of_user(kind, user)
+    local key = partition_base .. kind .. user
+    if not string.find(user, "[{}]") or redis.pcall("EXISTS", key) == 1 then
+      return key
+    end
+    return partition_base .. kind .. string.gsub(user, "[{}]", { ["{"] = "\1", ["}"] = "\2" })
   end
 
   --- Ends one live session, as endings.write would. It takes what endings.revoked takes.
@@ -568,19 +463,42 @@ local function main()
     end
   end
 
-  --- Leaves a token's hash for as long as its session would have lived, so that its browser can be told why it ended.
-  local function markers_displace(id, raw)
-    local _, secrets = record_user_and_secrets(raw)
-    redis.call("SET", partition_base .. "x:" .. partition_realm .. id,
-      string.sub(secrets, 1, 33 - 1) .. "!",
-      "PXAT", partition_int((record_deadline(raw))))
-  end
-
   local id, reason = partition_inputs()
   local options = partition_options(2)
 
   local raw = records_read(id)
   if not raw and (options.hash or options.follows) then
+    -- Rare
+    --- Removes what markers.displace has left of a token.
+    local function markers_forget_displaced(id, hash)
+      local key = partition_base .. "x:" .. partition_realm .. id
+      return redis.call("GET", key) == hash .. "!" and redis.call("DEL", key) == 1
+    end
+
+    local function markers_successor_of(name, hash)
+      local held = redis.call("GET", partition_base .. "f:" .. name)
+      if held and (not hash or tokens_match(string.sub(held, 14 + 1), hash)) then
+        return string.sub(held, 1, 14)
+      end
+    end
+
+    --- The id that a session has after its recent renewals, which is its own if there were none.
+    local function markers_follow(id, hash)
+      for step = 1, 1000 do
+        local successor = markers_successor_of(id, step == 1 and hash or nil)
+        if not successor then
+          break
+        end
+        id = successor
+      end
+      return id
+    end
+
+    --- The session that has lately replaced this one, as an impersonation began or ended. It may be in any partition.
+    local function markers_switched_to(id, hash)
+      return markers_successor_of(id .. "+", hash)
+    end
+
     if options.hash and markers_forget_displaced(id, options.hash) then
       return { "ok" }
     end
@@ -595,6 +513,14 @@ local function main()
     end
   end
   if not raw then
+    -- Rare
+    --- Whether the node's history began with a failover or a restart, not long ago. The earlier history may
+    --- then still show itself: in a process that comes late, or in a node that returns with its data.
+    local function journal_is_after_failover()
+      local unsettled_at = tonumber(redis.call("HGET", partition_state, "unsettledAt")) or 0
+      return partition_now <= unsettled_at + 86400000
+    end
+
     local is_unconditional = not (options.owner or options.not_owner or options.cut_off)
     if is_unconditional and journal_is_after_failover() then -- Redis may have lost the login, and it may come back
       journal_add("m", id .. partition_realm, options.hash or "")
@@ -609,6 +535,74 @@ local function main()
   end
   local deadline, cause = record_deadline(raw)
   if partition_now >= deadline then
+    -- Rare
+    --- Appends the sessions' events and removes them, with as few commands as it can.
+    local function endings_write(events)
+      if #events == 0 then
+        return
+      end
+      local members, owned, ids = {}, {}, {}
+      for i = 1, #events do
+        local id, was_deferred = events[i].session, events[i].was_deferred
+        ids[i], members[i] = id, id .. events[i].user
+        owned[2 * i - 1] = partition_base .. (was_deferred and "e:" or "s:") .. id
+        owned[2 * i] = partition_base .. (was_deferred and "q:" or "t:") .. id
+      end
+      redis.call("ZREM", partition_schedule, unpack(members)) -- if the append fails, a scan arms them again
+      log_append(unpack(events))
+      redis.call("DEL", unpack(owned))
+      local first = 1 -- of a run of one user's sessions
+      for i = 1, #events do
+        local user = events[i].user
+        if i == #events or events[i + 1].user ~= user then
+          if not realms_is_anonymous(user) then
+            redis.call("ZREM", keys_of_user("u:", user), unpack(ids, first, i))
+          end
+          first = i + 1
+        end
+      end
+    end
+
+    --- The type, reason, actor and detail of the event of a session that its deadline or a cutoff has ended.
+    local function endings_cause_of_expiry(start, path)
+      local _, reason = record_deadline(start)
+      if reason == "admin" then
+        return { type = "session.revoked", reason = reason, actor = "sojourn revoke" }
+      elseif reason == "rewind" then
+        return { type = "session.revoked", reason = reason, actor = "janitor" }
+      end
+      return { type = "session.expired", reason = reason, actor = "janitor", detail = path }
+    end
+
+    --- Why a session has no record: either its event was deferred, or it is lost.
+    local function endings_cause_of_absence(id, path)
+      local cause = redis.call("GET", partition_base .. "q:" .. id)
+      if not cause then
+        return { type = "session.expired", reason = "lost", actor = "janitor", detail = path }, false
+      end
+      local event = { was_deferred = true }
+      event.type, event.reason, event.detail, event.actor = struct.unpack("ssss", cause)
+      return event, redis.call("GET", partition_base .. "e:" .. id)
+    end
+
+    --- The event of a session that has already ended.
+    local function endings_expired(id, user, raw, path)
+      local event
+      if raw then
+        event = endings_cause_of_expiry(raw, path)
+      else
+        event, raw = endings_cause_of_absence(id, path)
+      end
+      event.session, event.user = id, user
+      event.data = raw and privacy_for_event(raw, true)
+      return event
+    end
+
+    --- Ends one session that is past its deadline or whose record is gone. It takes what endings.expired takes.
+    local function endings_reap(...)
+      endings_write({ endings_expired(...) })
+    end
+
     endings_reap(id, user, raw, "request")
     return { options.cut_off and cause == "admin" and "ok" or "not_found" }
   elseif options.cut_off then
@@ -617,6 +611,15 @@ local function main()
 
   endings_revoke(id, user, raw, reason)
   if options.displaced then
+    -- Rare
+    --- Leaves a token's hash for as long as its session would have lived, so that its browser can be told why it ended.
+    local function markers_displace(id, raw)
+      local _, secrets = record_user_and_secrets(raw)
+      redis.call("SET", partition_base .. "x:" .. partition_realm .. id,
+        string.sub(secrets, 1, 33 - 1) .. "!",
+        "PXAT", partition_int((record_deadline(raw))))
+    end
+
     markers_displace(id, raw)
   end
   return { "ok" }
@@ -627,6 +630,27 @@ if log_appended > 0 and reply[1] == "ok" then
   reply[1] = log_appended
 end
 if #journal_items > 0 then
+  -- Rare
+  --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+  local function partition_int(number)
+    return string.format("%d", number)
+  end
+
+  --- Makes one entry of the script's items. The linker calls this after a script that added any.
+  local function journal_publish(reply)
+    local state = redis.call("HMGET", partition_state, "journalLast", "historySince")
+    local previous = tonumber(state[1]) or 0
+    local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
+    redis.call("HSET", partition_state, "journalLast", partition_int(number))
+
+    local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
+    local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
+      .. table.concat(journal_items)
+    -- The change has been made, so a refusal here must not hide it from the caller.
+    redis.pcall("PUBLISH", prefix .. "endings:" .. partition_db, entry)
+    return { "journal", entry, reply }
+  end
+
   return journal_publish(reply)
 end
 return reply

@@ -68,26 +68,6 @@ local retention_trimmed = false
 
 local journal_items = {}
 
---- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
-local function partition_int(number)
-  return string.format("%d", number)
-end
-
---- Makes one entry of the script's items. The linker calls this after a script that added any.
-local function journal_publish(reply)
-  local state = redis.call("HMGET", partition_state, "journalLast", "historySince")
-  local previous = tonumber(state[1]) or 0
-  local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
-  redis.call("HSET", partition_state, "journalLast", partition_int(number))
-
-  local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
-  local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
-    .. table.concat(journal_items)
-  -- The change has been made, so a refusal here must not hide it from the caller.
-  redis.pcall("PUBLISH", prefix .. "endings:" .. partition_db, entry)
-  return { "journal", entry, reply }
-end
-
 local function main()
   --- Begins a script, and returns its own inputs. Call it before any write.
   local function partition_inputs()
@@ -213,34 +193,292 @@ local function main()
     return not realms_is_anonymous(user) and not redis.call("ZRANK", keys_of_user("u:", user), id)
   end
 
-  local function record_has_flag(raw, flag)
-    return bit.band(string.byte(raw, 2), flag) ~= 0
-  end
-
-  local function counts_add(counter, realm, events)
-    if realm ~= "" and events > 0 then
-      redis.call("HINCRBY", partition_state, counter .. realm, events)
-      redis.call("HINCRBY", partition_state, counter .. "*\31", events)
+  --- The live session of the caller's realm that a token's hash opens; an empty hash opens it by id alone.
+  --- It ends a session that is unindexed, or whose stale token was shown against its policy.
+  local function sessions_open(id, hash)
+    local raw = records_read(id)
+    if not raw or partition_now >= record_deadline(raw) then
+      return nil
     end
+    local user, secrets = record_user_and_secrets(raw)
+    if not realms_is_callers(user) then
+      return nil
+    end
+    local token = hash == "" and "current" or tokens_match(secrets, hash)
+    local unindexed = token and sessions_is_unindexed(id, user)
+    if unindexed or token == "stale" then
+      -- Rare
+      local function record_has_flag(raw, flag)
+        return bit.band(string.byte(raw, 2), flag) ~= 0
+      end
+
+      --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+      local function partition_int(number)
+        return string.format("%d", number)
+      end
+
+      local function log_append(...)
+        local events, now, before, bytes = { ... }, partition_now, head_bytes + 0, 0
+        local true_time = head_at > now and { "time", partition_int(now) } or {} -- only where the id cannot give it
+        head_at = head_at > now and head_at or now
+        for i = 1, #events do
+          local event = events[i]
+          local session, reason, detail, data = event.session or "", event.reason or "", event.detail or "", event.data or ""
+          local actor = event.actor or partition_actor
+          head_sequence = head_sequence + 1
+          head_id = string.format("%d-%d", head_at, head_sequence)
+          redis.call("XADD", partition_log, head_id, "type", event.type, "session", session, "user", event.user,
+            "actor", actor, "nonce", partition_nonce, "reason", reason, "detail", detail, "offset", head_bytes, "data", data,
+            unpack(true_time))
+          local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data
+          bytes = bytes + 48 + text + (text - text % 4) / 4
+          head_bytes = string.format("%d", before + bytes)
+          if string.find(event.user, "\31", 1, true) then
+            -- Rare: not the default realm.
+            local function counts_add(counter, realm, events)
+              if realm ~= "" and events > 0 then
+                redis.call("HINCRBY", partition_state, counter .. realm, events)
+                redis.call("HINCRBY", partition_state, counter .. "*\31", events)
+              end
+            end
+
+            counts_add("appended:", realms_of(event.user), 1)
+          end
+        end
+        redis.call("HSET", partition_state, "head", head_id, "bytes", head_bytes)
+
+        local into_step = before % 32768 + bytes
+        log_appended = log_appended + bytes
+        if (into_step >= 32768 or allowance_is_counting) and partition_allowance > 0 then
+          -- Rare
+          --- The time that a bucket holds. More than any bucket can hold was put in before the clock was set back.
+          local function allowance_level(empty_at)
+            local held = empty_at - partition_now
+            return held > 0 and held <= 400000 + 10000 and held or 0
+          end
+
+          --- The milliseconds in a full bucket.
+          local function allowance_capacity()
+            return math.min(partition_allowance * 1000 / 65536, 400000)
+          end
+
+          --- Adds bytes to a bucket. It overflows, so that a refusal never lasts longer than its Retry-After.
+          --- It rounds at random, because a small event can be worth a fraction of a millisecond.
+          local function allowance_add(empty_at, bytes)
+            local random_fraction = string.byte(partition_nonce) / 256
+            local held = allowance_level(empty_at) + math.floor(bytes * allowance_capacity() / partition_allowance + random_fraction)
+            return partition_int(partition_now + math.min(held, allowance_capacity() + 10000))
+          end
+
+          --- Refreshes and rotations have a bucket of their own, so that a user who saves too much can still stay logged in.
+          local function allowance_key_of(id, user, event_type)
+            local kind = (event_type == "session.refreshed" or event_type == "session.rotated") and "r" or "w"
+            local writer = realms_is_anonymous(user) and id or redis.sha1hex(user)
+            return partition_base .. "w:" .. kind .. writer
+          end
+
+          --- Counts an append against the partition, and against the user or visitor whose session it is about.
+          --- A batch of endings is the janitor's or an operator's doing, and counts against nobody.
+          local function allowance_charge(events, bytes, partition_bytes)
+            if partition_bytes > 0 then
+              local busy_until = allowance_add(head_busy_until, partition_bytes)
+              head_busy_until = tonumber(busy_until)
+              redis.call("HSET", partition_state, "busyUntil", busy_until)
+            end
+            local event = events[1]
+            if allowance_is_counting and #events == 1 and event.session then
+              local key = allowance_key_of(event.session, event.user, event.type)
+              redis.call("SET", key, "", "PXAT", allowance_add(redis.call("PEXPIRETIME", key), bytes))
+            end
+          end
+
+          allowance_charge(events, bytes, into_step - into_step % 32768)
+        end
+        local age = now - head_first_at - 1000 -- the slack spares most appends a trim
+        if head_first_at == 0 or head_first_at > now or partition_retention > 0 and age > partition_retention then
+          -- Rare
+          --- Stream ids only increase. After Redis's clock steps back, entries therefore have ids with a future time.
+          --- The state keeps when that was first seen, which is the latest that they can have been written.
+          local function retention_entry_clock()
+            local now = partition_now
+            local ahead = redis.call("HMGET", partition_state, "aheadUntil", "aheadSince")
+            local ahead_until, ahead_since = tonumber(ahead[1]) or 0, tonumber(ahead[2]) or 0
+            if head_at > now and head_at > ahead_until then
+              ahead_until, ahead_since = head_at, now
+              redis.call("HSET", partition_state,
+                "aheadUntil", partition_int(head_at), "aheadSince", partition_int(now))
+            end
+            return function(entry)
+              local true_time = tonumber(entry[2][20])
+              local at = true_time or head_split(entry[1])
+              local is_from_before_the_step = at > now or at <= ahead_until and not true_time
+              return is_from_before_the_step and math.min(at, ahead_since) or at
+            end
+          end
+
+          local function counts_add(counter, realm, events)
+            if realm ~= "" and events > 0 then
+              redis.call("HINCRBY", partition_state, counter .. realm, events)
+              redis.call("HINCRBY", partition_state, counter .. "*\31", events)
+            end
+          end
+
+          --- Notes in the state where the log begins after a trim.
+          local function retention_note_first(at, offset, dropped)
+            for realm, events in pairs(dropped) do
+              counts_add("dropped:", realm, events)
+            end
+            head_first_at = at
+            redis.call("HSET", partition_state, "firstAt", partition_int(at), "firstOffset", offset,
+              "dropped", partition_int(head_sequence - redis.call("XLEN", partition_log)))
+          end
+
+          --- Drops the entries that are past their retention, and the oldest others until `size` bytes are left.
+          --- Only an entry itself tells its size and its realm, so this fetches one entry, then two, and so on.
+          local function retention_trim(size, min_age)
+            local now, written_at = partition_now, retention_entry_clock()
+            local expired_before = partition_retention > 0 and now - partition_retention or 0
+            local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
+            repeat
+              local entries = redis.call("XRANGE", partition_log, from, "+", "COUNT", partition_int(fetch))
+              for _, entry in ipairs(entries) do
+                local id, values = entry[1], entry[2]
+                local at, offset = written_at(entry), values[16]
+                local bytes_left = head_bytes - offset
+                local is_too_young = min_age > 0 and at > now - min_age
+                local stays = at >= expired_before and (bytes_left <= size or is_too_young)
+                if stays or dropped >= 256 or dropped_bytes >= 1048576 then
+                  redis.call("XTRIM", partition_log, "MINID", id)
+                  retention_note_first(at, offset, by_realm)
+                  return stays, bytes_left
+                end
+                local realm = realms_of(values[6])
+                by_realm[realm] = (by_realm[realm] or 0) + 1
+                dropped = dropped + 1
+                dropped_bytes = dropped_bytes + #values[18]
+                from = "(" .. id
+              end
+              fetch = math.min(2 * fetch, 32)
+            until #entries == 0
+            redis.call("XTRIM", partition_log, "MAXLEN", "0")
+            retention_note_first(0, head_bytes, by_realm)
+            return true, 0
+          end
+
+          --- Applies the retention. Once in a script is enough, unless that left the log empty and it has taken an entry since.
+          local function retention_trim_once()
+            if not retention_trimmed or head_first_at == 0 then
+              retention_trimmed = true
+              retention_trim(math.huge, 0)
+            end
+          end
+
+          retention_trim_once()
+        end
+      end
+
+      local function journal_add(kind, name, value)
+        journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
+      end
+
+      --- Events carry a record with empty secrets.
+      local function record_with_secrets(raw, secrets)
+        local _, user_end, secrets_end = record_ends(raw)
+        return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
+          .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
+      end
+
+      local function fields_all(raw)
+        local _, _, _, client_end = record_ends(raw)
+        return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
+      end
+
+      --- The values of the fields that have a tag.
+      local function fields_values(raw, tag)
+        local encoded, values, at = fields_all(raw), {}, 1
+        while at <= #encoded do
+          local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
+          if not whole then -- a damaged field must not keep a session from ending
+            break
+          elseif found == tag then
+            values[value] = true
+          end
+          at = next_at
+        end
+        return values
+      end
+
+      --- Whether a key begins with one of the prefixes.
+      local function privacy_has_prefix(key, prefixes, lengths)
+        for length in pairs(lengths) do
+          if prefixes[string.sub(key, 1, length)] then
+            return true
+          end
+        end
+        return false
+      end
+
+      --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
+      local function privacy_withhold(members, prefixes)
+        local lengths = {}
+        for prefix in pairs(prefixes) do
+          lengths[#prefix] = true
+        end
+        local parts, from = {}, 1
+        while true do
+          local key_end = string.find(members, "\31", from, true)
+          local member_end = key_end and string.find(members, "\30", key_end, true)
+          if not member_end then
+            return table.concat(parts)
+          end
+          local key = string.sub(members, from, key_end)
+          local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
+          local is_shown = is_null or privacy_has_prefix(key, prefixes, lengths)
+          parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
+          from = member_end + 1
+        end
+      end
+
+      --- A record as an event carries it: without its secrets, and without the values that it must not show.
+      local function privacy_for_event(raw, is_end)
+        local public = record_with_secrets(raw, "")
+        if not record_has_flag(raw, 4) then
+          return public
+        end
+        local prefixes = is_end and fields_values(raw, 8) or {}
+        local fields_end = fields_last_byte(public)
+        return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
+      end
+
+      --- The event of a revocation, which it also puts in the journal.
+      local function endings_revoked(id, user, raw, reason, successor)
+        journal_add("r", id, reason)
+        return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
+          data = privacy_for_event(raw, true) }
+      end
+
+      --- Ends one live session, as endings.write would. It takes what endings.revoked takes.
+      local function endings_revoke(id, user, ...)
+        redis.call("ZREM", partition_schedule, id .. user)
+        log_append(endings_revoked(id, user, ...))
+        redis.call("DEL", partition_base .. "s:" .. id, partition_base .. "t:" .. id)
+        if not realms_is_anonymous(user) then
+          redis.call("ZREM", keys_of_user("u:", user), id)
+        end
+      end
+
+      if unindexed or record_has_flag(raw, 1) then
+        endings_revoke(id, user, raw, unindexed and "unindexed" or "token_reuse")
+      end
+      return nil
+    end
+    return token and raw, user, token
   end
 
   --- The time that a bucket holds. More than any bucket can hold was put in before the clock was set back.
   local function allowance_level(empty_at)
     local held = empty_at - partition_now
     return held > 0 and held <= 400000 + 10000 and held or 0
-  end
-
-  --- The milliseconds in a full bucket.
-  local function allowance_capacity()
-    return math.min(partition_allowance * 1000 / 65536, 400000)
-  end
-
-  --- Adds bytes to a bucket. It overflows, so that a refusal never lasts longer than its Retry-After.
-  --- It rounds at random, because a small event can be worth a fraction of a millisecond.
-  local function allowance_add(empty_at, bytes)
-    local random_fraction = string.byte(partition_nonce) / 256
-    local held = allowance_level(empty_at) + math.floor(bytes * allowance_capacity() / partition_allowance + random_fraction)
-    return partition_int(partition_now + math.min(held, allowance_capacity() + 10000))
   end
 
   --- Refreshes and rotations have a bucket of their own, so that a user who saves too much can still stay logged in.
@@ -250,88 +488,41 @@ local function main()
     return partition_base .. "w:" .. kind .. writer
   end
 
-  --- Counts an append against the partition, and against the user or visitor whose session it is about.
-  --- A batch of endings is the janitor's or an operator's doing, and counts against nobody.
-  local function allowance_charge(events, bytes, partition_bytes)
-    if partition_bytes > 0 then
-      local busy_until = allowance_add(head_busy_until, partition_bytes)
-      head_busy_until = tonumber(busy_until)
-      redis.call("HSET", partition_state, "busyUntil", busy_until)
-    end
-    local event = events[1]
-    if allowance_is_counting and #events == 1 and event.session then
-      local key = allowance_key_of(event.session, event.user, event.type)
-      redis.call("SET", key, "", "PXAT", allowance_add(redis.call("PEXPIRETIME", key), bytes))
-    end
+  --- The milliseconds in a full bucket.
+  local function allowance_capacity()
+    return math.min(partition_allowance * 1000 / 65536, 400000)
   end
 
-  --- Stream ids only increase. After Redis's clock steps back, entries therefore have ids with a future time.
-  --- The state keeps when that was first seen, which is the latest that they can have been written.
-  local function retention_entry_clock()
-    local now = partition_now
-    local ahead = redis.call("HMGET", partition_state, "aheadUntil", "aheadSince")
-    local ahead_until, ahead_since = tonumber(ahead[1]) or 0, tonumber(ahead[2]) or 0
-    if head_at > now and head_at > ahead_until then
-      ahead_until, ahead_since = head_at, now
-      redis.call("HSET", partition_state,
-        "aheadUntil", partition_int(head_at), "aheadSince", partition_int(now))
-    end
-    return function(entry)
-      local true_time = tonumber(entry[2][20])
-      local at = true_time or head_split(entry[1])
-      local is_from_before_the_step = at > now or at <= ahead_until and not true_time
-      return is_from_before_the_step and math.min(at, ahead_since) or at
-    end
+  --- Whether a session's user or visitor must wait. Ask only while `is_counting`.
+  local function allowance_is_spent(id, user, event_type)
+    local reserve = event_type == "session.created" and not realms_is_anonymous(user) and 5000 or 0
+    return partition_allowance > 0
+      and allowance_level(redis.call("PEXPIRETIME", allowance_key_of(id, user, event_type))) > allowance_capacity() + reserve
   end
 
-  --- Notes in the state where the log begins after a trim.
-  local function retention_note_first(at, offset, dropped)
-    for realm, events in pairs(dropped) do
-      counts_add("dropped:", realm, events)
-    end
-    head_first_at = at
-    redis.call("HSET", partition_state, "firstAt", partition_int(at), "firstOffset", offset,
-      "dropped", partition_int(head_sequence - redis.call("XLEN", partition_log)))
+  local function tokens_rotate(secrets, hash, salt, grace)
+    -- Without a grace its end is time 0, so that setting the clock back cannot open one.
+    local grace_end = struct.pack(">I6", grace > 0 and partition_now + grace or 0)
+    return hash .. string.sub(secrets, 1, 33 - 1) .. grace_end .. salt
   end
 
-  --- Drops the entries that are past their retention, and the oldest others until `size` bytes are left.
-  --- Only an entry itself tells its size and its realm, so this fetches one entry, then two, and so on.
-  local function retention_trim(size, min_age)
-    local now, written_at = partition_now, retention_entry_clock()
-    local expired_before = partition_retention > 0 and now - partition_retention or 0
-    local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
-    repeat
-      local entries = redis.call("XRANGE", partition_log, from, "+", "COUNT", partition_int(fetch))
-      for _, entry in ipairs(entries) do
-        local id, values = entry[1], entry[2]
-        local at, offset = written_at(entry), values[16]
-        local bytes_left = head_bytes - offset
-        local is_too_young = min_age > 0 and at > now - min_age
-        local stays = at >= expired_before and (bytes_left <= size or is_too_young)
-        if stays or dropped >= 256 or dropped_bytes >= 1048576 then
-          redis.call("XTRIM", partition_log, "MINID", id)
-          retention_note_first(at, offset, by_realm)
-          return stays, bytes_left
-        end
-        local realm = realms_of(values[6])
-        by_realm[realm] = (by_realm[realm] or 0) + 1
-        dropped = dropped + 1
-        dropped_bytes = dropped_bytes + #values[18]
-        from = "(" .. id
-      end
-      fetch = math.min(2 * fetch, 32)
-    until #entries == 0
-    redis.call("XTRIM", partition_log, "MAXLEN", "0")
-    retention_note_first(0, head_bytes, by_realm)
-    return true, 0
+  --- Events carry a record with empty secrets.
+  local function record_with_secrets(raw, secrets)
+    local _, user_end, secrets_end = record_ends(raw)
+    return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
+      .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
   end
 
-  --- Applies the retention. Once in a script is enough, unless that left the log empty and it has taken an entry since.
-  local function retention_trim_once()
-    if not retention_trimmed or head_first_at == 0 then
-      retention_trimmed = true
-      retention_trim(math.huge, 0)
-    end
+  --- The numbers that begin a record, up to its lengths, as they are after a change.
+  local function record_numbers_after(raw, seen_now, versions, new_idle, new_absolute)
+    local front, seen, idle, absolute, version = struct.unpack(">c8I6I4I4I4", raw)
+    seen = seen_now and seen_now > seen and seen_now or seen
+    return struct.pack(">c8I6I4I4I4", front, seen, new_idle or idle, new_absolute or absolute, version + versions)
+  end
+
+  --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+  local function partition_int(number)
+    return string.format("%d", number)
   end
 
   local function log_append(...)
@@ -351,6 +542,14 @@ local function main()
       bytes = bytes + 48 + text + (text - text % 4) / 4
       head_bytes = string.format("%d", before + bytes)
       if string.find(event.user, "\31", 1, true) then
+        -- Rare: not the default realm.
+        local function counts_add(counter, realm, events)
+          if realm ~= "" and events > 0 then
+            redis.call("HINCRBY", partition_state, counter .. realm, events)
+            redis.call("HINCRBY", partition_state, counter .. "*\31", events)
+          end
+        end
+
         counts_add("appended:", realms_of(event.user), 1)
       end
     end
@@ -359,144 +558,113 @@ local function main()
     local into_step = before % 32768 + bytes
     log_appended = log_appended + bytes
     if (into_step >= 32768 or allowance_is_counting) and partition_allowance > 0 then
+      -- Rare
+      --- Adds bytes to a bucket. It overflows, so that a refusal never lasts longer than its Retry-After.
+      --- It rounds at random, because a small event can be worth a fraction of a millisecond.
+      local function allowance_add(empty_at, bytes)
+        local random_fraction = string.byte(partition_nonce) / 256
+        local held = allowance_level(empty_at) + math.floor(bytes * allowance_capacity() / partition_allowance + random_fraction)
+        return partition_int(partition_now + math.min(held, allowance_capacity() + 10000))
+      end
+
+      --- Counts an append against the partition, and against the user or visitor whose session it is about.
+      --- A batch of endings is the janitor's or an operator's doing, and counts against nobody.
+      local function allowance_charge(events, bytes, partition_bytes)
+        if partition_bytes > 0 then
+          local busy_until = allowance_add(head_busy_until, partition_bytes)
+          head_busy_until = tonumber(busy_until)
+          redis.call("HSET", partition_state, "busyUntil", busy_until)
+        end
+        local event = events[1]
+        if allowance_is_counting and #events == 1 and event.session then
+          local key = allowance_key_of(event.session, event.user, event.type)
+          redis.call("SET", key, "", "PXAT", allowance_add(redis.call("PEXPIRETIME", key), bytes))
+        end
+      end
+
       allowance_charge(events, bytes, into_step - into_step % 32768)
     end
     local age = now - head_first_at - 1000 -- the slack spares most appends a trim
     if head_first_at == 0 or head_first_at > now or partition_retention > 0 and age > partition_retention then
+      -- Rare
+      --- Stream ids only increase. After Redis's clock steps back, entries therefore have ids with a future time.
+      --- The state keeps when that was first seen, which is the latest that they can have been written.
+      local function retention_entry_clock()
+        local now = partition_now
+        local ahead = redis.call("HMGET", partition_state, "aheadUntil", "aheadSince")
+        local ahead_until, ahead_since = tonumber(ahead[1]) or 0, tonumber(ahead[2]) or 0
+        if head_at > now and head_at > ahead_until then
+          ahead_until, ahead_since = head_at, now
+          redis.call("HSET", partition_state,
+            "aheadUntil", partition_int(head_at), "aheadSince", partition_int(now))
+        end
+        return function(entry)
+          local true_time = tonumber(entry[2][20])
+          local at = true_time or head_split(entry[1])
+          local is_from_before_the_step = at > now or at <= ahead_until and not true_time
+          return is_from_before_the_step and math.min(at, ahead_since) or at
+        end
+      end
+
+      local function counts_add(counter, realm, events)
+        if realm ~= "" and events > 0 then
+          redis.call("HINCRBY", partition_state, counter .. realm, events)
+          redis.call("HINCRBY", partition_state, counter .. "*\31", events)
+        end
+      end
+
+      --- Notes in the state where the log begins after a trim.
+      local function retention_note_first(at, offset, dropped)
+        for realm, events in pairs(dropped) do
+          counts_add("dropped:", realm, events)
+        end
+        head_first_at = at
+        redis.call("HSET", partition_state, "firstAt", partition_int(at), "firstOffset", offset,
+          "dropped", partition_int(head_sequence - redis.call("XLEN", partition_log)))
+      end
+
+      --- Drops the entries that are past their retention, and the oldest others until `size` bytes are left.
+      --- Only an entry itself tells its size and its realm, so this fetches one entry, then two, and so on.
+      local function retention_trim(size, min_age)
+        local now, written_at = partition_now, retention_entry_clock()
+        local expired_before = partition_retention > 0 and now - partition_retention or 0
+        local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
+        repeat
+          local entries = redis.call("XRANGE", partition_log, from, "+", "COUNT", partition_int(fetch))
+          for _, entry in ipairs(entries) do
+            local id, values = entry[1], entry[2]
+            local at, offset = written_at(entry), values[16]
+            local bytes_left = head_bytes - offset
+            local is_too_young = min_age > 0 and at > now - min_age
+            local stays = at >= expired_before and (bytes_left <= size or is_too_young)
+            if stays or dropped >= 256 or dropped_bytes >= 1048576 then
+              redis.call("XTRIM", partition_log, "MINID", id)
+              retention_note_first(at, offset, by_realm)
+              return stays, bytes_left
+            end
+            local realm = realms_of(values[6])
+            by_realm[realm] = (by_realm[realm] or 0) + 1
+            dropped = dropped + 1
+            dropped_bytes = dropped_bytes + #values[18]
+            from = "(" .. id
+          end
+          fetch = math.min(2 * fetch, 32)
+        until #entries == 0
+        redis.call("XTRIM", partition_log, "MAXLEN", "0")
+        retention_note_first(0, head_bytes, by_realm)
+        return true, 0
+      end
+
+      --- Applies the retention. Once in a script is enough, unless that left the log empty and it has taken an entry since.
+      local function retention_trim_once()
+        if not retention_trimmed or head_first_at == 0 then
+          retention_trimmed = true
+          retention_trim(math.huge, 0)
+        end
+      end
+
       retention_trim_once()
     end
-  end
-
-  local function journal_add(kind, name, value)
-    journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
-  end
-
-  --- Events carry a record with empty secrets.
-  local function record_with_secrets(raw, secrets)
-    local _, user_end, secrets_end = record_ends(raw)
-    return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
-      .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
-  end
-
-  local function fields_all(raw)
-    local _, _, _, client_end = record_ends(raw)
-    return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
-  end
-
-  --- The values of the fields that have a tag.
-  local function fields_values(raw, tag)
-    local encoded, values, at = fields_all(raw), {}, 1
-    while at <= #encoded do
-      local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
-      if not whole then -- a damaged field must not keep a session from ending
-        break
-      elseif found == tag then
-        values[value] = true
-      end
-      at = next_at
-    end
-    return values
-  end
-
-  --- Whether a key begins with one of the prefixes.
-  local function privacy_has_prefix(key, prefixes, lengths)
-    for length in pairs(lengths) do
-      if prefixes[string.sub(key, 1, length)] then
-        return true
-      end
-    end
-    return false
-  end
-
-  --- The attributes with each value left empty, but for a null and for the keys that begin with a prefix.
-  local function privacy_withhold(members, prefixes)
-    local lengths = {}
-    for prefix in pairs(prefixes) do
-      lengths[#prefix] = true
-    end
-    local parts, from = {}, 1
-    while true do
-      local key_end = string.find(members, "\31", from, true)
-      local member_end = key_end and string.find(members, "\30", key_end, true)
-      if not member_end then
-        return table.concat(parts)
-      end
-      local key = string.sub(members, from, key_end)
-      local is_null = member_end - key_end == #"null\30" and string.sub(members, key_end + 1, member_end) == "null\30"
-      local is_shown = is_null or privacy_has_prefix(key, prefixes, lengths)
-      parts[#parts + 1] = is_shown and string.sub(members, from, member_end) or key .. "\30"
-      from = member_end + 1
-    end
-  end
-
-  --- A record as an event carries it: without its secrets, and without the values that it must not show.
-  local function privacy_for_event(raw, is_end)
-    local public = record_with_secrets(raw, "")
-    if not record_has_flag(raw, 4) then
-      return public
-    end
-    local prefixes = is_end and fields_values(raw, 8) or {}
-    local fields_end = fields_last_byte(public)
-    return string.sub(public, 1, fields_end) .. privacy_withhold(string.sub(public, fields_end + 1), prefixes)
-  end
-
-  --- The event of a revocation, which it also puts in the journal.
-  local function endings_revoked(id, user, raw, reason, successor)
-    journal_add("r", id, reason)
-    return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
-      data = privacy_for_event(raw, true) }
-  end
-
-  --- Ends one live session, as endings.write would. It takes what endings.revoked takes.
-  local function endings_revoke(id, user, ...)
-    redis.call("ZREM", partition_schedule, id .. user)
-    log_append(endings_revoked(id, user, ...))
-    redis.call("DEL", partition_base .. "s:" .. id, partition_base .. "t:" .. id)
-    if not realms_is_anonymous(user) then
-      redis.call("ZREM", keys_of_user("u:", user), id)
-    end
-  end
-
-  --- The live session of the caller's realm that a token's hash opens; an empty hash opens it by id alone.
-  --- It ends a session that is unindexed, or whose stale token was shown against its policy.
-  local function sessions_open(id, hash)
-    local raw = records_read(id)
-    if not raw or partition_now >= record_deadline(raw) then
-      return nil
-    end
-    local user, secrets = record_user_and_secrets(raw)
-    if not realms_is_callers(user) then
-      return nil
-    end
-    local token = hash == "" and "current" or tokens_match(secrets, hash)
-    local unindexed = token and sessions_is_unindexed(id, user)
-    if unindexed or token == "stale" then
-      if unindexed or record_has_flag(raw, 1) then
-        endings_revoke(id, user, raw, unindexed and "unindexed" or "token_reuse")
-      end
-      return nil
-    end
-    return token and raw, user, token
-  end
-
-  --- Whether a session's user or visitor must wait. Ask only while `is_counting`.
-  local function allowance_is_spent(id, user, event_type)
-    local reserve = event_type == "session.created" and not realms_is_anonymous(user) and 5000 or 0
-    return partition_allowance > 0
-      and allowance_level(redis.call("PEXPIRETIME", allowance_key_of(id, user, event_type))) > allowance_capacity() + reserve
-  end
-
-  local function tokens_rotate(secrets, hash, salt, grace)
-    -- Without a grace its end is time 0, so that setting the clock back cannot open one.
-    local grace_end = struct.pack(">I6", grace > 0 and partition_now + grace or 0)
-    return hash .. string.sub(secrets, 1, 33 - 1) .. grace_end .. salt
-  end
-
-  --- The numbers that begin a record, up to its lengths, as they are after a change.
-  local function record_numbers_after(raw, seen_now, versions, new_idle, new_absolute)
-    local front, seen, idle, absolute, version = struct.unpack(">c8I6I4I4I4", raw)
-    seen = seen_now and seen_now > seen and seen_now or seen
-    return struct.pack(">c8I6I4I4I4", front, seen, new_idle or idle, new_absolute or absolute, version + versions)
   end
 
   --- What the event of a change carries: a record that has only its numbers and a patch.
@@ -505,12 +673,8 @@ local function main()
     return numbers .. "\0\0\0\0\0\0\0\0" .. (has_fields and "\0\0" or "") .. patch
   end
 
-  --- The salt and the previous token give the current one, so the salt goes once the grace is over.
-  local function tokens_without_spent_salt(secrets)
-    if #secrets >= 71 and partition_now >= struct.unpack(">I6", secrets, 65) then
-      return string.sub(secrets, 1, 65 - 1) .. struct.pack(">I6", 0)
-    end
-    return secrets
+  local function journal_add(kind, name, value)
+    journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
   end
 
   --- Writes a live session's record and its timer. Redis keeps a key through the millisecond of its
@@ -522,7 +686,15 @@ local function main()
 
   local function sessions_save(id, raw)
     if string.byte(raw, 30) >= 71 then
-      -- The token has just been rotated.
+      -- Rare: the token has just been rotated.
+      --- The salt and the previous token give the current one, so the salt goes once the grace is over.
+      local function tokens_without_spent_salt(secrets)
+        if #secrets >= 71 and partition_now >= struct.unpack(">I6", secrets, 65) then
+          return string.sub(secrets, 1, 65 - 1) .. struct.pack(">I6", 0)
+        end
+        return secrets
+      end
+
       local _, secrets = record_user_and_secrets(raw)
       raw = record_with_secrets(raw, tokens_without_spent_salt(secrets))
     end
@@ -565,6 +737,27 @@ if log_appended > 0 and reply[1] == "ok" then
   reply[1] = log_appended
 end
 if #journal_items > 0 then
+  -- Rare
+  --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+  local function partition_int(number)
+    return string.format("%d", number)
+  end
+
+  --- Makes one entry of the script's items. The linker calls this after a script that added any.
+  local function journal_publish(reply)
+    local state = redis.call("HMGET", partition_state, "journalLast", "historySince")
+    local previous = tonumber(state[1]) or 0
+    local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
+    redis.call("HSET", partition_state, "journalLast", partition_int(number))
+
+    local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
+    local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
+      .. table.concat(journal_items)
+    -- The change has been made, so a refusal here must not hide it from the caller.
+    redis.pcall("PUBLISH", prefix .. "endings:" .. partition_db, entry)
+    return { "journal", entry, reply }
+  end
+
   return journal_publish(reply)
 end
 return reply

@@ -57,26 +57,6 @@ local retention_trimmed = false
 
 local journal_items = {}
 
---- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
-local function partition_int(number)
-  return string.format("%d", number)
-end
-
---- Makes one entry of the script's items. The linker calls this after a script that added any.
-local function journal_publish(reply)
-  local state = redis.call("HMGET", partition_state, "journalLast", "historySince")
-  local previous = tonumber(state[1]) or 0
-  local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
-  redis.call("HSET", partition_state, "journalLast", partition_int(number))
-
-  local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
-  local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
-    .. table.concat(journal_items)
-  -- The change has been made, so a refusal here must not hide it from the caller.
-  redis.pcall("PUBLISH", prefix .. "endings:" .. partition_db, entry)
-  return { "journal", entry, reply }
-end
-
 local function main()
   --- Begins a script, and returns its own inputs. Call it before any write.
   local function partition_inputs()
@@ -106,129 +86,9 @@ local function main()
     return redis.call("GET", keys_of_user("l:", user))
   end
 
-  local function counts_add(counter, realm, events)
-    if realm ~= "" and events > 0 then
-      redis.call("HINCRBY", partition_state, counter .. realm, events)
-      redis.call("HINCRBY", partition_state, counter .. "*\31", events)
-    end
-  end
-
-  local function realms_of(user)
-    return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
-  end
-
-  --- The time that a bucket holds. More than any bucket can hold was put in before the clock was set back.
-  local function allowance_level(empty_at)
-    local held = empty_at - partition_now
-    return held > 0 and held <= 400000 + 10000 and held or 0
-  end
-
-  --- The milliseconds in a full bucket.
-  local function allowance_capacity()
-    return math.min(partition_allowance * 1000 / 65536, 400000)
-  end
-
-  --- Adds bytes to a bucket. It overflows, so that a refusal never lasts longer than its Retry-After.
-  --- It rounds at random, because a small event can be worth a fraction of a millisecond.
-  local function allowance_add(empty_at, bytes)
-    local random_fraction = string.byte(partition_nonce) / 256
-    local held = allowance_level(empty_at) + math.floor(bytes * allowance_capacity() / partition_allowance + random_fraction)
-    return partition_int(partition_now + math.min(held, allowance_capacity() + 10000))
-  end
-
-  local function realms_is_anonymous(user)
-    return user == "" or string.sub(user, -1) == "\31"
-  end
-
-  --- Refreshes and rotations have a bucket of their own, so that a user who saves too much can still stay logged in.
-  local function allowance_key_of(id, user, event_type)
-    local kind = (event_type == "session.refreshed" or event_type == "session.rotated") and "r" or "w"
-    local writer = realms_is_anonymous(user) and id or redis.sha1hex(user)
-    return partition_base .. "w:" .. kind .. writer
-  end
-
-  --- Counts an append against the partition, and against the user or visitor whose session it is about.
-  --- A batch of endings is the janitor's or an operator's doing, and counts against nobody.
-  local function allowance_charge(events, bytes, partition_bytes)
-    if partition_bytes > 0 then
-      local busy_until = allowance_add(head_busy_until, partition_bytes)
-      head_busy_until = tonumber(busy_until)
-      redis.call("HSET", partition_state, "busyUntil", busy_until)
-    end
-    local event = events[1]
-    if allowance_is_counting and #events == 1 and event.session then
-      local key = allowance_key_of(event.session, event.user, event.type)
-      redis.call("SET", key, "", "PXAT", allowance_add(redis.call("PEXPIRETIME", key), bytes))
-    end
-  end
-
-  --- Stream ids only increase. After Redis's clock steps back, entries therefore have ids with a future time.
-  --- The state keeps when that was first seen, which is the latest that they can have been written.
-  local function retention_entry_clock()
-    local now = partition_now
-    local ahead = redis.call("HMGET", partition_state, "aheadUntil", "aheadSince")
-    local ahead_until, ahead_since = tonumber(ahead[1]) or 0, tonumber(ahead[2]) or 0
-    if head_at > now and head_at > ahead_until then
-      ahead_until, ahead_since = head_at, now
-      redis.call("HSET", partition_state,
-        "aheadUntil", partition_int(head_at), "aheadSince", partition_int(now))
-    end
-    return function(entry)
-      local true_time = tonumber(entry[2][20])
-      local at = true_time or head_split(entry[1])
-      local is_from_before_the_step = at > now or at <= ahead_until and not true_time
-      return is_from_before_the_step and math.min(at, ahead_since) or at
-    end
-  end
-
-  --- Notes in the state where the log begins after a trim.
-  local function retention_note_first(at, offset, dropped)
-    for realm, events in pairs(dropped) do
-      counts_add("dropped:", realm, events)
-    end
-    head_first_at = at
-    redis.call("HSET", partition_state, "firstAt", partition_int(at), "firstOffset", offset,
-      "dropped", partition_int(head_sequence - redis.call("XLEN", partition_log)))
-  end
-
-  --- Drops the entries that are past their retention, and the oldest others until `size` bytes are left.
-  --- Only an entry itself tells its size and its realm, so this fetches one entry, then two, and so on.
-  local function retention_trim(size, min_age)
-    local now, written_at = partition_now, retention_entry_clock()
-    local expired_before = partition_retention > 0 and now - partition_retention or 0
-    local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
-    repeat
-      local entries = redis.call("XRANGE", partition_log, from, "+", "COUNT", partition_int(fetch))
-      for _, entry in ipairs(entries) do
-        local id, values = entry[1], entry[2]
-        local at, offset = written_at(entry), values[16]
-        local bytes_left = head_bytes - offset
-        local is_too_young = min_age > 0 and at > now - min_age
-        local stays = at >= expired_before and (bytes_left <= size or is_too_young)
-        if stays or dropped >= 256 or dropped_bytes >= 1048576 then
-          redis.call("XTRIM", partition_log, "MINID", id)
-          retention_note_first(at, offset, by_realm)
-          return stays, bytes_left
-        end
-        local realm = realms_of(values[6])
-        by_realm[realm] = (by_realm[realm] or 0) + 1
-        dropped = dropped + 1
-        dropped_bytes = dropped_bytes + #values[18]
-        from = "(" .. id
-      end
-      fetch = math.min(2 * fetch, 32)
-    until #entries == 0
-    redis.call("XTRIM", partition_log, "MAXLEN", "0")
-    retention_note_first(0, head_bytes, by_realm)
-    return true, 0
-  end
-
-  --- Applies the retention. Once in a script is enough, unless that left the log empty and it has taken an entry since.
-  local function retention_trim_once()
-    if not retention_trimmed or head_first_at == 0 then
-      retention_trimmed = true
-      retention_trim(math.huge, 0)
-    end
+  --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+  local function partition_int(number)
+    return string.format("%d", number)
   end
 
   local function log_append(...)
@@ -248,6 +108,18 @@ local function main()
       bytes = bytes + 48 + text + (text - text % 4) / 4
       head_bytes = string.format("%d", before + bytes)
       if string.find(event.user, "\31", 1, true) then
+        -- Rare: not the default realm.
+        local function counts_add(counter, realm, events)
+          if realm ~= "" and events > 0 then
+            redis.call("HINCRBY", partition_state, counter .. realm, events)
+            redis.call("HINCRBY", partition_state, counter .. "*\31", events)
+          end
+        end
+
+        local function realms_of(user)
+          return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
+        end
+
         counts_add("appended:", realms_of(event.user), 1)
       end
     end
@@ -256,10 +128,137 @@ local function main()
     local into_step = before % 32768 + bytes
     log_appended = log_appended + bytes
     if (into_step >= 32768 or allowance_is_counting) and partition_allowance > 0 then
+      -- Rare
+      --- The time that a bucket holds. More than any bucket can hold was put in before the clock was set back.
+      local function allowance_level(empty_at)
+        local held = empty_at - partition_now
+        return held > 0 and held <= 400000 + 10000 and held or 0
+      end
+
+      --- The milliseconds in a full bucket.
+      local function allowance_capacity()
+        return math.min(partition_allowance * 1000 / 65536, 400000)
+      end
+
+      --- Adds bytes to a bucket. It overflows, so that a refusal never lasts longer than its Retry-After.
+      --- It rounds at random, because a small event can be worth a fraction of a millisecond.
+      local function allowance_add(empty_at, bytes)
+        local random_fraction = string.byte(partition_nonce) / 256
+        local held = allowance_level(empty_at) + math.floor(bytes * allowance_capacity() / partition_allowance + random_fraction)
+        return partition_int(partition_now + math.min(held, allowance_capacity() + 10000))
+      end
+
+      local function realms_is_anonymous(user)
+        return user == "" or string.sub(user, -1) == "\31"
+      end
+
+      --- Refreshes and rotations have a bucket of their own, so that a user who saves too much can still stay logged in.
+      local function allowance_key_of(id, user, event_type)
+        local kind = (event_type == "session.refreshed" or event_type == "session.rotated") and "r" or "w"
+        local writer = realms_is_anonymous(user) and id or redis.sha1hex(user)
+        return partition_base .. "w:" .. kind .. writer
+      end
+
+      --- Counts an append against the partition, and against the user or visitor whose session it is about.
+      --- A batch of endings is the janitor's or an operator's doing, and counts against nobody.
+      local function allowance_charge(events, bytes, partition_bytes)
+        if partition_bytes > 0 then
+          local busy_until = allowance_add(head_busy_until, partition_bytes)
+          head_busy_until = tonumber(busy_until)
+          redis.call("HSET", partition_state, "busyUntil", busy_until)
+        end
+        local event = events[1]
+        if allowance_is_counting and #events == 1 and event.session then
+          local key = allowance_key_of(event.session, event.user, event.type)
+          redis.call("SET", key, "", "PXAT", allowance_add(redis.call("PEXPIRETIME", key), bytes))
+        end
+      end
+
       allowance_charge(events, bytes, into_step - into_step % 32768)
     end
     local age = now - head_first_at - 1000 -- the slack spares most appends a trim
     if head_first_at == 0 or head_first_at > now or partition_retention > 0 and age > partition_retention then
+      -- Rare
+      --- Stream ids only increase. After Redis's clock steps back, entries therefore have ids with a future time.
+      --- The state keeps when that was first seen, which is the latest that they can have been written.
+      local function retention_entry_clock()
+        local now = partition_now
+        local ahead = redis.call("HMGET", partition_state, "aheadUntil", "aheadSince")
+        local ahead_until, ahead_since = tonumber(ahead[1]) or 0, tonumber(ahead[2]) or 0
+        if head_at > now and head_at > ahead_until then
+          ahead_until, ahead_since = head_at, now
+          redis.call("HSET", partition_state,
+            "aheadUntil", partition_int(head_at), "aheadSince", partition_int(now))
+        end
+        return function(entry)
+          local true_time = tonumber(entry[2][20])
+          local at = true_time or head_split(entry[1])
+          local is_from_before_the_step = at > now or at <= ahead_until and not true_time
+          return is_from_before_the_step and math.min(at, ahead_since) or at
+        end
+      end
+
+      local function counts_add(counter, realm, events)
+        if realm ~= "" and events > 0 then
+          redis.call("HINCRBY", partition_state, counter .. realm, events)
+          redis.call("HINCRBY", partition_state, counter .. "*\31", events)
+        end
+      end
+
+      --- Notes in the state where the log begins after a trim.
+      local function retention_note_first(at, offset, dropped)
+        for realm, events in pairs(dropped) do
+          counts_add("dropped:", realm, events)
+        end
+        head_first_at = at
+        redis.call("HSET", partition_state, "firstAt", partition_int(at), "firstOffset", offset,
+          "dropped", partition_int(head_sequence - redis.call("XLEN", partition_log)))
+      end
+
+      local function realms_of(user)
+        return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
+      end
+
+      --- Drops the entries that are past their retention, and the oldest others until `size` bytes are left.
+      --- Only an entry itself tells its size and its realm, so this fetches one entry, then two, and so on.
+      local function retention_trim(size, min_age)
+        local now, written_at = partition_now, retention_entry_clock()
+        local expired_before = partition_retention > 0 and now - partition_retention or 0
+        local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
+        repeat
+          local entries = redis.call("XRANGE", partition_log, from, "+", "COUNT", partition_int(fetch))
+          for _, entry in ipairs(entries) do
+            local id, values = entry[1], entry[2]
+            local at, offset = written_at(entry), values[16]
+            local bytes_left = head_bytes - offset
+            local is_too_young = min_age > 0 and at > now - min_age
+            local stays = at >= expired_before and (bytes_left <= size or is_too_young)
+            if stays or dropped >= 256 or dropped_bytes >= 1048576 then
+              redis.call("XTRIM", partition_log, "MINID", id)
+              retention_note_first(at, offset, by_realm)
+              return stays, bytes_left
+            end
+            local realm = realms_of(values[6])
+            by_realm[realm] = (by_realm[realm] or 0) + 1
+            dropped = dropped + 1
+            dropped_bytes = dropped_bytes + #values[18]
+            from = "(" .. id
+          end
+          fetch = math.min(2 * fetch, 32)
+        until #entries == 0
+        redis.call("XTRIM", partition_log, "MAXLEN", "0")
+        retention_note_first(0, head_bytes, by_realm)
+        return true, 0
+      end
+
+      --- Applies the retention. Once in a script is enough, unless that left the log empty and it has taken an entry since.
+      local function retention_trim_once()
+        if not retention_trimmed or head_first_at == 0 then
+          retention_trimmed = true
+          retention_trim(math.huge, 0)
+        end
+      end
+
       retention_trim_once()
     end
   end
@@ -318,6 +317,27 @@ if log_appended > 0 and reply[1] == "ok" then
   reply[1] = log_appended
 end
 if #journal_items > 0 then
+  -- Rare
+  --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+  local function partition_int(number)
+    return string.format("%d", number)
+  end
+
+  --- Makes one entry of the script's items. The linker calls this after a script that added any.
+  local function journal_publish(reply)
+    local state = redis.call("HMGET", partition_state, "journalLast", "historySince")
+    local previous = tonumber(state[1]) or 0
+    local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
+    redis.call("HSET", partition_state, "journalLast", partition_int(number))
+
+    local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
+    local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
+      .. table.concat(journal_items)
+    -- The change has been made, so a refusal here must not hide it from the caller.
+    redis.pcall("PUBLISH", prefix .. "endings:" .. partition_db, entry)
+    return { "journal", entry, reply }
+  end
+
   return journal_publish(reply)
 end
 return reply

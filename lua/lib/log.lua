@@ -41,6 +41,7 @@ function log.append(...)
     bytes = bytes + ENTRY_FRAME + text + (text - text % 4) / 4
     head.bytes = string.format("%d", before + bytes)
     if string.find(event.user, layout.REALM_END, 1, true) then
+      -- Rare: not the default realm.
       counts.add(layout.STATE_REALM_APPENDED, realms.of(event.user), 1)
     end
   end
@@ -49,10 +50,12 @@ function log.append(...)
   local into_step = before % CHARGE_STEP + bytes
   log.appended = log.appended + bytes
   if (into_step >= CHARGE_STEP or allowance.is_counting) and partition.allowance > 0 then
+    -- Rare
     allowance.charge(events, bytes, into_step - into_step % CHARGE_STEP)
   end
   local age = now - head.first_at - 1000 -- the slack spares most appends a trim
   if head.first_at == 0 or head.first_at > now or partition.retention > 0 and age > partition.retention then
+    -- Rare
     retention.trim_once()
   end
 end

@@ -93,6 +93,7 @@ function revocations.revoke(user, ids, reason)
   if #ids <= layout.ENDINGS_PER_SCRIPT then
     end_with_events(user, ids, reason, result)
   else
+    -- Rare
     end_with_deferred_events(user, ids, reason, result)
   end
   return result

@@ -42,6 +42,7 @@ function sessions.open(id, hash)
   local token = hash == "" and "current" or tokens.match(secrets, hash)
   local unindexed = token and sessions.is_unindexed(id, user)
   if unindexed or token == "stale" then
+    -- Rare
     if unindexed or record.has_flag(raw, layout.REVOKE_ON_REUSE) then
       endings.revoke(id, user, raw, unindexed and "unindexed" or "token_reuse")
     end
@@ -55,7 +56,7 @@ end
 ---@return string stored
 function sessions.save(id, raw)
   if string.byte(raw, layout.SECRETS_LENGTH_AT) >= layout.SALT_AT then
-    -- The token has just been rotated.
+    -- Rare: the token has just been rotated.
     local _, secrets = record.user_and_secrets(raw)
     raw = record.with_secrets(raw, tokens.without_spent_salt(secrets))
   end

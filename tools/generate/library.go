@@ -10,7 +10,7 @@ import (
 // locals: log.append becomes log_append, and so does a local function append of lib/log.lua.
 type definition struct {
 	code       string
-	uses       []*definition
+	chunk      chunk // the code, parsed
 	isFunction bool
 	literal    string // the value of a constant number or string, which is written out wherever it is used
 }
@@ -39,9 +39,7 @@ func newLibrary(modules map[string]string) (library, error) {
 		}
 	}
 	for _, d := range lib {
-		if d.uses == nil { // a definition of several names comes up once for each
-			d.code, d.uses = lib.resolve(d.code)
-		}
+		d.chunk = lib.parse(d.code)
 	}
 	return lib, nil
 }

@@ -15,15 +15,21 @@ func linked(t *testing.T, body string) string {
 	return lib.link("test", "#!lua\n"+body+"\n")
 }
 
-func TestAScriptGetsOnlyWhatItUses(t *testing.T) {
+func TestAScriptGetsOnlyWhatItUsesAndARareBlockBuildsItsOwn(t *testing.T) {
 	t.Parallel()
 	source := linked(t, `local record = require("record")
 
-return { record.has_header(ARGV[1]), record.policy(ARGV[1]) .. partition.base, "record.split" } -- not record.with_flags`)
+if ARGV[2] then
+  -- Rare: it asks for the policy.
+  return record.policy(ARGV[1]) .. partition.base
+end
+return { record.has_header(ARGV[1]), "record.split" } -- not record.with_flags`)
 
-	assert.Contains(t, source, "local function record_has_header(raw)\n  local format = #raw >= 34 ")
-	assert.Equal(t, 1, strings.Count(source, "local partition_base ="))
-	assert.Regexp(t, `(?s)\nlocal function record_ends.*\nlocal function record_policy.*record_policy\(ARGV`, source)
-	assert.Contains(t, source, `"record.split" } -- not record.with_flags`)
+	top, rare, _ := strings.Cut(source, "if ARGV[2] then\n")
+	assert.Contains(t, top, "local function record_has_header(raw)\n  local format = #raw >= 34 ")
+	assert.Contains(t, top, "local partition_base =", "a value is computed once, wherever it is used")
+	assert.NotContains(t, top, "record_policy")
+	assert.Regexp(t, `(?s)\n  local function record_ends.*\n  local function record_policy.*return record_policy\(`, rare)
+	assert.Contains(t, rare, `"record.split" } -- not record.with_flags`)
 	assert.NotRegexp(t, "record_split|record_with_flags|TIME|require", source)
 }
