@@ -35,7 +35,8 @@ export function passportProperties(visitOf: (req: Request) => Visit): PropertyDe
   const wrap = (method: Method, intercept: Interceptor): Method => {
     const wrapper: Method = function (...args) {
       const call = method.bind(this);
-      const usesPassport = "_passport" in this || "_sessionManager" in this;
+      // An application's own function of that name may be called without its request.
+      const usesPassport = this && ("_passport" in this || "_sessionManager" in this);
       return usesPassport ? intercept(visitOf(this), call, args, wrapper) : call(...args);
     };
     wrappers.set(method, wrapper).set(wrapper, wrapper);

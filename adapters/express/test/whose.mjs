@@ -150,6 +150,19 @@ describe("a logout with the cookie from before a change of id", () => {
   }
 });
 
+describe("an application's own req.logout", () => {
+  it("can be called apart from its request", async (t) => {
+    const browser = await start(t, { userPath: "userId" });
+    await browser.store({ userId: newUser() });
+    const { status } = await browser.visit((req) => {
+      req.logout = () => call(req.session, "destroy");
+      const { logout } = req;
+      return logout();
+    });
+    assert.deepEqual([status, browser.token], [200, ""]);
+  });
+});
+
 describe("a login", () => {
   it("gives each of two browsers with one cookie its own second factor", async (t) => {
     const [first, second, user] = [await start(t), await start(t), newUser()];
