@@ -121,6 +121,27 @@ class BatchTests(SimpleTestCase):
             session_id = login.result()
             self.assertEqual([s["id"] for s in call("GET", f"/v1/users/{user}/sessions")["sessions"]], [session_id])
 
+    def test_an_applications_own_timeout_stops_only_its_own_thread(self):
+        class RequestTimeout(Exception):
+            """As gevent's Timeout, or the handler of a signal, raises it in the middle of a call."""
+
+        def interrupt_lists(transport, method, path, body, deadline):
+            if len(json.loads(body)["items"]) > 1:
+                raise RequestTimeout
+            return send(transport, method, path, body, deadline)
+
+        token = save("value")
+        self.hold_answer(read, token)
+        send = Transport.send
+        self.enterContext(mock.patch.object(Transport, "send", interrupt_lists))
+        leader = self.pool.submit(read, token)
+        self.await_queued(READ, 1)
+        follower = self.pool.submit(read, token)
+        self.await_queued(READ, 2)
+        self.release.set()
+        self.assertRaises(RequestTimeout, leader.result)
+        self.assertEqual(follower.result(), "value")
+
     def test_a_slow_call_does_not_block_later_ones(self):
         token = save("value")
         slow = self.hold_answer(read, token)

@@ -69,7 +69,7 @@ class Api:
     def _batcher(self, path: str) -> Batcher:
         key = os.getpid(), path  # A forked process must not wait for its parent's threads.
         if key not in self._batchers:
-            self._batchers[key] = Batcher(partial(self._send_list, path))
+            self._batchers[key] = Batcher(partial(self._try_list, path))
         return self._batchers[key]
 
     def _call(self, method: str, path: str, content: bytes, deadline: float, tries: int) -> Json:
@@ -81,6 +81,12 @@ class Api:
                     raise
                 time.sleep(outage.retry_after)
         return _only_result(*self._send(method, path, content, deadline))
+
+    def _try_list(self, path: str, items: list[bytes], deadline: float) -> list[Json]:
+        try:
+            return self._send_list(path, items, deadline)
+        except SojournError:  # Each item is then sent alone, which reports the error.
+            return []
 
     def _send_list(self, path: str, items: list[bytes], deadline: float) -> list[Json]:
         body, _ = self._send("POST", path, _list_of(items), deadline)

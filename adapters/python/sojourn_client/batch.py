@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 Json = dict[str, Any]
@@ -25,7 +24,7 @@ class Batch:
 
 
 class Batcher:
-    """Batches the items of one operation. send_list returns a result for each item, or raises an error."""
+    """Batches the items of one operation. send_list returns a result for each item, or none if the call fails."""
 
     def __init__(self, send_list: Callable[[list[bytes], float], list[Json]]) -> None:
         self._send_list = send_list
@@ -63,8 +62,7 @@ class Batcher:
                 has_lock = self._in_flight.acquire(timeout=MAX_WAIT_SECONDS)
             finally:  # gevent may kill a greenlet while it waits.
                 self._close(batch)
-            with suppress(Exception):  # Each item is then sent alone, which reports the error.
-                batch.results = self._send_list(batch.items, deadline)
+            batch.results = self._send_list(batch.items, deadline)
         finally:
             if has_lock:
                 self._in_flight.release()
