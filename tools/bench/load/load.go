@@ -49,11 +49,10 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	conns := make([]net.Conn, j.Connections)
 	for c := range conns {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", j.Addr)
+		conn, err := j.dial(ctx)
 		if err != nil {
 			return Result{}, err
 		}
-		context.AfterFunc(ctx, func() { _ = conn.Close() })
 		conns[c] = conn
 	}
 
@@ -62,7 +61,7 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 	start := time.Now()
 	for c, conn := range conns {
 		group.Go(func() (err error) {
-			latencies[c], err = j.send(conn, start, &next)
+			latencies[c], err = j.send(ctx, conn, start, &next)
 			return err
 		})
 	}
@@ -70,8 +69,17 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 	return Result{Elapsed: time.Since(start), Latencies: slices.Concat(latencies...)}, err
 }
 
-// send uses one connection. It sends every number that it takes, so a job's requests are 0 to Result.Count()-1.
-func (j Job) send(conn net.Conn, start time.Time, next *atomic.Int64) ([]time.Duration, error) {
+// dial opens a connection that closes when ctx ends.
+func (j Job) dial(ctx context.Context) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", j.Addr)
+	if err == nil {
+		context.AfterFunc(ctx, func() { _ = conn.Close() })
+	}
+	return conn, err
+}
+
+// send uses one connection at a time. It sends every number that it takes, so a job's requests are 0 to Result.Count()-1.
+func (j Job) send(ctx context.Context, conn net.Conn, start time.Time, next *atomic.Int64) ([]time.Duration, error) {
 	var (
 		latencies []time.Duration
 		request   []byte
@@ -94,6 +102,15 @@ func (j Job) send(conn net.Conn, start time.Time, next *atomic.Int64) ([]time.Du
 		latencies = append(latencies, time.Since(start)-sent)
 		if err := j.Answer(i, &answer); err != nil {
 			return nil, fmt.Errorf("request %d: %w", i, err)
+		}
+		if answer.ConnectionClose() { // the API closes a connection after 30 to 60 seconds
+			_ = conn.Close()
+			reopened, err := j.dial(ctx)
+			if err != nil {
+				return nil, err
+			}
+			conn = reopened
+			reader.Reset(conn)
 		}
 	}
 	return latencies, nil

@@ -42,6 +42,15 @@ func TestEveryNumberIsSentOnce(t *testing.T) {
 	}
 }
 
+func TestAJobGoesOnAfterTheServerClosesAConnection(t *testing.T) {
+	t.Parallel()
+	job := jobOn(t, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Connection", "close") })
+	job.Count = 20
+	result, err := job.Run(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, 20, result.Count())
+}
+
 func TestOneAnswerThatIsNotASuccessFailsTheJob(t *testing.T) {
 	t.Parallel()
 	job := jobOn(t, func(w http.ResponseWriter, r *http.Request) {
