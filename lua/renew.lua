@@ -38,6 +38,7 @@ local sessions = require("sessions")
 local index = require("index")
 local clicks = require("clicks")
 local keys = require("keys")
+local tally = require("tally")
 
 local id, hash, new_id, new_hash, patch, marker, salt = partition.inputs()
 local options = partition.options(7)
@@ -85,6 +86,7 @@ records.write(new_id, raw, (record.deadline(raw)))
 if score then
   redis.call("ZADD", index_key, score, new_id)
   redis.call("PEXPIREAT", index_key, partition.int(math.max(index_until, index.needed_until(raw))))
+  tally.forget(user)
 end
 
 -- Leave what a second click or a repeat will look for.

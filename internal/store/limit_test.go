@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/store/format"
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )
 
@@ -38,7 +39,7 @@ func TestTheLimitIsExactWhateverHappensBetweenLogins(t *testing.T) {
 			live = append(slices.DeleteFunc(rest, func(c Created) bool { return slices.Contains(tooMany, c) }), created)
 		}
 		usual := session.DefaultPolicy("usual")
-		usual.MaxSessionsPerUser = 18
+		usual.MaxSessionsPerUser = format.TallyFrom + 2
 		for range usual.MaxSessionsPerUser + 1 {
 			create(usual, -1)
 		}
@@ -78,7 +79,7 @@ func TestAnExpiredSessionMakesRoomAtTheLimit(t *testing.T) {
 	t.Parallel()
 	for _, shortened := range []bool{false, true} {
 		ctx, s, policy := t.Context(), openShared(t), session.DefaultPolicy("default")
-		policy.MaxSessionsPerUser = 3
+		policy.MaxSessionsPerUser = format.TallyFrom + 2
 		var last Created
 		for i := range policy.MaxSessionsPerUser + 2 {
 			login := Login{UserID: "alice", Policy: policy}
@@ -116,7 +117,7 @@ func commands(t *testing.T, server *redistest.Server, work func()) (count map[st
 	return count
 }
 
-func TestALoginAtTheLimitAndAListReadOnlyTheRecordsThatTheyUse(t *testing.T) {
+func TestAUserAtTheLimitCostsAboutWhatAnyUserDoes(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t, redistest.Options{})
 	s := open(t, server, testConfig())
@@ -129,11 +130,25 @@ func TestALoginAtTheLimitAndAListReadOnlyTheRecordsThatTheyUse(t *testing.T) {
 			login(t, s, "alice")
 		}
 	})
-	assert.Equal(t, 10, ran["get"], "each login reads the record that it evicts, and only the headers of the others")
+	assert.Equal(t, 10, ran["getrange"], "each login reads the header of the newest session")
+
+	rejecting := session.DefaultPolicy("default")
+	rejecting.OnLimit = session.Reject
+	ran = commands(t, server, func() {
+		for range 10 {
+			_, err := s.Create(t.Context(), actor, Login{UserID: "alice", Policy: rejecting})
+			require.ErrorIs(t, err, session.ErrSessionLimit)
+		}
+	})
+	assert.Equal(t, 1, ran["getrange"], "a refused login reads no header twice either")
 
 	ran = commands(t, server, func() {
 		_, _, err := s.List(t.Context(), realm, "alice", "", 10, weightless)
 		require.NoError(t, err)
 	})
 	assert.Equal(t, 11, ran["get"])
+
+	_, err := s.RevokeUser(t.Context(), actor, "alice", "")
+	require.NoError(t, err)
+	assert.Empty(t, server.Keys(t, "*:"+format.TallyKey+"*"))
 }

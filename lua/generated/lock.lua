@@ -562,6 +562,11 @@ local function main()
         end
       end
 
+      --- Call this when a session stays in the index, but may end sooner or stop counting.
+      local function tally_forget(user)
+        redis.call("DEL", keys_of_user("c:", user))
+      end
+
       local function revocations_end_with_deferred_events(user, ids, reason, result)
         local revoked_cause = endings_pack_cause({ type = "session.revoked", reason = reason, actor = partition_actor })
         local revoked_ids = {}
@@ -580,6 +585,7 @@ local function main()
           end
         end
         schedule_make_due(user, result.deferred)
+        tally_forget(user)
         result.revoked = #revoked_ids
         if result.revoked > 0 then
           journal_add("R", user, reason .. " " .. table.concat(revoked_ids))

@@ -929,6 +929,11 @@ local function main()
   end
   if ends_sooner then
     -- Rare
+    --- Call this when a session stays in the index, but may end sooner or stop counting.
+    local function tally_forget(user)
+      redis.call("DEL", keys_of_user("c:", user))
+    end
+
     local function journal_add(kind, name, value)
       journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
     end
@@ -1032,6 +1037,7 @@ local function main()
 
     --- Follows up a change that has brought a session's deadline forward.
     local function schedule_shorten(id, user, raw, idle)
+      tally_forget(user)
       if idle then
         journal_add("s", id, idle)
       end

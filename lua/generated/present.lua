@@ -730,6 +730,11 @@ local function main()
       return numbers .. "\0\0\0\0\0\0\0\0" .. (has_fields and "\0\0" or "") .. patch
     end
 
+    --- Call this when a session stays in the index, but may end sooner or stop counting.
+    local function tally_forget(user)
+      redis.call("DEL", keys_of_user("c:", user))
+    end
+
     local function journal_add(kind, name, value)
       journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
     end
@@ -884,6 +889,7 @@ local function main()
 
     --- Follows up a change that has brought a session's deadline forward.
     local function schedule_shorten(id, user, raw, idle)
+      tally_forget(user)
       if idle then
         journal_add("s", id, idle)
       end
@@ -914,6 +920,18 @@ local function main()
       return true
     end
 
+    local function tally_read(user, policy, size)
+      local stored = size > 16 and redis.call("GET", keys_of_user("c:", user))
+      if stored then
+        local score, valid_until, cutoff, its_policy = struct.unpack("<ddds", stored)
+        if partition_now < valid_until and cutoff == partition_cutoff and its_policy == policy then
+          local index_key = keys_of_user("u:", user)
+          return size - #redis.call("ZRANGE", index_key, "(" .. partition_int(score), "+inf", "BYSCORE"), valid_until
+        end
+      end
+      return 0, partition_now + 30000
+    end
+
     --- Like try_read, but it fetches only as much as holds the header and the policy.
     local function records_try_read_start(id)
       local key = partition_base .. "s:" .. id
@@ -928,21 +946,40 @@ local function main()
       return string.sub(raw, 34 + 1, (record_ends(raw)))
     end
 
-    --- Sorts the entries of a user's index by their records' headers, without reading any attributes.
+    local function tally_write(user, policy, last_id, valid_until)
+      local score = tonumber(redis.call("ZSCORE", keys_of_user("u:", user), last_id))
+      local stored = struct.pack("<ddds", score, valid_until, partition_cutoff, policy)
+      redis.call("SET", keys_of_user("c:", user), stored, "PXAT", partition_int(valid_until))
+    end
+
+    --- Sorts the entries of a user's index by their records' headers or the tally, without reading any attributes.
     local function limit_classify(user, policy, leaving_id)
+      local ids = redis.call("ZRANGE", keys_of_user("u:", user), "0", "-1")
+      local covered, valid_until = tally_read(user, policy, #ids)
       local counted, dead, others = {}, {}, 0
-      for _, id in ipairs(redis.call("ZRANGE", keys_of_user("u:", user), "0", "-1")) do
-        if id ~= leaving_id then
+      for rank, id in ipairs(ids) do
+        local is_live, counts = true, true
+        if rank > covered then
           local start, unreadable = records_try_read_start(id)
-          local is_live = start and partition_now < record_deadline(start)
-          if is_live and record_policy(start) == policy and not record_has_flag(start, 16) then
+          local deadline = start and record_deadline(start) or 0
+          is_live = partition_now < deadline or unreadable
+          counts = partition_now < deadline and record_policy(start) == policy and not record_has_flag(start, 16)
+          if counts and rank == covered + 1 then
+            covered, valid_until = rank, math.min(valid_until, deadline)
+          end
+        end
+        if id ~= leaving_id then
+          if counts then
             counted[#counted + 1] = id
-          elseif is_live or unreadable then
+          elseif is_live then
             others = others + 1
           else
             dead[#dead + 1] = id
           end
         end
+      end
+      if covered > 16 then
+        tally_write(user, policy, ids[covered], valid_until)
       end
       return counted, dead, others
     end
@@ -1043,6 +1080,7 @@ local function main()
             end
           end
           schedule_make_due(user, result.deferred)
+          tally_forget(user)
           result.revoked = #revoked_ids
           if result.revoked > 0 then
             journal_add("R", user, reason .. " " .. table.concat(revoked_ids))
@@ -1055,7 +1093,7 @@ local function main()
     end
 
     --- For a user whose index has reached the limit: evicts what must go and reaps what is dead.
-    --- If there is no room, it writes nothing.
+    --- If there is no room, it changes no session.
     local function limit_make_room(login, leaving)
       local counted, dead, others = limit_classify(login.user, login.policy, leaving and leaving.id)
       local too_many = math.max(0, #counted + 1 - login.max)

@@ -518,6 +518,11 @@ local function main()
     end
   end
 
+  --- Call this when a session stays in the index, but may end sooner or stop counting.
+  local function tally_forget(user)
+    redis.call("DEL", keys_of_user("c:", user))
+  end
+
   --- Appends the sessions' events and removes them, with as few commands as it can.
   local function endings_write(events)
     if #events == 0 then
@@ -599,6 +604,7 @@ local function main()
 
   --- Follows up a change that has brought a session's deadline forward.
   local function schedule_shorten(id, user, raw, idle)
+    tally_forget(user)
     if idle then
       journal_add("s", id, idle)
     end
@@ -724,6 +730,7 @@ local function main()
           end
         end
         schedule_make_due(user, result.deferred)
+        tally_forget(user)
         result.revoked = #revoked_ids
         if result.revoked > 0 then
           journal_add("R", user, reason .. " " .. table.concat(revoked_ids))

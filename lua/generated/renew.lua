@@ -888,6 +888,11 @@ local function main()
     return absolute_deadline + partition_linger
   end
 
+  --- Call this when a session stays in the index, but may end sooner or stop counting.
+  local function tally_forget(user)
+    redis.call("DEL", keys_of_user("c:", user))
+  end
+
   --- Lets a spare session that has been renewed still find its first click.
   local function clicks_renewed(old_id, new_id)
     local first_id = redis.call("GET", partition_base .. "d:" .. old_id)
@@ -947,6 +952,7 @@ local function main()
   if score then
     redis.call("ZADD", index_key, score, new_id)
     redis.call("PEXPIREAT", index_key, partition_int(math.max(index_until, index_needed_until(raw))))
+    tally_forget(user)
   end
 
   -- Leave what a second click or a repeat will look for.

@@ -10,7 +10,7 @@
 --   more    bool      whether it has left faults for another call to mend
 -- Events: session.expired, session.revoked (unindexed).
 
-local layout_MARKER_LIFETIMES = { ["a:"] = "34560000000", ["b:"] = "34560000000", ["d:"] = "300000", ["e:"] = "3600000", ["f:"] = "300000", ["h:"] = "300000", ["i:"] = "300000", ["k:"] = "86400000", ["m:"] = "34560000000", ["n:"] = "30000", ["o:"] = "34560000000", ["p:"] = "10000", ["q:"] = "3600000", ["r:"] = "300000", ["w:"] = "410000", ["x:"] = "10000" }
+local layout_MARKER_LIFETIMES = { ["a:"] = "34560000000", ["b:"] = "34560000000", ["c:"] = "30000", ["d:"] = "300000", ["e:"] = "3600000", ["f:"] = "300000", ["h:"] = "300000", ["i:"] = "300000", ["k:"] = "86400000", ["m:"] = "34560000000", ["n:"] = "30000", ["o:"] = "34560000000", ["p:"] = "10000", ["q:"] = "3600000", ["r:"] = "300000", ["w:"] = "410000", ["x:"] = "10000" }
 
 local partition_time = redis.call("TIME") -- read once, because on Redis 7.0 the clock moves during a script
 

@@ -16,7 +16,7 @@ layout.REPLACED_KEY = "x:"
 layout.HANDOVER_KEY = "h:"
 layout.REPEAT_TIME = 300000
 layout.REPLACED_TIME = "10000"
-layout.MARKER_LIFETIMES = { ["a:"] = "34560000000", ["b:"] = "34560000000", ["d:"] = "300000", ["e:"] = "3600000", ["f:"] = "300000", ["h:"] = "300000", ["i:"] = "300000", ["k:"] = "86400000", ["m:"] = "34560000000", ["n:"] = "30000", ["o:"] = "34560000000", ["p:"] = "10000", ["q:"] = "3600000", ["r:"] = "300000", ["w:"] = "410000", ["x:"] = "10000" }
+layout.MARKER_LIFETIMES = { ["a:"] = "34560000000", ["b:"] = "34560000000", ["c:"] = "30000", ["d:"] = "300000", ["e:"] = "3600000", ["f:"] = "300000", ["h:"] = "300000", ["i:"] = "300000", ["k:"] = "86400000", ["m:"] = "34560000000", ["n:"] = "30000", ["o:"] = "34560000000", ["p:"] = "10000", ["q:"] = "3600000", ["r:"] = "300000", ["w:"] = "410000", ["x:"] = "10000" }
 layout.PREVIOUS_KEY = "p:"
 layout.SUCCESSOR_KEY = "f:"
 layout.CLICK_KEY = "d:"
@@ -24,6 +24,9 @@ layout.SAVED_TIME = "30000"
 layout.SPARE_TIME = 50000
 layout.DEFERRED_KEY = "e:"
 layout.CAUSE_KEY = "q:"
+layout.TALLY_KEY = "c:"
+layout.TALLY_FROM = 16
+layout.TALLY_TIME = 30000
 
 -- Limits.
 layout.ENDINGS_PER_SCRIPT = 16

@@ -6,6 +6,7 @@ local records = require("records")
 local endings = require("endings")
 local revocations = require("revocations")
 local keys = require("keys")
+local tally = require("tally")
 
 local limit = {}
 
@@ -37,7 +38,7 @@ function limit.reap(user, ids)
   end
 end
 
---- Sorts the entries of a user's index by their records' headers, without reading any attributes.
+--- Sorts the entries of a user's index by their records' headers or the tally, without reading any attributes.
 ---@param user string
 ---@param policy string
 ---@param leaving_id string? an entry to leave out
@@ -45,25 +46,38 @@ end
 ---@return string[] dead
 ---@return integer others how many other sessions are live, or may be
 local function classify(user, policy, leaving_id)
+  local ids = redis.call("ZRANGE", keys.of_user(layout.INDEX_KEY, user), "0", "-1")
+  local covered, valid_until = tally.read(user, policy, #ids)
   local counted, dead, others = {}, {}, 0
-  for _, id in ipairs(redis.call("ZRANGE", keys.of_user(layout.INDEX_KEY, user), "0", "-1")) do
-    if id ~= leaving_id then
+  for rank, id in ipairs(ids) do
+    local is_live, counts = true, true
+    if rank > covered then
       local start, unreadable = records.try_read_start(id)
-      local is_live = start and partition.now < record.deadline(start)
-      if is_live and record.policy(start) == policy and not record.has_flag(start, layout.SPARE) then
+      local deadline = start and record.deadline(start) or 0
+      is_live = partition.now < deadline or unreadable
+      counts = partition.now < deadline and record.policy(start) == policy and not record.has_flag(start, layout.SPARE)
+      if counts and rank == covered + 1 then
+        covered, valid_until = rank, math.min(valid_until, deadline)
+      end
+    end
+    if id ~= leaving_id then
+      if counts then
         counted[#counted + 1] = id
-      elseif is_live or unreadable then
+      elseif is_live then
         others = others + 1
       else
         dead[#dead + 1] = id
       end
     end
   end
+  if covered > layout.TALLY_FROM then
+    tally.write(user, policy, ids[covered], valid_until)
+  end
   return counted, dead, others
 end
 
 --- For a user whose index has reached the limit: evicts what must go and reaps what is dead.
---- If there is no room, it writes nothing.
+--- If there is no room, it changes no session.
 ---@param login {user: string, policy: string, max: integer, evicts: boolean}
 ---@param leaving {id: string}? a session in the index whose place the login takes
 ---@return string? evicted the id of one, or empty if none had to go; nil if there is no room

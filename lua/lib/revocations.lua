@@ -11,6 +11,7 @@ local records = require("records")
 local endings = require("endings")
 local schedule = require("schedule")
 local keys = require("keys")
+local tally = require("tally")
 local journal = require("journal")
 
 local revocations = {}
@@ -77,6 +78,7 @@ local function end_with_deferred_events(user, ids, reason, result)
     end
   end
   schedule.make_due(user, result.deferred)
+  tally.forget(user)
   result.revoked = #revoked_ids
   if result.revoked > 0 then
     journal.add(layout.ITEM_REVOKE_MANY, user, reason .. " " .. table.concat(revoked_ids))

@@ -5,6 +5,7 @@ local partition = require("partition")
 local record = require("record")
 local endings = require("endings")
 local journal = require("journal")
+local tally = require("tally")
 
 local schedule = {}
 
@@ -59,6 +60,7 @@ end
 ---@param raw string as it is stored now
 ---@param idle string? its new idle timeout, if that is the cause; a failover must then not undo it
 function schedule.shorten(id, user, raw, idle)
+  tally.forget(user)
   if idle then
     journal.add(layout.ITEM_SHORTEN, id, idle)
   end

@@ -46,6 +46,7 @@ local layout = {}
 	c.add("PREVIOUS_KEY", format.PreviousKey, "SUCCESSOR_KEY", format.SuccessorKey, "CLICK_KEY", format.ClickKey,
 		"SAVED_TIME", fmt.Sprint(format.SavedTime.Milliseconds()), "SPARE_TIME", session.SpareTime.Milliseconds())
 	c.add("DEFERRED_KEY", format.DeferredKey, "CAUSE_KEY", format.CauseKey)
+	c.add("TALLY_KEY", format.TallyKey, "TALLY_FROM", format.TallyFrom, "TALLY_TIME", format.TallyTime.Milliseconds())
 	c.section("Limits.")
 	c.add("ENDINGS_PER_SCRIPT", format.EndingsPerScript)
 	c.add("ID_BYTES", session.IDLength, "MAX_SESSIONS", session.MaxSessionsPerUser, "MAX_ATTRIBUTE_BYTES", session.MaxAttributeBytes,

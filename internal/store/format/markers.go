@@ -64,6 +64,13 @@ const (
 	CauseKey    = "q:" // the event's type, reason, detail and actor
 )
 
+// TallyKey goes on with a user who is at a limit of more than TallyFrom sessions. See lua/lib/tally.lua.
+const (
+	TallyKey  = "c:"
+	TallyFrom = 16
+	TallyTime = 30 * time.Second
+)
+
 // WriterKey goes on with a letter and then a digest of a user or the id of a visitor's session. It is empty:
 // its expiry tells lua/lib/allowance.lua how much they have written lately.
 const WriterKey = "w:"
@@ -77,7 +84,7 @@ const (
 
 // MarkerLifetimes gives each of these kinds of key the longest time for which it is needed.
 var MarkerLifetimes = map[string]time.Duration{
-	LoginKey: RepeatTime, HandoverKey: RepeatTime, ReplacedKey: ReplacedTime,
+	LoginKey: RepeatTime, HandoverKey: RepeatTime, ReplacedKey: ReplacedTime, TallyKey: TallyTime,
 	PreviousKey: ReplacedTime, SuccessorKey: RepeatTime, ClickKey: RepeatTime, SavedKey: SavedTime,
 	DeferredKey: time.Hour, CauseKey: time.Hour, // the default linger time
 	ReappliedKey: RepeatTime, LockOrderKey: AfterFailoverTime,
