@@ -142,6 +142,12 @@ class BatchTests(SimpleTestCase):
         self.assertRaises(RequestTimeout, leader.result)
         self.assertEqual(follower.result(), "value")
 
+    def test_a_list_without_a_leader_fails_by_the_deadline_and_takes_no_more_items(self):
+        batcher = batch.Batcher(lambda items, deadline: [{"sent": "in a list"}])
+        batcher._join(b"{}")
+        self.assertEqual(batcher.send(b"{}", time.monotonic() + 0.01, lambda: {"sent": "alone"}), {"sent": "alone"})
+        self.assertIsNone(batcher._open_batch)
+
     def test_a_slow_call_does_not_block_later_ones(self):
         token = save("value")
         slow = self.hold_answer(read, token)

@@ -1,6 +1,7 @@
 """Combines the concurrent calls of several threads into one list, which saves CPU in both Python and Sojourn."""
 
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -19,8 +20,7 @@ class Batch:
     def __init__(self) -> None:
         self.items: list[bytes] = []
         self.results: list[Json] = []  # stays empty if the call fails
-        self.pending = threading.Lock()  # held until the leader has finished
-        self.pending.acquire()
+        self.finished = threading.Event()
 
 
 class Batcher:
@@ -44,8 +44,9 @@ class Batcher:
         batch, index = self._join(item)
         if index == 0:
             self._lead(batch, deadline)
-        with batch.pending:
-            result = batch.results[index] if batch.results else None
+        if not batch.finished.wait(deadline - time.monotonic()):
+            self._close(batch)  # A signal may have interrupted the leader before it began.
+        result = batch.results[index] if batch.results else None
         return send_alone() if result is None or "error" in result else result
 
     def _join(self, item: bytes) -> tuple[Batch, int]:
@@ -66,7 +67,7 @@ class Batcher:
         finally:
             if has_lock:
                 self._in_flight.release()
-            batch.pending.release()
+            batch.finished.set()
 
     def _close(self, batch: Batch) -> None:
         """No item may join a list that has been sent, because the answer could predate a logout."""
