@@ -76,6 +76,17 @@ func TestAFloodOfOneUsersListsLeavesRoomForOthers(t *testing.T) {
 	}
 	api.AwaitMetric(100-64, "sojourn_http_shed_by_cause_total", `class="scan"`)
 	assert.LessOrEqual(t, api.Metrics().Sum("sojourn_http_in_flight", `class="scan"`), 64.0)
+
+	// Most of alice's lists give up waiting. Two others ask, because one user's path may share her limit by its hash.
+	var bystanders sync.WaitGroup
+	statuses := make([]int, 2)
+	for i := range statuses {
+		bystanders.Go(func() { statuses[i] = api.Get(harness.UserPath(user(i)) + "/sessions").Status })
+	}
+	api.AwaitMetric(100-6, "sojourn_http_shed_by_cause_total", `class="scan"`)
+	node.Thaw()
+	bystanders.Wait()
+	assert.Contains(t, statuses, 200, "the others did not wait behind alice")
 }
 
 func TestOnlyEndingsAndChangesOfSeveralStepsOutliveTheirCaller(t *testing.T) {

@@ -136,10 +136,12 @@ func (e *endpoint) answerWithinLimits(ctx context.Context, c call, w http.Respon
 			return e.refuse(w, r, tooManyRequests)
 		}
 		defer ofPath.release()
-		if refusal := awaitShare(ctx, e.limits.runningScans, 1, tooManyRequests); refusal != nil {
-			return e.refuse(w, r, refusal)
+		for _, running := range []*semaphore.Weighted{ofPath.running, e.limits.runningScans} {
+			if refusal := awaitShare(ctx, running, 1, tooManyRequests); refusal != nil {
+				return e.refuse(w, r, refusal)
+			}
+			defer running.Release(1)
 		}
-		defer e.limits.runningScans.Release(1)
 	}
 	return e.answer(ctx, c, w, r)
 }

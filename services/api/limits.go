@@ -27,9 +27,10 @@ const (
 
 	// Redis and the processor take work in order of arrival, so costly work that has begun delays the next login.
 	// Only this much of it runs at a time. The rest waits for at most maxWait.
-	runningScans     = 8
-	runningBodyBytes = 512 << 10 // of large bodies
-	maxWait          = time.Second
+	runningScans       = 8
+	runningScansOfPath = 2
+	runningBodyBytes   = 512 << 10 // of large bodies
+	maxWait            = time.Second
 )
 
 // limit counts requests in flight. One that would exceed the maximum is refused, not queued.
@@ -48,13 +49,19 @@ func (l *limit) acquire() bool {
 
 func (l *limit) release() { l.inFlight.Add(-1) }
 
+// pathLimit bounds the scans of one path, such as one user's list: those in flight, and those of them that run.
+type pathLimit struct {
+	limit
+	running *semaphore.Weighted
+}
+
 // limits is what a replica has to give to requests.
 type limits struct {
 	ofClass map[class]*limit
 	bytes   byteBudget
 
 	runningScans, runningBodies *semaphore.Weighted
-	scansByPath                 [256]limit // paths share these by their hash
+	scansByPath                 [256]pathLimit // paths share these by their hash
 	seed                        maphash.Seed
 }
 
@@ -70,10 +77,11 @@ func newLimits(maxInFlight, maxStreams int64) *limits {
 	}
 	for i := range l.scansByPath {
 		l.scansByPath[i].max = maxScansOfPath
+		l.scansByPath[i].running = semaphore.NewWeighted(runningScansOfPath)
 	}
 	return l
 }
 
-func (l *limits) scansOfPath(path string) *limit {
+func (l *limits) scansOfPath(path string) *pathLimit {
 	return &l.scansByPath[maphash.String(l.seed, path)%uint64(len(l.scansByPath))]
 }
