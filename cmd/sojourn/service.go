@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/urfave/cli/v3"
 
@@ -10,7 +11,9 @@ import (
 )
 
 func serviceFlags() []cli.Flag {
-	return slices.Concat(redisFlags(), storeFlags("256"), logFlags(), []cli.Flag{
+	return slices.Concat(redisFlags(), storeFlags("256"), []cli.Flag{
+		textFlag("log-retention", "24h", "`DURATION` after which events are dropped, read or not"),
+		textFlag("log-budget", "256MiB", "`SIZE` near which the whole log is kept; it also stays below a quarter of each Redis node's maxmemory"),
 		boolFlag("allow-eviction", false, "serve a Redis that evicts keys, though it can then lose sessions and locks"),
 		textFlag("ops-listen", ":9090", "`ADDRESS` of /metrics, /healthz and /readyz"),
 		maxConnectionsFlag(),
@@ -45,7 +48,8 @@ func serve(ctx context.Context, cmd *cli.Command) error {
 		OpsListen: s.address("ops-listen"), Pprof: cmd.Bool("pprof"), Store: s.store(),
 	}
 	config.Store.RefuseEviction = !cmd.Bool("allow-eviction")
-	s.logLimits(&config.Store)
+	config.Store.LogRetention = s.duration("log-retention", time.Second)
+	config.Store.LogBudget = s.size("log-budget")
 	config.Redis = s.redis()
 	if cmd.IsSet("max-connections") {
 		config.MaxConnections = s.count("max-connections", 1, 1_000_000)
