@@ -111,9 +111,9 @@ func (c *Conn) detect(ctx context.Context, seed string) (*link, error) {
 	case err != nil:
 		return nil, err
 	case mode == Sentinel:
-		return nil, fmt.Errorf("%w: the address is a Sentinel, so name its master (--redis-sentinel-master)", ErrMisconfigured)
+		return nil, misconfigured("the address is a Sentinel, so name its master (--redis-sentinel-master)")
 	case c.target.db != 0:
-		return nil, fmt.Errorf("%w: a Cluster has only database 0", ErrMisconfigured)
+		return nil, misconfigured("a Cluster has only database 0")
 	}
 	o := c.target.options(c.target.seeds...).Cluster()
 	o.ClusterStateReloadInterval = time.Second // a frozen primary sends no MOVED
@@ -123,22 +123,21 @@ func (c *Conn) detect(ctx context.Context, seed string) (*link, error) {
 
 // hello asks a server for its mode with the one command that no ACL can refuse.
 func hello(ctx context.Context, client *redis.Client) (Topology, error) {
-	reply, err := client.Do(ctx, "hello", 2).Slice()
+	reply := redis.NewMapStringInterfaceCmd(ctx, "hello", 2)
+	err := client.Process(ctx, reply)
 	if redis.HasErrorPrefix(err, "unknown command") {
-		return "", fmt.Errorf("%w: it is older than Redis 7.0", ErrMisconfigured)
+		return "", misconfigured("it is older than Redis 7.0")
 	}
 	if err != nil {
 		return "", err
 	}
-	facts := map[any]string{}
-	for i := 0; i+1 < len(reply); i += 2 {
-		facts[reply[i]], _ = reply[i+1].(string)
-	}
-	first, _, _ := strings.Cut(facts["version"], ".")
+	version, _ := reply.Val()["version"].(string)
+	first, _, _ := strings.Cut(version, ".")
 	if major, _ := strconv.Atoi(first); major < 7 {
-		return "", fmt.Errorf("%w: version %s is older than 7.0", ErrMisconfigured, facts["version"])
+		return "", misconfigured("version %s is older than 7.0", version)
 	}
-	return Topology(facts["mode"]), nil
+	mode, _ := reply.Val()["mode"].(string)
+	return Topology(mode), nil
 }
 
 func (l *link) client() redis.UniversalClient {

@@ -1,6 +1,7 @@
 package redisconn
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -18,18 +19,9 @@ func misconfigured(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrMisconfigured, fmt.Errorf(format, args...))
 }
 
-// explain calls explainAt for the last address that Connect tried, since err came from that one.
+// explain turns a failure to connect into an ErrMisconfigured if trying again cannot mend it.
+// It may probe an address for two seconds, so it is not for the path of a request.
 func (c *Conn) explain(err error) error {
-	addr := c.target.seeds[len(c.target.seeds)-1]
-	if primary, ok := errors.AsType[primaryError](err); ok {
-		addr = primary.addr
-	}
-	return c.explainAt(addr, err)
-}
-
-// explainAt turns a failure to connect to addr into an ErrMisconfigured if trying again cannot mend
-// it. It may probe the address for two seconds, so it is not for the path of a request.
-func (c *Conn) explainAt(addr string, err error) error {
 	if err == nil || errors.Is(err, ErrMisconfigured) {
 		return err
 	}
@@ -37,7 +29,6 @@ func (c *Conn) explainAt(addr string, err error) error {
 		return explainCertificate(untrusted.Err)
 	}
 	text := err.Error()
-	_, isReply := errors.AsType[redis.Error](err)
 	switch {
 	case isLoginError(err):
 		return misconfigured("it refused the user or password; %s", c.target.loginRemedy())
@@ -47,13 +38,14 @@ func (c *Conn) explainAt(addr string, err error) error {
 		return misconfigured("its user may not choose database %d; add +select to the user's ACL", c.target.db)
 	case redis.HasErrorPrefix(err, "DENIED"):
 		return misconfigured("it is in protected mode, which admits only its own host; give it a password")
-	case isReply, errors.Is(err, context.Canceled), errors.Is(err, syscall.ECONNREFUSED):
+	case isReply(err), errors.Is(err, context.Canceled), errors.Is(err, syscall.ECONNREFUSED):
 		return err
 	}
-	if mismatch := c.target.findTLSMismatch(addr); mismatch != nil {
-		return mismatch
+	addr := c.target.seeds[len(c.target.seeds)-1] // err came from the last address that Connect tried
+	if primary, ok := errors.AsType[primaryError](err); ok {
+		addr = primary.addr
 	}
-	return err
+	return cmp.Or(c.target.findTLSMismatch(addr), err)
 }
 
 // RefusedConnection returns an ErrMisconfigured if err is a refused password or certificate of any
