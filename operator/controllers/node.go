@@ -37,10 +37,10 @@ func (c *nodeCheck) run(ctx context.Context, node redisconn.Node, spec v1alpha1.
 	if err != nil {
 		return err
 	}
-	c.Server, c.MemoryPolicy, c.Evicts = server.Name+" "+server.Version, server.MemoryPolicy, server.Evicts
+	c.Server, c.MemoryPolicy, c.Evicts = server.Name+" "+server.Version, server.MemoryPolicy(), server.Info.Evicts()
 	c.Role = roles[!server.Replica]
 	if !server.Replica {
-		c.full, c.memoryUsed = redisnode.IsFull(ctx, node.Client), server.MemoryUsed
+		c.full, c.memoryUsed = redisnode.IsFull(ctx, node.Client), server.Info.UsedShare()
 	}
 
 	scripts, err := redisnode.CheckScripts(ctx, node.Client, true)

@@ -83,11 +83,11 @@ func (e *endpoint) onConnect(ctx context.Context, conn *redis.Conn, anyRole bool
 	case bytes.Contains(hello.Val(), modeSentinel), *e.history.Load() == "": // before the first check there is nothing to compare with
 		return nil
 	}
-	info := NewInfoCmd(ctx)
-	if err := conn.Process(ctx, info); err != nil && !IsRefusal(err) {
+	info, err := ReadInfo(ctx, conn)
+	if err != nil {
 		return err
 	}
-	history := ParseInfo(info.Val()).History()
+	history := info.History()
 	e.noteHistory(history)
 	if expected, _ := ctx.Value(batchHistory{}).(string); expected != "" && expected != history {
 		return errNotChecked

@@ -26,6 +26,15 @@ func ParseInfo(text string) Info {
 	return info
 }
 
+// ReadInfo asks a node for INFO. A refusal is no error here, since the services' start-up reports it.
+func ReadInfo(ctx context.Context, client redis.Cmdable) (Info, error) {
+	text, err := client.Info(ctx).Result()
+	if IsRefusal(err) {
+		return Info{}, nil
+	}
+	return ParseInfo(text), err
+}
+
 // History names the sequence of writes that a node holds. It changes when the node restarts or is
 // promoted, which are the times at which it can lack writes that were acknowledged.
 func (i Info) History() string {
@@ -51,17 +60,40 @@ func (i Info) Evicts() bool {
 	return policy != "" && policy != "noeviction" && i["maxmemory"] != "0"
 }
 
-func (i Info) number(field string) int64 {
-	n, _ := strconv.ParseInt(i[field], 10, 64) // a field that is left out is 0
+// UsedMemory is the bytes that count against maxmemory.
+func (i Info) UsedMemory() int64 {
+	return i.Number("used_memory") - i.Number("mem_not_counted_for_evict")
+}
+
+// UsedShare is the share of maxmemory that is in use, or 0 without a limit.
+func (i Info) UsedShare() float64 {
+	if limit := i.Number("maxmemory"); limit > 0 {
+		return float64(i.UsedMemory()) / float64(limit)
+	}
+	return 0
+}
+
+// Number returns 0 for a field that is left out.
+func (i Info) Number(field string) int64 {
+	n, _ := strconv.ParseInt(i[field], 10, 64)
 	return n
+}
+
+// replicas returns the fields of each connected replica, from lines such as
+// slave0:ip=10.0.0.2,port=6379,state=online,offset=1234,lag=0.
+func (i Info) replicas() (replicas []Info) {
+	for n := range i.Number("connected_slaves") {
+		if line, listed := i["slave"+strconv.FormatInt(n, 10)]; listed {
+			replicas = append(replicas, ParseInfo(strings.NewReplacer(",", "\n", "=", ":").Replace(line)))
+		}
+	}
+	return replicas
 }
 
 // replicasFrom counts the connected replicas that have confirmed the writes up to an offset.
 func (i Info) replicasFrom(offset int64) (count int64) {
-	for n := range i.number("connected_slaves") {
-		// slave0:ip=10.0.0.2,port=6379,state=online,offset=1234,lag=0
-		replica := ParseInfo(strings.NewReplacer(",", "\n", "=", ":").Replace(i["slave"+strconv.FormatInt(n, 10)]))
-		if replica["state"] == "online" && replica.number("offset") >= offset {
+	for _, replica := range i.replicas() {
+		if replica["state"] == "online" && replica.Number("offset") >= offset {
 			count++
 		}
 	}

@@ -32,8 +32,7 @@ func (c *Conn) Primaries(ctx context.Context) ([]Node, error) {
 // address, or the master that the Sentinels name, is a replica, Nodes returns ErrNotPrimary.
 func (c *Conn) Nodes(ctx context.Context) ([]Node, error) { return c.list(ctx, true) }
 
-// list finds the replicas of a standalone Redis only if they are wanted, because that takes INFO,
-// which an ACL may forbid.
+// list finds the replicas of a standalone Redis only if they are wanted, because that costs an INFO.
 func (c *Conn) list(ctx context.Context, wantReplicas bool) ([]Node, error) {
 	l := c.link.Load()
 	if l == nil {
@@ -112,16 +111,9 @@ func (c *Conn) standaloneNodes(ctx context.Context, l *link, wantReplicas bool) 
 	if !wantReplicas {
 		return nodes, nil
 	}
-	info, err := l.single.InfoMap(ctx, "replication").Result()
-	if redis.IsPermissionError(err) || redis.HasErrorPrefix(err, "unknown command") {
-		return nodes, nil // without INFO the replicas cannot be found
-	}
-	for _, line := range info["Replication"] {
-		// slave0:ip=10.0.0.2,port=6379,state=online,...
-		if fields := strings.Split(line, ","); len(fields) > 2 && strings.HasPrefix(line, "ip=") {
-			host, port := strings.TrimPrefix(fields[0], "ip="), strings.TrimPrefix(fields[1], "port=")
-			nodes = append(nodes, Node{Addr: net.JoinHostPort(host, port)})
-		}
+	info, err := ReadInfo(ctx, l.single)
+	for _, replica := range info.replicas() {
+		nodes = append(nodes, Node{Addr: net.JoinHostPort(replica["ip"], replica["port"])})
 	}
 	return nodes, err
 }

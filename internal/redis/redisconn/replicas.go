@@ -38,7 +38,7 @@ func (r *replicaCount) update(info Info) {
 		count = caughtUp
 	}
 	r.set(count)
-	r.offset = info.number("master_repl_offset")
+	r.offset = info.Number("master_repl_offset")
 }
 
 func (r *replicaCount) missed(confirmed int64) {

@@ -84,11 +84,11 @@ func (e *endpoint) warmConnections(ctx context.Context) {
 func (e *endpoint) followAddress(ctx context.Context) {
 	fresh := redis.NewClient(e.conn.target.options(e.client.Options().Addr).Simple())
 	defer fresh.Close() //nolint:errcheck // only read from
-	known, cmd := *e.history.Load(), NewInfoCmd(ctx)
-	if fresh.Process(ctx, cmd) != nil {
+	known := *e.history.Load()
+	info, err := ReadInfo(ctx, fresh)
+	if err != nil {
 		return
 	}
-	info := ParseInfo(cmd.Val())
 	isNewPrimary := known != "" && info["role"] == "master" && !sameServer(known, info.History())
 	noticedMeanwhile := known != *e.history.Load()
 	if !isNewPrimary || noticedMeanwhile {

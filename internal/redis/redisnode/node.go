@@ -6,7 +6,6 @@ package redisnode
 import (
 	"context"
 	"fmt"
-	"strconv"
 
 	"github.com/redis/go-redis/v9"
 
@@ -25,18 +24,13 @@ const (
 	Unknown State = "Unknown"
 )
 
-// Server says what a node runs and how it treats a full memory.
+// Server is what a node says of itself.
 type Server struct {
 	Name    string // "redis" or "valkey"
 	Version string
 	// Replica is the role that the node itself reports. Sentinels and other nodes may not know of it yet.
 	Replica bool
-	// MemoryPolicy is the maxmemory-policy, or empty where INFO is refused.
-	MemoryPolicy string
-	// Evicts is true if the node has a memory limit and drops keys to stay under it.
-	Evicts bool
-	// MemoryUsed is the share of maxmemory that is in use, or 0 without a limit or without INFO.
-	MemoryUsed float64
+	Info    redisconn.Info
 }
 
 // Describe asks a node what it is. An error means that the node cannot be used at all.
@@ -51,22 +45,23 @@ func Describe(ctx context.Context, c *redis.Client) (Server, error) {
 	server.Version, _ = hello.Val()["version"].(string)
 	server.Replica = hello.Val()["role"] == "replica"
 
-	info := c.InfoMap(ctx, "memory")
-	if redisconn.IsRefusal(info.Err()) {
-		return server, nil
-	}
-	if err := info.Err(); err != nil {
+	info, err := redisconn.ReadInfo(ctx, c)
+	if err != nil {
 		return Server{}, fmt.Errorf("INFO: %w", err)
 	}
-	server.MemoryPolicy = info.Item("Memory", "maxmemory_policy")
-	server.Evicts = server.MemoryPolicy != "" && server.MemoryPolicy != "noeviction" &&
-		info.Item("Memory", "maxmemory") != "0"
-	bytes := func(field string) float64 {
-		n, _ := strconv.ParseFloat(info.Item("Memory", field), 64) // a field that is left out is 0
-		return n
-	}
-	if limit := bytes("maxmemory"); limit > 0 {
-		server.MemoryUsed = (bytes("used_memory") - bytes("mem_not_counted_for_evict")) / limit
-	}
+	server.Info = info
 	return server, nil
+}
+
+// MemoryPolicy is the maxmemory-policy, or empty where INFO does not show it.
+func (s Server) MemoryPolicy() string { return s.Info["maxmemory_policy"] }
+
+// emptyWrite does nothing. Redis takes a script whose first line names no flags to be a write, and
+// so refuses to start it when memory is full.
+const emptyWrite = "#!lua\nreturn 1"
+
+// IsFull reports whether a primary refuses writes for lack of memory. Any other
+// failure gives false, and is left to the other checks.
+func IsFull(ctx context.Context, c *redis.Client) bool {
+	return redis.IsOOMError(c.Eval(ctx, emptyWrite, nil).Err())
 }

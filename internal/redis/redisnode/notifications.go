@@ -19,10 +19,6 @@ const (
 // Notifications is what a node does about expiry notifications.
 type Notifications struct {
 	State State
-	// Flags is the node's notify-keyspace-events after any repair, if it could be read.
-	Flags string
-	// MissingFlags are the wanted flags that the node is known to lack still.
-	MissingFlags string
 	// AddedFlags are the flags that this check added.
 	AddedFlags string
 	// ConfigRefused is true if the node refused to show or to change the setting.
@@ -56,20 +52,18 @@ func CheckNotifications(ctx context.Context, c *redis.Client, opts NotificationO
 
 	missing := missingFlags(flags)
 	if missing == "" {
-		return Notifications{State: OK, Flags: flags}, nil
+		return Notifications{State: OK}, nil
 	}
-	found := Notifications{State: Missing, Flags: flags, MissingFlags: missing}
 	if !opts.Repair {
-		return found, nil
+		return Notifications{State: Missing}, nil
 	}
 	switch err := c.ConfigSet(ctx, flagsSetting, flags+missing).Err(); {
 	case redisconn.IsRefusal(err):
-		found.ConfigRefused = true
-		return found, nil
+		return Notifications{State: Missing, ConfigRefused: true}, nil
 	case err != nil:
-		return found, fmt.Errorf("CONFIG SET: %w", err)
+		return Notifications{State: Missing}, fmt.Errorf("CONFIG SET: %w", err)
 	}
-	return Notifications{State: OK, Flags: flags + missing, AddedFlags: missing}, nil
+	return Notifications{State: OK, AddedFlags: missing}, nil
 }
 
 // missingFlags compares sets: Redis reorders flags, and folds every class of event into A.

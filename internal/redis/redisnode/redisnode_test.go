@@ -43,11 +43,11 @@ func TestOnlyMissingFlagsAreAddedAndOnlyOnce(t *testing.T) {
 	node := start(t)
 	for flags, missing := range map[string]string{"": "Exe", "Kg$": "Exe", "Ex": "e", "KA": "E", "EAn": "", "exE": ""} {
 		require.NoError(t, node.Client.ConfigSet(t.Context(), setting, flags).Err())
-		assert.Equal(t, missing, notifications(t, node.Client, redisnode.NotificationOptions{}).MissingFlags, flags)
+		assert.Equal(t, missing != "", notifications(t, node.Client, redisnode.NotificationOptions{}).State == redisnode.Missing, flags)
 		before := node.Client.ConfigGet(t.Context(), setting).Val()[setting]
 
 		found := notifications(t, node.Client, repair)
-		assert.Equal(t, redisnode.Notifications{State: redisnode.OK, Flags: before + missing, AddedFlags: missing}, found)
+		assert.Equal(t, redisnode.Notifications{State: redisnode.OK, AddedFlags: missing}, found)
 		assert.ElementsMatch(t, []rune(before+missing), []rune(node.Client.ConfigGet(t.Context(), setting).Val()[setting]))
 
 		require.NoError(t, node.Client.ConfigResetStat(t.Context()).Err())
@@ -64,7 +64,7 @@ func TestACanaryStandsInForRefusedConfig(t *testing.T) {
 	require.NoError(t, noConfig.Eval(t.Context(), `for i = 1, 20000 do redis.call("SET", "sojourn:"..i, "", "EX", 3600) end return 0`, nil).Err())
 
 	assert.Equal(t, redisnode.Notifications{State: redisnode.Missing, ConfigRefused: true}, notifications(t, noConfig, repair))
-	assert.Equal(t, redisnode.Notifications{State: redisnode.Missing, MissingFlags: "Exe", ConfigRefused: true},
+	assert.Equal(t, redisnode.Notifications{State: redisnode.Missing, ConfigRefused: true},
 		notifications(t, as(t, node, "-config|set"), repair))
 
 	require.NoError(t, node.Client.ConfigSet(t.Context(), setting, "Ex").Err())
@@ -97,7 +97,7 @@ func TestScriptsAreLoadedOnRequest(t *testing.T) {
 	all := lua.All()
 	require.NoError(t, node.Client.ScriptLoad(t.Context(), all[0].Source).Err())
 
-	assert.Len(t, check(node.Client, false).Missing, len(all)-1)
+	assert.Equal(t, redisnode.Scripts{State: redisnode.Missing}, check(node.Client, false))
 	assert.Equal(t, redisnode.Missing, check(as(t, node, "-script|load"), true).State)
 	assert.Equal(t, redisnode.Unknown, check(as(t, node, "-script"), true).State)
 	assert.Equal(t, redisnode.Scripts{State: redisnode.OK, Loaded: len(all) - 1}, check(node.Client, true))
@@ -113,13 +113,13 @@ func TestOnlyAPolicyWithALimitEvicts(t *testing.T) {
 		assert.Equal(t, node.Info(t, server.Name+"_version"), server.Version)
 		return server
 	}
-	assert.Equal(t, "volatile-lru", describe(node.Client).MemoryPolicy)
-	assert.False(t, describe(node.Client).Evicts)
+	assert.Equal(t, "volatile-lru", describe(node.Client).MemoryPolicy())
+	assert.False(t, describe(node.Client).Info.Evicts())
 	require.NoError(t, node.Client.ConfigSet(t.Context(), "maxmemory", "1gb").Err())
-	assert.True(t, describe(node.Client).Evicts)
-	assert.Empty(t, describe(as(t, node, "-@dangerous")).MemoryPolicy)
+	assert.True(t, describe(node.Client).Info.Evicts())
+	assert.Empty(t, describe(as(t, node, "-@dangerous")).MemoryPolicy())
 	require.NoError(t, node.Client.ConfigSet(t.Context(), "maxmemory-policy", "noeviction").Err())
-	assert.False(t, describe(node.Client).Evicts)
+	assert.False(t, describe(node.Client).Info.Evicts())
 }
 
 func TestADeadNodeIsAnErrorAndNoFinding(t *testing.T) {

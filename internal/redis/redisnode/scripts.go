@@ -13,8 +13,6 @@ import (
 // Scripts is the state of a node's script cache.
 type Scripts struct {
 	State State
-	// Missing names the scripts that the node still lacks.
-	Missing []string
 	// Loaded counts the scripts that this check loaded.
 	Loaded int
 }
@@ -40,18 +38,17 @@ func CheckScripts(ctx context.Context, c *redis.Client, repair bool) (Scripts, e
 		if cached[i] {
 			continue
 		}
-		if repair {
-			err := c.ScriptLoad(ctx, script.Source).Err()
-			if err == nil {
-				found.Loaded++
-				continue
-			}
-			if !redisconn.IsRefusal(err) {
-				return found, fmt.Errorf("SCRIPT LOAD %s: %w", script.Name, err)
-			}
+		if !repair {
+			return Scripts{State: Missing}, nil
 		}
-		found.State = Missing
-		found.Missing = append(found.Missing, script.Name)
+		switch err := c.ScriptLoad(ctx, script.Source).Err(); {
+		case redisconn.IsRefusal(err):
+			found.State = Missing
+		case err != nil:
+			return found, fmt.Errorf("SCRIPT LOAD %s: %w", script.Name, err)
+		default:
+			found.Loaded++
+		}
 	}
 	return found, nil
 }

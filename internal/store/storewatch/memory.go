@@ -2,7 +2,6 @@ package storewatch
 
 import (
 	"context"
-	"strconv"
 	"time"
 
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
@@ -23,34 +22,30 @@ type memory struct {
 }
 
 func (w *Watcher) checkMemory(ctx context.Context, node redisconn.Node, known *memory) {
-	info := node.Client.InfoMap(ctx, "memory", "stats")
-	if info.Item("Memory", "used_memory") == "" { // Redis did not answer, or a proxy leaves it out
+	info, err := redisconn.ReadInfo(ctx, node.Client)
+	if err != nil || info["used_memory"] == "" { // a proxy may leave it out
 		return
 	}
-	number := func(section, field string) int64 {
-		n, _ := strconv.ParseInt(info.Item(section, field), 10, 64) // a field that is left out is 0
-		return n
-	}
-	limit, policy := number("Memory", "maxmemory"), info.Item("Memory", "maxmemory_policy")
+	limit, policy := info.Number("maxmemory"), info["maxmemory_policy"]
 	if limit != known.limit {
 		known.limit = limit
 		w.store.Log.TrimSoon()
 	}
-	mayEvict := limit > 0 && policy != "" && policy != "noeviction"
+	mayEvict := limit > 0 && info.Evicts()
 	if mayEvict && !known.mayEvict {
 		w.log.Warn("Redis will evict sessions and locks when its memory is full; set maxmemory-policy to noeviction",
 			"node", node.Addr, "policy", policy)
 	}
 	known.mayEvict = mayEvict
 
-	w.metrics.usedMemory.WithLabelValues(node.Addr).Set(float64(number("Memory", "used_memory") - number("Memory", "mem_not_counted_for_evict")))
+	w.metrics.usedMemory.WithLabelValues(node.Addr).Set(float64(info.UsedMemory()))
 	w.metrics.maxMemory.WithLabelValues(node.Addr).Set(float64(limit))
 	if gauge := w.metrics.mayEvict.WithLabelValues(node.Addr); mayEvict {
 		gauge.Set(1)
 	} else {
 		gauge.Set(0)
 	}
-	w.noteEvictions(node, known, number("Stats", "evicted_keys"), policy)
+	w.noteEvictions(node, known, info.Number("evicted_keys"), policy)
 }
 
 // noteEvictions takes the node's own count of evicted keys.

@@ -67,14 +67,14 @@ func strandedKeys(found migrations) Check {
 }
 
 func (e *examination) coverage() Check {
-	if at := e.nodesWhere(func(n node) bool { return n.settings[coverageSetting] == "yes" }); at != "" {
+	if at := e.nodesWhere(func(n node) bool { return n.fullCoverage == "yes" }); at != "" {
 		return Check{
 			Status:  Advice,
 			Summary: coverageSetting + " is yes on " + at + ", so one shard that is down stops the users of all.",
 			Action:  "Set it to no on every node.",
 		}
 	}
-	if at := e.nodesWhere(func(n node) bool { return n.settings[coverageSetting] == "" }); at != "" {
+	if at := e.nodesWhere(func(n node) bool { return n.fullCoverage == "" }); at != "" {
 		return Check{Status: Unknown, Summary: "CONFIG is refused on " + at + ".", Action: "Make sure that " + coverageSetting + " is no, or one shard that is down stops the users of all."}
 	}
 	return Check{Status: OK, Summary: "A shard that is down stops only its own users."}

@@ -137,10 +137,3 @@ func (e *examination) distinct(describe func(node) string) []string {
 	slices.Sort(texts)
 	return slices.Compact(texts)
 }
-
-func plural[N int | int64](n N, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
-}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 // These checks, and slots, look at the ways in which Redis may lose writes that it acknowledged.
@@ -12,12 +13,12 @@ import (
 func (e *examination) eviction() Check {
 	const how = "Set maxmemory-policy to noeviction on every node, and keep caches in another Redis."
 	policies := firstFew(e.distinct(func(n node) string {
-		if n.MemoryPolicy == "noeviction" {
+		if n.MemoryPolicy() == "noeviction" {
 			return ""
 		}
-		return n.MemoryPolicy
+		return n.MemoryPolicy()
 	}))
-	if at := e.nodesWhere(func(n node) bool { return n.Evicts }); at != "" {
+	if at := e.nodesWhere(func(n node) bool { return n.Info.Evicts() }); at != "" {
 		status := Problem
 		if e.AllowEviction {
 			status = Advice
@@ -27,7 +28,7 @@ func (e *examination) eviction() Check {
 	if policies != "" {
 		return Check{Status: Advice, Summary: fmt.Sprintf("maxmemory-policy is %s, so once maxmemory is set, sessions end early and %s.", policies, locksAtRisk(policies)), Action: how}
 	}
-	if at := e.nodesWhere(func(n node) bool { return n.MemoryPolicy == "" }); at != "" {
+	if at := e.nodesWhere(func(n node) bool { return n.MemoryPolicy() == "" }); at != "" {
 		return Check{Status: Unknown, Summary: "INFO is refused on " + at + ".", Action: "Make sure that maxmemory-policy is noeviction: any other ends sessions early and drops locks, and most managed services default to one."}
 	}
 	return Check{Status: OK, Summary: "maxmemory-policy is noeviction."}
@@ -42,33 +43,30 @@ func locksAtRisk(policies string) string {
 }
 
 func (e *examination) memory() Check {
-	if at := e.nodesWhere(func(n node) bool { return n.info.Item("Memory", "used_memory") == "" }); at != "" {
+	if at := e.nodesWhere(func(n node) bool { return n.Info["used_memory"] == "" }); at != "" {
 		return Check{Status: Unknown, Summary: "INFO is refused on " + at + "."}
 	}
-	above := func(percent int64) string {
-		return e.nodesWhere(func(n node) bool {
-			limit := n.number("Memory", "maxmemory")
-			return n.Primary && limit > 0 && 100*(n.number("Memory", "used_memory")-n.number("Memory", "mem_not_counted_for_evict")) >= percent*limit
-		})
+	above := func(share float64) string {
+		return e.nodesWhere(func(n node) bool { return n.Primary && n.Info.UsedShare() >= share })
 	}
 	const how = "Raise maxmemory, or lower --log-budget."
-	if at := above(100); at != "" {
+	if at := above(1); at != "" {
 		return Check{Status: Problem, Summary: "Memory is full on " + at + ". Without eviction, logins and patches get 503.", Action: how}
 	}
-	if at := above(90); at != "" {
+	if at := above(0.9); at != "" {
 		return Check{Status: Advice, Summary: "Memory is over 90% full on " + at + ".", Action: how}
 	}
 	var most int64
 	for _, n := range e.nodes {
-		most = max(most, n.number("Memory", "used_memory"))
+		most = max(most, n.Info.Number("used_memory"))
 	}
 	return Check{Status: OK, Summary: "No node uses more than " + humanize.IBytes(uint64(most)) + "."}
 }
 
 func (e *examination) failover() Check {
 	wanted := int64(e.Store.WaitReplicas)
-	replicas := func(n node) int64 { return n.number("Replication", "connected_slaves") }
-	if at := e.nodesWhere(func(n node) bool { return n.info.Item("Replication", "connected_slaves") == "" }); at != "" {
+	replicas := func(n node) int64 { return n.Info.Number("connected_slaves") }
+	if at := e.nodesWhere(func(n node) bool { return n.Info["connected_slaves"] == "" }); at != "" {
 		return Check{Status: Unknown, Summary: "INFO is refused on " + at + "."}
 	}
 	if at := e.nodesWhere(func(n node) bool { return n.Primary && replicas(n) < wanted }); at != "" {
@@ -78,7 +76,7 @@ func (e *examination) failover() Check {
 			Action:  "Restore or add a replica, or lower --wait-replicas.",
 		}
 	}
-	if at := e.nodesWhere(func(n node) bool { return n.info.Item("Replication", "master_link_status") == "down" }); at != "" {
+	if at := e.nodesWhere(func(n node) bool { return n.Info["master_link_status"] == "down" }); at != "" {
 		return Check{
 			Status:  Advice,
 			Summary: "The link to the primary is down on " + at + ". A failover to it would lose the logins and patches of the meantime.",
@@ -87,7 +85,7 @@ func (e *examination) failover() Check {
 	}
 	switch {
 	case wanted > 0:
-		return Check{Status: OK, Summary: fmt.Sprintf("Endings wait for %s.", plural(wanted, "replica", "replicas"))}
+		return Check{Status: OK, Summary: fmt.Sprintf("Endings wait for %s.", english.Plural(e.Store.WaitReplicas, "replica", "replicas"))}
 	case e.nodesWhere(func(n node) bool { return replicas(n) > 0 }) == "":
 		return Check{Status: OK, Summary: "No replica is connected, so endings wait for none."}
 	case wanted == 0:
@@ -101,7 +99,7 @@ func (e *examination) failover() Check {
 }
 
 func (e *examination) restart() Check {
-	appendOnly := func(n node) string { return n.info.Item("Persistence", "aof_enabled") }
+	appendOnly := func(n node) string { return n.Info["aof_enabled"] }
 	if at := e.nodesWhere(func(n node) bool { return appendOnly(n) == "0" }); at != "" {
 		return Check{
 			Status:  Advice,

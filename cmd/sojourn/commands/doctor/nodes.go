@@ -3,11 +3,10 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
 
-	"github.com/redis/go-redis/v9"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisnode"
@@ -19,27 +18,14 @@ type node struct {
 	redisnode.Server
 	notifications redisnode.Notifications
 	scripts       redisnode.Scripts
-	// What the node refuses to tell is absent from these.
-	info     *redis.InfoCmd
-	settings map[string]string
-	role     any
-}
-
-func (n node) number(section, field string) int64 {
-	value, _ := strconv.ParseInt(n.info.Item(section, field), 10, 64)
-	return value
+	fullCoverage  string // the value of coverageSetting, or empty if CONFIG is refused
 }
 
 func (e *examination) readNode(ctx context.Context, n *node) (err error) {
 	if n.Server, err = redisnode.Describe(ctx, n.Client); err != nil {
 		return err
 	}
-	hello := redis.NewMapStringInterfaceCmd(ctx, "hello")
-	if err := n.Client.Process(ctx, hello); err != nil {
-		return err
-	}
-	n.role, n.info = hello.Val()["role"], n.Client.InfoMap(ctx)
-	n.settings = n.Client.ConfigGet(ctx, coverageSetting).Val()
+	n.fullCoverage = n.Client.ConfigGet(ctx, coverageSetting).Val()[coverageSetting]
 	n.notifications, err = redisnode.CheckNotifications(ctx, n.Client,
 		redisnode.NotificationOptions{Repair: e.Fix, Primary: n.Primary, KeyPrefix: e.Store.KeyPrefix})
 	if err != nil {
@@ -87,11 +73,11 @@ func (e *examination) topology(ctx context.Context) Check {
 	}
 	topology := string(e.conn.Topology())
 	check.Summary = fmt.Sprintf("%s, with %s and %s.", strings.ToUpper(topology[:1])+topology[1:],
-		plural(primaries, "primary", "primaries"), plural(len(nodes)-primaries, "replica", "replicas"))
+		english.Plural(primaries, "primary", "primaries"), english.Plural(len(nodes)-primaries, "replica", "replicas"))
 	if len(silent) > 0 {
 		check.Summary += " No answer from " + firstFew(silent) + "."
 	}
-	if at := e.nodesWhere(func(n node) bool { return n.Primary && n.role == "replica" }); at != "" {
+	if at := e.nodesWhere(func(n node) bool { return n.Primary && n.Replica }); at != "" {
 		return Check{Status: Problem, Summary: at + " is a replica, and takes no writes.", Action: "Give --redis-url the primary's address, or wait for the failover to end."}
 	}
 	return check

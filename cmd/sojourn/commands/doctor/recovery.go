@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/internal/store"
 	"github.com/sojourn-sessions/sojourn/internal/store/recovery"
@@ -52,5 +54,5 @@ func recently(states []recovery.State, when func(recovery.State) session.Time) s
 	if len(partitions) == len(states) && len(states) > 32 {
 		which = "0 to " + partitions[len(partitions)-1]
 	}
-	return fmt.Sprintf("%s (%s), last %s ago", plural(len(partitions), "partition", "partitions"), which, latest.Round(time.Second))
+	return fmt.Sprintf("%s (%s), last %s ago", english.Plural(len(partitions), "partition", "partitions"), which, latest.Round(time.Second))
 }

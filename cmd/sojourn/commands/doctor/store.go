@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/internal/store"
@@ -61,7 +62,7 @@ func (e *examination) open(ctx context.Context) (*store.Store, Check) {
 		return s, Check{Status: Problem, Summary: fmt.Sprintf("%d of %d partitions cannot be read: %v.", unread, len(states), format.FirstError(states)), Action: mendAndRerun}
 	}
 	return s, Check{Status: OK, Summary: fmt.Sprintf("%q has format %s and %s. Its log holds %s in %s.", e.Store.KeyPrefix, s.Catalog.Format(),
-		plural(len(states), "partition", "partitions"), plural(events, "event", "events"), humanize.IBytes(uint64(max(bytes, 0))))}
+		english.Plural(len(states), "partition", "partitions"), english.Plural(int(events), "event", "events"), humanize.IBytes(uint64(max(bytes, 0))))}
 }
 
 func janitor(ctx context.Context, s *store.Store) Check {
@@ -83,7 +84,7 @@ func janitor(ctx context.Context, s *store.Store) Check {
 		latest = max(latest, late)
 		unread += state.Unread()
 	}
-	summary := fmt.Sprintf("%s running, with %s to read.", plural(running, "janitor is", "janitors are"), plural(unread, "event", "events"))
+	summary := fmt.Sprintf("%s running, with %s to read.", english.Plural(running, "janitor is", "janitors are"), english.Plural(int(unread), "event", "events"))
 	if latest > lateAfter {
 		return Check{
 			Status:  Problem,
@@ -128,12 +129,12 @@ func (e *examination) drift(ctx context.Context, s *store.Store) Check {
 	case unreadable > 0:
 		return Check{
 			Status:  Problem,
-			Summary: "Cannot read " + plural(unreadable, "record", "records") + ", of an unknown format or damaged. Requests that need one get 503.",
+			Summary: "Cannot read " + english.Plural(unreadable, "record", "records") + ", of an unknown format or damaged. Requests that need one get 503.",
 			Action:  "If a newer release wrote to this store, upgrade. Otherwise find what else writes under this prefix. Nothing mends or ends such a record; it goes when its key expires.",
 		}
 	case found == "":
 		return Check{Status: OK, Summary: fmt.Sprintf("Records, indexes and the schedule agree. %s and %s expire by themselves.",
-			plural(markers[false], "marker of a login or import", "markers of logins and imports"), plural(markers[true], "alias", "aliases"))}
+			english.Plural(markers[false], "marker of a login or import", "markers of logins and imports"), english.Plural(markers[true], "alias", "aliases"))}
 	case e.Fix:
 		return Check{Status: Fixed, Summary: "Mended " + found + ".", Action: cause}
 	}
