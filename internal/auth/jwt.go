@@ -1,10 +1,8 @@
 package auth
 
 import (
-	"context"
 	"time"
 
-	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 )
@@ -52,12 +50,12 @@ func (r *Ring) verifyJWT(c *callers, token string, hash digest) Verdict {
 
 	issuer := c.issuers[identity.Issuer]
 	keys := issuer.keys.Load()
-	if !r.isSigned(token, identity, keys) {
+	if !r.isSigned(token, keys) {
 		tried := keys
 		switch keys = issuer.freshKeys(); { // the issuer may have begun to sign with a new key
 		case keys == nil:
 			return Verdict{Reason: IssuerUnavailable, Name: name}
-		case keys == tried || !r.isSigned(token, identity, keys):
+		case keys == tried || !r.isSigned(token, keys):
 			return Verdict{Reason: BadSignature, Name: name}
 		}
 	}
@@ -93,17 +91,12 @@ func (c *callers) match(claims jwt.Claims) (_ Identity, name string, _ Reason) {
 	return Identity{}, name, reason
 }
 
-// isSigned reports whether one of the keys signed the token, and the token is for this identity.
-func (r *Ring) isSigned(token string, identity Identity, keys *keySet) bool {
+// isSigned checks one signature at a time. keys may be nil.
+func (r *Ring) isSigned(token string, keys *keySet) bool {
 	if keys == nil {
 		return false
 	}
-	config := &oidc.Config{ClientID: identity.Audience}
-	for _, algorithm := range algorithms {
-		config.SupportedSigningAlgs = append(config.SupportedSigningAlgs, string(algorithm))
-	}
 	r.verifying <- struct{}{}
 	defer func() { <-r.verifying }()
-	verified, err := oidc.NewVerifier(identity.Issuer, keys, config).Verify(context.Background(), token)
-	return err == nil && verified.Subject == identity.Subject
+	return keys.signed(token)
 }

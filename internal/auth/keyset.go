@@ -2,7 +2,6 @@ package auth
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"reflect"
@@ -11,7 +10,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 )
 
-// keySet is an issuer's public signing keys. It is an oidc.KeySet.
+// keySet is an issuer's public signing keys.
 type keySet struct{ keys []jose.JSONWebKey }
 
 // parseKeySet reads a JWK Set. It skips keys of other kinds and uses, as RFC 7517 asks.
@@ -49,20 +48,20 @@ func join(sets ...*keySet) *keySet {
 
 func (s *keySet) equal(other *keySet) bool { return reflect.DeepEqual(s, other) }
 
-// VerifySignature returns the payload of a token that one of the keys signed.
-func (s *keySet) VerifySignature(_ context.Context, token string) ([]byte, error) {
-	signed, err := jose.ParseSignedCompact(token, algorithms)
+// signed reports whether one of the keys signed a token.
+func (s *keySet) signed(token string) bool {
+	parsed, err := jose.ParseSignedCompact(token, algorithms)
 	if err != nil {
-		return nil, err
+		return false
 	}
-	header := signed.Signatures[0].Header
+	header := parsed.Signatures[0].Header
 	for _, key := range s.keys {
 		if header.KeyID != "" && key.KeyID != header.KeyID || key.Algorithm != "" && key.Algorithm != header.Algorithm {
 			continue
 		}
-		if payload, err := signed.Verify(key); err == nil {
-			return payload, nil
+		if _, err := parsed.Verify(key); err == nil {
+			return true
 		}
 	}
-	return nil, errors.New("no key of the issuer made the signature")
+	return false
 }
