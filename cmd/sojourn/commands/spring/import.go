@@ -16,6 +16,7 @@ import (
 
 	"github.com/sojourn-sessions/sojourn/cmd/sojourn/commands/apiclient"
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
+	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
 // commandsPerEntity turns the rate of imports into a bound on what Redis is asked, with room for scans.
@@ -33,7 +34,7 @@ type ImportOptions struct {
 	DryRun bool
 	// Rate bounds the imports in a second.
 	Rate int
-	// Progress, if set, is called after each batch.
+	// Progress is called after each batch.
 	Progress func(pass string, keys int, report ImportReport)
 }
 
@@ -57,16 +58,12 @@ type importer struct {
 // closes that gap by cancelling the token's import before it deletes the entity.
 func Import(ctx context.Context, conn *redisconn.Conn, api *apiclient.Client, o ImportOptions) (ImportReport, error) {
 	m := &importer{
-		ImportOptions: o, api: api, limiter: rate.NewLimiter(rate.Limit(o.Rate), 1), maxIdleSeconds: longestTimeoutSeconds,
+		ImportOptions: o, api: api, limiter: rate.NewLimiter(rate.Limit(o.Rate), 1), maxIdleSeconds: session.MaxTimeoutSeconds,
 		report: newImportReport(o), perUser: map[string]int{},
 	}
 	m.source = newAudit(conn, Options{
 		Keyspace: o.Keyspace, IDSet: o.IDSet, Rate: o.Rate * commandsPerEntity,
-		Progress: func(pass string, keys int, _ Report) {
-			if o.Progress != nil {
-				o.Progress(pass, keys, m.report)
-			}
-		},
+		Progress: func(pass string, keys int, _ Report) { o.Progress(pass, keys, m.report) },
 	})
 	m.source.wantedFields = []string{o.UserField, o.CreatedField, o.IPField, o.UserAgentField}
 	err := m.run(ctx)

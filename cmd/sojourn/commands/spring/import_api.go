@@ -12,10 +12,10 @@ import (
 
 	"github.com/sojourn-sessions/sojourn/cmd/sojourn/commands/apiclient"
 	"github.com/sojourn-sessions/sojourn/internal/pause"
+	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
 const (
-	longestTimeoutSeconds = 400 * 24 * 60 * 60
 	// clockSkew is by how much the old Redis's clock may be behind that of Sojourn's.
 	clockSkew = 5 * time.Second
 	// tries and firstPause, which doubles, let a call outlast an outage of 12 s.
@@ -57,7 +57,7 @@ func (m *importer) post(ctx context.Context, request importRequest) (apiclient.A
 // the longest there is, and the session ended decades ago. It is not retried, so that a wrong URL fails at once.
 func (m *importer) learnPolicy(ctx context.Context) error {
 	answer, err := m.post(ctx, importRequest{
-		Token: rand.Text(), Policy: m.Policy, IdleTimeoutSeconds: longestTimeoutSeconds, CreatedAt: time.Unix(1, 0).UTC(),
+		Token: rand.Text(), Policy: m.Policy, IdleTimeoutSeconds: session.MaxTimeoutSeconds, CreatedAt: time.Unix(1, 0).UTC(),
 	})
 	switch {
 	case err != nil:
