@@ -9,6 +9,9 @@ import (
 // Settings is what every script on a partition is told. Each argument costs Redis time, so they
 // travel as one: the SettingNumbers, the nonce, and then the realm and the actor, each after its length.
 type Settings struct {
+	Waits             bool         // the caller will wait for replicas
+	Deadline          session.Time // from which the script must not run
+	Cutoff            Cutoff       // of the caller's realm
 	DB                int
 	Linger, Retention time.Duration
 	Allowance         int64 // of one user or visitor, in bytes of events
@@ -25,11 +28,14 @@ const TextLengthBytes = 4
 // SettingNumbers lists the numbers that begin the packed settings. Durations are milliseconds.
 var SettingNumbers = [...]Number{{"waits", 1}, {"deadline", 6}, {"cutoff", 6}, {"by_rewind", 1}, {"db", 4}, {"linger", 6}, {"retention", 6}, {"allowance", 6}}
 
-// Pack returns the settings as a script's first argument, which CompleteSettings must then finish.
+// Pack returns the settings as a script's first argument. Its length depends only on the Caller.
 func (s *Settings) Pack() []byte {
 	const most = 1<<48 - 1
 	packed := make([]byte, 0, 96)
-	for i, n := range [len(SettingNumbers)]int64{0, 0, 0, 0, int64(s.DB), s.Linger.Milliseconds(), s.Retention.Milliseconds(), s.Allowance} {
+	for i, n := range [len(SettingNumbers)]int64{
+		int64(flagIf(s.Waits, 1)), int64(s.Deadline), int64(s.Cutoff.At), int64(flagIf(s.Cutoff.ByRewind, 1)),
+		int64(s.DB), s.Linger.Milliseconds(), s.Retention.Milliseconds(), s.Allowance,
+	} {
 		packed = appendNumber(packed, min(n, most), SettingNumbers[i].Bytes)
 	}
 	packed = append(packed, s.Nonce[:]...)
@@ -37,19 +43,4 @@ func (s *Settings) Pack() []byte {
 		packed = append(appendNumber(packed, int64(len(text)), TextLengthBytes), text...)
 	}
 	return packed
-}
-
-// CompleteSettings fills in what is known only as a script is sent: whether its caller will wait for
-// replicas, the time from which it must not run, and the cutoff of the caller's realm.
-func CompleteSettings(packed []byte, waits bool, deadline session.Time, cutoff Cutoff) {
-	asNumber := func(flag bool) int64 {
-		if flag {
-			return 1
-		}
-		return 0
-	}
-	packed = packed[:0]
-	for i, n := range []int64{asNumber(waits), int64(deadline), int64(cutoff.At), asNumber(cutoff.ByRewind)} {
-		packed = appendNumber(packed, n, SettingNumbers[i].Bytes)
-	}
 }

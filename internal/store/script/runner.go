@@ -151,7 +151,8 @@ func (r *Runner) run(ctx context.Context, script *lua.Script, c Call, inputs ...
 			// the partition, has that node checked, and repeats the script afterwards.
 			deadline = time.UnixMilli(0)
 		}
-		format.CompleteSettings(packed, waits, session.TimeOf(deadline), cutoff)
+		settings.Waits, settings.Deadline, settings.Cutoff = waits, session.TimeOf(deadline), cutoff
+		copy(packed, settings.Pack())
 	}
 	write.Args = append(make([]any, 0, 6+len(inputs)), "evalsha", script.SHA, 2, write.Key, r.In(c.Partition, format.FenceKey), packed)
 	write.Args = append(write.Args, inputs...)
