@@ -3,10 +3,7 @@ package janitor
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/sojourn-sessions/sojourn/internal/pause"
 	"github.com/sojourn-sessions/sojourn/internal/store"
@@ -21,11 +18,6 @@ const (
 	orphanInterval = 10 * time.Second
 )
 
-var (
-	backlogGauge = prometheus.NewDesc("sojourn_subscription_backlog_events", "Events not yet acknowledged.", []string{"subscription"}, nil)
-	lostGauge    = prometheus.NewDesc("sojourn_subscription_lost_events", "Events dropped unread, until that is acknowledged.", []string{"subscription"}, nil)
-)
-
 // backlogWatcher reads the subscriptions' positions. It reports each
 // subscription's backlog and loss, and drops what deleted subscriptions have left behind. It is
 // apart from the sweeper so that no number of subscriptions delays reaping.
@@ -35,9 +27,8 @@ type backlogWatcher struct {
 	log     retryLog
 	metrics *metrics
 
-	mu       sync.Mutex
 	subs     []*format.Subscription
-	readings map[int][]backlog // by partition; each round replaces the map rather than change it
+	readings map[int][]backlog // by partition
 }
 
 // backlog is how far one subscription is behind in one partition. Both numbers come from a single
@@ -79,23 +70,14 @@ func (w *backlogWatcher) runOnce(ctx context.Context) time.Duration {
 			w.log.failure(ctx, "cannot drop a deleted subscription's position", err)
 		}
 	}
-	w.mu.Lock()
+	w.setGauges(subs, readings)
 	w.subs, w.readings = subs, readings
-	w.mu.Unlock()
 	w.log.failure(ctx, "cannot forget a deleted webhook", w.store.Catalog.DropOrphanDeliveries(ctx))
 	return time.Duration(len(owned)*fieldsPerState) * time.Second / fieldsPerSecond
 }
 
-func (w *backlogWatcher) Describe(out chan<- *prometheus.Desc) {
-	out <- backlogGauge
-	out <- lostGauge
-}
-
-func (w *backlogWatcher) Collect(out chan<- prometheus.Metric) {
-	w.mu.Lock()
-	subs, readings := w.subs, w.readings
-	w.mu.Unlock()
-
+// setGauges also removes the series of the subscriptions that have been deleted since the last round.
+func (w *backlogWatcher) setGauges(subs []*format.Subscription, readings map[int][]backlog) {
 	waiting, lost := map[string]int64{}, map[string]int64{}
 	for _, reading := range readings {
 		for _, b := range reading {
@@ -104,7 +86,13 @@ func (w *backlogWatcher) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for _, sub := range subs {
-		out <- prometheus.MustNewConstMetric(backlogGauge, prometheus.GaugeValue, float64(waiting[sub.Field]), sub.Key())
-		out <- prometheus.MustNewConstMetric(lostGauge, prometheus.GaugeValue, float64(lost[sub.Field]), sub.Key())
+		w.metrics.backlog.WithLabelValues(sub.Key()).Set(float64(waiting[sub.Field]))
+		w.metrics.lost.WithLabelValues(sub.Key()).Set(float64(lost[sub.Field]))
+	}
+	for _, old := range w.subs {
+		if !slices.ContainsFunc(subs, func(sub *format.Subscription) bool { return sub.Key() == old.Key() }) {
+			w.metrics.backlog.DeleteLabelValues(old.Key())
+			w.metrics.lost.DeleteLabelValues(old.Key())
+		}
 	}
 }

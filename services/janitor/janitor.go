@@ -46,7 +46,6 @@ func New(config Config, s *store.Store, evictions <-chan struct{}, logger *slog.
 		interval: config.SweepInterval, missingLog: rate.Sometimes{Interval: time.Minute},
 	}
 	backlogs := &backlogWatcher{store: s, members: members, log: log, metrics: metrics}
-	registry.MustRegister(backlogs)
 	s.Recovery.OnUnnamedLoss = scanner.requestScan
 	jobs := []func(context.Context){members.run, sweeper.run, backlogs.run, scanner.runRegularly, scanner.runOnRequests, scanner.runOnGaps, scanner.followEvictions, s.Log.TrimRegularly}
 	if config.Notifications {

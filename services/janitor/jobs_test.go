@@ -129,7 +129,7 @@ func TestTheBacklogWatcherAloneCoversEveryPartitionAtABoundedRate(t *testing.T) 
 		t.Helper()
 		const name = "sojourn_subscription_backlog_events"
 		want := fmt.Sprintf("# HELP %s Events not yet acknowledged.\n# TYPE %[1]s gauge\n%[1]s{subscription=\"stock\"} %d\n", name, events)
-		require.NoError(t, testutil.CollectAndCompare(job, strings.NewReader(want), name))
+		require.NoError(t, testutil.CollectAndCompare(job.metrics.backlog, strings.NewReader(want), name))
 	}
 	for range 50 {
 		_, err := s.Create(t.Context(), session.Caller{Name: "shop", Realm: session.DefaultRealm}, store.Login{Policy: session.DefaultPolicy("default")}) // in a random partition
@@ -153,4 +153,8 @@ func TestTheBacklogWatcherAloneCoversEveryPartitionAtABoundedRate(t *testing.T) 
 	_, err = fmt.Sscanf(redis.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_hgetall"), "calls=%d", &reads)
 	require.NoError(t, err)
 	assert.Less(t, reads, 2*partitions)
+
+	require.NoError(t, s.Log.Unsubscribe(t.Context(), session.DefaultRealm, "stock"))
+	job.runOnce(t.Context())
+	assert.Zero(t, testutil.CollectAndCount(job.metrics.backlog)+testutil.CollectAndCount(job.metrics.lost))
 }

@@ -27,7 +27,11 @@ type metrics struct {
 	lateScans              prometheus.Counter
 	lastRun, listening     prometheus.Gauge
 	reapDelay              prometheus.Histogram
-	partitions             *partitionGauges
+
+	// Of the partitions that this replica owns.
+	partitions, live, lag, overdue prometheus.Gauge
+	logBytes, logEvents, logReach  prometheus.Gauge
+	backlog, lost                  *prometheus.GaugeVec
 }
 
 func newMetrics(registry prometheus.Registerer) *metrics {
@@ -46,7 +50,10 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		}
 		return vector
 	}
-	m := &metrics{
+	bySubscription := func(name, help string) *prometheus.GaugeVec {
+		return with.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, []string{"subscription"})
+	}
+	return &metrics{
 		ended: counters("sojourn_sessions_ended_total", "End events that the janitor has read.", "reason", session.EndReasons...),
 		reaped: counters("sojourn_sessions_reaped_total", "Expired sessions, by what found them.", "path",
 			byNotification, bySweep, byScan, byRequest),
@@ -62,10 +69,16 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 			Name: "sojourn_reap_delay_seconds", Help: "Time from a session's deadline to its end event.",
 			Buckets: []float64{0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 300, 3600},
 		}),
-		partitions: &partitionGauges{},
+		partitions: gauge("sojourn_janitor_partitions", "Partitions that this replica owns."),
+		live:       gauge("sojourn_sessions_live", "Sessions in them that have not ended."),
+		lag:        gauge("sojourn_janitor_lag_events", "Events that the janitor has yet to read."),
+		overdue:    gauge("sojourn_schedule_overdue_seconds", "How long the oldest due session has waited."),
+		logBytes:   gauge("sojourn_log_bytes", "About how much memory the log takes."),
+		logEvents:  gauge("sojourn_log_events", "Events in the log."),
+		logReach:   gauge("sojourn_log_reach_seconds", "The age of the log's oldest event."),
+		backlog:    bySubscription("sojourn_subscription_backlog_events", "Events not yet acknowledged."),
+		lost:       bySubscription("sojourn_subscription_lost_events", "Events dropped unread, until that is acknowledged."),
 	}
-	registry.MustRegister(m.partitions)
-	return m
 }
 
 func (m *metrics) countReaped(path string, reaped []time.Duration) {

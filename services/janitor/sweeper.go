@@ -29,6 +29,7 @@ type sweeper struct {
 	metrics  *metrics
 	interval time.Duration // between two sweeps; the log is consumed at least once a second
 
+	lastRead   map[int]format.State // by partition
 	missingLog rate.Sometimes
 }
 
@@ -52,7 +53,7 @@ func (s *sweeper) runOnce(ctx context.Context, sweep bool, until time.Time) (fin
 		states = s.store.Log.QueryStates(ctx, eventlog.StateQuery{Partitions: owned, FailFast: true})
 	}
 	s.log.failure(ctx, "cannot read a partition", format.FirstError(states))
-	s.metrics.partitions.set(states)
+	s.setGauges(states)
 	for _, sender := range s.senders {
 		sender.Observe(states)
 	}
@@ -75,6 +76,33 @@ func (s *sweeper) runOnce(ctx context.Context, sweep bool, until time.Time) (fin
 		s.metrics.lastRun.SetToCurrentTime()
 	}
 	return time.Now().Before(until)
+}
+
+// setGauges uses the older state of a partition that did not answer, so that its sessions still count.
+func (s *sweeper) setGauges(states []format.State) {
+	var live, lag, bytes, events int64
+	var overdue, reach time.Duration
+	earlier := s.lastRead
+	s.lastRead = make(map[int]format.State, len(states))
+	for _, state := range states {
+		if older, found := earlier[state.Partition]; state.Err != nil && found {
+			state = older
+		}
+		s.lastRead[state.Partition] = state
+		live += state.Armed()
+		lag += max(state.Unread(), 0)
+		bytes += state.Bytes()
+		events += state.Events()
+		late, _ := state.Overdue()
+		overdue, reach = max(overdue, late), max(reach, state.Reach())
+	}
+	s.metrics.live.Set(float64(live))
+	s.metrics.lag.Set(float64(lag))
+	s.metrics.overdue.Set(overdue.Seconds())
+	s.metrics.logBytes.Set(float64(bytes))
+	s.metrics.logEvents.Set(float64(events))
+	s.metrics.logReach.Set(reach.Seconds())
+	s.metrics.partitions.Set(float64(len(states)))
 }
 
 // runPartition consumes and sweeps one batch each by turns, so that a long log cannot stop all sweeping, nor a long

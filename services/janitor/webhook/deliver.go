@@ -2,7 +2,6 @@ package webhook
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -91,23 +90,6 @@ func (s *Sender) postBatch(ctx context.Context, sub *format.Subscription, number
 		}
 	}
 	return done
-}
-
-// post sends one event, and keeps count of the outcome.
-func (s *Sender) post(ctx context.Context, entry *format.Entry, late bool) error {
-	err := s.poster.post(ctx, &entry.Event, late)
-	switch {
-	case err == nil:
-		s.posted.Inc()
-		s.accepted.Add(1)
-		if int64(entry.Bytes) >= s.tooLarge.Load() {
-			s.tooLarge.Store(0)
-		}
-	case !errors.Is(ctx.Err(), context.Canceled):
-		s.failed.Inc()
-		s.postLog.Do(func() { s.log.Warn("a webhook fails", "event", entry.Event.ID, "error", err) })
-	}
-	return err
 }
 
 // finishSkips counts the events that were passed over, and removes the requests to skip them.

@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"slices"
 	"strconv"
-	"sync/atomic"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -19,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/store/format"
 	"github.com/sojourn-sessions/sojourn/internal/tracing"
 	"github.com/sojourn-sessions/sojourn/internal/version"
 	"github.com/sojourn-sessions/sojourn/internal/wire"
@@ -30,56 +29,54 @@ const (
 	maxRetryAfter = time.Hour
 )
 
-// poster makes the HTTP requests to one endpoint.
-type poster struct {
-	endpoint    Endpoint
-	log         *slog.Logger
-	client      *http.Client
-	shortSecret atomic.Bool // as last read, so that the warning comes once
-}
-
-func newPoster(endpoint Endpoint, log *slog.Logger) *poster {
+func newClient() *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = workers
 	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &poster{endpoint: endpoint, log: log, client: &http.Client{Transport: transport, Timeout: postTimeout, CheckRedirect: noRedirects}}
+	return &http.Client{Transport: transport, Timeout: postTimeout, CheckRedirect: noRedirects}
 }
 
 // secrets reads the file anew, so that a rotation needs no restart.
-func (p *poster) secrets() (secrets, error) {
-	keys, err := readSecrets(p.endpoint.SecretFile)
+func (s *Sender) secrets() (secrets, error) {
+	keys, err := readSecrets(s.endpoint.SecretFile)
 	short := slices.ContainsFunc(keys, func(key []byte) bool { return len(key) < leastSecretBytes })
-	if err == nil && !p.shortSecret.Swap(short) && short {
-		p.log.Warn("a webhook's secret is shorter than 24 bytes, so signatures may be forged; replace it with a longer one", "file", p.endpoint.SecretFile)
+	if err == nil && !s.shortSecret.Swap(short) && short {
+		s.log.Warn("a webhook's secret is shorter than 24 bytes, so signatures may be forged; replace it with a longer one", "file", s.endpoint.SecretFile)
 	}
 	return keys, err
 }
 
-// post sends one event in CloudEvents' structured mode. An answer other than a 2xx is a *refusalError.
-// late marks an event that was set aside.
-func (p *poster) post(ctx context.Context, event *session.Event, late bool) error {
-	if !tracing.On() {
-		return p.send(ctx, event, late)
-	}
+// post sends one event, and keeps count of the outcome. late marks an event that was set aside.
+func (s *Sender) post(ctx context.Context, entry *format.Entry, late bool) error {
 	// The span holds neither the URL nor an error's text, because a URL may hold a secret.
 	ctx, span := tracing.Tracer().Start(ctx, "postWebhook", trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
-		attribute.String("sojourn.webhook", p.endpoint.Name),
-		attribute.String("cloudevents.event_id", event.ID), attribute.String("cloudevents.event_type", event.Type),
+		attribute.String("sojourn.webhook", s.endpoint.Name),
+		attribute.String("cloudevents.event_id", entry.Event.ID), attribute.String("cloudevents.event_type", entry.Event.Type),
 	))
 	defer span.End()
-	err := p.send(ctx, event, late)
-	if err != nil {
+	if err := s.send(ctx, &entry.Event, late); err != nil {
 		span.SetStatus(codes.Error, "the event was not delivered")
+		if !errors.Is(ctx.Err(), context.Canceled) {
+			s.failed.Inc()
+			s.postLog.Do(func() { s.log.Warn("a webhook fails", "event", entry.Event.ID, "error", err) })
+		}
+		return err
 	}
-	return err
+	s.posted.Inc()
+	s.accepted.Add(1)
+	if int64(entry.Bytes) >= s.tooLarge.Load() {
+		s.tooLarge.Store(0)
+	}
+	return nil
 }
 
-func (p *poster) send(ctx context.Context, event *session.Event, late bool) error {
+// send posts an event in CloudEvents' structured mode. An answer other than a 2xx is a *refusalError.
+func (s *Sender) send(ctx context.Context, event *session.Event, late bool) error {
 	body, err := wire.EventJSON(event)
 	if err != nil {
 		return err
 	}
-	keys, err := p.secrets()
+	keys, err := s.secrets()
 	if err != nil {
 		return err
 	}
@@ -88,7 +85,7 @@ func (p *poster) send(ctx context.Context, event *session.Event, late bool) erro
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.endpoint.URL, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.endpoint.URL, bytes.NewReader(body))
 	if err != nil {
 		return errors.Unwrap(err)
 	}
@@ -102,7 +99,7 @@ func (p *poster) send(ctx context.Context, event *session.Event, late bool) erro
 	}
 	tracing.Inject(ctx, request.Header)
 
-	response, err := p.client.Do(request)
+	response, err := s.client.Do(request)
 	if err != nil {
 		return errors.Unwrap(err) // a *url.Error would show the URL, which may hold a secret
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -29,7 +30,7 @@ type Sender struct {
 	endpoint   Endpoint
 	store      *store.Store
 	log        *slog.Logger
-	poster     *poster
+	client     *http.Client
 	backoff    *backoff
 	states     chan []format.State
 	partitions []partition
@@ -37,6 +38,7 @@ type Sender struct {
 	tooLarge   atomic.Int64 // the least size that is known to get a 413, or 0
 	retrying   atomic.Bool  // a worker posts the events that are set aside
 
+	shortSecret                             atomic.Bool // as last read, so that the warning comes once
 	storeLog, postLog, goneLog, fullLog     rate.Sometimes
 	posted, failed, lost, skipped, setAside prometheus.Counter
 	disabled, awaitingRetry                 prometheus.Gauge
@@ -66,7 +68,7 @@ func NewSender(endpoint Endpoint, s *store.Store, log *slog.Logger, registry pro
 	deliveries := with.NewCounterVec(prometheus.CounterOpts{Name: "sojourn_webhook_deliveries_total", Help: "Posts to a webhook."}, []string{"result"})
 	return &Sender{
 		endpoint: endpoint, store: s, log: log,
-		poster:     newPoster(endpoint, log),
+		client:     newClient(),
 		backoff:    &backoff{catalog: s.Catalog, urlHash: fmt.Sprintf("%.8x", sha256.Sum256([]byte(endpoint.URL)))},
 		states:     make(chan []format.State, 1),
 		partitions: make([]partition, s.Partitions()),
@@ -100,7 +102,7 @@ func (s *Sender) Observe(states []format.State) {
 
 // Run posts the events that the observed states show, until ctx ends.
 func (s *Sender) Run(ctx context.Context) {
-	_, _ = s.poster.secrets() // warns of a short one now, rather than at the first event
+	_, _ = s.secrets() // warns of a short one now, rather than at the first event
 	var pool errgroup.Group
 	pool.SetLimit(workers)
 	defer pool.Wait() //nolint:errcheck // they return none
