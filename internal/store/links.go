@@ -42,7 +42,12 @@ func (s *Store) whileLinked(ctx context.Context, planned *session.Session, lifet
 	return created, err
 }
 
-func (s *Store) readLink(ctx context.Context, link format.Link) ([]string, error) {
+// readLink returns the members of an origin's first link.
+func (s *Store) readLink(ctx context.Context, realm string, origin session.Origin) ([]string, error) {
+	if !s.Opened() {
+		return nil, script.ErrNotOpen
+	}
+	link := s.Links(realm, origin)[0]
 	key := s.In(link.Partition, link.Name)
 	members := redis.NewStringSliceCmd(ctx, "zrange", key, 0, -1)
 	_, err := s.scripts.Conn.Read(ctx, key, members)
@@ -54,10 +59,7 @@ const maxLabelled = 16
 
 // Labelled returns the live sessions that have a label, and of many those that can last longest.
 func (s *Store) Labelled(ctx context.Context, caller session.Caller, label string) (live []*session.Session, err error) {
-	if !s.Opened() {
-		return nil, script.ErrNotOpen
-	}
-	members, err := s.readLink(ctx, s.Links(caller.Realm, session.Origin{Label: label})[0])
+	members, err := s.readLink(ctx, caller.Realm, session.Origin{Label: label})
 	for i := len(members) - 1; i >= 0 && err == nil && len(live) < maxLabelled; i-- {
 		found, miss := s.Get(ctx, caller, format.LinkedID(members[i]))
 		if err = session.KeepUnavailable(miss); miss == nil && found.Label == label {
@@ -69,26 +71,17 @@ func (s *Store) Labelled(ctx context.Context, caller session.Caller, label strin
 
 // RevokeUpstream ends the sessions that have each part of a valid upstream that is set, and counts them.
 func (s *Store) RevokeUpstream(ctx context.Context, caller session.Caller, upstream session.Upstream) (int, error) {
-	if !s.Opened() {
-		return 0, script.ErrNotOpen
-	}
-	link := s.Links(caller.Realm, session.Origin{Authentication: session.Authentication{Upstream: upstream}})[0]
-	return s.revokeLinked(ctx, caller, link, script.RevokeLinkedInputs{Reason: "upstream", Issuer: upstream.Issuer, Subject: upstream.Subject, Sid: upstream.SID})
+	origin := session.Origin{Authentication: session.Authentication{Upstream: upstream}}
+	return s.revokeLinked(ctx, caller, origin, script.RevokeLinkedInputs{Reason: "upstream", Issuer: upstream.Issuer, Subject: upstream.Subject, Sid: upstream.SID})
 }
 
-// revokeImpersonations ends the sessions in which a user acts as another, and counts them.
-func (s *Store) revokeImpersonations(ctx context.Context, caller session.Caller, userID, reason string, except session.ID) (int, error) {
-	link := s.Links(caller.Realm, session.Origin{Impersonator: userID})[0]
-	return s.revokeLinked(ctx, caller, link, script.RevokeLinkedInputs{Reason: reason, Impersonator: userID, Except: except})
-}
-
-// revokeLinked runs the script for each user on a link. A session can pass to another user meanwhile,
+// revokeLinked runs the script for each user on an origin's link. A session can pass to another user meanwhile,
 // even to one whose turn is over. So it goes on until the link names no new session, and once more if there were several users.
-func (s *Store) revokeLinked(ctx context.Context, caller session.Caller, link format.Link, inputs script.RevokeLinkedInputs) (int, error) {
+func (s *Store) revokeLinked(ctx context.Context, caller session.Caller, origin session.Origin, inputs script.RevokeLinkedInputs) (int, error) {
 	seen, again := map[string]bool{}, false
 	var revoked atomic.Int64
 	for {
-		members, err := s.readLink(ctx, link)
+		members, err := s.readLink(ctx, caller.Realm, origin)
 		if err != nil {
 			return int(revoked.Load()), err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/pause"
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 	"github.com/sojourn-sessions/sojourn/internal/store/catalog"
+	"github.com/sojourn-sessions/sojourn/internal/store/format"
 	"github.com/sojourn-sessions/sojourn/internal/store/script"
 )
 
@@ -48,9 +49,11 @@ func (s *Store) Open(ctx context.Context) error {
 // A node that fails is left for those to report.
 func (s *Store) checkNodes(ctx context.Context) {
 	s.Recovery.Begin()
-	keys, _ := s.scripts.Conn.OnePerNode(ctx, s.Recovery.Keys())
+	keys, _ := s.scripts.Conn.OnePerNode(ctx, s.stateKeys())
 	_ = script.Each(len(keys), func(i int) error { return s.scripts.Conn.Check(ctx, keys[i]) })
 }
+
+func (s *Store) stateKeys() []string { return s.InEach(s.AllPartitions(), format.StateKey) }
 
 // IsFatal reports whether waiting cannot mend an error from Open.
 func IsFatal(err error) bool {
@@ -66,7 +69,7 @@ func (s *Store) Ready() bool { return s.Opened() || s.scripts.Unconfirmed.Load()
 // Run opens the store, waiting for Redis if need be, and keeps the catalog fresh until ctx ends.
 // It returns early only with an error that waiting cannot mend.
 func (s *Store) Run(ctx context.Context, log *slog.Logger) error {
-	go s.scripts.Conn.Watch(ctx, s.Recovery.Keys())
+	go s.scripts.Conn.Watch(ctx, s.stateKeys())
 	replicaSince := time.Now()
 	for failing, running := false, true; running; running = pause.For(ctx, metaInterval) {
 		err := s.Open(ctx)

@@ -70,12 +70,12 @@ func (s *Store) Logout(ctx context.Context, caller session.Caller, token session
 // only if it has ended a session. It spares a session of the user keptUserID, unless that is empty.
 func (s *Store) LogoutAtLogin(ctx context.Context, caller session.Caller, token session.Token, keptUserID string) error {
 	token, err := s.resolve(ctx, caller.Realm, token)
+	if err != nil {
+		return session.KeepUnavailable(err)
+	}
 	inputs := script.RevokeInputs{ID: token.ID(), Reason: "logout", Hash: format.HashOf(token)}
 	if keptUserID != "" {
 		inputs.NotOwner = format.InRealm(caller.Realm, keptUserID)
-	}
-	if err != nil {
-		return session.KeepUnavailable(err)
 	}
 	ended, err := s.runRevoke(ctx, script.Call{Caller: caller}, inputs)
 	if err == nil {

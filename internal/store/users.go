@@ -50,9 +50,7 @@ func (s *Store) RevokeUser(ctx context.Context, caller session.Caller, userID st
 	if err != nil {
 		return 0, err
 	}
-	impersonations, err := s.revokeImpersonations(ctx, caller, userID, "admin", except)
-	s.writeDeferredEvents(ctx, caller, user, reply.Deferred)
-	return reply.Revoked + impersonations, cmp.Or(unreadableIf(reply.Unreadable), err)
+	return s.finishRevocation(ctx, caller, userID, reply, script.RevokeLinkedInputs{Reason: "admin", Except: except})
 }
 
 // Lock ends a user's sessions and impersonations, counts them, and refuses new ones for the duration, or until
@@ -64,9 +62,7 @@ func (s *Store) Lock(ctx context.Context, caller session.Caller, userID, reason 
 	if err != nil {
 		return 0, err
 	}
-	impersonations, err := s.revokeImpersonations(ctx, caller, userID, "locked", "")
-	s.writeDeferredEvents(ctx, caller, user, reply.Deferred)
-	return reply.Revoked + impersonations, cmp.Or(unreadableIf(reply.Unreadable), err)
+	return s.finishRevocation(ctx, caller, userID, script.RevokeUserReply(reply), script.RevokeLinkedInputs{Reason: "locked"})
 }
 
 // revocationCall runs a script in a user's partition, and waits for the replicas.
@@ -74,14 +70,21 @@ func (s *Store) revocationCall(caller session.Caller, user string) script.Call {
 	return script.Call{Partition: s.UserPartition(user), Caller: caller, Durable: true}
 }
 
-// writeDeferredEvents runs one short script after another, so that Redis serves others in between.
-// The sessions have ended already, so a failure is not the caller's: the janitor writes the remaining events.
-func (s *Store) writeDeferredEvents(ctx context.Context, caller session.Caller, user string, ids []session.ID) {
-	for batch := range slices.Chunk(ids, format.EndingsPerScript) {
+// finishRevocation follows a script that has ended a user's sessions. It ends those in which the user acts
+// as another, writes the deferred events, and counts all the sessions.
+func (s *Store) finishRevocation(ctx context.Context, caller session.Caller, userID string, own script.RevokeUserReply, inputs script.RevokeLinkedInputs) (int, error) {
+	inputs.Impersonator = userID
+	impersonations, err := s.revokeLinked(ctx, caller, session.Origin{Impersonator: userID}, inputs)
+
+	// One short script runs after another, so that Redis serves others in between. The sessions have
+	// ended already, so a failure is not the caller's: the janitor writes the remaining events.
+	user := format.InRealm(caller.Realm, userID)
+	for batch := range slices.Chunk(own.Deferred, format.EndingsPerScript) {
 		if s.scripts.FinishRevocation(ctx, s.revocationCall(caller, user), script.FinishRevocationInputs{User: user, IDs: batch}) != nil {
-			return
+			break
 		}
 	}
+	return own.Revoked + impersonations, cmp.Or(unreadableIf(own.Unreadable), err)
 }
 
 func unreadableIf(found bool) error {

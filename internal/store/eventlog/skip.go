@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/internal/store/format"
 )
@@ -36,12 +34,11 @@ func (l *Log) findWaiting(ctx context.Context, sub *format.Subscription, eventID
 	if _, err := fmt.Sscanf(eventID, "%d-%d-", &partition, &sequence); err != nil || partition < 0 || partition >= l.Scripts.Config.Partitions {
 		return nil, session.Errorf(session.ErrInvalid, "that is not the id of an event of this store; one looks like 17-2048-9f3c01d2ab47")
 	}
-	key := l.Scripts.In(partition, format.StateKey)
-	place := redis.NewStringCmd(ctx, "hget", key, sub.Field)
-	if _, err := l.Scripts.Conn.Read(ctx, key, place); err != nil && !errors.Is(err, redis.Nil) {
-		return nil, session.Unavailable(err)
+	state := l.QueryStates(ctx, StateQuery{Partitions: []int{partition}, Subscriptions: []*format.Subscription{sub}})[0]
+	if state.Err != nil {
+		return nil, state.Err
 	}
-	position, _, _ := strings.Cut(place.Val(), " ")
+	position, _, _ := strings.Cut(state.Fields[sub.Field], " ")
 	start := format.ParsePosition(position)
 	start.Foreign = 0 // Read takes an entry's id
 
@@ -51,7 +48,7 @@ func (l *Log) findWaiting(ctx context.Context, sub *format.Subscription, eventID
 			return nil, err
 		}
 		for _, entry := range chunk.Entries {
-			if strings.EqualFold(entry.Event.ID, eventID) && (len(sub.Types) == 0 || slices.Contains(sub.Types, entry.Event.Type)) {
+			if strings.EqualFold(entry.Event.ID, eventID) && sub.Types.Has(entry.Event.Type) {
 				return &entry.Event, nil
 			}
 		}

@@ -53,17 +53,14 @@ func (l *Log) ReadStates(ctx context.Context, partitions ...int) []format.State 
 func (l *Log) QueryStates(ctx context.Context, query StateQuery) []format.State {
 	partitions, timeout := query.Partitions, redisconn.Timeout
 	if len(partitions) == 0 {
-		partitions = make([]int, l.Scripts.Config.Partitions)
-		for p := range partitions {
-			partitions[p] = p
-		}
+		partitions = l.Scripts.AllPartitions()
 	}
 	if query.FailFast {
 		timeout = failFastTimeout
 	}
-	states, keys := make([]format.State, len(partitions)), make([]string, len(partitions))
+	states, keys := make([]format.State, len(partitions)), l.Scripts.InEach(partitions, format.StateKey)
 	for i, p := range partitions {
-		states[i], keys[i] = format.State{Partition: p, Err: script.ErrNotOpen}, l.Scripts.In(p, format.StateKey)
+		states[i] = format.State{Partition: p, Err: script.ErrNotOpen}
 	}
 	if !l.Scripts.Opened.Load() {
 		return states

@@ -140,8 +140,7 @@ func ParseCutoffs(text string) Cutoffs {
 	cutoffs := Cutoffs{}
 	for pair := range strings.FieldsSeq(text) {
 		scope, at, _ := strings.Cut(pair, "=")
-		milliseconds, _ := strconv.ParseInt(at, 10, 64)
-		cutoffs[scope] = session.Time(milliseconds)
+		cutoffs[scope] = session.Time(number(at))
 	}
 	return cutoffs
 }
@@ -154,9 +153,6 @@ type Cutoff struct {
 
 // For returns the latest of the cutoffs that apply to a realm.
 func (c Cutoffs) For(realm string) Cutoff {
-	if len(c) == 0 {
-		return Cutoff{}
-	}
 	revoked := max(c[realm], c[session.AllRealms])
 	return Cutoff{At: max(revoked, c[RewindScope]), ByRewind: c[RewindScope] > revoked}
 }

@@ -73,6 +73,24 @@ func NewKeys(prefix string, partitions int) *Keys {
 // Partitions is the partition count.
 func (k *Keys) Partitions() int { return len(k.bases) }
 
+// AllPartitions lists every partition.
+func (k *Keys) AllPartitions() []int {
+	all := make([]int, len(k.bases))
+	for p := range all {
+		all[p] = p
+	}
+	return all
+}
+
+// InEach returns a key of each of some partitions.
+func (k *Keys) InEach(partitions []int, name string) []string {
+	keys := make([]string, len(partitions))
+	for i, p := range partitions {
+		keys[i] = k.In(p, name)
+	}
+	return keys
+}
+
 // SessionPartition is the partition that holds a session.
 func (k *Keys) SessionPartition(id session.ID) int { return id.Partition(len(k.bases)) }
 

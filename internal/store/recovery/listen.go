@@ -2,7 +2,6 @@ package recovery
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
@@ -15,12 +14,6 @@ const (
 	// overlap is how long the subscription to a replaced primary is kept, since other processes may still write there.
 	overlap = 15 * time.Second
 )
-
-// listeners holds the subscriptions by which a service hears the endings that other processes make.
-type listeners struct {
-	running    context.Context //nolint:containedctx // their lifetime; nil in a one-off command, which has none
-	subscribed atomic.Int64
-}
 
 // subscription is a subscription to the journal's channel on one node.
 type subscription struct {
@@ -40,17 +33,17 @@ func (s *subscription) isOpen() bool {
 
 // listen subscribes to a node if that is needed, and reports whether it has made a new subscription.
 func (r *Recovery) listen(primary redisconn.Primary, held *subscription) (isNew bool) {
-	l, history := &r.listeners, primary.Info.History()
+	history := primary.Info.History()
 	switch {
-	case l.running == nil, held.isOpen() && held.history == history:
+	case r.listening == nil, held.isOpen() && held.history == history:
 		return false
-	case !held.isOpen() && l.subscribed.Load() >= maxSubscriptions:
+	case !held.isOpen() && r.subscribed.Load() >= maxSubscriptions:
 		return false
 	}
 	if held.stop != nil {
 		time.AfterFunc(overlap, held.stop)
 	}
-	ctx, stop := context.WithCancel(l.running) //nolint:gosec // called above, or ends with its parent
+	ctx, stop := context.WithCancel(r.listening) //nolint:gosec // called above, or ends with its parent
 	confirmed, ended := make(chan struct{}), make(chan struct{})
 	channel := format.ChannelName(r.scripts.KeyPrefix, r.scripts.Conn.DB())
 	*held = subscription{history: history, stop: stop, ended: ended}
@@ -60,10 +53,10 @@ func (r *Recovery) listen(primary redisconn.Primary, held *subscription) (isNew 
 		// If this fails, the gauge shows it, and the next inspection subscribes again.
 		_ = primary.Subscribe(ctx, []string{channel}, func() {
 			counted = 1
-			l.subscribed.Add(1)
+			r.subscribed.Add(1)
 			close(confirmed)
 		}, func(_, message string) { r.Remember(format.JournalEntry(message)) })
-		l.subscribed.Add(-counted)
+		r.subscribed.Add(-counted)
 	}()
 	select {
 	case <-confirmed:

@@ -30,9 +30,11 @@ type Recovery struct {
 
 	scripts    *script.Runner
 	partitions []partition
-	listeners  listeners
 	nodes      sync.Map     // *redis.Client → *node
 	rereads    atomic.Int64 // rises whenever every node's partitions should be read again
+
+	listening  context.Context //nolint:containedctx // the lifetime of the subscriptions; nil in a one-off command, which has none
+	subscribed atomic.Int64    // counts those that are open
 
 	mu    sync.Mutex // guards bytes, and each partition's memory and seen
 	bytes int
@@ -81,27 +83,18 @@ func New(scripts *script.Runner) *Recovery {
 	})
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "sojourn_recovery_subscribed", Help: "1 if this process hears the endings that other processes make.",
-	}, func() float64 { return float64(min(r.listeners.subscribed.Load(), 1)) })
+	}, func() float64 { return float64(min(r.subscribed.Load(), 1)) })
 	return r
 }
 
 // Listen has the process hear the endings that others make, until ctx ends. It must come before Begin.
-func (r *Recovery) Listen(ctx context.Context) { r.listeners.running = ctx }
+func (r *Recovery) Listen(ctx context.Context) { r.listening = ctx }
 
 // Begin requires a new check of every node before its next use.
 func (r *Recovery) Begin() {
 	if r.scripts.Recovers {
 		r.scripts.Conn.Inspect(r.inspect)
 	}
-}
-
-// Keys returns one key of each partition.
-func (r *Recovery) Keys() []string {
-	keys := make([]string, len(r.partitions))
-	for p := range keys {
-		keys[p] = r.scripts.In(p, format.StateKey)
-	}
-	return keys
 }
 
 // Remember keeps an entry. It ignores anything else, since any client of Redis may publish.

@@ -31,11 +31,8 @@ var stateFields = []string{
 
 // ReadStates reads the states of some partitions. A key of another type counts as an empty state.
 func ReadStates(ctx context.Context, scripts *script.Runner, partitions []int) []State {
-	keys, states := make([]string, len(partitions)), make([]State, len(partitions))
-	for i, p := range partitions {
-		keys[i] = scripts.In(p, format.StateKey)
-	}
-	hashes := scripts.Conn.ReadHashes(ctx, keys, stateFields, redisconn.Timeout)
+	states := make([]State, len(partitions))
+	hashes := scripts.Conn.ReadHashes(ctx, scripts.InEach(partitions, format.StateKey), stateFields, redisconn.Timeout)
 	for i, partition := range partitions {
 		hash := hashes[i]
 		number := func(field string) int64 {
@@ -58,9 +55,5 @@ func ReadStates(ctx context.Context, scripts *script.Runner, partitions []int) [
 
 // States reads the state of every partition.
 func (r *Recovery) States(ctx context.Context) []State {
-	all := make([]int, len(r.partitions))
-	for p := range all {
-		all[p] = p
-	}
-	return ReadStates(ctx, r.scripts, all)
+	return ReadStates(ctx, r.scripts, r.scripts.AllPartitions())
 }

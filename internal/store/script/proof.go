@@ -27,11 +27,7 @@ func (r *Refusal) Unwrap() error { return redisconn.ErrMisconfigured }
 // It needs no store to exist, and leaves nothing behind.
 func Prove(ctx context.Context, conn *redisconn.Conn, config Config) error {
 	keys := format.NewKeys(config.KeyPrefix, cmp.Or(config.Partitions, format.DefaultPartitions))
-	var scratchKeys []string
-	for p := range keys.Partitions() {
-		scratchKeys = append(scratchKeys, keys.In(p, format.ProbeKey))
-	}
-	scratchKeys, err := conn.OnePerNode(ctx, scratchKeys)
+	scratchKeys, err := conn.OnePerNode(ctx, keys.InEach(keys.AllPartitions(), format.ProbeKey))
 	if err != nil {
 		return config.failure("to list the Cluster's slots", err)
 	}

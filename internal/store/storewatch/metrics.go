@@ -45,10 +45,3 @@ func newMetrics(registry prometheus.Registerer) metrics {
 	m.clockSteps.WithLabelValues(back)
 	return m
 }
-
-// forget removes a node's series.
-func (m metrics) forget(addr string) {
-	for _, gauge := range []*prometheus.GaugeVec{m.usedMemory, m.maxMemory, m.mayEvict} {
-		gauge.DeleteLabelValues(addr)
-	}
-}

@@ -40,7 +40,9 @@ func (w *Watcher) followTopology(nodes []redisconn.Node) {
 		if !slices.ContainsFunc(nodes, func(node redisconn.Node) bool { return node.Addr == addr }) {
 			departed = append(departed, known)
 			delete(w.primaries, addr)
-			w.metrics.forget(addr)
+			w.metrics.usedMemory.DeleteLabelValues(addr)
+			w.metrics.maxMemory.DeleteLabelValues(addr)
+			w.metrics.mayEvict.DeleteLabelValues(addr)
 		}
 	}
 	for _, node := range nodes {

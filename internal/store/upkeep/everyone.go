@@ -18,9 +18,8 @@ import (
 // RevokeEveryone ends every session of the caller's realm that was created before the call. One write to each
 // partition does that. A scan then reaps the sessions, which gives each its event, and counts them, also when it fails midway.
 func (u *Upkeep) RevokeEveryone(ctx context.Context, caller session.Caller, scan Scan) (int64, error) {
-	partitions := make([]int, u.Scripts.Config.Partitions)
+	partitions := u.Scripts.AllPartitions()
 	err := script.Each(len(partitions), func(p int) error {
-		partitions[p] = p
 		return u.Scripts.CutOff(ctx, script.Call{Partition: p, Caller: caller, Durable: true}, script.CutOffInputs{Scope: caller.Realm})
 	})
 	if err := errors.Join(err, recovery.Announce(ctx, u.Scripts, partitions)); err != nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/redis/go-redis/v9"
 	"golang.org/x/time/rate"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
@@ -119,5 +120,25 @@ func (u *Upkeep) visitPage(scan Scan, page []string, visit func(partition int, n
 			return nil
 		}
 		return visit(partition, name)
+	})
+}
+
+// VisitRealms scans the store, and calls visit with the realm of each session and lock, from several goroutines.
+func (u *Upkeep) VisitRealms(ctx context.Context, scan Scan, visit func(realm string)) error {
+	return u.scan(ctx, scan, func(partition int, name string) error {
+		if user, isLock := strings.CutPrefix(name, format.LockKey); isLock {
+			realm, _ := format.SplitRealm(user)
+			visit(realm)
+		} else if id, isRecord := strings.CutPrefix(name, format.RecordKey); isRecord {
+			key := u.Scripts.In(partition, name)
+			get := redis.NewStringCmd(ctx, "get", key)
+			if _, err := u.Scripts.Conn.Read(ctx, key, get); err != nil {
+				return session.Unavailable(err)
+			}
+			if record, err := format.DecodeRecord(session.ID(id), get.Val()); err == nil { // it may have ended since the scan
+				visit(record.Realm)
+			}
+		}
+		return nil
 	})
 }
