@@ -84,12 +84,13 @@ func TestEveryReleasedMetricIsServed(t *testing.T) {
 	require.NoError(t, store.Redis.Client.ConfigSet(t.Context(), "maxmemory", "0").Err())
 
 	want := releasedMetrics(t)
+	removed := []string{"sojourn_redis_info_allowed gauge", "sojourn_redis_info_allowed{node}"} // with its upgrade step in CHANGELOG.md
 	harness.Eventually(t, func(c *assert.CollectT) {
 		var pages []string
 		for _, process := range processes {
 			pages = append(pages, string(process.Ops().Get("/metrics").Body))
 		}
-		assert.Empty(c, gone(want, servedMetrics(c, pages...)))
+		assert.Equal(c, removed, gone(want, servedMetrics(c, pages...)))
 	})
 }
 
