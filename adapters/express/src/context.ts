@@ -1,6 +1,6 @@
 import { isAsyncFunction } from "node:util/types";
 import { Namespace } from "./attributes";
-import { Batcher } from "./batch";
+import { Batcher, MAX_COMMITS } from "./batch";
 import type { Protocol } from "./browser";
 import { Client } from "./client";
 import { Cookies } from "./cookie";
@@ -52,7 +52,7 @@ export function contextOf(given: SojournOptions): Context {
   checkUsage(/^(none|final|all)$/.test(eventAttributes), "the option eventAttributes must be none, final or all.");
   const protocol: Protocol = {
     reads: new Batcher(client, { method: "POST", path: "/v1/browser/read" }),
-    commits: new Batcher(client, { method: "POST", path: "/v1/browser/commit", repeats: true }),
+    commits: new Batcher(client, { method: "POST", path: "/v1/browser/commit", repeats: true }, MAX_COMMITS),
     watches: new Batcher(client, { method: "POST", path: "/v1/browser/watch" }),
     settings: { namespace, sharedLogin, eventAttributes },
   };

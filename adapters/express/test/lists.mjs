@@ -79,6 +79,13 @@ describe("the requests of one turn", () => {
     );
   });
 
+  it("are split sooner if they write", async (t) => {
+    const { open, taken } = await startRecorded(t);
+    const requests = await Promise.all(range(34).map(() => open()));
+    await Promise.all(requests.map((req, n) => save(req, { n })));
+    assert.deepEqual(shared(taken()), ["commit 16", "commit 16", "commit 2"]);
+  });
+
   it("are split below 128 KiB, counted in bytes", async (t) => {
     const { open, lists, taken } = await startRecorded(t);
     const requests = await Promise.all(range(4).map(() => open()));
