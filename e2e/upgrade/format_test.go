@@ -4,6 +4,8 @@ package upgrade_test
 
 import (
 	"net/http"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -15,17 +17,40 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )
 
-// releasedStore returns an empty store that starts the released binary, with only the rights that the release documents.
+// releasedStore returns an empty store that starts the released binary. Its Redis is ready for the upgrade.
 func releasedStore(t *testing.T, topology redistest.Topology) *harness.Store {
 	t.Helper()
-	redis := redistest.Start(t, redistest.Options{Topology: topology, Password: "root", Config: []string{"notify-keyspace-events Exe"}})
-	var setUser []any
-	for word := range strings.FieldsSeq(manual.Read(t, released(t, "docs/security.md")).Blocks(t, "redis")[0]) {
-		setUser = append(setUser, word)
+	store := storeWithReleasedACL(t, topology)
+	extendACL(t, store)
+	return store
+}
+
+// extendACL adds the rights that the changelog names.
+func extendACL(t *testing.T, store *harness.Store) {
+	t.Helper()
+	changelog, err := os.ReadFile("../../CHANGELOG.md")
+	require.NoError(t, err)
+	step := regexp.MustCompile("A Redis ACL . Add `(.+?)` and the channel `(.+?)`").FindStringSubmatch(string(changelog))
+	require.NotNil(t, step)
+	onEveryNode(t, store.Redis, "ACL SETUSER sojourn "+step[1]+" "+strings.Replace(step[2], "<prefix>", store.Prefix, 1))
+}
+
+func onEveryNode(t *testing.T, redis *redistest.Server, command string) {
+	t.Helper()
+	var words []any
+	for word := range strings.FieldsSeq(command) {
+		words = append(words, word)
 	}
 	for _, node := range redis.Nodes() {
-		require.NoError(t, node.Client.Do(t.Context(), setUser...).Err())
+		require.NoError(t, node.Client.Do(t.Context(), words...).Err())
 	}
+}
+
+// storeWithReleasedACL returns an empty store that starts the released binary, with only the rights that the release documents.
+func storeWithReleasedACL(t *testing.T, topology redistest.Topology) *harness.Store {
+	t.Helper()
+	redis := redistest.Start(t, redistest.Options{Topology: topology, Password: "root", Config: []string{"notify-keyspace-events Exe"}})
+	onEveryNode(t, redis, manual.Read(t, released(t, "docs/security.md")).Blocks(t, "redis")[0])
 	store := harness.NewStore(t, redis)
 	store.Prefix, store.URL = "sojourn", redis.URLAs("sojourn", "PASSWORD")
 	store.Binary, store.Env = releasedProgram(t, "sojourn"), []string{"SOJOURN_SCAN_INTERVAL=1s"}
@@ -59,6 +84,25 @@ func TestTheReleaseRefusesARaisedStore(t *testing.T) {
 	}
 	assert.Equal(t, "2", storedFormat(t, store))
 	api.Validate(grant.Token).Want(http.StatusOK)
+}
+
+func TestTheReleaseServesOnUntilTheACLIsExtended(t *testing.T) {
+	t.Parallel()
+	store := storeWithReleasedACL(t, redistest.Standalone)
+	serving := store.API()
+	token := serving.Login(harness.Object{"userId": "alice"}).Token
+
+	store.Binary = harness.Binary(t)
+	for _, command := range []string{"api", "janitor"} {
+		refused := store.Start(command)
+		require.Positive(t, refused.Wait())
+		assert.Contains(t, refused.Log(), "give this user the ACL of docs/security.md")
+	}
+	assert.Equal(t, "1", storedFormat(t, store))
+	serving.Validate(token).Want(http.StatusOK)
+
+	extendACL(t, store)
+	store.API().Validate(token).Want(http.StatusOK)
 }
 
 func TestAnAPIThatCannotStartLeavesTheFormatAlone(t *testing.T) {

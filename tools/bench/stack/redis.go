@@ -67,8 +67,8 @@ func (r *Redis) Bytes(ctx context.Context) (bytes float64, err error) {
 // EmptyStreams deletes the entries of every stream, and returns their number.
 func (r *Redis) EmptyStreams(ctx context.Context) (entries int64, err error) {
 	streams := r.client.ScanType(ctx, 0, "*", 10_000, "stream").Iterator()
-	for streams.Next(ctx) {
-		deleted, err := r.client.XTrimMaxLen(ctx, streams.Val(), 0).Result()
+	for stream := range streams.Vals(ctx) {
+		deleted, err := r.client.XTrimMaxLen(ctx, stream, 0).Result()
 		if err != nil {
 			return 0, err
 		}
