@@ -11,7 +11,7 @@ local LATER = "9999999999999"
 local COMMANDS = {
   { "DEL", key }, { "TIME" },
   { "SET", key, "a", "PXAT", LATER }, { "GET", key }, { "GETRANGE", key, "0", "0" }, { "EXISTS", key },
-  { "RENAME", key, key },
+  { "SETRANGE", key, "0", "b" }, { "RENAME", key, key },
   { "PEXPIRE", key, "1000" }, { "PEXPIREAT", key, LATER, "GT" }, { "PEXPIRETIME", key }, { "DEL", key },
   { "HSET", key, "a", "1" }, { "HSETNX", key, "a", "1" }, { "HINCRBY", key, "a", "1" },
   { "HGET", key, "a" }, { "HMGET", key, "a" }, { "HGETALL", key }, { "HDEL", key, "a" },

@@ -85,6 +85,7 @@ layout.NUMBERS = ">c8I6I4I4I4"
 layout.FLAGS_AND_TIMES = ">I1I6I6I4I4"
 layout.LENGTHS = ">I1I2I1I2I2"
 layout.NO_LENGTHS = "\0\0\0\0\0\0\0\0"
+layout.LAST_HEADER_OFFSET = "33"
 layout.LAST_POLICY_OFFSET = "97"
 
 -- A record's fields.

@@ -101,7 +101,7 @@ func (c *constants) record() {
 		"CREATED_AND_SEEN", encoding(span("created", "seen")...), "NUMBERS", ">c"+strconv.Itoa(format.SeenAt)+encoding(span("seen", "version")...)[1:],
 		"FLAGS_AND_TIMES", encoding(span("flags", "absolute")...),
 		"LENGTHS", encoding(lengths...), "NO_LENGTHS", luaCode(`"`+strings.Repeat(`\0`, lengthBytes)+`"`),
-		"LAST_POLICY_OFFSET", strconv.Itoa(at-1+session.MaxNameLength))
+		"LAST_HEADER_OFFSET", strconv.Itoa(at-2), "LAST_POLICY_OFFSET", strconv.Itoa(at-1+session.MaxNameLength))
 }
 
 func (c *constants) entry() {

@@ -142,16 +142,22 @@ func NewTemplate(s *session.Session, policy session.Policy, hash string) Templat
 // EncodePatch returns a patched record, and the data of its event: a record that has only its numbers and the patch.
 // front is the record as it was stored before the patch, up to its attributes.
 func EncodePatch(front string, patched *Record, patch session.Attributes) (record, event string) {
-	numbers := front[:SeenAt]
-	for i, n := range []int64{int64(patched.LastSeenAt), int64(patched.IdleTimeoutSeconds), int64(patched.AbsoluteTimeoutSeconds()), patched.Version} {
-		numbers += string(appendNumber(nil, n, Header[seenField+i].Bytes))
-	}
+	numbers := EncodeNumbers(front, patched)
 	emptyParts := HeaderBytes - len(numbers) // the lengths, which are zero
 	if front[0] > FirstVersion {
 		emptyParts += FieldLengthBytes
 	}
 	record = numbers + front[len(numbers):] + string(patched.Attributes)
 	return record, numbers + strings.Repeat("\x00", emptyParts) + string(shownOf(&patched.Session, patch))
+}
+
+// EncodeNumbers returns the start of a stored record up to its lengths, as it is after a change.
+func EncodeNumbers(stored string, changed *Record) string {
+	numbers := append(make([]byte, 0, HeaderBytes), stored[:SeenAt]...)
+	for i, n := range []int64{int64(changed.LastSeenAt), int64(changed.IdleTimeoutSeconds), int64(changed.AbsoluteTimeoutSeconds()), changed.Version} {
+		numbers = appendNumber(numbers, n, Header[seenField+i].Bytes)
+	}
+	return string(numbers)
 }
 
 // shownOf returns attributes, or a patch, as the event of a live session may show them.

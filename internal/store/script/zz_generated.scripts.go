@@ -830,6 +830,27 @@ func (r *Runner) Rotate(ctx context.Context, call Call, in RotateInputs) (Rotate
 	}, err
 }
 
+var slideScript = lua.Load("slide")
+
+// SlideInputs are the inputs of lua/slide.lua.
+type SlideInputs struct {
+	ID          session.ID
+	IndexKey    string // of its user; empty if the session is anonymous
+	Header      string // the start of the record, as the caller read it
+	Slid        string // its numbers, with the new time
+	TimerUntil  session.Time
+	RecordUntil session.Time
+}
+
+// Slide runs lua/slide.lua.
+// Slides a session that the caller has just read and checked, for much less than touch.lua costs.
+// The caller works out every value, from the time of its read. This only makes sure that the
+// session is still live, indexed and as it was read: any change, a rotation too, shows in its header.
+func (r *Runner) Slide(ctx context.Context, call Call, in SlideInputs) error {
+	_, err := r.run(ctx, slideScript, call, string(in.ID), in.IndexKey, in.Header, in.Slid, int64(in.TimerUntil), int64(in.RecordUntil))
+	return err
+}
+
 var subscribeScript = lua.Load("subscribe")
 
 // SubscribeInputs are the inputs of lua/subscribe.lua.
