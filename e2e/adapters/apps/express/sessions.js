@@ -24,7 +24,21 @@ async function inRedis(url) {
   const { default: session } = await import("express-session");
   const { RedisStore } = await import("connect-redis");
   const { createClient } = await import("redis");
-  return session({ ...common, store: new RedisStore({ client: await createClient({ url }).connect() }) });
+  const middleware = session({ ...common, store: new RedisStore({ client: await createClient({ url }).connect() }) });
+  if (env.TUNE_STOCK_STORE !== "1") return middleware;
+  return (req, res, next) => {
+    useDictionaryMode(req, res);
+    middleware(req, res, next);
+  };
+}
+
+/** Puts both objects into V8's dictionary mode, as the adapter does. That also speeds Express up. */
+function useDictionaryMode(req, res) {
+  const { url } = req;
+  delete req.url;
+  delete res.req;
+  req.url = url;
+  res.req = req;
 }
 
 /** A session that is never loaded, serialised or saved. Its methods are the ones that Passport calls. */
@@ -49,12 +63,7 @@ class UnstoredSession {
 /** The benchmark's upper limit. The cookie's value is taken for the user's name, so nothing is looked up. */
 function withoutStore() {
   return (req, res, next) => {
-    // The adapter puts both objects into V8's dictionary mode, which also speeds Express up. So the limit must too.
-    const { url } = req;
-    delete req.url;
-    delete res.req;
-    req.url = url;
-    res.req = req;
+    useDictionaryMode(req, res);
     req.session = new UnstoredSession(req, req.headers.cookie?.slice(env.COOKIE_NAME.length + 1));
     next();
   };
