@@ -4,7 +4,6 @@ package upgrade_test
 
 import (
 	"net/http"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -28,8 +27,7 @@ func releasedStore(t *testing.T, topology redistest.Topology) *harness.Store {
 // extendACL adds the rights that the changelog names.
 func extendACL(t *testing.T, store *harness.Store) {
 	t.Helper()
-	changelog, err := os.ReadFile("../../CHANGELOG.md")
-	require.NoError(t, err)
+	changelog := manual.Read(t, "../../CHANGELOG.md")
 	step := regexp.MustCompile("A Redis ACL . Add `(.+?)` and the channel `(.+?)`").FindStringSubmatch(string(changelog))
 	require.NotNil(t, step)
 	onEveryNode(t, store.Redis, "ACL SETUSER sojourn "+step[1]+" "+strings.Replace(step[2], "<prefix>", store.Prefix, 1))
