@@ -11,6 +11,7 @@
 --   sid           string  empty for any
 --   impersonator  string  empty for any
 --   except        id      a session to keep
+--   proven_by     time    keep the sessions whose user authenticated later; 0 for none
 -- Reply:
 --   revoked     int   live sessions
 --   unreadable  bool  whether it left a record that it cannot read
@@ -23,15 +24,22 @@ local fields = require("fields")
 local revocations = require("revocations")
 local keys = require("keys")
 
-local user, after, reason, issuer, subject, sid, impersonator, except = partition.inputs()
+local user, after, reason, issuer, subject, sid, impersonator, except, proven_by = partition.inputs()
+proven_by = tonumber(proven_by)
 
 local function has(raw, tag, value)
   return value == "" or fields.values(raw, tag)[value]
 end
 
+local function authenticated_at(raw)
+  local packed = next(fields.values(raw, layout.TAG_AUTHENTICATED_AT))
+  return (struct.unpack(layout.TIME, packed or string.sub(raw, layout.CREATED_AT)))
+end
+
 local function matches(raw)
   return has(raw, layout.TAG_ISSUER, issuer) and has(raw, layout.TAG_SUBJECT, subject)
     and has(raw, layout.TAG_SID, sid) and has(raw, layout.TAG_IMPERSONATOR, impersonator)
+    and (proven_by == 0 or authenticated_at(raw) <= proven_by)
 end
 
 local index_key = keys.of_user(layout.INDEX_KEY, user)

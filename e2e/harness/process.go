@@ -73,7 +73,7 @@ func (p *Process) Log() string { return p.stderr.String() }
 // Output returns what the process wrote to standard output.
 func (p *Process) Output() string { return p.stdout.String() }
 
-// URL waits for the listener "api", "ops" or "forward-auth" to be logged, and returns its base URL.
+// URL waits for the listener "api", "ops", "gateway" or "forward-auth" to be logged, and returns its base URL.
 func (p *Process) URL(listener string) string {
 	p.t.Helper()
 	var url string

@@ -136,7 +136,7 @@ func TestKeysAreFollowedThroughARotationAndAnOutage(t *testing.T) {
 	assert.Empty(t, reasonOf(ring, old))
 
 	issuer.Down.Store(true)
-	require.ErrorIs(t, refresh(ring, issuer.URL), errOutage)
+	require.ErrorIs(t, refresh(ring, issuer.URL), ErrOutage)
 	assert.Empty(t, reasonOf(ring, issuer.Token("web")))
 
 	waiting, cancel := ring.WhileAllowed(t.Context(), "Bearer "+old, Validate, "default")
@@ -226,7 +226,7 @@ func TestAClustersKeysAreThoseOfItsAPIServerAndOfDiscovery(t *testing.T) {
 	require.NoError(t, refresh(ring, public.URL))
 	for _, source := range []*issuertest.Issuer{public, internal} {
 		source.Down.Store(true)
-		require.ErrorIs(t, refresh(ring, public.URL), errOutage)
+		require.ErrorIs(t, refresh(ring, public.URL), ErrOutage)
 		assert.Empty(t, reasonOf(ring, unlisted))
 		assert.Empty(t, reasonOf(ring, listed))
 		source.Down.Store(false)

@@ -16,13 +16,20 @@ import (
 
 const maxDocumentBytes = 1 << 20
 
-// errOutage marks a failed fetch that may succeed later with the same settings.
-var errOutage = errors.New("it is unavailable")
+// ErrOutage marks a failed fetch that may succeed later with the same settings.
+var ErrOutage = errors.New("it is unavailable")
+
+// DocumentClient fetches small documents from protected addresses. Any status of 400 or more is an error.
+var DocumentClient = &http.Client{Transport: documentTransport{http.DefaultTransport}}
+
+// Discover reads an issuer's discovery document.
+func Discover(ctx context.Context, issuerURL string) (*oidc.Provider, error) {
+	return oidc.NewProvider(oidc.ClientContext(ctx, DocumentClient), issuerURL)
+}
 
 // discoverKeys returns the keys to which an issuer's discovery document points.
 func discoverKeys(ctx context.Context, issuerURL string) (*keySet, error) {
-	client := &http.Client{Transport: documentTransport{http.DefaultTransport}}
-	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, client), issuerURL)
+	provider, err := Discover(ctx, issuerURL)
 	if mismatch, ok := errors.AsType[*oidc.IssuerMismatchError](err); ok {
 		return nil, fmt.Errorf("it calls itself %.200q, and the keys file must spell it the same", mismatch.Discovered)
 	} else if err != nil {
@@ -34,7 +41,7 @@ func discoverKeys(ctx context.Context, issuerURL string) (*keySet, error) {
 	if provider.Claims(&discovered) != nil || discovered.Keys == "" {
 		return nil, errors.New("its discovery document has no jwks_uri")
 	}
-	return getKeys(ctx, client, discovered.Keys, http.Header{})
+	return getKeys(ctx, DocumentClient, discovered.Keys, http.Header{})
 }
 
 func getKeys(ctx context.Context, client *http.Client, address string, header http.Header) (*keySet, error) {
@@ -55,8 +62,8 @@ func getKeys(ctx context.Context, client *http.Client, address string, header ht
 	return parseKeySet(text)
 }
 
-// isProtected reports whether nobody on the network can alter what comes from an address.
-func isProtected(address *url.URL) bool {
+// IsProtected reports whether nobody on the network can alter what comes from an address.
+func IsProtected(address *url.URL) bool {
 	loopback := address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback()
 	return address.Scheme == "https" || address.Scheme == "http" && loopback
 }
@@ -65,7 +72,7 @@ func isProtected(address *url.URL) bool {
 type documentTransport struct{ next http.RoundTripper }
 
 func (t documentTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if !isProtected(request.URL) {
+	if !IsProtected(request.URL) {
 		return nil, errors.New("the address must begin with https://")
 	}
 	response, err := t.next.RoundTrip(request)
@@ -74,15 +81,15 @@ func (t documentTransport) RoundTrip(request *http.Request) (*http.Response, err
 	} else if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
 		return nil, err
 	} else if err != nil {
-		return nil, fmt.Errorf("%w: %w", errOutage, err)
+		return nil, fmt.Errorf("%w: %w", ErrOutage, err)
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(io.LimitReader(response.Body, maxDocumentBytes))
 	switch status := response.StatusCode; {
 	case err != nil:
-		return nil, fmt.Errorf("%w: %w", errOutage, err)
+		return nil, fmt.Errorf("%w: %w", ErrOutage, err)
 	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
-		return nil, fmt.Errorf("%w: it answered %d", errOutage, status)
+		return nil, fmt.Errorf("%w: it answered %d", ErrOutage, status)
 	case status >= http.StatusBadRequest:
 		return nil, fmt.Errorf("it answered %d", status)
 	}

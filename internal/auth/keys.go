@@ -51,7 +51,7 @@ func (id Identity) check() error {
 	switch address, err := url.Parse(id.Issuer); {
 	case id.Issuer == "" || id.Audience == "" || id.Subject == "":
 		return errors.New("issuer, audience and subject are all needed in place of key")
-	case err != nil || address.Hostname() == "" || !isProtected(address):
+	case err != nil || address.Hostname() == "" || !IsProtected(address):
 		return errors.New("issuer must be a URL that begins with https://, or with http:// on loopback")
 	case address.User != nil || strings.ContainsAny(id.Issuer, "?# "):
 		return errors.New("issuer cannot have a user, a query, a fragment or a space")
@@ -76,6 +76,8 @@ func (k *Key) clean() error {
 		return errors.New("name must be one line of 1 to 64 bytes")
 	case k.Name == "janitor":
 		return errors.New("the name janitor is kept for the janitor's own events")
+	case k.Name == session.GatewayActor:
+		return errors.New("the name " + session.GatewayActor + " is kept for the gateway's own sessions")
 	case k.Realm != "" && session.ValidateRealm(k.Realm) != nil:
 		return session.ValidateRealm(k.Realm)
 	case k.Secret == "" && !isJWT:

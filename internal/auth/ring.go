@@ -68,7 +68,7 @@ func NewRing(config Config) (*Ring, error) {
 	}
 	r.use(entries)
 	for _, issuer := range r.callers.Load().issuers {
-		if err := issuer.awaitFetch(); err != nil && !errors.Is(err, errOutage) {
+		if err := issuer.awaitFetch(); err != nil && !errors.Is(err, ErrOutage) {
 			return nil, fmt.Errorf("cannot use the issuer %s: %w", issuer.url, err)
 		}
 	}

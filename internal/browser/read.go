@@ -28,6 +28,9 @@ func (p Protocol) Read(ctx context.Context, app Application, values []string, to
 		}
 		view := app.viewOf(cookie, found, replaced)
 		view.Displaced = errors.Is(err, session.ErrDisplaced)
+		if ended, ok := errors.AsType[session.EndedError](err); ok {
+			view.EndReason = ended.Reason
+		}
 		views = append(views, view)
 		if view.State == User {
 			break

@@ -51,6 +51,8 @@ type View struct {
 	Shared bool
 	// Displaced says that the state is None because of an application's own limit on a user's sessions.
 	Displaced bool
+	// EndReason is set if the state is None because a gateway's session was revoked.
+	EndReason string
 	Visit     Visit
 }
 

@@ -242,6 +242,26 @@ func (a Attributes) HasKeyWith(text string) bool {
 	return strings.Contains(string(a), text) && a.filter(func(key, _ string) bool { return strings.Contains(key, text) }) != ""
 }
 
+// Text returns the value of a member that is a string without escapes, or else nothing.
+func (a Attributes) Text(name string) string {
+	for key, value := range a.members {
+		if strings.Trim(key, `"`) == name && strings.HasPrefix(value, `"`) {
+			return strings.Trim(value, `"`)
+		}
+	}
+	return ""
+}
+
+// Setting returns the patch that sets one key to a string.
+func Setting(name, text string) Attributes {
+	return Attributes(appendMember(nil, string(AppendString(nil, name)), string(AppendString(nil, text))))
+}
+
+// WithoutPrefix returns the members whose keys do not begin with a prefix that needs no escapes.
+func (a Attributes) WithoutPrefix(prefix string) Attributes {
+	return a.filter(func(key, _ string) bool { return !strings.HasPrefix(key, `"`+prefix) })
+}
+
 // Containing returns the members whose values hold a text.
 func (a Attributes) Containing(text string) Attributes {
 	return a.filter(func(_, value string) bool { return strings.Contains(value, text) })

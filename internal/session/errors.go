@@ -30,6 +30,12 @@ var (
 	ErrUnavailable = errors.New("the store is unavailable")
 )
 
+// EndedError is an ErrSessionNotFound for the token of a gateway's session that was revoked.
+type EndedError struct{ Reason string } // one of EndReasons
+
+func (EndedError) Error() string { return ErrSessionNotFound.Error() }
+func (EndedError) Unwrap() error { return ErrSessionNotFound }
+
 // RetryAfter is how long ErrRateLimited lasts for someone who stops writing.
 const RetryAfter = 10 * time.Second
 

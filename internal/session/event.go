@@ -28,6 +28,12 @@ var EndReasons = []string{
 // RevokeActor stands in the events of `sojourn revoke` where a caller's name would.
 const RevokeActor = "sojourn revoke"
 
+// GatewayActor is the name of `sojourn gateway`, in events and as the application of its sessions.
+const GatewayActor = "sojourn gateway"
+
+// GatewayPrefix begins the names of the gateway's attributes. They are sealed, and the API does not show them.
+const GatewayPrefix = "sojourn-gateway:"
+
 // Event is one change. Which of its fields are set depends on its type.
 type Event struct {
 	ID, Store, Type       string // Store is the key prefix

@@ -1,7 +1,10 @@
 // Package session is the domain: sessions, tokens, policies and events. It knows neither Redis nor HTTP.
 package session
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // MaxPageBytes is where a page of sessions or events ends early.
 const MaxPageBytes = 1 << 20
@@ -35,6 +38,12 @@ type Session struct {
 
 // Client describes the user's device, as the application reported it.
 type Client struct{ IP, UserAgent string }
+
+// NewClient cuts both texts, so that a browser cannot choose how much memory its session takes. It drops what is not UTF-8.
+func NewClient(ip, userAgent string) Client {
+	cut := func(text string, bytes int) string { return strings.ToValidUTF8(text[:min(len(text), bytes)], "") }
+	return Client{IP: cut(ip, 255), UserAgent: cut(userAgent, 512)}
+}
 
 // Lock keeps a user from having sessions.
 type Lock struct {

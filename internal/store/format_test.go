@@ -274,7 +274,7 @@ func openFixture(t *testing.T, server *redistest.Server, version int) {
 		found, err := s.Patch(ctx, otherRealm, other, Change{Attributes: attributes(t, `{"admin:cart":[2]}`)})
 		require.NoError(t, err)
 		assert.Equal(t, "\xc8\x00\x05later", found.UnknownFields, "a later release's field outlasts a renewal and a patch")
-		revoked, err = s.RevokeUpstream(ctx, otherRealm, fixtureUpstream)
+		revoked, err = s.RevokeUpstream(ctx, otherRealm, fixtureUpstream, 0)
 		require.NoError(t, err)
 		assert.Equal(t, 1, revoked)
 	}

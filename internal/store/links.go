@@ -70,9 +70,12 @@ func (s *Store) Labelled(ctx context.Context, caller session.Caller, label strin
 }
 
 // RevokeUpstream ends the sessions that have each part of a valid upstream that is set, and counts them.
-func (s *Store) RevokeUpstream(ctx context.Context, caller session.Caller, upstream session.Upstream) (int, error) {
+// Unless provenBy is zero, it keeps those whose user authenticated after that time.
+func (s *Store) RevokeUpstream(ctx context.Context, caller session.Caller, upstream session.Upstream, provenBy session.Time) (int, error) {
 	origin := session.Origin{Authentication: session.Authentication{Upstream: upstream}}
-	return s.revokeLinked(ctx, caller, origin, script.RevokeLinkedInputs{Reason: "upstream", Issuer: upstream.Issuer, Subject: upstream.Subject, Sid: upstream.SID})
+	return s.revokeLinked(ctx, caller, origin, script.RevokeLinkedInputs{
+		Reason: "upstream", Issuer: upstream.Issuer, Subject: upstream.Subject, Sid: upstream.SID, ProvenBy: provenBy,
+	})
 }
 
 // revokeLinked runs the script for each user on an origin's link. A session can pass to another user meanwhile,

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -114,12 +116,13 @@ func (s *Store) Previous(ctx context.Context, caller session.Caller, token sessi
 }
 
 // explainMiss turns an ErrSessionNotFound into ErrReplaced if the token's session has just been
-// replaced, or into ErrDisplaced. Any other error is returned as it is.
+// replaced, into ErrDisplaced or into an EndedError. Any other error is returned as it is.
 func (s *Store) explainMiss(ctx context.Context, realm string, token session.Token, miss error) error {
 	if !errors.Is(miss, session.ErrSessionNotFound) || token.ID() == "" {
 		return miss
 	}
 	secrets, now, err := s.get(ctx, s.In(s.SessionPartition(token.ID()), format.ReplacedKey+format.InRealm(realm, string(token.ID()))))
+	reason, hasReason := strings.CutPrefix(secrets, format.HashOf(token)+format.ReasonMark)
 	switch {
 	case errors.Is(err, redis.Nil):
 	case errors.Is(err, script.ErrNotOpen): // the miss came from a record that was found, and stands
@@ -127,6 +130,8 @@ func (s *Store) explainMiss(ctx context.Context, realm string, token session.Tok
 		return err
 	case secrets == format.HashOf(token)+format.DisplacedMark:
 		return session.ErrDisplaced
+	case hasReason && slices.Contains(session.EndReasons, reason):
+		return session.EndedError{Reason: reason}
 	case (&format.Record{Secrets: secrets}).Match(format.HashOf(token), now) != format.NoToken:
 		return session.ErrReplaced
 	}

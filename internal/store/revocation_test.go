@@ -113,7 +113,7 @@ func TestALargeRevocationHasWrittenItsEventsWhenItAnswers(t *testing.T) {
 	for reason, revoke := range map[string]func(*crowdedUser) (int, error){
 		"admin":    func(u *crowdedUser) (int, error) { return u.RevokeUser(t.Context(), actor, "alice", "") },
 		"locked":   func(u *crowdedUser) (int, error) { return u.Lock(t.Context(), actor, "alice", "", 0) },
-		"upstream": func(u *crowdedUser) (int, error) { return u.RevokeUpstream(t.Context(), actor, aliceAtProvider) },
+		"upstream": func(u *crowdedUser) (int, error) { return u.RevokeUpstream(t.Context(), actor, aliceAtProvider, 0) },
 	} {
 		u := newCrowdedUser(t, manySessions, sizedLogin(t, 10))
 		count, err := revoke(u)
@@ -222,7 +222,7 @@ var heavyWork = map[string]func(testing.TB, *crowdedUser){
 		require.NoError(t, err)
 	},
 	"upstream": func(t testing.TB, u *crowdedUser) {
-		_, err := u.RevokeUpstream(t.Context(), actor, aliceAtProvider)
+		_, err := u.RevokeUpstream(t.Context(), actor, aliceAtProvider, 0)
 		require.NoError(t, err)
 	},
 	"eviction and sweep": func(t testing.TB, u *crowdedUser) {

@@ -99,7 +99,12 @@ func (s *Store) awaitReplicas(ctx context.Context, caller session.Caller, ended 
 
 // Revoke ends a session by id. An ended session is no error.
 func (s *Store) Revoke(ctx context.Context, caller session.Caller, id session.ID) error {
-	return session.KeepUnavailable(s.revoke(ctx, caller, script.RevokeInputs{ID: id, Reason: "admin"}))
+	return session.KeepUnavailable(s.revokeDevice(ctx, caller, script.RevokeInputs{ID: id, Reason: "admin"}))
+}
+
+// RevokeRefused is Revoke for a session that its identity provider has refused to continue.
+func (s *Store) RevokeRefused(ctx context.Context, caller session.Caller, id session.ID) error {
+	return session.KeepUnavailable(s.revoke(ctx, caller, script.RevokeInputs{ID: id, Reason: "upstream"}))
 }
 
 // Displace is Revoke for an application that limits a user's sessions itself. The token then gives ErrDisplaced.
@@ -109,7 +114,18 @@ func (s *Store) Displace(ctx context.Context, caller session.Caller, id session.
 
 // RevokeOwned ends a session by id, or returns ErrSessionNotFound unless it is live and the user's.
 func (s *Store) RevokeOwned(ctx context.Context, caller session.Caller, userID string, id session.ID) error {
-	return s.revoke(ctx, caller, script.RevokeInputs{ID: id, Reason: "admin", Owner: format.InRealm(caller.Realm, userID)})
+	return s.revokeDevice(ctx, caller, script.RevokeInputs{ID: id, Reason: "admin", Owner: format.InRealm(caller.Realm, userID)})
+}
+
+// revokeDevice first bars the authentication of a gateway's session, or else the provider would sign that browser
+// straight back in. The session is ended even if that fails, and the caller hears of the failure.
+func (s *Store) revokeDevice(ctx context.Context, caller session.Caller, inputs script.RevokeInputs) error {
+	r, err := s.readLive(ctx, caller, inputs.ID, "")
+	if err != nil || r.Application != session.GatewayActor || inputs.Owner != "" && inputs.Owner != format.InRealm(r.Realm, r.UserID) {
+		return s.revoke(ctx, caller, inputs)
+	}
+	err = s.BarAuthentication(ctx, caller, r.Authentication, r.at, s.Catalog.NotBeforeTime())
+	return cmp.Or(err, s.revoke(ctx, caller, inputs))
 }
 
 func (s *Store) revoke(ctx context.Context, caller session.Caller, inputs script.RevokeInputs) error {

@@ -41,12 +41,20 @@ func SessionOf(s *session.Session) *Session {
 		ID: s.ID, Realm: s.Realm, Application: s.Application, UserID: s.UserID, Policy: s.Policy, Version: s.Version,
 		CreatedAt: s.CreatedAt, LastSeenAt: s.LastSeenAt, ExpiresAt: s.ExpiresAt, AbsoluteExpiresAt: s.AbsoluteExpiresAt,
 		IdleTimeoutSeconds: s.IdleTimeoutSeconds, AuthenticatedAt: s.AuthenticatedAt, AuthMethods: s.AuthMethods,
-		Impersonator: s.Impersonator, Spare: s.Spare, Client: Client(s.Client), Attributes: s.Attributes,
+		Impersonator: s.Impersonator, Spare: s.Spare, Client: Client(s.Client), Attributes: shownAttributes(s),
 	}
 	if s.Upstream.Issuer != "" {
 		shown.Upstream = new(Upstream(s.Upstream))
 	}
 	return shown
+}
+
+// shownAttributes leaves out what the gateway keeps for itself.
+func shownAttributes(s *session.Session) session.Attributes {
+	if s.Application != session.GatewayActor {
+		return s.Attributes
+	}
+	return s.Attributes.WithoutPrefix(session.GatewayPrefix)
 }
 
 // Upstream names the session at an identity provider on which a login rests.

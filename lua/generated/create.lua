@@ -530,6 +530,22 @@ local function main()
         --- The event of a revocation, which it also puts in the journal.
         local function endings_revoked(id, user, raw, reason, successor)
           journal_add("r", id, reason)
+          if record_has_flag(raw, 32) then
+            -- Rare
+            --- If the gateway made the session, leaves the reason for as long as its cookie lasts, so that the user can be told.
+            local function endings_leave_reason(id, user, raw, reason)
+              local needs_telling = reason ~= "logout" and reason ~= "replaced"
+              if needs_telling and fields_values(raw, 1)["sojourn gateway"] then
+                local _, secrets = record_user_and_secrets(raw)
+                local _, _, absolute_deadline = record_deadline(raw)
+                redis.call("SET", partition_base .. "x:" .. realms_of(user) .. id,
+                  string.sub(secrets, 1, 33 - 1) .. "?" .. reason,
+                  "PXAT", partition_int(absolute_deadline))
+              end
+            end
+
+            endings_leave_reason(id, user, raw, reason)
+          end
           return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
             data = privacy_for_event(raw, true) }
         end
@@ -766,6 +782,22 @@ local function main()
         --- The event of a revocation, which it also puts in the journal.
         local function endings_revoked(id, user, raw, reason, successor)
           journal_add("r", id, reason)
+          if record_has_flag(raw, 32) then
+            -- Rare
+            --- If the gateway made the session, leaves the reason for as long as its cookie lasts, so that the user can be told.
+            local function endings_leave_reason(id, user, raw, reason)
+              local needs_telling = reason ~= "logout" and reason ~= "replaced"
+              if needs_telling and fields_values(raw, 1)["sojourn gateway"] then
+                local _, secrets = record_user_and_secrets(raw)
+                local _, _, absolute_deadline = record_deadline(raw)
+                redis.call("SET", partition_base .. "x:" .. realms_of(user) .. id,
+                  string.sub(secrets, 1, 33 - 1) .. "?" .. reason,
+                  "PXAT", partition_int(absolute_deadline))
+              end
+            end
+
+            endings_leave_reason(id, user, raw, reason)
+          end
           return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
             data = privacy_for_event(raw, true) }
         end
@@ -1399,6 +1431,31 @@ local function main()
       else
         event, raw = endings_cause_of_absence(id, path)
       end
+      if raw and event.type == "session.revoked" and record_has_flag(raw, 32) then
+        -- Rare
+        local function record_user_and_secrets(raw)
+          local policy_end, user_end, secrets_end = record_ends(raw)
+          return string.sub(raw, policy_end + 1, user_end), string.sub(raw, user_end + 1, secrets_end)
+        end
+
+        local function realms_of(user)
+          return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
+        end
+
+        --- If the gateway made the session, leaves the reason for as long as its cookie lasts, so that the user can be told.
+        local function endings_leave_reason(id, user, raw, reason)
+          local needs_telling = reason ~= "logout" and reason ~= "replaced"
+          if needs_telling and fields_values(raw, 1)["sojourn gateway"] then
+            local _, secrets = record_user_and_secrets(raw)
+            local _, _, absolute_deadline = record_deadline(raw)
+            redis.call("SET", partition_base .. "x:" .. realms_of(user) .. id,
+              string.sub(secrets, 1, 33 - 1) .. "?" .. reason,
+              "PXAT", partition_int(absolute_deadline))
+          end
+        end
+
+        endings_leave_reason(id, user, raw, event.reason)
+      end
       event.session, event.user = id, user
       event.data = raw and privacy_for_event(raw, true)
       return event
@@ -1426,6 +1483,31 @@ local function main()
     --- The event of a revocation, which it also puts in the journal.
     local function endings_revoked(id, user, raw, reason, successor)
       journal_add("r", id, reason)
+      if record_has_flag(raw, 32) then
+        -- Rare
+        local function record_user_and_secrets(raw)
+          local policy_end, user_end, secrets_end = record_ends(raw)
+          return string.sub(raw, policy_end + 1, user_end), string.sub(raw, user_end + 1, secrets_end)
+        end
+
+        local function realms_of(user)
+          return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
+        end
+
+        --- If the gateway made the session, leaves the reason for as long as its cookie lasts, so that the user can be told.
+        local function endings_leave_reason(id, user, raw, reason)
+          local needs_telling = reason ~= "logout" and reason ~= "replaced"
+          if needs_telling and fields_values(raw, 1)["sojourn gateway"] then
+            local _, secrets = record_user_and_secrets(raw)
+            local _, _, absolute_deadline = record_deadline(raw)
+            redis.call("SET", partition_base .. "x:" .. realms_of(user) .. id,
+              string.sub(secrets, 1, 33 - 1) .. "?" .. reason,
+              "PXAT", partition_int(absolute_deadline))
+          end
+        end
+
+        endings_leave_reason(id, user, raw, reason)
+      end
       return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
         data = privacy_for_event(raw, true) }
     end
@@ -1652,15 +1734,15 @@ local function main()
       return event, redis.call("GET", partition_base .. "e:" .. id)
     end
 
+    local function record_has_flag(raw, flag)
+      return bit.band(string.byte(raw, 2), flag) ~= 0
+    end
+
     --- Events carry a record with empty secrets.
     local function record_with_secrets(raw, secrets)
       local _, user_end, secrets_end = record_ends(raw)
       return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
         .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
-    end
-
-    local function record_has_flag(raw, flag)
-      return bit.band(string.byte(raw, 2), flag) ~= 0
     end
 
     local function fields_all(raw)
@@ -1733,6 +1815,31 @@ local function main()
       else
         event, raw = endings_cause_of_absence(id, path)
       end
+      if raw and event.type == "session.revoked" and record_has_flag(raw, 32) then
+        -- Rare
+        local function record_user_and_secrets(raw)
+          local policy_end, user_end, secrets_end = record_ends(raw)
+          return string.sub(raw, policy_end + 1, user_end), string.sub(raw, user_end + 1, secrets_end)
+        end
+
+        local function realms_of(user)
+          return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
+        end
+
+        --- If the gateway made the session, leaves the reason for as long as its cookie lasts, so that the user can be told.
+        local function endings_leave_reason(id, user, raw, reason)
+          local needs_telling = reason ~= "logout" and reason ~= "replaced"
+          if needs_telling and fields_values(raw, 1)["sojourn gateway"] then
+            local _, secrets = record_user_and_secrets(raw)
+            local _, _, absolute_deadline = record_deadline(raw)
+            redis.call("SET", partition_base .. "x:" .. realms_of(user) .. id,
+              string.sub(secrets, 1, 33 - 1) .. "?" .. reason,
+              "PXAT", partition_int(absolute_deadline))
+          end
+        end
+
+        endings_leave_reason(id, user, raw, event.reason)
+      end
       event.session, event.user = id, user
       event.data = raw and privacy_for_event(raw, true)
       return event
@@ -1761,6 +1868,10 @@ local function main()
       journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
     end
 
+    local function record_has_flag(raw, flag)
+      return bit.band(string.byte(raw, 2), flag) ~= 0
+    end
+
     --- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
     local function record_ends(raw)
       local policy, user, secrets, ip, agent = struct.unpack(">I1I2I1I2I2", raw, 27)
@@ -1773,10 +1884,6 @@ local function main()
       local _, user_end, secrets_end = record_ends(raw)
       return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
         .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
-    end
-
-    local function record_has_flag(raw, flag)
-      return bit.band(string.byte(raw, 2), flag) ~= 0
     end
 
     --- Where the fields end, and so the attributes begin. It is past the end of a record that was cut short.
@@ -1854,6 +1961,31 @@ local function main()
     --- The event of a revocation, which it also puts in the journal.
     local function endings_revoked(id, user, raw, reason, successor)
       journal_add("r", id, reason)
+      if record_has_flag(raw, 32) then
+        -- Rare
+        local function record_user_and_secrets(raw)
+          local policy_end, user_end, secrets_end = record_ends(raw)
+          return string.sub(raw, policy_end + 1, user_end), string.sub(raw, user_end + 1, secrets_end)
+        end
+
+        local function realms_of(user)
+          return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
+        end
+
+        --- If the gateway made the session, leaves the reason for as long as its cookie lasts, so that the user can be told.
+        local function endings_leave_reason(id, user, raw, reason)
+          local needs_telling = reason ~= "logout" and reason ~= "replaced"
+          if needs_telling and fields_values(raw, 1)["sojourn gateway"] then
+            local _, secrets = record_user_and_secrets(raw)
+            local _, _, absolute_deadline = record_deadline(raw)
+            redis.call("SET", partition_base .. "x:" .. realms_of(user) .. id,
+              string.sub(secrets, 1, 33 - 1) .. "?" .. reason,
+              "PXAT", partition_int(absolute_deadline))
+          end
+        end
+
+        endings_leave_reason(id, user, raw, reason)
+      end
       return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
         data = privacy_for_event(raw, true) }
     end

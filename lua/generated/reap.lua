@@ -160,15 +160,15 @@ local function main()
     return event, redis.call("GET", partition_base .. "e:" .. id)
   end
 
+  local function record_has_flag(raw, flag)
+    return bit.band(string.byte(raw, 2), flag) ~= 0
+  end
+
   --- Events carry a record with empty secrets.
   local function record_with_secrets(raw, secrets)
     local _, user_end, secrets_end = record_ends(raw)
     return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
       .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
-  end
-
-  local function record_has_flag(raw, flag)
-    return bit.band(string.byte(raw, 2), flag) ~= 0
   end
 
   local function fields_all(raw)
@@ -240,6 +240,31 @@ local function main()
       event = endings_cause_of_expiry(raw, path)
     else
       event, raw = endings_cause_of_absence(id, path)
+    end
+    if raw and event.type == "session.revoked" and record_has_flag(raw, 32) then
+      -- Rare
+      local function realms_of(user)
+        return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
+      end
+
+      --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+      local function partition_int(number)
+        return string.format("%d", number)
+      end
+
+      --- If the gateway made the session, leaves the reason for as long as its cookie lasts, so that the user can be told.
+      local function endings_leave_reason(id, user, raw, reason)
+        local needs_telling = reason ~= "logout" and reason ~= "replaced"
+        if needs_telling and fields_values(raw, 1)["sojourn gateway"] then
+          local _, secrets = record_user_and_secrets(raw)
+          local _, _, absolute_deadline = record_deadline(raw)
+          redis.call("SET", partition_base .. "x:" .. realms_of(user) .. id,
+            string.sub(secrets, 1, 33 - 1) .. "?" .. reason,
+            "PXAT", partition_int(absolute_deadline))
+        end
+      end
+
+      endings_leave_reason(id, user, raw, event.reason)
     end
     event.session, event.user = id, user
     event.data = raw and privacy_for_event(raw, true)

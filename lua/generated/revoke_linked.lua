@@ -13,6 +13,7 @@
 --   sid           string  empty for any
 --   impersonator  string  empty for any
 --   except        id      a session to keep
+--   proven_by     time    keep the sessions whose user authenticated later; 0 for none
 -- Reply:
 --   revoked     int   live sessions
 --   unreadable  bool  whether it left a record that it cannot read
@@ -178,15 +179,15 @@ local function main()
     journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
   end
 
+  local function record_has_flag(raw, flag)
+    return bit.band(string.byte(raw, 2), flag) ~= 0
+  end
+
   --- Events carry a record with empty secrets.
   local function record_with_secrets(raw, secrets)
     local _, user_end, secrets_end = record_ends(raw)
     return string.sub(raw, 1, 30 - 1) .. string.char(#secrets)
       .. string.sub(raw, 31, user_end) .. secrets .. string.sub(raw, secrets_end + 1)
-  end
-
-  local function record_has_flag(raw, flag)
-    return bit.band(string.byte(raw, 2), flag) ~= 0
   end
 
   --- Whether a key begins with one of the prefixes.
@@ -234,6 +235,36 @@ local function main()
   --- The event of a revocation, which it also puts in the journal.
   local function endings_revoked(id, user, raw, reason, successor)
     journal_add("r", id, reason)
+    if record_has_flag(raw, 32) then
+      -- Rare
+      local function record_user_and_secrets(raw)
+        local policy_end, user_end, secrets_end = record_ends(raw)
+        return string.sub(raw, policy_end + 1, user_end), string.sub(raw, user_end + 1, secrets_end)
+      end
+
+      local function realms_of(user)
+        return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
+      end
+
+      --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+      local function partition_int(number)
+        return string.format("%d", number)
+      end
+
+      --- If the gateway made the session, leaves the reason for as long as its cookie lasts, so that the user can be told.
+      local function endings_leave_reason(id, user, raw, reason)
+        local needs_telling = reason ~= "logout" and reason ~= "replaced"
+        if needs_telling and fields_values(raw, 1)["sojourn gateway"] then
+          local _, secrets = record_user_and_secrets(raw)
+          local _, _, absolute_deadline = record_deadline(raw)
+          redis.call("SET", partition_base .. "x:" .. realms_of(user) .. id,
+            string.sub(secrets, 1, 33 - 1) .. "?" .. reason,
+            "PXAT", partition_int(absolute_deadline))
+        end
+      end
+
+      endings_leave_reason(id, user, raw, reason)
+    end
     return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
       data = privacy_for_event(raw, true) }
   end
@@ -267,6 +298,36 @@ local function main()
       event = endings_cause_of_expiry(raw, path)
     else
       event, raw = endings_cause_of_absence(id, path)
+    end
+    if raw and event.type == "session.revoked" and record_has_flag(raw, 32) then
+      -- Rare
+      local function record_user_and_secrets(raw)
+        local policy_end, user_end, secrets_end = record_ends(raw)
+        return string.sub(raw, policy_end + 1, user_end), string.sub(raw, user_end + 1, secrets_end)
+      end
+
+      local function realms_of(user)
+        return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
+      end
+
+      --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
+      local function partition_int(number)
+        return string.format("%d", number)
+      end
+
+      --- If the gateway made the session, leaves the reason for as long as its cookie lasts, so that the user can be told.
+      local function endings_leave_reason(id, user, raw, reason)
+        local needs_telling = reason ~= "logout" and reason ~= "replaced"
+        if needs_telling and fields_values(raw, 1)["sojourn gateway"] then
+          local _, secrets = record_user_and_secrets(raw)
+          local _, _, absolute_deadline = record_deadline(raw)
+          redis.call("SET", partition_base .. "x:" .. realms_of(user) .. id,
+            string.sub(secrets, 1, 33 - 1) .. "?" .. reason,
+            "PXAT", partition_int(absolute_deadline))
+        end
+      end
+
+      endings_leave_reason(id, user, raw, event.reason)
     end
     event.session, event.user = id, user
     event.data = raw and privacy_for_event(raw, true)
@@ -599,15 +660,22 @@ local function main()
     return result
   end
 
-  local user, after, reason, issuer, subject, sid, impersonator, except = partition_inputs()
+  local user, after, reason, issuer, subject, sid, impersonator, except, proven_by = partition_inputs()
+  proven_by = tonumber(proven_by)
 
   local function has(raw, tag, value)
     return value == "" or fields_values(raw, tag)[value]
   end
 
+  local function authenticated_at(raw)
+    local packed = next(fields_values(raw, 3))
+    return (struct.unpack(">I6", packed or string.sub(raw, 3)))
+  end
+
   local function matches(raw)
     return has(raw, 5, issuer) and has(raw, 6, subject)
       and has(raw, 7, sid) and has(raw, 9, impersonator)
+      and (proven_by == 0 or authenticated_at(raw) <= proven_by)
   end
 
   local index_key = keys_of_user("u:", user)

@@ -453,6 +453,22 @@ local function main()
       --- The event of a revocation, which it also puts in the journal.
       local function endings_revoked(id, user, raw, reason, successor)
         journal_add("r", id, reason)
+        if record_has_flag(raw, 32) then
+          -- Rare
+          --- If the gateway made the session, leaves the reason for as long as its cookie lasts, so that the user can be told.
+          local function endings_leave_reason(id, user, raw, reason)
+            local needs_telling = reason ~= "logout" and reason ~= "replaced"
+            if needs_telling and fields_values(raw, 1)["sojourn gateway"] then
+              local _, secrets = record_user_and_secrets(raw)
+              local _, _, absolute_deadline = record_deadline(raw)
+              redis.call("SET", partition_base .. "x:" .. realms_of(user) .. id,
+                string.sub(secrets, 1, 33 - 1) .. "?" .. reason,
+                "PXAT", partition_int(absolute_deadline))
+            end
+          end
+
+          endings_leave_reason(id, user, raw, reason)
+        end
         return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
           data = privacy_for_event(raw, true) }
       end

@@ -3,6 +3,7 @@
 local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
+local fields = require("fields")
 local realms = require("realms")
 local privacy = require("privacy")
 local log = require("log")
@@ -15,6 +16,22 @@ local CAUSE = "ssss" -- four strings, each with a zero byte after it
 
 ---@alias Path "notification"|"sweep"|"scan"|"request" what found an expired session
 
+--- If the gateway made the session, leaves the reason for as long as its cookie lasts, so that the user can be told.
+---@param id string
+---@param user string
+---@param raw string
+---@param reason string
+local function leave_reason(id, user, raw, reason)
+  local needs_telling = reason ~= "logout" and reason ~= "replaced"
+  if needs_telling and fields.values(raw, layout.TAG_APPLICATION)[layout.GATEWAY_ACTOR] then
+    local _, secrets = record.user_and_secrets(raw)
+    local _, _, absolute_deadline = record.deadline(raw)
+    redis.call("SET", partition.base .. layout.REPLACED_KEY .. realms.of(user) .. id,
+      string.sub(secrets, 1, layout.PREVIOUS_HASH_AT - 1) .. layout.REASON_MARK .. reason,
+      "PXAT", partition.int(absolute_deadline))
+  end
+end
+
 --- The event of a revocation, which it also puts in the journal.
 ---@param id string
 ---@param user string
@@ -24,6 +41,10 @@ local CAUSE = "ssss" -- four strings, each with a zero byte after it
 ---@return Event
 function endings.revoked(id, user, raw, reason, successor)
   journal.add(layout.ITEM_REVOKE, id, reason)
+  if record.has_flag(raw, layout.LINKED) then
+    -- Rare
+    leave_reason(id, user, raw, reason)
+  end
   return { type = "session.revoked", session = id, user = user, reason = reason, detail = successor,
     data = privacy.for_event(raw, true) }
 end
@@ -86,6 +107,10 @@ function endings.expired(id, user, raw, path)
     event = endings.cause_of_expiry(raw, path)
   else
     event, raw = cause_of_absence(id, path)
+  end
+  if raw and event.type == "session.revoked" and record.has_flag(raw, layout.LINKED) then
+    -- Rare
+    leave_reason(id, user, raw, event.reason)
   end
   event.session, event.user = id, user
   event.data = raw and privacy.for_event(raw, true)

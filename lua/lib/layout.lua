@@ -16,7 +16,7 @@ layout.REPLACED_KEY = "x:"
 layout.HANDOVER_KEY = "h:"
 layout.REPEAT_TIME = 300000
 layout.REPLACED_TIME = "10000"
-layout.MARKER_LIFETIMES = { ["a:"] = "34560000000", ["b:"] = "34560000000", ["c:"] = "30000", ["d:"] = "300000", ["e:"] = "3600000", ["f:"] = "300000", ["h:"] = "300000", ["i:"] = "300000", ["k:"] = "86400000", ["m:"] = "34560000000", ["n:"] = "30000", ["o:"] = "34560000000", ["p:"] = "10000", ["q:"] = "3600000", ["r:"] = "300000", ["w:"] = "410000", ["x:"] = "10000" }
+layout.MARKER_LIFETIMES = { ["a:"] = "34560000000", ["b:"] = "34560000000", ["c:"] = "30000", ["d:"] = "300000", ["e:"] = "3600000", ["f:"] = "300000", ["h:"] = "300000", ["i:"] = "300000", ["j:"] = "300000", ["k:"] = "86400000", ["m:"] = "34560000000", ["n:"] = "30000", ["o:"] = "34560000000", ["p:"] = "10000", ["q:"] = "3600000", ["r:"] = "300000", ["w:"] = "410000", ["x:"] = "10000" }
 layout.PREVIOUS_KEY = "p:"
 layout.SUCCESSOR_KEY = "f:"
 layout.CLICK_KEY = "d:"
@@ -98,6 +98,8 @@ layout.TAG_SUBJECT = 6
 layout.TAG_SID = 7
 layout.TAG_IMPERSONATOR = 9
 layout.TAG_FINAL_PREFIX = 8
+layout.TAG_APPLICATION = 1
+layout.TAG_AUTHENTICATED_AT = 3
 
 -- Realms, as they begin a user's name.
 layout.REALM_END = "\31"
@@ -152,6 +154,8 @@ layout.ITEM_REVOKE_LOST = "m"
 layout.ITEM_REVOKE_USER = "u"
 layout.REWIND_SCOPE = "!"
 layout.REVOKE_ACTOR = "sojourn revoke"
+layout.GATEWAY_ACTOR = "sojourn gateway"
+layout.REASON_MARK = "?"
 layout.STATE_HISTORY = "history"
 layout.STATE_HISTORY_SINCE = "historySince"
 layout.STATE_JOURNAL_LAST = "journalLast"

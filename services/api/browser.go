@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"strings"
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
 	"github.com/sojourn-sessions/sojourn/internal/browser"
@@ -82,13 +81,6 @@ func (item commitItemRequest) class() class {
 	return write
 }
 
-// The most that a session records of a browser, which must not choose how much memory it takes.
-const maxIPBytes, maxAgentBytes = 255, 512
-
-func cutText(text string, bytes int) string {
-	return strings.ToValidUTF8(text[:min(len(text), bytes)], "")
-}
-
 func (item *commitItemRequest) request() browser.Request {
 	return browser.Request{
 		Intent: browser.Intent(item.Intent), Nonce: item.Nonce, UserID: item.UserID, Policy: item.Policy,
@@ -96,7 +88,7 @@ func (item *commitItemRequest) request() browser.Request {
 		IdleTimeoutSeconds: int(item.IdleTimeoutSeconds), AbsoluteTimeoutSeconds: int(item.AbsoluteTimeoutSeconds),
 		Label: item.Label, LifetimeSeconds: int(item.LifetimeSeconds), Passive: !or(item.Touch, true),
 		Authentication: item.authentication(), ResendCookie: item.ResendCookie, IfVersion: int64(or(item.IfVersion, 0)),
-		Client:  session.Client{IP: cutText(item.Client.IP, maxIPBytes), UserAgent: cutText(item.Client.UserAgent, maxAgentBytes)},
+		Client:  session.NewClient(item.Client.IP, item.Client.UserAgent),
 		Privacy: session.NewPrivacy(cmp.Or(item.EventAttributes, "none"), item.Namespace),
 	}
 }

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/browser"
 	"github.com/sojourn-sessions/sojourn/internal/httpconn"
 	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/wire"
 )
 
 var (
@@ -56,7 +56,7 @@ func allow(w http.ResponseWriter, r *http.Request, found *session.Session) (stat
 
 	w.Header()["X-Session-Id"] = []string{string(found.ID)}
 	w.Header()["X-Session-Policy"] = []string{found.Policy}
-	w.Header()["X-Session-User"] = []string{escapeHeader(found.UserID)}
+	w.Header()["X-Session-User"] = []string{wire.EscapeHeader(found.UserID)}
 	return http.StatusOK
 }
 
@@ -90,17 +90,4 @@ func cutRequirements(path string) (requirements []requirement, rest string) {
 		name, after, _ := strings.Cut(after, "/")
 		requirements, path = append(requirements, requirement{kind, name}), "/"+after
 	}
-}
-
-// escapeHeader writes % and the bytes outside printable ASCII as %XX.
-func escapeHeader(text string) string {
-	escaped := make([]byte, 0, len(text))
-	for _, b := range []byte(text) {
-		if b == '%' || b < ' ' || b > '~' {
-			escaped = fmt.Appendf(escaped, "%%%02X", b)
-		} else {
-			escaped = append(escaped, b)
-		}
-	}
-	return string(escaped)
 }

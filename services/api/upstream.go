@@ -46,6 +46,6 @@ func (s *Server) revokeUpstreamSessions(ctx context.Context, in *struct {
 	if err := upstream.Validate(); err != nil {
 		return nil, err
 	}
-	revoked, err := s.store.RevokeUpstream(ctx, callerOf(ctx), upstream)
+	revoked, err := s.store.RevokeUpstream(ctx, callerOf(ctx), upstream, 0)
 	return result(revocation{revoked}, err)
 }

@@ -61,7 +61,8 @@ local layout = {}
 	length := format.Number{Bytes: format.FieldLengthBytes}
 	c.add("FIELD", encoding(format.Number{Bytes: 1}, length)+"c0", "FIELDS_LENGTH", encoding(length),
 		"FIELDS_LENGTH_BYTES", format.FieldLengthBytes, "NO_FIELDS", luaCode(`"`+strings.Repeat(`\0`, format.FieldLengthBytes)+`"`),
-		"TAG_ISSUER", format.TagIssuer, "TAG_SUBJECT", format.TagSubject, "TAG_SID", format.TagSID, "TAG_IMPERSONATOR", format.TagImpersonator, "TAG_FINAL_PREFIX", format.TagFinalPrefix)
+		"TAG_ISSUER", format.TagIssuer, "TAG_SUBJECT", format.TagSubject, "TAG_SID", format.TagSID, "TAG_IMPERSONATOR", format.TagImpersonator, "TAG_FINAL_PREFIX", format.TagFinalPrefix,
+		"TAG_APPLICATION", format.TagApplication, "TAG_AUTHENTICATED_AT", format.TagAuthenticatedAt)
 	c.section("Realms, as they begin a user's name.")
 	c.add("REALM_END", luaCode(fmt.Sprintf(`"\%d"`, format.RealmEnd[0])),
 		"ALL_REALMS", luaCode(fmt.Sprintf(`"%s\%d"`, session.AllRealms, format.RealmEnd[0])))
@@ -120,7 +121,7 @@ func (c *constants) journal() {
 		"ITEM_REVOKE_MANY", format.ItemRevokeMany, "ITEM_LINK", format.ItemLink, "SWITCH_MARK", format.SwitchMark,
 		"ITEM_NOT_BEFORE", format.ItemNotBefore, "NOT_BEFORE_KEY", format.NotBeforeKey, "DISPLACED_MARK", format.DisplacedMark,
 		"ITEM_REVOKE_LOST", format.ItemRevokeLost, "ITEM_REVOKE_USER", format.ItemRevokeUser,
-		"REWIND_SCOPE", format.RewindScope, "REVOKE_ACTOR", session.RevokeActor,
+		"REWIND_SCOPE", format.RewindScope, "REVOKE_ACTOR", session.RevokeActor, "GATEWAY_ACTOR", session.GatewayActor, "REASON_MARK", format.ReasonMark,
 		"STATE_HISTORY", format.StateHistory, "STATE_HISTORY_SINCE", format.StateHistorySince,
 		"STATE_JOURNAL_LAST", format.StateJournalLast, "STATE_JOURNAL_COVERED", format.StateJournalCovered,
 		"STATE_UNSETTLED_AT", format.StateUnsettledAt, "STATE_REPAIRED_AT", format.StateRepairedAt, "STATE_ABANDONED_AT", format.StateAbandonedAt,

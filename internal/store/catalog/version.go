@@ -16,8 +16,8 @@ import (
 // exit. It reads the meta twice a second. Until it has gone, it would call every new token unknown.
 const earlierReleaseExit = 2 * time.Second
 
-// ErrNotRaised keeps an API that cannot accept any caller yet from opening a store of an earlier format.
-var ErrNotRaised = session.Errorf(session.ErrUnavailable, "the store has an earlier format, which stays until this API can accept a caller")
+// ErrNotRaised keeps a gateway, and an API that cannot accept any caller yet, from opening a store of an earlier format.
+var ErrNotRaised = session.Errorf(session.ErrUnavailable, "the store has an earlier format, which stays until an API of this release can accept a caller")
 
 // Format is the version of the format that the store has.
 func (c *Catalog) Format() string { return c.cache.Load().fields[format.MetaFormat] }

@@ -20,8 +20,12 @@ const (
 	AliasKey = "a:"
 	// ReplacedKey goes on with the id of a replaced session, in its realm, and holds that record's secrets.
 	// Of a displaced session it holds the token's hash and DisplacedMark, until that session would have expired.
+	// Of a gateway's session that was revoked it holds the hash, ReasonMark and the reason, until the absolute deadline.
 	ReplacedKey   = "x:"
 	DisplacedMark = "!"
+	ReasonMark    = "?"
+	// LeaseKey goes on with a digest of a realm and a piece of work, which also chooses its partition. See lua/lease.lua.
+	LeaseKey = "j:"
 	// PreviousKey goes on with the id of a session that a browser's login has replaced. It holds that
 	// record without its secrets, for a second click on "Log in".
 	PreviousKey = "p:"
@@ -76,7 +80,8 @@ const (
 const WriterKey = "w:"
 
 // NotBeforeKey goes on with a user. It holds the time of their latest revoke-all or lock, for MinNotBeforeTime
-// or as long as an application remembers an authentication.
+// or as long as an application remembers an authentication. A provider's session that has been ended has one too,
+// under a name that no user can have.
 const (
 	NotBeforeKey     = "b:"
 	MinNotBeforeTime = 30 * 24 * time.Hour
@@ -87,7 +92,7 @@ var MarkerLifetimes = map[string]time.Duration{
 	LoginKey: RepeatTime, HandoverKey: RepeatTime, ReplacedKey: ReplacedTime, TallyKey: TallyTime,
 	PreviousKey: ReplacedTime, SuccessorKey: RepeatTime, ClickKey: RepeatTime, SavedKey: SavedTime,
 	DeferredKey: time.Hour, CauseKey: time.Hour, // the default linger time
-	ReappliedKey: RepeatTime, LockOrderKey: AfterFailoverTime,
+	ReappliedKey: RepeatTime, LockOrderKey: AfterFailoverTime, LeaseKey: RepeatTime,
 	WriterKey:   WriterWindow + session.RetryAfter,
 	UpstreamKey: session.MaxTimeoutSeconds * time.Second, NotBeforeKey: session.MaxTimeoutSeconds * time.Second,
 	ImportKey: session.MaxTimeoutSeconds * time.Second, AliasKey: session.MaxTimeoutSeconds * time.Second,

@@ -63,7 +63,7 @@ type Config struct {
 	Recovers bool
 	// RefuseEviction keeps a service from using a node that may evict keys.
 	RefuseEviction bool
-	// MayRaiseFormat is set in the API alone. Raising the format stops every process of an earlier
+	// MayRaiseFormat is set in the services that make sessions. Raising the format stops every process of an earlier
 	// release, so it must wait until this one reports that it could serve in their place.
 	MayRaiseFormat func() bool
 	// Metrics is optional.

@@ -73,6 +73,22 @@ func (r *Runner) AnnounceCutoffs(ctx context.Context, call Call, in AnnounceCuto
 	return err
 }
 
+var barScript = lua.Load("bar")
+
+// BarInputs are the inputs of lua/bar.lua.
+type BarInputs struct {
+	Name string // stands in the place of a user
+	Time session.Time
+	Kept time.Duration
+}
+
+// Bar runs lua/bar.lua.
+// Records that a provider's session has been ended, so that no earlier authentication makes a new login.
+func (r *Runner) Bar(ctx context.Context, call Call, in BarInputs) error {
+	_, err := r.run(ctx, barScript, call, in.Name, int64(in.Time), in.Kept.Milliseconds())
+	return err
+}
+
 var cancelAliasScript = lua.Load("cancel_alias")
 
 // CancelAliasInputs are the inputs of lua/cancel_alias.lua.
@@ -322,6 +338,37 @@ func Heartbeat(ctx context.Context, conn *redisconn.Conn, key string, in Heartbe
 	values, err := runOnKey(ctx, conn, heartbeatScript, key, in.Name, in.Lease.Milliseconds())
 	return HeartbeatReply{
 		Running: list[string](values.at(0)),
+	}, err
+}
+
+var leaseScript = lua.Load("lease")
+
+// LeaseInputs are the inputs of lua/lease.lua.
+type LeaseInputs struct {
+	Name   string        // of the lease
+	Holder string        // a random name of the attempt, so that a repeat gets the same answer
+	Hold   time.Duration // from now, after which another attempt may take the lease
+	Kept   time.Duration // from now, after which the work is forgotten
+	Failed bool          // the holder's attempt has failed
+}
+
+// LeaseReply is the reply of lua/lease.lua.
+type LeaseReply struct {
+	Granted bool         // the lease is this attempt's
+	Failed  bool         // some attempt has failed
+	FirstAt session.Time // when the first attempt began
+	Now     session.Time
+}
+
+// Lease runs lua/lease.lua.
+// Lets one process at a time do a piece of work, and tells the others how that is going.
+func (r *Runner) Lease(ctx context.Context, call Call, in LeaseInputs) (LeaseReply, error) {
+	values, err := r.run(ctx, leaseScript, call, in.Name, in.Holder, in.Hold.Milliseconds(), in.Kept.Milliseconds(), in.Failed)
+	return LeaseReply{
+		Granted: toInt(values.at(0)) == 1,
+		Failed:  toInt(values.at(1)) == 1,
+		FirstAt: session.Time(as[int64](values.at(2))),
+		Now:     session.Time(as[int64](values.at(3))),
 	}, err
 }
 
@@ -748,11 +795,12 @@ type RevokeLinkedInputs struct {
 	User         string
 	After        int // the score after which the page begins
 	Reason       string
-	Issuer       string     // empty for any
-	Subject      string     // empty for any
-	Sid          string     // empty for any
-	Impersonator string     // empty for any
-	Except       session.ID // a session to keep
+	Issuer       string       // empty for any
+	Subject      string       // empty for any
+	Sid          string       // empty for any
+	Impersonator string       // empty for any
+	Except       session.ID   // a session to keep
+	ProvenBy     session.Time // keep the sessions whose user authenticated later; 0 for none
 }
 
 // RevokeLinkedReply is the reply of lua/revoke_linked.lua.
@@ -767,7 +815,7 @@ type RevokeLinkedReply struct {
 // each record, so it looks at one page of the index. A renewal keeps its score and a login gets a higher one,
 // so no session can move to a page that has been passed.
 func (r *Runner) RevokeLinked(ctx context.Context, call Call, in RevokeLinkedInputs) (RevokeLinkedReply, error) {
-	values, err := r.run(ctx, revokeLinkedScript, call, in.User, in.After, in.Reason, in.Issuer, in.Subject, in.Sid, in.Impersonator, string(in.Except))
+	values, err := r.run(ctx, revokeLinkedScript, call, in.User, in.After, in.Reason, in.Issuer, in.Subject, in.Sid, in.Impersonator, string(in.Except), int64(in.ProvenBy))
 	return RevokeLinkedReply{
 		Revoked:    toInt(values.at(0)),
 		Unreadable: toInt(values.at(1)) == 1,
