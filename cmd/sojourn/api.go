@@ -6,7 +6,6 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/sojourn-sessions/sojourn/cmd/sojourn/app"
-	"github.com/sojourn-sessions/sojourn/internal/keypair"
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/services/api"
 )
@@ -48,15 +47,10 @@ func (s *settings) api() *app.API {
 		Key:    s.cmd.String("api-key"), KeyName: "default", KeysFile: s.cmd.String("api-keys-file"),
 		CookieName: s.cmd.String("cookie-name"), LoginURL: s.cmd.String("forward-auth-login-url"),
 		ServiceAccountDir: s.cmd.String("service-account-dir"), AccessLog: s.cmd.Bool("access-log"),
-		TLS: keypair.ServerFiles{Cert: s.cmd.String("tls-cert-file"), Key: s.cmd.String("tls-key-file"), ClientCA: s.cmd.String("tls-client-ca-file")},
+		TLS: s.serverTLS(),
 	}
 	config.ForwardAuthRealm = s.cmd.String("forward-auth-realm")
 	s.failOn("--forward-auth-realm", session.ValidateRealm(config.ForwardAuthRealm))
-	if files := config.TLS; files.Cert == "" && files != (keypair.ServerFiles{}) {
-		s.refuse("tls-cert-file", "set along with the other --tls flags")
-	} else if files.Cert != "" && files.Key == "" {
-		s.refuse("tls-key-file", "set along with --tls-cert-file; both may name the same file")
-	}
 	if addr := s.cmd.String("forward-auth-listen"); addr != "" && addr != "off" {
 		config.ForwardAuthListen = s.address("forward-auth-listen")
 	}

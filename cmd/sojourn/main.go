@@ -1,4 +1,4 @@
-// Command sojourn is the session service: its API, its janitor and the tools to run them.
+// Command sojourn is the session service: its API, its janitor, its gateway and the tools to run them.
 //
 // The setting below lets keypair.TrustSystemFile replace the system's authorities.
 //
@@ -50,6 +50,7 @@ func rootCommand() *cli.Command {
 		Commands: []*cli.Command{
 			apiCommand(),
 			janitorCommand(),
+			gatewayCommand(),
 			devCommand(),
 			doctorCommand(),
 			revokeCommand(),
@@ -79,6 +80,9 @@ func strict(cmd *cli.Command) *cli.Command {
 	cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error {
 		if match := removedFlag.FindStringSubmatch(err.Error()); match != nil {
 			return fmt.Errorf("--%s is gone; remove it, as CHANGELOG.md describes", match[1])
+		}
+		if advice := explainOAuth2ProxyFlags(cmd, os.Args); advice != nil && cmd.Name == "gateway" {
+			return advice
 		}
 		return fmt.Errorf("%w; see %s --help", err, cmd.FullName())
 	}

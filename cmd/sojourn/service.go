@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/sojourn-sessions/sojourn/cmd/sojourn/app"
+	"github.com/sojourn-sessions/sojourn/internal/keypair"
 )
 
 func serviceFlags() []cli.Flag {
@@ -25,7 +26,7 @@ func serviceFlags() []cli.Flag {
 
 func maxConnectionsFlag() cli.Flag {
 	flag := intFlag("max-connections", 0, "`NUMBER` of callers' connections on each listener, at which idle ones and those without a key give way")
-	flag.DefaultText = "--max-streams + 4096, or what the limit of open files allows"
+	flag.DefaultText = "4096 more than the API's --max-streams, or what the limit of open files allows"
 	return flag
 }
 
@@ -40,7 +41,7 @@ func devCommand() *cli.Command {
 	}
 }
 
-// serve turns the flags of api, janitor or dev into an app.Config, and runs that.
+// serve turns the flags of api, janitor, gateway or dev into an app.Config, and runs that.
 func serve(ctx context.Context, cmd *cli.Command) error {
 	s := &settings{cmd: cmd}
 	config := app.Config{
@@ -54,17 +55,30 @@ func serve(ctx context.Context, cmd *cli.Command) error {
 	if cmd.IsSet("max-connections") {
 		config.MaxConnections = s.count("max-connections", 1, 1_000_000)
 	}
-	if cmd.Name != "janitor" {
+	switch cmd.Name {
+	case "api":
 		config.API = s.api()
-	}
-	if cmd.Name != "api" {
+	case "janitor":
 		config.Janitor = s.janitor()
-	}
-	if cmd.Name == "dev" {
+	case "gateway":
+		config.Gateway = s.gateway()
+	case "dev":
+		config.API, config.Janitor = s.api(), s.janitor()
 		config.Dev = &app.Dev{DataDir: cmd.String("data-dir"), OpsMayMove: !cmd.IsSet("ops-listen")}
 	}
 	if s.err != nil {
 		return s.err
 	}
 	return app.Run(ctx, config)
+}
+
+// serverTLS reads the --tls flags.
+func (s *settings) serverTLS() keypair.ServerFiles {
+	files := keypair.ServerFiles{Cert: s.cmd.String("tls-cert-file"), Key: s.cmd.String("tls-key-file"), ClientCA: s.cmd.String("tls-client-ca-file")}
+	if files.Cert == "" && files != (keypair.ServerFiles{}) {
+		s.refuse("tls-cert-file", "set along with the other --tls flags")
+	} else if files.Cert != "" && files.Key == "" {
+		s.refuse("tls-key-file", "set along with --tls-cert-file; both may name the same file")
+	}
+	return files
 }

@@ -1,12 +1,10 @@
 package app
 
 import (
-	"context"
 	"log/slog"
 	"os"
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
-	"github.com/sojourn-sessions/sojourn/internal/keypair"
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/services/api"
 )
@@ -50,22 +48,4 @@ func (p *process) addAPI() error {
 	}
 	keys.WarnIfUnused(session.Caller{Name: "forward auth", Realm: p.API.ForwardAuthRealm})
 	return p.listen("forward-auth", p.API.ForwardAuthListen, gateway)
-}
-
-// addTLS puts the listeners of addAPI under TLS, if there is a certificate.
-func (p *process) addTLS() error {
-	if p.API.TLS.Cert == "" {
-		return nil
-	}
-	server, err := keypair.NewServer(p.API.TLS)
-	if err != nil {
-		return err
-	}
-	p.background(func(ctx context.Context) { server.Watch(ctx, slog.Default(), p.registry) })
-	for _, name := range []string{"api", "forward-auth"} {
-		if listener := p.listeners[name]; listener != nil {
-			listener.Connections.TLS = server.Config()
-		}
-	}
-	return nil
 }

@@ -1,4 +1,4 @@
-// Package app builds a process from a Config: it wires the API and the janitor to the store, opens
+// Package app builds a process from a Config: it wires the services to the store, opens
 // the listeners, answers the probes, and shuts all of it down in order.
 package app
 
@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
+	"github.com/sojourn-sessions/sojourn/internal/keypair"
 	"github.com/sojourn-sessions/sojourn/internal/ops"
 	"github.com/sojourn-sessions/sojourn/internal/pause"
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
@@ -69,6 +70,8 @@ func (p *process) run(ctx context.Context) error {
 	p.Store.Metrics = p.registry
 	if p.API != nil {
 		p.Store.MayRaiseFormat = func() bool { return p.keys.Ready() }
+	} else if p.Gateway != nil {
+		p.Store.MayRaiseFormat = func() bool { return false } // it waits, since an earlier release could not read its sessions
 	}
 	if p.store, err = store.New(conn, p.Store); err != nil {
 		return err
@@ -82,7 +85,12 @@ func (p *process) run(ctx context.Context) error {
 		if err := p.addAPI(); err != nil {
 			return err
 		}
-		if err := p.addTLS(); err != nil {
+		if err := p.addTLS(p.API.TLS, "api", "forward-auth"); err != nil {
+			return err
+		}
+	}
+	if p.Gateway != nil {
+		if err := p.addGateway(ctx); err != nil {
 			return err
 		}
 	}
@@ -103,6 +111,11 @@ func (p *process) run(ctx context.Context) error {
 	defer cancel()
 	if err := p.store.Open(brief); store.IsFatal(err) {
 		return err
+	}
+	if p.Gateway != nil {
+		if err := p.checkGatewayPolicy(brief); err != nil {
+			return err
+		}
 	}
 	slog.Info("starting", "command", p.Command, "version", version.String(), "topology", conn.Topology())
 	watcher.Check(ctx)
@@ -126,6 +139,24 @@ func (p *process) listen(name, addr string, handler http.Handler) error {
 	}
 	if p.ShutdownDelay > 0 { // without one, a client that reconnected at once would reach a socket that is about to close
 		listener.Connections.Stopping = &p.stopping
+	}
+	return nil
+}
+
+// addTLS puts those of the named listeners that exist under TLS, if there is a certificate.
+func (p *process) addTLS(files keypair.ServerFiles, names ...string) error {
+	if files.Cert == "" {
+		return nil
+	}
+	server, err := keypair.NewServer(files)
+	if err != nil {
+		return err
+	}
+	p.background(func(ctx context.Context) { server.Watch(ctx, slog.Default(), p.registry) })
+	for _, name := range names {
+		if listener := p.listeners[name]; listener != nil {
+			listener.Connections.TLS = server.Config()
+		}
 	}
 	return nil
 }

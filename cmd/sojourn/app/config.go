@@ -7,6 +7,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 	"github.com/sojourn-sessions/sojourn/internal/store"
 	"github.com/sojourn-sessions/sojourn/services/api"
+	"github.com/sojourn-sessions/sojourn/services/gateway"
 	"github.com/sojourn-sessions/sojourn/services/janitor"
 )
 
@@ -25,6 +26,7 @@ type Config struct {
 	// The parts of the process. One that is nil does not run.
 	API     *API
 	Janitor *janitor.Config
+	Gateway *Gateway
 	Dev     *Dev
 }
 
@@ -42,6 +44,13 @@ type API struct {
 	ForwardAuthListen    string // empty turns forward auth off
 	ForwardAuthRealm     string
 	CookieName, LoginURL string
+}
+
+// Gateway is the settings of `sojourn gateway`.
+type Gateway struct {
+	Server gateway.Config
+	Listen string
+	TLS    keypair.ServerFiles
 }
 
 // Dev is the settings of `sojourn dev`, which keeps to loopback and supplies a key and a Redis if it is given none.

@@ -8,7 +8,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/ops"
 )
 
-// connectionsBesideStreams is how many connections a listener of the API has by default, beyond those of pulls and streams.
+// connectionsBesideStreams is how many connections a listener has by default, beyond those of pulls and streams.
 const connectionsBesideStreams = 4096
 
 // connectionLimits is the most connections of the ops listener, and of each other one.
@@ -28,14 +28,18 @@ func (c Config) connectionLimits(descriptors int) (connectionLimits, error) {
 	if c.MaxConnections > 0 {
 		limits.ops = min(limits.ops, c.MaxConnections)
 	}
-	if c.API == nil {
+	if c.API == nil && c.Gateway == nil {
 		return limits, nil
 	}
-	most := forCallers - limits.ops
-	if c.API.ForwardAuthListen != "" {
+	most, streams := forCallers-limits.ops, 0
+	if c.API != nil {
+		streams = c.API.Server.MaxStreams
+	}
+	// The other half is for forward auth's listener, or for the connections to upstreams.
+	if c.API != nil && c.API.ForwardAuthListen != "" || c.Gateway != nil && len(c.Gateway.Server.Upstreams) > 0 {
 		most /= 2
 	}
-	limits.api = min(most, c.API.Server.MaxStreams+connectionsBesideStreams)
+	limits.api = min(most, streams+connectionsBesideStreams)
 	if c.MaxConnections > most {
 		return limits, fmt.Errorf("--max-connections=%d does not fit the process's limit of %d open files: lower it to %d, or raise that limit (ulimit -n)",
 			c.MaxConnections, descriptors, most)

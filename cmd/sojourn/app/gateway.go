@@ -1,0 +1,33 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/services/gateway"
+)
+
+func (p *process) addGateway(ctx context.Context) error {
+	server, err := gateway.New(ctx, p.Gateway.Server, p.store, slog.Default(), p.registry)
+	if err != nil {
+		return err
+	}
+	p.background(server.Run)
+	p.background(p.store.Log.TrimRegularly)
+	paceCollector()
+	if err := p.listen("gateway", p.Gateway.Listen, server); err != nil {
+		return err
+	}
+	return p.addTLS(p.Gateway.TLS, "gateway")
+}
+
+// checkGatewayPolicy stops a gateway that could sign nobody in. While Redis is down, that cannot be known.
+func (p *process) checkGatewayPolicy(ctx context.Context) error {
+	if _, err := p.store.Catalog.Policy(ctx, p.Gateway.Server.Policy); errors.Is(err, session.ErrUnknownPolicy) {
+		return fmt.Errorf("--policy: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,177 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/sojourn-sessions/sojourn/cmd/sojourn/app"
+	"github.com/sojourn-sessions/sojourn/internal/configfile"
+	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/services/gateway"
+)
+
+// privateNetworks is where a reverse proxy usually is.
+var privateNetworks = []string{"127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "::1", "fc00::/7"}
+
+func gatewayCommand() *cli.Command {
+	return &cli.Command{
+		Name:                      "gateway",
+		Usage:                     "Sign browsers in through an OpenID provider, beside a reverse proxy or as one",
+		Flags:                     slices.Concat(gatewayFlags(), serviceFlags()),
+		DisableSliceFlagSeparator: true, // settings.list splits them
+		Action:                    serve,
+	}
+}
+
+func gatewayFlags() []cli.Flag {
+	return []cli.Flag{
+		textFlag("http-address", "127.0.0.1:4180", "`ADDRESS` of the gateway"),
+		textFlag("oidc-issuer-url", "", "`URL` of the provider, exactly as its tokens spell it"),
+		textFlag("client-id", "", "`ID` of the gateway at the provider"),
+		textFlag("client-secret-file", "", "`FILE` with the client's secret; read for each use"),
+		textFlag("redirect-url", "", "`URL` of /oauth2/callback, as browsers reach it"),
+		textFlag("scope", "", "`SCOPES` to ask for, in place of openid email profile, and groups if the provider has it"),
+		textFlag("oidc-groups-claim", "groups", "`NAME` of the claim that lists a user's groups; dots lead into an object"),
+		listFlag("email-domain", "admit verified addresses at this `DOMAIN`; .example.com is those below it, and * is anyone"),
+		listFlag("allowed-email", "admit this verified `ADDRESS`"),
+		listFlag("allowed-group", "admit only members of this `GROUP`, or of another that is given"),
+		textFlag("cookie-secret-file", "", "`FILE` with a secret on each line, the first of which seals; reloaded when it changes"),
+		textFlag("cookie-name", "", "`NAME` of the cookie, in place of __Host-session, or __Secure-session with a domain"),
+		textFlag("cookie-domain", "", "`DOMAIN` whose hosts all get the cookie"),
+		boolFlag("cookie-secure", true, "send the cookie over HTTPS only"),
+		textFlag("cookie-refresh", "5m", "`DURATION` after which the provider is asked again about a user"),
+		textFlag("provider-grace", "1h", "`DURATION` for which a session is still served while its refresh fails"),
+		listFlag("whitelist-domain", "another `HOST` to which rd may lead; .example.com includes those below it, and :* any port"),
+		listFlag("upstream", "`URL` of an application to proxy to; its path chooses the requests"),
+		listFlag("trusted-proxy-ip", "`NETWORK` of proxies whose word on a client's address counts; without it and without --upstream, the private ones"),
+		textFlag("realm", session.DefaultRealm, "`NAME` of the realm of the sessions"),
+		textFlag("policy", session.DefaultPolicyName, "`NAME` of the policy of the sessions"),
+		textFlag("tls-cert-file", "", "PEM `FILE` of the gateway's certificate; reloaded when it changes"),
+		textFlag("tls-key-file", "", "PEM `FILE` of that certificate's key"),
+		textFlag("tls-client-ca-file", "", "PEM `FILE` of the authorities, one of which must have signed each client's certificate"),
+		waitReplicasFlag(),
+	}
+}
+
+// gateway reads gatewayFlags.
+func (s *settings) gateway() *app.Gateway {
+	s.err = cmp.Or(refuseOAuth2ProxyVariables(), s.err)
+	flag := s.cmd.String
+	server := gateway.Config{
+		Issuer: s.issuer(), ClientID: s.required("client-id"), ClientSecretFile: s.required("client-secret-file"),
+		CookieSecretFile: s.required("cookie-secret-file"), GroupsClaim: s.required("oidc-groups-claim"),
+		Scopes: strings.Fields(strings.ReplaceAll(flag("scope"), ",", " ")), Realm: flag("realm"), Policy: flag("policy"), Rule: s.rule(),
+		RefreshInterval: s.duration("cookie-refresh", 100*time.Millisecond), ProviderGrace: s.duration("provider-grace", 0),
+	}
+	s.failOn("--realm", session.ValidateRealm(server.Realm))
+	s.failOn("--policy", session.ValidateName(server.Policy))
+
+	var err error
+	if server.Site, err = gateway.NewSite(flag("redirect-url"), s.list("whitelist-domain")); err == nil {
+		server.Cookies, err = gateway.NewCookies(flag("cookie-name"), flag("cookie-domain"), s.cmd.Bool("cookie-secure"), server.Site)
+	}
+	s.err = cmp.Or(s.err, err)
+	server.Upstreams = s.upstreams()
+	server.TrustedProxies = s.trustedProxies(server.Upstreams)
+
+	s.failOn("--http-address", s.cmd.Set("http-address", strings.TrimPrefix(flag("http-address"), "http://")))
+	return &app.Gateway{Server: server, Listen: s.address("http-address"), TLS: s.serverTLS()}
+}
+
+func (s *settings) required(name string) string {
+	value := s.cmd.String(name)
+	if value == "" {
+		s.refuse(name, "set")
+	} else if configfile.IsPlaceholder(value) {
+		s.refuse(name, "a real value, not a placeholder or an unexpanded variable")
+	}
+	return value
+}
+
+func (s *settings) issuer() string {
+	issuer := s.required("oidc-issuer-url")
+	if address, err := url.Parse(issuer); err != nil || address.Host == "" || address.User != nil || strings.Contains(issuer, "/.well-known/") {
+		s.refuse("oidc-issuer-url", "an address such as https://id.example.com/realms/staff, without /.well-known/openid-configuration")
+	}
+	return issuer
+}
+
+func (s *settings) rule() gateway.Rule {
+	rule := gateway.Rule{Domains: s.list("email-domain"), Emails: s.list("allowed-email"), Groups: s.list("allowed-group")}
+	for _, domain := range rule.Domains {
+		s.failOn("--email-domain", gateway.ValidateDomain(domain))
+	}
+	for _, email := range rule.Emails {
+		s.failOn("--allowed-email", gateway.ValidateEmail(email))
+	}
+	if len(rule.Domains)+len(rule.Emails)+len(rule.Groups) == 0 {
+		s.err = cmp.Or(s.err, errors.New("say who may enter, with --email-domain, --allowed-email or --allowed-group; --email-domain='*' admits everyone whom the provider knows"))
+	}
+	return rule
+}
+
+func (s *settings) upstreams() (upstreams []*url.URL) {
+	paths := map[string]bool{}
+	for _, text := range s.list("upstream") {
+		upstream, err := gateway.ParseUpstream(text)
+		if err != nil {
+			s.failOn("--upstream", err)
+			continue
+		}
+		path := strings.TrimSuffix(upstream.Path, "/")
+		if paths[path] {
+			s.refuse("upstream", "given only once for each path")
+		}
+		paths[path] = true
+		upstreams = append(upstreams, upstream)
+	}
+	return upstreams
+}
+
+func (s *settings) trustedProxies(upstreams []*url.URL) (networks []netip.Prefix) {
+	given := s.list("trusted-proxy-ip")
+	if isProxy := slices.ContainsFunc(upstreams, func(u *url.URL) bool { return u.Scheme != "static" }); given == nil && !isProxy {
+		given = privateNetworks
+	}
+	for _, text := range given {
+		if address, err := netip.ParseAddr(text); err == nil {
+			text = fmt.Sprintf("%s/%d", address, address.BitLen())
+		}
+		network, err := netip.ParsePrefix(text)
+		if err != nil {
+			s.refuse("trusted-proxy-ip", "an address or a network, such as 10.0.0.0/8")
+		}
+		networks = append(networks, network)
+	}
+	return networks
+}
+
+// listFlag may be repeated, and takes several values with commas between them.
+func listFlag(name, usage string) *cli.StringSliceFlag {
+	return &cli.StringSliceFlag{Name: name, Usage: usage, Sources: cli.EnvVars(variableName(name)), HideDefault: true}
+}
+
+// list refuses an empty value. A template's unset variable would otherwise remove a rule.
+func (s *settings) list(name string) (values []string) {
+	given := s.cmd.StringSlice(name)
+	if len(given) == 0 && s.cmd.IsSet(name) {
+		given = []string{""}
+	}
+	for _, text := range given {
+		split, err := gateway.SplitList(text)
+		s.failOn("--"+name, err)
+		if len(split) == 0 || slices.ContainsFunc(split, configfile.IsPlaceholder) {
+			s.refuse(name, "left out, or have a value that is neither empty nor an unexpanded variable")
+		}
+		values = append(values, split...)
+	}
+	return values
+}
