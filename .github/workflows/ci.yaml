@@ -23,13 +23,14 @@ jobs:
           - faults
           - test-adapters
           - test-outside
-          - test-gateways test-browser
+          - test-gateways test-signin test-browser
           - test-upgrade
           # The parts of test-slow
           - test-race
           - test-mutants
           - matrix
           - test-clients test-spring
+          - test-keycloak test-fuzz
           - test-django-versions test-outside-postgres
           - test-spring-adapter-slow test-spring-boot4
           - test-install

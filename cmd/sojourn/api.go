@@ -14,7 +14,7 @@ func apiCommand() *cli.Command {
 	return &cli.Command{
 		Name:   "api",
 		Usage:  "Serve the API",
-		Flags:  slices.Concat(apiFlags(), serviceFlags()),
+		Flags:  slices.Concat(apiFlags(), serverTLSFlags(), serviceFlags()),
 		Action: serve,
 	}
 }
@@ -25,11 +25,8 @@ func apiFlags() []cli.Flag {
 		textFlag("api-key", "", "an API `KEY` with every scope, in the realm default; use one key for each application"),
 		textFlag("api-keys-file", "", "YAML `FILE` that lists name, realm, scopes, and key or issuer, audience and subject; reloaded when it changes"),
 		textFlag("service-account-dir", "/var/run/secrets/kubernetes.io/serviceaccount", "`DIRECTORY` of this pod's token and ca.crt, with which it fetches its own cluster's signing keys"),
-		textFlag("tls-cert-file", "", "PEM `FILE` of the certificate of the API and of forward auth; reloaded when it changes"),
-		textFlag("tls-key-file", "", "PEM `FILE` of that certificate's key"),
-		textFlag("tls-client-ca-file", "", "PEM `FILE` of the authorities, one of which must have signed each client's certificate"),
 		boolFlag("access-log", false, "log a line for each request"),
-		textFlag("forward-auth-listen", "", "`ADDRESS` on which gateways ask about requests, with no API key"),
+		textFlag("forward-auth-listen", "", "`ADDRESS` on which proxies ask about requests, with no API key"),
 		textFlag("forward-auth-realm", session.DefaultRealm, "`NAME` of the realm whose sessions forward auth accepts"),
 		textFlag("forward-auth-login-url", "", "path or `URL` to which forward auth redirects a browser that has no user"),
 		textFlag("cookie-name", "__Host-session", "`NAME` of the cookie in which forward auth finds the token"),

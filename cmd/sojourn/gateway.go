@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -25,7 +26,7 @@ func gatewayCommand() *cli.Command {
 	return &cli.Command{
 		Name:                      "gateway",
 		Usage:                     "Sign browsers in through an OpenID provider, beside a reverse proxy or as one",
-		Flags:                     slices.Concat(gatewayFlags(), serviceFlags()),
+		Flags:                     slices.Concat(gatewayFlags(), serverTLSFlags(), serviceFlags()),
 		DisableSliceFlagSeparator: true, // settings.list splits them
 		Action:                    serve,
 	}
@@ -54,9 +55,6 @@ func gatewayFlags() []cli.Flag {
 		listFlag("trusted-proxy-ip", "`NETWORK` of proxies whose word on a client's address counts; without it and without --upstream, the private ones"),
 		textFlag("realm", session.DefaultRealm, "`NAME` of the realm of the sessions"),
 		textFlag("policy", session.DefaultPolicyName, "`NAME` of the policy of the sessions"),
-		textFlag("tls-cert-file", "", "PEM `FILE` of the gateway's certificate; reloaded when it changes"),
-		textFlag("tls-key-file", "", "PEM `FILE` of that certificate's key"),
-		textFlag("tls-client-ca-file", "", "PEM `FILE` of the authorities, one of which must have signed each client's certificate"),
 		waitReplicasFlag(),
 	}
 }
@@ -162,7 +160,7 @@ func listFlag(name, usage string) *cli.StringSliceFlag {
 // list refuses an empty value. A template's unset variable would otherwise remove a rule.
 func (s *settings) list(name string) (values []string) {
 	given := s.cmd.StringSlice(name)
-	if len(given) == 0 && s.cmd.IsSet(name) {
+	if _, isSet := os.LookupEnv(variableName(name)); isSet && len(given) == 0 { // the library skips an empty variable
 		given = []string{""}
 	}
 	for _, text := range given {

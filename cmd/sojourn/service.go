@@ -36,7 +36,7 @@ func devCommand() *cli.Command {
 		Usage: "Run the API and the janitor on loopback, with the API key dev and a private Redis",
 		Flags: slices.Concat([]cli.Flag{
 			textFlag("data-dir", ".sojourn", "`DIRECTORY` of the private Redis, which is started unless --redis-url is set"),
-		}, apiFlags(), janitorFlags(), serviceFlags()),
+		}, apiFlags(), serverTLSFlags(), janitorFlags(), serviceFlags()),
 		Action: serve,
 	}
 }
@@ -72,7 +72,15 @@ func serve(ctx context.Context, cmd *cli.Command) error {
 	return app.Run(ctx, config)
 }
 
-// serverTLS reads the --tls flags.
+func serverTLSFlags() []cli.Flag {
+	return []cli.Flag{
+		textFlag("tls-cert-file", "", "PEM `FILE` of the certificate of every listener but ops; reloaded when it changes"),
+		textFlag("tls-key-file", "", "PEM `FILE` of that certificate's key"),
+		textFlag("tls-client-ca-file", "", "PEM `FILE` of the authorities, one of which must have signed each client's certificate"),
+	}
+}
+
+// serverTLS reads serverTLSFlags.
 func (s *settings) serverTLS() keypair.ServerFiles {
 	files := keypair.ServerFiles{Cert: s.cmd.String("tls-cert-file"), Key: s.cmd.String("tls-key-file"), ClientCA: s.cmd.String("tls-client-ca-file")}
 	if files.Cert == "" && files != (keypair.ServerFiles{}) {

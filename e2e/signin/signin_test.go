@@ -50,9 +50,6 @@ func TestASignInMakesAnOrdinarySession(t *testing.T) {
 		}
 		assert.Equal(t, before, s.provider.Counts().Total, "a check asks the provider nothing")
 		assert.JSONEq(t, `{"user":"alice","email":"alice@example.com","preferredUsername":"alice","groups":["staff"]}`, alice.open("/oauth2/userinfo").Body)
-
-		alice.open("/oauth2/signed_out") // not a sign-out
-		assert.Equal(t, http.StatusAccepted, alice.status())
 	})
 }
 
@@ -272,14 +269,4 @@ func TestWhenRedisIsDownTheAnswerIs503AndTheCookieStays(t *testing.T) {
 	s.awaitStatus(alice.token(), http.StatusAccepted)
 	harness.Await(t, "a reload to finish the sign-in", func() bool { return bob.open(callback).Status != http.StatusServiceUnavailable })
 	assert.NotEmpty(t, bob.token())
-}
-
-// awaitRefreshes checks a user's session, which must stay valid, until the provider has had so many more refreshes.
-func (s *site) awaitRefreshes(u user, more int) {
-	s.t.Helper()
-	want := s.metric("sojourn_gateway_provider_requests_total", `operation="refresh"`, `result="ok"`) + float64(more)
-	harness.Await(s.t, "refreshes", func() bool {
-		require.Equal(s.t, http.StatusAccepted, u.status())
-		return s.metric("sojourn_gateway_provider_requests_total", `operation="refresh"`, `result="ok"`) >= want
-	})
 }

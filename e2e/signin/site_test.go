@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"html"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -68,6 +69,7 @@ func newSite(t *testing.T, change setup) *site {
 			}
 		},
 		Transport:    &http.Transport{DisableKeepAlives: true}, // so that a replica can be restarted
+		ErrorLog:     log.New(io.Discard, "", 0),               // it would report each stream that a gateway closes
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 	})
 	t.Cleanup(balancer.Close)

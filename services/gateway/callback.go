@@ -154,5 +154,5 @@ func (g *Gateway) redeem(ctx context.Context, f flow, code string) (p proof, _ e
 		p.SteppedUpAt = now()
 	}
 	p.Profile, err = g.provider.readProfile(ctx, answer, p.Upstream.Subject, c)
-	return p, cmp.Or(err, p.Authentication.Validate())
+	return p, cmp.Or(err, p.Validate())
 }

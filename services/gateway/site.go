@@ -114,8 +114,8 @@ func (s Site) safe(asked string) string {
 // isPlainPath takes a decoded path. Browsers read "\" as "/", and "//" as the start of a host.
 // A return to the routes of signing in would loop, and one to the sign-out would let another site log a user out.
 func isPlainPath(decoded string) bool {
-	return !strings.HasPrefix(decoded, "//") && !strings.Contains(decoded, `\`) && !strings.ContainsFunc(decoded, unicode.IsControl) &&
-		!(strings.Contains(decoded, "/.") && strings.Contains(decoded, "//")) &&
+	mayNameHost := strings.HasPrefix(decoded, "//") || strings.Contains(decoded, "/.") && strings.Contains(decoded, "//")
+	return !mayNameHost && !strings.Contains(decoded, `\`) && !strings.ContainsFunc(decoded, unicode.IsControl) &&
 		!slices.Contains([]string{startPath, signInPath, callbackPath, signOutPath, authPath}, path.Clean(decoded))
 }
 

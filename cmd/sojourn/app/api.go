@@ -42,10 +42,10 @@ func (p *process) addAPI() error {
 	if err != nil || p.API.ForwardAuthListen == "" {
 		return err
 	}
-	gateway, err := server.ForwardAuth(p.API.ForwardAuthRealm, p.API.CookieName, login)
+	forwardAuth, err := server.ForwardAuth(p.API.ForwardAuthRealm, p.API.CookieName, login)
 	if err != nil {
 		return err
 	}
 	keys.WarnIfUnused(session.Caller{Name: "forward auth", Realm: p.API.ForwardAuthRealm})
-	return p.listen("forward-auth", p.API.ForwardAuthListen, gateway)
+	return p.listen("forward-auth", p.API.ForwardAuthListen, forwardAuth)
 }
