@@ -68,7 +68,7 @@ func Listen(name, addr string, handler http.Handler) (*Listener, error) {
 		WriteTimeout:      45 * time.Second,
 		IdleTimeout:       idleTime,
 
-		// net/http would answer "OPTIONS *" with 200 itself, which a gateway takes for permission.
+		// net/http would answer "OPTIONS *" with 200 itself, which a proxy takes for permission.
 		DisableGeneralOptionsHandler: true,
 	}
 	return l, nil

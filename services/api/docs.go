@@ -25,7 +25,7 @@ func (s *Server) addDocs() {
 		})
 	}
 	get("/docs/{$}", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Location", "../docs") // relative, like the page's links, for a gateway that adds a prefix
+		w.Header().Set("Location", "../docs") // relative, like the page's links, for a proxy that adds a prefix
 		w.WriteHeader(http.StatusFound)
 	})
 	serve("/docs", docsPage, "docs/page.html")

@@ -20,7 +20,7 @@ var (
 	lacksMethod = problem(http.StatusForbidden, "forbidden", "the user has not authenticated by the method that is required")
 )
 
-// ForwardAuth returns the handler that gateways ask about each request. It needs no API key, because it tells only
+// ForwardAuth returns the handler that proxies ask about each request. It needs no API key, because it tells only
 // what the holder of the token already knows. It accepts the login of any application of the realm.
 // If there is no login page, login is nil.
 func (s *Server) ForwardAuth(realm, cookieName string, login *LoginPage) (http.Handler, error) {
@@ -28,7 +28,7 @@ func (s *Server) ForwardAuth(realm, cookieName string, login *LoginPage) (http.H
 		return nil, errors.New("--cookie-name must be the name of a cookie, without spaces, = or ;")
 	}
 	app := browser.Application{Caller: session.Caller{Name: "forward-auth", Realm: realm}, SharedLogin: true}
-	gateways := s.newEndpoint("forwardAuth", validation, func(ctx context.Context, _ call, w http.ResponseWriter, r *http.Request) reply {
+	endpoint := s.newEndpoint("forwardAuth", validation, func(ctx context.Context, _ call, w http.ResponseWriter, r *http.Request) reply {
 		view, err := s.browsers.Read(ctx, app, offeredTokens(r, cookieName), true)
 		if err != nil {
 			return reply{status: s.problemOf("forwardAuth", err).write(w)}
@@ -38,11 +38,11 @@ func (s *Server) ForwardAuth(realm, cookieName string, login *LoginPage) (http.H
 		httpconn.Trust(ctx)
 		return reply{status: allow(w, r, view.Session)}
 	})
-	gateways.anyone = &auth.Principal{Caller: app.Caller}
-	return gateways, nil
+	endpoint.anyone = &auth.Principal{Caller: app.Caller}
+	return endpoint, nil
 }
 
-// allow tells the gateway whose session it is, unless that lacks something that the request's path requires.
+// allow tells the proxy whose session it is, unless that lacks something that the request's path requires.
 func allow(w http.ResponseWriter, r *http.Request, found *session.Session) (status int) {
 	requirements, _ := cutRequirements(r.URL.Path)
 	for _, required := range requirements {
@@ -74,7 +74,7 @@ func offeredTokens(r *http.Request, cookieName string) (values []string) {
 // requirement is one /policy/{name} or /method/{name} at the start of a path.
 type requirement struct{ kind, name string }
 
-// cutRequirements splits a path into its requirements and the rest. A typing error in a gateway's settings
+// cutRequirements splits a path into its requirements and the rest. A typing error in a proxy's settings
 // must not open a route to everyone. So a path with an extra slash, without the name, or with /Methods still requires something.
 func cutRequirements(path string) (requirements []requirement, rest string) {
 	for {

@@ -49,7 +49,7 @@ func (p *LoginPage) refuse(w http.ResponseWriter, r *http.Request) (status int) 
 	}
 	back := returnAddress(originalTarget(r))
 	if path, _, _ := strings.Cut(back, "?"); p.url.Host == "" && path == p.url.EscapedPath() {
-		return noUser.write(w) // the gateway protects the login page itself, so a redirect would loop
+		return noUser.write(w) // the proxy protects the login page itself, so a redirect would loop
 	}
 
 	location, query := p.url, p.url.Query()
@@ -77,7 +77,7 @@ func isPageRequest(r *http.Request) bool {
 		!strings.EqualFold(r.Header.Get("X-Requested-With"), "XMLHttpRequest")
 }
 
-// originalTarget returns the path and query that the browser asked the gateway for. Most gateways
+// originalTarget returns the path and query that the browser asked the proxy for. Most proxies
 // send them in a header, and Envoy appends them to the path that it was given.
 func originalTarget(r *http.Request) string {
 	if target := r.Header.Get("X-Forwarded-Uri"); target != "" {
