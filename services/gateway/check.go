@@ -30,7 +30,11 @@ func (g *Gateway) check(w http.ResponseWriter, r *http.Request) {
 	switch verdict {
 	case "allowed":
 		g.setIdentity(w.Header(), v, asked.rules, checkHeaderBytes)
-		w.WriteHeader(http.StatusAccepted)
+		if strings.HasPrefix(r.URL.Path, authPath+"/") {
+			w.WriteHeader(http.StatusOK) // this is how Envoy asks, and it takes any other status for a refusal
+		} else {
+			w.WriteHeader(http.StatusAccepted)
+		}
 	case "unavailable":
 		g.unavailable(w, r, err)
 	default:
