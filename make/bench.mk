@@ -4,8 +4,8 @@
 BENCH ?= --record
 
 bench: bench-programs ## Measure Sojourn beside the stores that it replaces, and rewrite the tables in the docs (Linux)
-	@scripts/need redis-server
+	@scripts/need redis-server node oauth2-proxy
 	bin/bench $(BENCH)
 
-bench-programs: build app-spring app-express app-django
+bench-programs: build app-spring app-express app-django provider
 	CGO_ENABLED=0 go build -o bin/ ./tools/bench ./tools/bench/peer

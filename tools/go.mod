@@ -10,6 +10,7 @@ require (
 	github.com/prometheus/procfs v0.22.0
 	github.com/redis/go-redis/v9 v9.24.0
 	github.com/sojourn-sessions/sojourn v0.0.0
+	github.com/sojourn-sessions/sojourn/e2e v0.0.0
 	github.com/stretchr/testify v1.12.1
 	github.com/urfave/cli/v3 v3.14.0
 	github.com/valyala/fasthttp v1.80.0
@@ -35,9 +36,14 @@ require (
 	github.com/sirupsen/logrus v1.9.4 // indirect
 	github.com/valyala/bytebufferpool v1.0.0 // indirect
 	go.uber.org/atomic v1.12.0 // indirect
+	golang.org/x/net v0.63.0 // indirect
 	golang.org/x/tools v0.52.0 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
 	gotest.tools/v3 v3.5.2 // indirect
 )
 
-replace github.com/sojourn-sessions/sojourn => ../
+replace (
+	github.com/sojourn-sessions/sojourn => ../
+	github.com/sojourn-sessions/sojourn/client => ../client
+	github.com/sojourn-sessions/sojourn/e2e => ../e2e
+)

@@ -40,7 +40,7 @@ func main() {
 	log.SetFlags(log.Ltime)
 
 	b := bench{samples: report.Samples{}}
-	scenarios := []string{"express", "spring", "django", "service", "memory", "revoke"}
+	scenarios := []string{"express", "spring", "django", "service", "memory", "revoke", "gateway"}
 	command := &cli.Command{
 		Name:  "bench",
 		Usage: "measure Sojourn beside the stores that it replaces; run from the root of the checkout",
@@ -49,9 +49,9 @@ func main() {
 			&cli.StringSliceFlag{Name: "store", Usage: "what the applications run on", Value: stores, Validator: among(stores), Destination: &b.stores},
 			&cli.IntFlag{Name: "sessions", Usage: "size of the store in service and memory", Value: 100_000, Validator: atLeast(5000), Destination: &b.sessions},
 			&cli.IntFlag{Name: "rounds", Usage: "samples of each figure", Value: 6, Validator: atLeast(1), Destination: &b.rounds},
-			&cli.DurationFlag{Name: "window", Usage: "length of one sample of pages", Value: 3 * time.Second, Validator: atLeast(time.Second), Destination: &b.window},
-			&cli.BoolFlag{Name: "quick", Usage: "warm up briefly, and read sessions that are too new to be extended", Destination: &b.quick},
-			&cli.StringFlag{Name: "profile", Usage: "save CPU profiles of the API and the janitor during pages in `DIR`", Destination: &b.profileDir},
+			&cli.DurationFlag{Name: "window", Usage: "length of one sample of pages or checks", Value: 3 * time.Second, Validator: atLeast(time.Second), Destination: &b.window},
+			&cli.BoolFlag{Name: "quick", Usage: "warm up briefly, sign fewer users in, and read sessions that are too new to be extended", Destination: &b.quick},
+			&cli.StringFlag{Name: "profile", Usage: "save CPU profiles of the API or the gateway, and of the janitor, during pages and checks in `DIR`", Destination: &b.profileDir},
 			&cli.BoolFlag{Name: "record", Usage: "write the tables into docs/performance.md and README.md"},
 		},
 		Action: func(ctx context.Context, cmd *cli.Command) error {
@@ -100,6 +100,8 @@ func (b *bench) runScenario(ctx context.Context, scenario string) error {
 		return b.memory(ctx)
 	case "revoke":
 		return b.largestRevocations(ctx)
+	case "gateway":
+		return b.gateway(ctx)
 	default:
 		return b.pages(ctx, scenario)
 	}

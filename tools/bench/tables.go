@@ -1,6 +1,10 @@
 package main
 
 import (
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
 	"github.com/sojourn-sessions/sojourn/tools/bench/report"
 	"github.com/sojourn-sessions/sojourn/tools/bench/stack"
 )
@@ -17,6 +21,8 @@ func tables(s report.Samples) []report.Block {
 		{Name: "pages", Text: pageCosts(s)},
 		{Name: "service", Text: serviceCosts(s)},
 		{Name: "figures", Text: otherFigures(s)},
+		{Name: "checks", Text: checkCosts(s)},
+		{Name: "gateway", Text: gatewayFigures(s)},
 	}
 }
 
@@ -71,5 +77,29 @@ func otherFigures(s report.Samples) string {
 	table.Add("Bytes of log for its creation", s.Medians("sojourn", "event-bytes")...)
 	table.Add("Longest Redis command of the largest revoke-all, ms", s.Get("revoke-all", "longest").MedianAndRange())
 	table.Add("… of the largest lock, ms", s.Get("lock", "longest").MedianAndRange())
+	return table.Markdown()
+}
+
+func checkCosts(s report.Samples) string {
+	table := report.Table{{"CPU in µs", "Checks a second", "p99, ms", "Gateway", "Janitor", "Redis"}}
+	for _, kind := range userKinds {
+		for _, gateway := range []labelled{{sojournGateway, "Sojourn"}, {peerGateway, "oauth2-proxy"}} {
+			label := fmt.Sprintf("%s, %d groups", gateway.label, kind.groups)
+			table.Add(label, s.Medians(checkRow(gateway.name, kind), "rate", "p99", "api", "janitor", "redis")...)
+		}
+	}
+	return table.Markdown()
+}
+
+func gatewayFigures(s report.Samples) string {
+	table := report.Table{{"Figure", "Value"}}
+	for _, kind := range userKinds {
+		ratio := s.Get(checkRow(sojournGateway, kind), "rate").Over(s.Get(checkRow(peerGateway, kind), "rate"))
+		table.Add(fmt.Sprintf("Checks a second, to oauth2-proxy's, with %d groups", kind.groups), ratio.Ratio())
+	}
+	table.Add("Requests to the provider that the checks caused", s.Get("provider", "requests").Total())
+	table.Add("The gateway's peak memory, MiB", s.Medians(sojournGateway, "peak-mib")...)
+	table.Add("… with "+humanize.Comma(idleSockets)+" idle WebSockets", s.Medians("sockets", "peak-mib")...)
+	table.Add("oauth2-proxy's peak memory, MiB", s.Medians(peerGateway, "peak-mib")...)
 	return table.Markdown()
 }

@@ -18,6 +18,9 @@ import (
 // jobTimeout bounds a job, so that a server that hangs fails it.
 const jobTimeout = 10 * time.Minute
 
+// maxHeaderBytes bounds an answer's headers, which must fit the reader's buffer. oauth2-proxy lists all of a user's groups in one.
+const maxHeaderBytes = 32 << 10
+
 // Job is a run of numbered requests. Each connection sends one as soon as it has the answer to its last.
 // The job ends at Count or Duration, whichever is set and comes first.
 type Job struct {
@@ -86,7 +89,7 @@ func (j Job) send(ctx context.Context, conn net.Conn, start time.Time, next *ato
 		answer    fasthttp.Response
 	)
 	answer.Header.DisableNormalizing()
-	reader := bufio.NewReader(conn)
+	reader := bufio.NewReaderSize(conn, maxHeaderBytes)
 	for sent := time.Since(start); j.Duration == 0 || sent < j.Duration; sent = time.Since(start) {
 		i := int(next.Add(1) - 1)
 		if j.Count > 0 && i >= j.Count {

@@ -60,6 +60,18 @@ func (r Rounds) MedianAndRange() string {
 	return fmt.Sprintf("%s (%s–%s)", number(r.median()), number(slices.Min(r)), number(slices.Max(r)))
 }
 
+// Total shows the sum of a count.
+func (r Rounds) Total() string {
+	if len(r) == 0 {
+		return ""
+	}
+	var sum float64
+	for _, count := range r {
+		sum += count
+	}
+	return humanize.Comma(int64(sum))
+}
+
 func (r Rounds) median() float64 {
 	sorted := slices.Sorted(slices.Values(r))
 	return (sorted[(len(r)-1)/2] + sorted[len(r)/2]) / 2

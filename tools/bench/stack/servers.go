@@ -1,4 +1,4 @@
-// Package stack runs Redis, Sojourn, the peer and the applications as processes on loopback, and reads what they use.
+// Package stack runs Redis, Sojourn, the peers and the applications as processes on loopback, and reads what they use.
 package stack
 
 import (
@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/sojourn-sessions/sojourn/internal/testing/testproc"
 )
@@ -48,6 +50,16 @@ func (s *System) CPU() (map[string]time.Duration, error) {
 	return used, nil
 }
 
+// PeakMemory returns the most bytes that the API or the gateway has had resident since it started.
+func (s *System) PeakMemory() (uint64, error) {
+	process, err := procfs.NewProc(s.pids["api"])
+	if err != nil {
+		return 0, err
+	}
+	status, err := process.NewStatus()
+	return status.VmHWM, err
+}
+
 // Servers starts what `make bench-programs` built, and stops it all together.
 type Servers struct{ fixture fixture }
 
@@ -69,23 +81,31 @@ func (g *Servers) StartSojourn(ctx context.Context, flags ...string) (*System, e
 	if err != nil {
 		return nil, err
 	}
-	if err := assignAddrs(&s.Addr, &s.APIOps, &s.JanitorOps); err != nil {
+	if err := assignAddrs(&s.Addr); err != nil {
 		return nil, err
+	}
+	return s, g.startWithJanitor(ctx, s, []string{"api", "--listen", s.Addr, "--api-key", APIKey}, flags...)
+}
+
+// startWithJanitor starts a command of Sojourn that listens on s.Addr, and a janitor. Both get the flags.
+func (g *Servers) startWithJanitor(ctx context.Context, s *System, command []string, flags ...string) (err error) {
+	if err := assignAddrs(&s.APIOps, &s.JanitorOps); err != nil {
+		return err
 	}
 	// In production the operator turns notifications on.
 	if err := s.Redis.client.ConfigSet(ctx, "notify-keyspace-events", "Exe").Err(); err != nil {
-		return nil, err
+		return err
 	}
 	common := append([]string{"--redis-url", s.Redis.url, "--log-level", "warn", "--pprof"}, flags...)
-	api := []string{"bin/sojourn", "api", "--listen", s.Addr, "--ops-listen", s.APIOps, "--api-key", APIKey}
+	api := slices.Concat([]string{"bin/sojourn"}, command, []string{"--ops-listen", s.APIOps})
 	janitor := []string{"bin/sojourn", "janitor", "--ops-listen", s.JanitorOps}
 	if s.pids["api"], err = g.start(ctx, s.Addr, slices.Concat(api, common)); err != nil {
-		return nil, err
+		return err
 	}
 	if s.pids["janitor"], err = g.start(ctx, s.JanitorOps, slices.Concat(janitor, common)); err != nil {
-		return nil, err
+		return err
 	}
-	return s, Await(ctx, "Sojourn to be ready", func() (bool, error) {
+	return Await(ctx, "Sojourn to be ready", func() (bool, error) {
 		_, apiErr := Fetch(ctx, s.APIOps, "/readyz")
 		_, janitorErr := Fetch(ctx, s.JanitorOps, "/readyz")
 		return errors.Join(apiErr, janitorErr) == nil, nil
