@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [adapters, browser, faults, gateways, generated, install, kube, signin, spring, upgrade]
+  build-tags: [adapters, browser, faults, gateways, generated, install, keycloak, kube, signin, spring, upgrade]
   allow-parallel-runners: true
 
 linters:

@@ -25,6 +25,10 @@ type Browser struct {
 	Transport http.RoundTripper // http.DefaultTransport if nil
 	Jar       http.CookieJar
 
+	// FillForm, if set, handles the forms of another provider, in place of User. It gets the first form of each page,
+	// may change its fields, and returns whether to submit it. Concurrent navigations call it concurrently.
+	FillForm func(action *url.URL, fields url.Values) (submit bool)
+
 	loginForms atomic.Int64
 }
 
@@ -68,7 +72,7 @@ func (b *Browser) Post(address string, fields url.Values) (Page, error) {
 	return b.navigate(form{method: http.MethodPost, action: target, fields: fields}.submit(target), "")
 }
 
-// Submit submits the first form of page, with the values that the page gave it.
+// Submit submits the first form of page, with the values that the page and FillForm give it.
 func (b *Browser) Submit(page Page) (Page, error) {
 	address, err := url.Parse(page.URL)
 	if err != nil {
@@ -77,6 +81,9 @@ func (b *Browser) Submit(page Page) (Page, error) {
 	found, ok := firstForm(address, page.Body)
 	if !ok {
 		return Page{}, fmt.Errorf("%s has no form", page.URL)
+	}
+	if b.FillForm != nil {
+		b.FillForm(found.action, found.fields)
 	}
 	return b.navigate(found.submit(address), "")
 }
@@ -140,6 +147,9 @@ func (b *Browser) nextStep(current step, page Page) (step, bool) {
 
 	found, ok := firstForm(current.url, page.Body)
 	switch {
+	case ok && b.FillForm != nil:
+		submit := b.FillForm(found.action, found.fields)
+		return found.submit(current.url), submit
 	case ok && strings.HasPrefix(found.action.Path, "/interaction/"):
 		b.loginForms.Add(1)
 		found.fields.Set("login", b.User)
