@@ -53,6 +53,7 @@ func TestWhoMayEnter(t *testing.T) {
 	assert.Contains(t, page.Body, "Signed in as <strong><bdi>unverified")
 	assert.Contains(t, page.Body, "has not said that your email address is verified")
 	u.User = "alice"
+	u.Header.Set("Sec-Fetch-Site", "same-origin") // a click on the page
 	request := u.reach(linkIn(t, page.Body, "Use another account"))
 	assert.Equal(t, "alice /report", request.Header.Get("X-Forwarded-User")+" "+request.Target)
 }

@@ -36,7 +36,6 @@ type proof struct {
 	identity
 	tokens    tokens
 	expiresAt session.Time // of the ID token
-	isFresh   bool         // the user authenticated during this flow
 }
 
 // callback is where the provider sends the browser after a sign-in, and after a sign-out.
@@ -60,7 +59,7 @@ func (g *Gateway) callback(w http.ResponseWriter, r *http.Request) {
 
 	result := "refused"
 	failure, isProviders := errors.AsType[providerError](err)
-	needsAuthentication := errors.Is(err, session.ErrSessionEnded) || errors.Is(err, errTooWeak) && !proven.isFresh
+	needsAuthentication := errors.Is(err, session.ErrSessionEnded) || errors.Is(err, errTooWeak)
 	switch {
 	case err == nil:
 		result = "ok"
@@ -144,13 +143,14 @@ func (g *Gateway) redeem(ctx context.Context, f flow, code string) (p proof, _ e
 		p.CheckedAt = now()
 	}
 
-	// The provider's times are whole seconds on its own clock, so only their difference is compared with ours.
-	p.isFresh = p.AuthTime != 0 && c.time("iat").Sub(p.AuthTime) <= now().Sub(f.StartedAt)+time.Second
+	// Has the user authenticated during this flow? The provider's times are whole seconds
+	// on its own clock, so only their difference is compared with ours.
+	isFresh := p.AuthTime != 0 && c.time("iat").Sub(p.AuthTime) <= now().Sub(f.StartedAt)+time.Second
 	p.AuthenticatedAt = min(cmp.Or(p.AuthTime, f.StartedAt), now())
-	if p.isFresh && f.Forced {
+	if isFresh && f.Forced {
 		p.AuthenticatedAt = max(p.AuthenticatedAt, f.StartedAt)
 	}
-	if p.isFresh && f.StepUp.MaxAge != nil {
+	if isFresh && f.StepUp.MaxAge != nil {
 		p.SteppedUpAt = now()
 	}
 	p.Profile, err = g.provider.readProfile(ctx, answer, p.Upstream.Subject, c)

@@ -15,8 +15,13 @@ func (g *Gateway) startLink(text, back, prompt string) link {
 	return link{text, g.Site.absolute(startPath) + "?" + url.Values{"rd": {back}, "prompt": {prompt}}.Encode()}
 }
 
+// switchLink signs out first where that is possible, because Keycloak answers prompt=login by asking for the same user's password.
 func (g *Gateway) switchLink(back string) link {
-	return g.startLink("Use another account", back, "login")
+	const text = "Use another account"
+	if g.provider.endSession == nil {
+		return g.startLink(text, back, "login")
+	}
+	return link{text, g.signOutLink().URL + "?rd=" + url.QueryEscape(back)}
 }
 
 func (g *Gateway) signOutLink() link { return link{"Sign out", g.Site.absolute(signOutPath)} }

@@ -59,10 +59,11 @@ func (g *Gateway) start(w http.ResponseWriter, r *http.Request) {
 	if missed := g.missedStepUp(v.Session, stepUpMemory); f.StepUp.isZero() && !missed.isMetBy(v.identity, v.Session.AuthenticatedAt) {
 		f.StepUp = missed
 	}
-	f.Forced = !f.StepUp.isMetBy(v.identity, v.Session.AuthenticatedAt)
+	// For acr_values alone the provider may ask for just the missing factor. If it asks for nothing, the callback insists.
+	f.Forced = !stepUp{MaxAge: f.StepUp.MaxAge}.isMetBy(v.identity, v.Session.AuthenticatedAt)
 	target, _ := url.Parse(g.Site.absolute(f.Return)) // it has been parsed before
 	switch {
-	case f.Forced:
+	case !f.StepUp.isMetBy(v.identity, v.Session.AuthenticatedAt):
 		g.goToProvider(w, r, f)
 	case !g.Rule.admits(v.Profile):
 		g.show(w, r, g.refusalPage(v.Session.UserID, v.Profile, nil, f.Return))
