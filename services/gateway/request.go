@@ -17,7 +17,8 @@ func isSubresource(r *http.Request) bool {
 func wantsPage(r *http.Request) bool {
 	accept := r.Header.Get("Accept")
 	wantsData := !strings.Contains(accept, "text/html") && (strings.Contains(accept, "json") || strings.Contains(accept, "event-stream"))
-	return !isSubresource(r) && !wantsData && r.Header.Get("Upgrade") == "" && r.Header.Get("X-Requested-With") != "XMLHttpRequest"
+	isSocket := r.Header.Get("Upgrade") != "" || r.Header.Get("Sec-Websocket-Key") != "" // Traefik leaves Upgrade out of a check
+	return !isSubresource(r) && !wantsData && !isSocket && r.Header.Get("X-Requested-With") != "XMLHttpRequest"
 }
 
 // isRepeatable reports whether the browser's request would be the same after a trip through the provider.
