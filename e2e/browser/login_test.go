@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
+	"github.com/sojourn-sessions/sojourn/e2e/harness/chromium"
 )
 
 // slowLink serves the shop over TLS. The shop handles the first request for a form's path, but its answer never arrives.
@@ -59,8 +60,8 @@ func (l *slowLink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // doubleClick clicks a button, again once the shop has handled that click, and waits for an element of the next page.
 func (b browser) doubleClick(button, next string) {
 	b.t.Helper()
-	evaluate[bool](b, fmt.Sprintf(`fetch("/await-first-click").then(() => document.querySelector(%q).click()), true`, button))
-	b.do(click(button), chromedp.WaitVisible(chromedp.CSS(next)))
+	chromium.Evaluate[bool](b.Tab, fmt.Sprintf(`fetch("/await-first-click").then(() => document.querySelector(%q).click()), true`, button))
+	b.Do(click(button), chromedp.WaitVisible(chromedp.CSS(next)))
 }
 
 func TestADoubleClickOverASlowLinkKeepsTheCartInTheDefaultCookie(t *testing.T) {
@@ -69,10 +70,10 @@ func TestADoubleClickOverASlowLinkKeepsTheCartInTheDefaultCookie(t *testing.T) {
 	link := startSlowLink(t, api, "/login")
 	b := newBrowser(t, firefoxOnWindows)
 
-	b.visit(link.url)
-	b.follow("#add-Map")
+	b.Visit(link.url)
+	b.Follow("#add-Map")
 	visitor := link.cookies.Load()
-	b.do(chromedp.SendKeys(chromedp.CSS("#name"), "alice"))
+	b.Do(chromedp.SendKeys(chromedp.CSS("#name"), "alice"))
 	b.doubleClick("#login", "#user")
 
 	assert.EqualValues(t, 2, link.clicks.Load())
@@ -82,8 +83,8 @@ func TestADoubleClickOverASlowLinkKeepsTheCartInTheDefaultCookie(t *testing.T) {
 	// A browser keeps a cookie of this name only if it is Secure, for the path / and without a domain.
 	assert.Regexp(t, `^__Host-session=sjn_[\w-]+$`, link.cookies.Load())
 	assert.NotEqual(t, visitor, link.cookies.Load())
-	assert.Empty(t, evaluate[string](b, "document.cookie"), "scripts cannot read the token")
-	b.follow("#logout")
+	assert.Empty(t, chromium.Evaluate[string](b.Tab, "document.cookie"), "scripts cannot read the token")
+	b.Follow("#logout")
 	assert.Empty(t, link.cookies.Load())
 	assert.Empty(t, api.Sessions("alice"))
 }
@@ -94,13 +95,13 @@ func TestADoubleClickOnLogOutEverywhereSaysLoggedOut(t *testing.T) {
 	link := startSlowLink(t, api, "/logout-everywhere")
 	b := newBrowser(t, firefoxOnWindows)
 	api.Login(harness.Object{"userId": "alice"})
-	b.visit(link.url)
+	b.Visit(link.url)
 	b.logIn("alice")
-	b.visit(link.url + "/devices")
+	b.Visit(link.url + "/devices")
 
 	b.doubleClick("#logout-everywhere", "[role]")
 	assert.EqualValues(t, 2, link.clicks.Load())
-	assert.Equal(t, []string{"You are logged out everywhere."}, b.texts("[role]"))
+	assert.Equal(t, []string{"You are logged out everywhere."}, b.Texts("[role]"))
 	assert.Empty(t, api.Sessions("alice"))
 
 	unsigned := httptest.NewRecorder()

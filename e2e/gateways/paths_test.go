@@ -4,12 +4,8 @@ package gateways
 
 import (
 	"flag"
-	"fmt"
 	"math/rand/v2"
-	"net/url"
-	"path"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -24,65 +20,6 @@ var (
 	seed      = flag.Uint64("seed", 1, "of the odd paths")
 	pathCount = flag.Int("paths", 500, "how many odd paths each gateway gets")
 )
-
-var (
-	escape         = regexp.MustCompile(`%[[:xdigit:]]{2}`)
-	pathParameters = regexp.MustCompile(`;[^/]*`)
-)
-
-// readingSteps are what one application or another does to a path before it routes.
-var readingSteps = []func(string) string{
-	func(p string) string { // decodes, and leaves broken escapes as they are
-		return escape.ReplaceAllStringFunc(p, func(e string) string { decoded, _ := url.PathUnescape(e); return decoded })
-	},
-	func(p string) string { return pathParameters.ReplaceAllString(p, "") }, // as a servlet container does
-	func(p string) string { return strings.ReplaceAll(p, `\`, "/") },
-	func(p string) string { p, _, _ = strings.Cut(p, "#"); return p },
-	strings.ToLower,
-	path.Clean,
-}
-
-// readings returns every path that an application could take a target for: the path as it is,
-// and after up to five steps in any order.
-func readings(target string) []string {
-	raw, _, _ := strings.Cut(target, "?")
-	all := []string{raw}
-	for range 5 {
-		for _, p := range all {
-			for _, step := range readingSteps {
-				if next := step(p); !slices.Contains(all, next) {
-					all = append(all, next)
-				}
-			}
-		}
-	}
-	return all
-}
-
-// oddPath joins names, dot segments and separators, and respells a few of their characters.
-func oddPath(random *rand.Rand, adminPath string) string {
-	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	plain := ""
-	for range random.IntN(4) {
-		plain += "/" + pick("login", "orders", adminPath[1:], "..", "..", "..", ".", "")
-	}
-	plain += pick("/login", adminPath, adminPath+"/users", "/orders")
-
-	var odd strings.Builder
-	for i, c := range plain {
-		spelling := string(c)
-		switch {
-		case c == '/' && i > 0 && random.IntN(3) == 0:
-			spelling = pick("%2f", "%2F", `\`, "%5c", "%252f", "%255C", "//", ";/", ";a=b/", "%3b/", "/;/", "%00/", "%09/", "%20/", "#/", "%3f/", "?/")
-		case c == '.' && random.IntN(3) == 0:
-			spelling = pick("%2e", "%2E", "%252e", "%25%32%65", "%252%65")
-		case i > 0 && random.IntN(25) == 0:
-			spelling = pick(strings.ToUpper(spelling), fmt.Sprintf("%%%02x", c), fmt.Sprintf("%%25%02X", c))
-		}
-		odd.WriteString(spelling)
-	}
-	return odd.String() + pick("", "", "", "", "", "/", "/.", "/..", ";a", "#a", "?a=/../b")
-}
 
 func TestNoSpellingOfAPathAvoidsItsRoutesAuth(t *testing.T) {
 	t.Parallel()
@@ -117,7 +54,7 @@ func sendOddPaths(t *testing.T, s site, adminPath string) {
 	targets := []string{adminPath + "/users/..%2f..%2flogin", "/orders/..;" + adminPath, "/%6cogin", "http://" + s.addr + adminPath}
 	random := rand.New(rand.NewPCG(*seed, 0))
 	for range *pathCount {
-		targets = append(targets, oddPath(random, adminPath))
+		targets = append(targets, harness.OddPath(random, "/login", adminPath))
 	}
 
 	statuses := map[int]int{}
@@ -128,7 +65,7 @@ func sendOddPaths(t *testing.T, s site, adminPath string) {
 		if status != 200 {
 			continue
 		}
-		for _, reading := range readings(got.URI) {
+		for _, reading := range harness.Readings(got.URI) {
 			require.False(t, strings.HasPrefix(reading, adminPath) || len(got.Session) == 0 && reading != "/login",
 				"seed %d: %s arrived as %s with the session %v, and can be read as %s", *seed, target, got.URI, got.Session, reading)
 		}

@@ -4,9 +4,6 @@
 package gateways
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -54,30 +51,17 @@ func (p proxy) withPreflights(t *testing.T) string {
 
 func startNginx(t *testing.T, addr, recipe string) *harness.Process {
 	t.Helper()
-	const frame = `daemon off; master_process off; pid nginx.pid; events {}
-http {
-access_log off;
-client_body_temp_path body; proxy_temp_path proxy; fastcgi_temp_path fastcgi; uwsgi_temp_path uwsgi; scgi_temp_path scgi;
-%s
-}`
-	config := harness.File(t, fmt.Sprintf(frame, strings.Replace(recipe, "listen 8000", "listen "+addr, 1)))
-	return harness.Start(t, "nginx", nil, "-p", filepath.Dir(config), "-c", config, "-e", "stderr")
+	return harness.StartNginx(t, strings.Replace(recipe, "listen 8000", "listen "+addr, 1))
 }
 
 func startTraefik(t *testing.T, addr, recipe string) *harness.Process {
 	t.Helper()
-	config := filepath.Join(t.TempDir(), "traefik.yaml")
-	require.NoError(t, os.WriteFile(config, []byte(recipe), 0o600))
 	documented := manual.Read(t, "../../docs/gateways.md").Blocks(t, "sh")[0]
-	command := strings.Fields(strings.NewReplacer(":8000", addr, "traefik.yaml", config, "\\\n", "").Replace(documented))
-	return harness.Start(t, command[0], nil, append(command[1:], "--global.checkNewVersion=false", "--global.sendAnonymousUsage=false")...)
+	return harness.StartTraefik(t, strings.Replace(documented, ":8000", addr, 1), recipe)
 }
 
 func startCaddy(t *testing.T, addr, recipe string) *harness.Process {
 	t.Helper()
-	host, port, _ := strings.Cut(addr, ":")
-	recipe = strings.Replace(recipe, "{\n", "{\nadmin off\ndefault_bind "+host+"\n", 1)
-	config := harness.File(t, strings.Replace(recipe, ":8000", ":"+port, 1))
-	dir := filepath.Dir(config)
-	return harness.Start(t, "caddy", []string{"XDG_CONFIG_HOME=" + dir, "XDG_DATA_HOME=" + dir}, "run", "--adapter=caddyfile", "--config="+config)
+	_, port, _ := strings.Cut(addr, ":")
+	return harness.StartCaddy(t, strings.Replace(recipe, ":8000", ":"+port, 1))
 }

@@ -3,7 +3,6 @@
 package gateways
 
 import (
-	"bufio"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -16,7 +15,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -113,16 +111,9 @@ func (s site) sendRaw(t *testing.T, methodAndTarget, header, body string) (int, 
 	t.Helper()
 	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", s.addr)
 	require.NoError(t, err)
-	defer func() { _ = conn.Close() }()
-	require.NoError(t, conn.SetDeadline(time.Now().Add(harness.Patience)))
-	_, err = fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: %s\r\n%s\r\n%s", methodAndTarget, s.addr, header, body)
-	require.NoError(t, err)
-	answer, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	require.NoError(t, err, methodAndTarget)
-	defer func() { _ = answer.Body.Close() }()
-	var got seen
-	if answer.StatusCode == http.StatusOK {
-		require.NoError(t, json.NewDecoder(answer.Body).Decode(&got), methodAndTarget)
+	answer := harness.SendRaw(t, conn, fmt.Sprintf("%s HTTP/1.1\r\nHost: %s\r\n%s\r\n%s", methodAndTarget, s.addr, header, body))
+	if answer.Status != http.StatusOK {
+		return answer.Status, seen{}
 	}
-	return answer.StatusCode, got
+	return answer.Status, harness.Decode[seen](answer, http.StatusOK)
 }
