@@ -9,8 +9,8 @@ run-gateway: build provider ## Run the gateway on a private Redis, with a local 
 	go build -o bin/gateway-demo ./$(PROVIDER)/demo
 	bin/gateway-demo bin/sojourn $(GATEWAY_FLAGS)
 
-test-signin: provider ## Test the gateway against a real OpenID provider
-	@scripts/need redis-server node
+test-signin: provider ## Test the gateway against a real OpenID provider, also behind nginx, Traefik and Caddy and in Chromium
+	@scripts/need redis-server node nginx traefik caddy chromium
 	go test -tags signin -count=1 ./$(PROVIDER)/... ./e2e/signin/...
 
 lint-provider: provider
