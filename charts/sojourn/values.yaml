@@ -44,7 +44,7 @@ tls:
     # A Secret with a client's tls.crt and tls.key, if clientCASecret is set.
     clientSecret: ""
 
-# For the pods of the API, the janitor and the Job. With neither create nor name, they use the namespace's default.
+# For the pods of the API, the janitor, the gateway and the Job. With neither create nor name, they use the namespace's default.
 serviceAccount:
   create: false
   name: ""
@@ -161,7 +161,7 @@ service:
   port: 8080
   annotations: {}
 
-# The listener for gateways, behind a ClusterIP Service of its own. It asks for no API key.
+# The listener for reverse proxies, behind a ClusterIP Service of its own. It asks for no API key.
 forwardAuth:
   enabled: false
   port: 8081
@@ -170,6 +170,72 @@ forwardAuth:
   realm: default
   # A path or URL to which a browser without a user is redirected. Empty: it gets 401.
   loginURL: ""
+
+# `sojourn gateway` signs browsers in through an OpenID provider. Most values are the flags of like names,
+# and an empty one leaves the flag's default. Put quotes around an id or a group that looks like a number.
+gateway:
+  enabled: false
+  # Required: the provider's address, exactly as its tokens spell it, and the client that is registered there.
+  issuer: ""
+  clientID: ""
+  # Required, as in https://app.example.com/oauth2/callback.
+  redirectURL: ""
+  # Required: a Secret of yours with these two keys. Changes need no restart.
+  existingSecret: ""
+  clientSecretKey: client-secret
+  cookieSecretKey: cookie-secret
+  # Who may enter. One of the three is required. A user needs one of the domains or addresses, if any is given,
+  # and one of the groups, if any is given. The domain "*" is anyone. Each entry is one value, even with commas.
+  emailDomains: []
+  allowedEmails: []
+  allowedGroups: []
+  groupsClaim: ""
+  # Entra ID, Okta and Dex give a refresh token only with "openid email profile offline_access".
+  scope: ""
+  # For several hosts: the domain whose hosts all get the cookie, and the hosts to which a sign-in may return.
+  cookieDomain: ""
+  whitelistDomains: []
+  cookieName: ""
+  cookieSecure: true
+  cookieRefresh: 5m
+  providerGrace: 1h
+  # Applications to proxy to, such as http://wiki:3000. Empty beside an ingress controller that asks /oauth2/auth.
+  upstreams: []
+  # Networks of proxies whose word on a client's address counts. Without it and without upstreams, the private ones.
+  trustedProxyIPs: []
+  realm: default
+  # A pod does not start until this policy exists.
+  policy: default
+  # A Secret with a private authority of the provider or the upstreams, trusted beside the public ones. Changes need a restart.
+  caSecret: ""
+  caKey: ca.crt
+  # TLS on the gateway's listener, as under tls.
+  tls:
+    existingSecret: ""
+    clientCASecret: ""
+    clientCAKey: ca.crt
+  service:
+    type: ClusterIP
+    port: 4180
+    annotations: {}
+  # Any other flag: [--max-connections=2000]. Kubernetes expands $(NAME) in these.
+  extraArgs: []
+  # The rest are as under api, whose waitReplicas applies here too.
+  replicas: 2
+  shutdownDelaySeconds: 5
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 128Mi}
+  podDisruptionBudget:
+    enabled: true
+    maxUnavailable: 1
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  extraContainers: []
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
 
 # Creates a SessionStore for this Redis. Needs the sojourn-operator chart.
 sessionStore:
@@ -192,6 +258,9 @@ networkPolicy:
     - podSelector: {}
   forwardAuthFrom:
     - podSelector: {}
+  # The ingress controller, which is usually in another namespace.
+  gatewayFrom:
+    - podSelector: {}
   metricsFrom:
     - namespaceSelector: {}
 
@@ -211,7 +280,7 @@ dashboards:
     grafana_dashboard: "1"
   annotations: {}
 
-# For the pods of the API, the janitor and the Job. Scheduling and security settings cover the other pods too.
+# For the pods of the API, the janitor, the gateway and the Job. Scheduling and security settings cover the other pods too.
 podAnnotations: {}
 podLabels: {}
 nodeSelector: {}

@@ -79,6 +79,7 @@ func TestTheLeastValuesNeedNoOperator(t *testing.T) {
 	for id, text := range resources {
 		assert.NotContains(t, text, "sojourn.dev", id)
 		assert.NotContains(t, text, "FORWARD_AUTH", id)
+		assert.NotContains(t, text, "gateway", id)
 	}
 }
 
@@ -150,7 +151,7 @@ func TestOptionalResources(t *testing.T) {
 	assert.NotContains(t, resources["Deployment/sojourn-api"], "replicas:", "the autoscaler owns the count")
 	assert.Equal(t, "Off", field[string](t, resources["SessionStore/sojourn"], "spec", "notifications"))
 	rules := field[[]struct{ From []any }](t, resources["NetworkPolicy/sojourn"], "spec", "ingress")
-	assert.Len(t, rules, 3, "the API, forward auth and Redis")
+	assert.Len(t, rules, 4, "the API, forward auth, the gateway and Redis")
 	for _, rule := range rules {
 		assert.NotEmpty(t, rule.From, "a rule without peers admits everyone")
 	}

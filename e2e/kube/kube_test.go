@@ -44,6 +44,7 @@ func TestFromInstallToUninstall(t *testing.T) {
 		{"the policy of a deleted namespace is taken over", in.takeOver},
 		{"turning autoscaling on stops no pod", in.autoscale},
 		{"a namespace's admin runs it with TLS and no key", in.withoutKeys},
+		{"the gateway signs a user in through a provider with a private authority", in.gateway},
 		{"uninstalling leaves only the CRDs", in.uninstall},
 	} {
 		if !t.Run(step.name, step.run) {
@@ -95,9 +96,9 @@ func (in installation) api(t *testing.T) harness.Client {
 
 func (in installation) forwardAuth(t *testing.T) {
 	token := in.api(t).Login(harness.Object{"userId": "alice"}).Token
-	gateway := harness.NewClient(t, "http://"+forward(t, in.shop, "sojourn-forward-auth", "8081"), "")
-	gateway.Get("/").Want(http.StatusUnauthorized)
-	answer := gateway.Do(harness.Request{Method: http.MethodGet, Path: "/", Header: map[string]string{"Cookie": "__Host-session=" + token}})
+	proxy := harness.NewClient(t, "http://"+forward(t, in.shop, "sojourn-forward-auth", "8081"), "")
+	proxy.Get("/").Want(http.StatusUnauthorized)
+	answer := proxy.Do(harness.Request{Method: http.MethodGet, Path: "/", Header: map[string]string{"Cookie": "__Host-session=" + token}})
 	assert.Equal(t, "alice", answer.Want(http.StatusOK).Header.Get("X-Session-User"))
 }
 

@@ -64,6 +64,7 @@
   {{- end -}}
 {{- end }}{{ end -}}
 {{- with include "sojourn.realmProblem" $auth }}{{ $_ := set $problems . true }}{{ end -}}
+{{- if (.Values.gateway).enabled }}{{ $_ := merge $problems (include "sojourn.gatewayProblems" .Values.gateway | fromJson) }}{{ end -}}
 
 {{- $found := list -}}
 {{- range $sentence, $applies := $problems }}{{ if $applies }}{{ $found = append $found $sentence }}{{ end }}{{ end -}}

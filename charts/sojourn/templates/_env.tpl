@@ -1,4 +1,4 @@
-{{/* The flags that the API and the janitor share. As variables they reach `kubectl exec` too. */}}
+{{/* The flags that the API, the janitor and the gateway share. As variables they reach `kubectl exec` too. */}}
 {{- define "sojourn.storeEnv" -}}
 {{- $refs := include "sojourn.redisRefs" . | fromJson -}}
 - name: SOJOURN_REDIS_URL

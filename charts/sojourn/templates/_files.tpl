@@ -23,10 +23,16 @@
 {{- if and $auth.existingSecret (has $component (list "api" "test")) -}}
   {{- $_ := set $files "api-keys.yaml" (dict "name" $auth.existingSecret "key" $auth.existingSecretKey) -}}
 {{- end -}}
+{{- if and $auth.callers (eq $component "api") -}}
+  {{- $_ := set $files "api-keys.yaml" (dict "name" $own "key" "callers.yaml") -}}
+{{- end -}}
+{{- if eq $component "gateway" -}}
+  {{- $_ := merge $files (include "sojourn.gatewayFiles" $root.Values.gateway | fromYaml) -}}
+  {{- $tls = $root.Values.gateway.tls | default dict -}}
+{{- end -}}
 {{- $pair := "" -}}
-{{- if eq $component "api" -}}
+{{- if has $component (list "api" "gateway") -}}
   {{- $pair = $tls.existingSecret -}}
-  {{- if $auth.callers }}{{ $_ := set $files "api-keys.yaml" (dict "name" $own "key" "callers.yaml") }}{{ end -}}
   {{- with $tls.clientCASecret }}{{ $_ := set $files "client-ca.crt" (dict "name" . "key" ($tls.clientCAKey | default "ca.crt")) }}{{ end -}}
 {{- else if and (eq $component "test") $tls.existingSecret -}}
   {{- $pair = dig "test" "clientSecret" "" $tls -}}

@@ -50,7 +50,7 @@ annotations:
   {{- end }}
 {{- end -}}
 
-{{/* Takes the root context and "api" or "janitor". */}}
+{{/* Takes the root context and a component's name. */}}
 {{- define "sojourn.topologySpread" -}}
 {{- $spread := (index . 0).Values.topologySpread -}}
 topologySpreadConstraints:
@@ -76,4 +76,9 @@ readinessProbe:
 livenessProbe:
   httpGet: {path: /healthz, port: ops}
   timeoutSeconds: 5
+{{- end -}}
+
+{{/* Takes a flag's name and its value. Kubernetes expands $(NAME) in an argument and turns $$ into $, so each $ is doubled. */}}
+{{- define "sojourn.argument" -}}
+{{ printf "--%s=%s" (index . 0) (index . 1) | replace "$" "$$" | toJson }}
 {{- end -}}

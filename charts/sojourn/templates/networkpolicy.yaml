@@ -24,6 +24,11 @@ spec:
       from:
         {{- toYaml $policy.forwardAuthFrom | nindent 8 }}
     {{- end }}
+    {{- if and (.Values.gateway).enabled $policy.gatewayFrom }}
+    - ports: [{port: gateway}]
+      from:
+        {{- toYaml $policy.gatewayFrom | nindent 8 }}
+    {{- end }}
     {{- with $policy.metricsFrom }}
     - ports: [{port: ops}]
       from:

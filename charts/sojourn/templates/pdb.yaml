@@ -1,12 +1,17 @@
-{{- if .Values.api.podDisruptionBudget.enabled -}}
+{{- $components := dict "api" .Values.api -}}
+{{- if (.Values.gateway).enabled }}{{ $_ := set $components "gateway" .Values.gateway }}{{ end -}}
+{{- range $name, $component := $components }}
+{{- if $component.podDisruptionBudget.enabled }}
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  {{- include "sojourn.metadata" (list . "-api") | nindent 2 }}
+  {{- include "sojourn.metadata" (list $ (print "-" $name)) | nindent 2 }}
 spec:
-  maxUnavailable: {{ .Values.api.podDisruptionBudget.maxUnavailable }}
+  maxUnavailable: {{ $component.podDisruptionBudget.maxUnavailable }}
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
-      {{- include "sojourn.componentSelector" (list . "api") | nindent 6 }}
+      {{- include "sojourn.componentSelector" (list $ $name) | nindent 6 }}
+{{- end }}
 {{- end }}

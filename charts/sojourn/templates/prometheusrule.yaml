@@ -6,9 +6,11 @@
   | replace "RUNBOOK" .Values.prometheusRule.runbookURL
   | fromYaml -}}
 {{- $group := first $file.groups -}}
+{{- /* These alerts miss a part that is optional. */ -}}
+{{- $wanted := dict "SojournNoOperator" .Values.sessionStore.enabled "SojournNoGateway" (.Values.gateway).enabled -}}
 {{- $rules := list -}}
 {{- range $group.rules -}}
-  {{- if or $.Values.sessionStore.enabled (ne .alert "SojournNoOperator") -}}
+  {{- if or (not (hasKey $wanted .alert)) (get $wanted .alert) -}}
     {{- $rules = append $rules . -}}
   {{- end -}}
 {{- end -}}

@@ -50,6 +50,25 @@ janitor:
 forwardAuth:
   enabled: true
   realm: customers
+gateway:
+  enabled: true
+  issuer: https://id.example.com/realms/staff
+  clientID: "0123"
+  redirectURL: https://app.example.com/oauth2/callback
+  existingSecret: sign-on
+  cookieSecretKey: cookies
+  emailDomains: [example.com]
+  caSecret: authority
+  tls: {existingSecret: gateway-tls, clientCASecret: proxies}
+  service: {port: 443}
+  nodeSelector: {pool: edge}
+  extraEnv: [{name: HTTPS_PROXY, value: "http://egress:3128"}]
+  extraVolumes: [{name: cache, emptyDir: {}}]
+  extraVolumeMounts: [{name: cache, mountPath: /cache}]
+  extraContainers:
+    - name: wiki
+      image: localhost/wiki
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 sessionStore:
   enabled: true
   notifications: Off

@@ -14,7 +14,7 @@ import (
 
 var (
 	user        = flag.String("login", "", "the user to log in")
-	credentials = flag.String("credentials", "", "for -login: a directory with token, ca.crt, tls.crt and tls.key")
+	credentials = flag.String("credentials", "", "a directory with tls.crt and tls.key, and for -login also token and ca.crt")
 )
 
 // logIn calls over TLS as a pod with no API key does. An answer other than 201 is an error.

@@ -2,7 +2,7 @@
 // requests pass through the Service as an application's do. A request that gets 503 or no answer is
 // repeated until it has a verdict. Twice a second the command prints how many verdicts it got, how many
 // were wrong, and the longest that one client has spent without a verdict, in all. It prints each wrong verdict.
-// With -login it logs one user in instead, and prints the status.
+// With -login it logs one user in instead, and prints the status. With -provider it is an OpenID provider for the gateway.
 package main
 
 import (
@@ -32,6 +32,9 @@ type client struct {
 
 func main() {
 	flag.Parse()
+	if *providerURL != "" {
+		log.Fatal(serveProvider())
+	}
 	if *user != "" {
 		if err := logIn(); err != nil {
 			log.Fatal(err)
