@@ -89,8 +89,63 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The API's certificate expires within a week.
+          summary: The certificate of the API or of the gateway expires within a week.
           runbook_url: RUNBOOK#sojourncertificateexpiring
+
+      - alert: SojournNoGateway
+        # The chart leaves this out without a gateway.
+        expr: |
+          absent(sojourn_gateway_streams_open{namespace="NAMESPACE", job="INSTALLATION"}
+            unless on (instance) sojourn_ready{namespace="NAMESPACE", job="INSTALLATION"} == 0)
+        for: 2m
+        labels: {severity: critical, namespace: "NAMESPACE", job: "INSTALLATION"}
+        annotations:
+          summary: No gateway replica is ready, or none reports metrics.
+          runbook_url: RUNBOOK#sojournnogateway
+
+      - alert: SojournGatewayUnavailable
+        expr: |
+          sum by (namespace, job) (rate(sojourn_gateway_checks_total{namespace="NAMESPACE", job="INSTALLATION", result="unavailable"}[5m]))
+            / sum by (namespace, job) (rate(sojourn_gateway_checks_total{namespace="NAMESPACE", job="INSTALLATION"}[5m]))
+            > 0.01
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: More than 1% of the gateway's checks get 503.
+          runbook_url: RUNBOOK#sojourngatewayunavailable
+
+      - alert: SojournProviderFailing
+        # The first half is for a busy site, where most requests fail. The second is for a quiet one, where
+        # requests are minutes apart and none succeeds. Neither counts "refused", which any forged callback causes.
+        expr: |
+          sum by (namespace, job, operation) (increase(sojourn_gateway_provider_requests_total{namespace="NAMESPACE", job="INSTALLATION", result="failed"}[5m]))
+              > sum by (namespace, job, operation) (increase(sojourn_gateway_provider_requests_total{namespace="NAMESPACE", job="INSTALLATION", result="ok"}[5m]))
+            or (sum by (namespace, job, operation) (increase(sojourn_gateway_provider_requests_total{namespace="NAMESPACE", job="INSTALLATION", result="failed"}[15m])) > 0
+              unless sum by (namespace, job, operation) (increase(sojourn_gateway_provider_requests_total{namespace="NAMESPACE", job="INSTALLATION", result="ok"}[15m])) > 0)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The gateway's {{ $labels.operation }} requests to the provider fail.
+          runbook_url: RUNBOOK#sojournproviderfailing
+
+      - alert: SojournProviderUnreachable
+        # A gateway fetches the keys every minute, so this needs no user.
+        expr: |
+          max by (namespace, job) (sojourn_gateway_issuer_keys_bad{namespace="NAMESPACE", job="INSTALLATION"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A gateway cannot fetch the provider's keys, and a new pod cannot start.
+          runbook_url: RUNBOOK#sojournproviderunreachable
+
+      - alert: SojournCookieSecretFileBad
+        expr: |
+          max by (namespace, job) (sojourn_gateway_secret_file_bad{namespace="NAMESPACE", job="INSTALLATION"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The cookie secret file cannot be used, so removed secrets still work and a new pod cannot start.
+          runbook_url: RUNBOOK#sojourncookiesecretfilebad
 
       - alert: SojournNoJanitor
         expr: |

@@ -31,6 +31,8 @@ func renderRules(t *testing.T, namespace string, flags ...string) (rules []rule,
 	manifest := kubetool.Cluster{Namespace: namespace}.Helm(t, append([]string{
 		"template", "sojourn", kubetool.Chart("sojourn"), "--show-only", "templates/prometheusrule.yaml",
 		"--set", "auth.apiKey=key,redis.url=redis://redis,prometheusRule.enabled=true,sessionStore.enabled=true",
+		"--set", "gateway.enabled=true,gateway.issuer=https://id.example.com,gateway.clientID=app,gateway.existingSecret=sign-on",
+		"--set", "gateway.redirectURL=https://app.example.com/oauth2/callback,gateway.emailDomains={example.com}",
 	}, flags...)...)
 	var resource struct{ Spec yaml.Node }
 	require.NoError(t, yaml.Unmarshal([]byte(manifest), &resource))
@@ -106,11 +108,15 @@ func TestEachAlertHasASeverityAndARunbookEntry(t *testing.T) {
 	}
 }
 
-func TestTheOperatorIsMissedOnlyWhereThereIsASessionStore(t *testing.T) {
+func TestAnOptionalPartIsMissedOnlyWhereItIsEnabled(t *testing.T) {
 	t.Parallel()
-	rules, _ := renderRules(t, "shop", "--set", "sessionStore.enabled=false")
-	assert.Len(t, rules, len(alertCases)-1)
-	for _, rule := range rules {
-		assert.NotEqual(t, "SojournNoOperator", rule.Alert)
+	for values, alert := range map[string]string{
+		"sessionStore.enabled=false": "SojournNoOperator", "gateway.enabled=false": "SojournNoGateway", "gateway=null": "SojournNoGateway",
+	} {
+		rules, _ := renderRules(t, "shop", "--set", values)
+		assert.Len(t, rules, len(alertCases)-1)
+		for _, rule := range rules {
+			assert.NotEqual(t, alert, rule.Alert)
+		}
 	}
 }

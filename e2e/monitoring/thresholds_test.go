@@ -50,7 +50,19 @@ const (
 	lastWipe                    = "sojourn_operator_store_last_wipe_timestamp_seconds{" + store + "}"
 	mismatched                  = "sojourn_operator_store_mismatched{" + store + "}"
 	watched                     = "sojourn_operator_store_watched{" + store + "}"
+
+	gatewayA, gatewayB = "sojourn_gateway_streams_open{" + ours + `, instance="a"}`, "sojourn_gateway_streams_open{" + ours + `, instance="b"}`
+	allowedChecks      = "sojourn_gateway_checks_total{" + ours + `, result="allowed"}`
+	unavailableChecks  = "sojourn_gateway_checks_total{" + ours + `, result="unavailable"}`
+	providerKeysBad    = "sojourn_gateway_issuer_keys_bad{" + ours + "}"
+	cookieSecretBad    = "sojourn_gateway_secret_file_bad{" + ours + "}"
 )
+
+// redeemed gives the gateway's requests to the provider for one operation, by their result.
+func redeemed(operation, ok, refused, failed string) series {
+	counter := "sojourn_gateway_provider_requests_total{" + ours + `, operation="` + operation + `", result=`
+	return series{counter + `"ok"}`: ok, counter + `"refused"}`: refused, counter + `"failed"}`: failed}
+}
 
 // durations gives the histogram of 1,000 requests a minute, of which those in quick took at most 256 ms.
 func durations(operation, quick string) series {
@@ -70,7 +82,7 @@ func byPartition(metric string) struct{ firing, quiet []series } {
 // Each alert is evaluated at minute 30, on both sides of its threshold and of its duration.
 var alertCases = map[string]struct{ firing, quiet []series }{
 	"SojournNoAPI": {
-		firing: []series{{"sojourn_streams_open{" + theirs + "}": "0x30"}, {apiA: "0x30", readyA: "0x30"}, {apiA: "0x30", readyA: "0x30", readyB: "1x30"}},
+		firing: []series{{"sojourn_streams_open{" + theirs + "}": "0x30"}, {apiA: "0x30", readyA: "0x30"}, {apiA: "0x30", readyA: "0x30", readyB: "1x30"}, {gatewayA: "0x30", readyA: "1x30"}},
 		quiet:  []series{{apiA: "0x30"}, {apiA: "0x28 stale"}, {apiA: "0x30", readyA: "1x28 0x1"}, {apiA: "0x30", readyA: "0x30", apiB: "0x30", readyB: "1x30"}},
 	},
 	"SojournOperationFailing": {
@@ -100,6 +112,38 @@ var alertCases = map[string]struct{ firing, quiet []series }{
 	"SojournCertificateExpiring": {
 		firing: []series{{certificateExpiry: "604799+60x30"}},
 		quiet:  []series{{certificateExpiry: "604800+60x30"}, {certificateExpiry: "9999999x20 86400x9"}},
+	},
+	"SojournNoGateway": {
+		firing: []series{{apiA: "0x30", readyA: "1x30"}, {gatewayA: "0x30", readyA: "1x27 0x2"}, {gatewayA: "0x30", readyA: "0x30", apiB: "0x30", readyB: "1x30"}},
+		quiet:  []series{{gatewayA: "0x30", readyA: "1x28 0x1"}, {gatewayA: "0x30", readyA: "0x30", gatewayB: "0x30", readyB: "1x30"}},
+	},
+	"SojournGatewayUnavailable": {
+		firing: []series{{allowedChecks: "0+989x30", unavailableChecks: "0+11x30"}, {allowedChecks: "0x30", unavailableChecks: "0x24 1+1x5"}},
+		quiet:  []series{{allowedChecks: "0+991x30", unavailableChecks: "0+9x30"}, {allowedChecks: "0x30", unavailableChecks: "0x25 1+1x4"}, {allowedChecks: "0x30", unavailableChecks: "0x30"}},
+	},
+	"SojournProviderFailing": {
+		firing: []series{
+			redeemed("refresh", "0+49x30", "0x30", "0+51x30"),
+			redeemed("code", "0+100x15 1500x14", "0x30", "0x15 100+100x14"), // an outage on a busy site
+			redeemed("code", "0+1x30", "0+1000x30", "0+2x30"),               // forged callbacks do not hide failures
+			redeemed("refresh", "0x30", "0x30", "0x19 1x10"),                // the only request has failed
+			redeemed("refresh", "0x3 1x26", "0x30", "0x10 1x6 2x6 3x5"),     // one user, who clicks every 7 minutes
+		},
+		quiet: []series{
+			redeemed("refresh", "0+51x30", "0x30", "0+49x30"),
+			redeemed("code", "0x30", "0+1000x30", "0x30"), // forged callbacks alone
+			redeemed("refresh", "0x30", "0x30", "0x20 1x9"),
+			redeemed("refresh", "0x18 1x11", "0x30", "0x17 3x12"),             // the only user's next try worked
+			redeemed("refresh", "0+100x30", "0x30", "0x17 5000 9000 9999x10"), // a short outage on a busy site
+		},
+	},
+	"SojournProviderUnreachable": {
+		firing: []series{{providerKeysBad: "0x19 1x10"}},
+		quiet:  []series{{providerKeysBad: "0x30"}, {providerKeysBad: "0x20 1x9"}},
+	},
+	"SojournCookieSecretFileBad": {
+		firing: []series{{cookieSecretBad: "0x28 1 1"}},
+		quiet:  []series{{cookieSecretBad: "0x30"}, {cookieSecretBad: "0x29 1"}},
 	},
 	"SojournBacklogAtRisk": {
 		firing: []series{{backlog: "501x30", logEvents: "1000x30"}},

@@ -39,6 +39,7 @@ var service = board{"service", "What applications see of Sojourn.", []row{
 		{"Ready pods by version", "short", "Pods that are scraped but not ready count as 0.", []query{
 			{"API {{version}}", readyByVersion("sojourn_streams_open")},
 			{"janitor {{version}}", readyByVersion("sojourn_janitor_partitions")},
+			{"gateway {{version}}", readyByVersion("sojourn_gateway_streams_open")},
 		}},
 	}},
 	{"Connections", []panel{
@@ -68,6 +69,19 @@ var service = board{"service", "What applications see of Sojourn.", []row{
 			rateBy("reason", "sojourn_sessions_ended_total", scope)},
 		{"Open event streams", "short", "Clients of /v1/events/stream.",
 			[]query{{"open", "sum(sojourn_streams_open{" + scope + "})"}}},
+	}},
+	{"Gateway", []panel{
+		{"Checks", "reqps", "Verdicts on browsers' requests. unavailable is a 503. This row has no data without a gateway.",
+			rateBy("result", "sojourn_gateway_checks_total", scope)},
+		{"Sign-ins and provider logouts", "ops", "Anyone can cause a stale or failed sign-in, and an invalid logout.", []query{
+			{"sign-in {{result}}", rate("result", "sojourn_gateway_sign_ins_total", scope)},
+			{"logout {{result}}", rate("result", "sojourn_gateway_backchannel_logouts_total", scope)},
+		}},
+		{"Requests to the provider", "reqps", "refused is the provider's verdict on one code or token. failed is any other error.", []query{
+			{"{{operation}} {{result}}", rate("operation, result", "sojourn_gateway_provider_requests_total", scope)},
+		}},
+		{"Open streams to upstreams", "short", "WebSockets and other requests that have lasted over a second.",
+			[]query{{"open", "sum(sojourn_gateway_streams_open{" + scope + "})"}}},
 	}},
 }}
 
