@@ -36,7 +36,7 @@ func (s *site) checkPages(t *testing.T) {
 	b.open(s.url + "/")
 	b.logIn("guest")
 	b.fits("You do not have access", "refusal")
-	b.signOut() // the test provider needs a script to switch accounts
+	b.signOut()
 	b.open(s.url + "/oauth2/callback?code=old&state=old")
 	b.fits("That sign-in is no longer valid", "stale")
 	b.click("Try again")
@@ -63,8 +63,7 @@ func (s *site) checkPages(t *testing.T) {
 	assert.Len(t, b.Texts("li"), 1)
 	assert.Zero(t, signedIn())
 	b.press(1, "Sign out")
-	b.await(providerLogout)
-	b.click("Sign out")
+	b.logOut()
 	b.fits("You are signed out", "signed-out")
 	assert.Empty(t, violations())
 }

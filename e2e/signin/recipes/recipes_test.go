@@ -72,6 +72,7 @@ func (s *site) checkUsersDay(t *testing.T) {
 	assert.Equal(t, 403, refusal.Status)
 	assert.Contains(t, refusal.Text, refused)
 	b.click("Use another account")
+	b.logOut()
 	b.logIn("root")
 	b.arrives("root", admin)
 

@@ -79,6 +79,13 @@ func (b tab) logIn(user string) {
 	chromium.Evaluate[bool](b.Tab, fmt.Sprintf("document.forms[0].login.value = %q, document.forms[0].submit(), true", user))
 }
 
+// logOut waits for the provider's question, and confirms.
+func (b tab) logOut() {
+	b.t.Helper()
+	b.await(providerLogout)
+	b.click("Sign out")
+}
+
 // arrives requires that the application greets a user at an address.
 func (b tab) arrives(user, address string) {
 	b.t.Helper()
@@ -97,8 +104,7 @@ func (b tab) enter(user, address string) {
 func (b tab) signOut() {
 	b.t.Helper()
 	b.click("Sign out")
-	b.await(providerLogout)
-	b.click("Sign out")
+	b.logOut()
 	assert.Contains(b.t, b.await("You are signed out").Text, "You signed out.")
 }
 
