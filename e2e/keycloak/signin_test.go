@@ -114,7 +114,7 @@ func TestARefusedUserCanSignOutAndUseAnotherAccount(t *testing.T) {
 	s := newSite(t, setup{})
 	u, refusal := refusedUser(s)
 
-	signedOut := u.arrive(u.browser.Submit(u.click(refusal, "Sign out")))
+	signedOut := u.click(refusal, "Sign out")
 	assert.Empty(t, s.sessionsOf(u.account))
 	u.account = s.addUser("alice", nil)
 	u.requireApplication(u.click(signedOut, "Sign in again"), "/")

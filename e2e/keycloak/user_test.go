@@ -83,6 +83,8 @@ func (u *user) click(page provider.Page, text string) provider.Page {
 	u.site.t.Helper()
 	before, _, found := strings.Cut(page.Body, `">`+text+"</a>")
 	require.True(u.site.t, found, "there is no link %q in %s", text, describe(page))
+	u.browser.Header.Set("Sec-Fetch-Site", "same-origin")
+	defer u.browser.Header.Del("Sec-Fetch-Site")
 	return u.arrive(u.browser.Open(html.UnescapeString(before[strings.LastIndex(before, `"`)+1:])))
 }
 

@@ -71,7 +71,7 @@ func TestAChecksQueryOnlyTightens(t *testing.T) {
 		"?allowed_group=staff": 403, "?allowed-groups=admins": 403, "?a=b&amp;allowed_groups=admins": 403, "%3Fallowed_groups=admins": 403,
 		"?max_age=3600": 202, "?max_age=soon": 403, "?max_age=-1": 403, "?acr_values=pwd+mfa": 202, "?acr_values=mfa": 401,
 		"?acr_values=mfa&acr_values=pwd+mfa": 401, "?acr_values=mfa&acr_values=pwd": 403,
-		"/any/path?page=2": 202, "/../../ping?allowed_groups=admins": 403,
+		"/any/path?page=2": 200, "/../../ping?allowed_groups=admins": 403,
 	} {
 		assert.Equal(t, want, s.send(http.MethodPut, "/oauth2/auth"+target, alice.token(), "").status, target)
 	}

@@ -125,6 +125,7 @@ func TestABadCallbackGetsAPageWithAWayOn(t *testing.T) {
 		"a forged state": {edit("state", strings.Repeat("A", 200)), http.StatusBadRequest},
 		"no code":        {edit("code", ""), http.StatusBadRequest},
 		"a forged code":  {edit("code", "forged"), http.StatusBadRequest},
+		"a huge code":    {edit("code", strings.Repeat("A", 30_000)), http.StatusBadRequest},
 		"another issuer": {edit("iss", "https://other.test"), http.StatusBadRequest},
 		"no issuer":      {edit("iss", ""), http.StatusBadRequest},
 		"a refusal":      {edit("error", "access_denied"), http.StatusForbidden},
@@ -142,7 +143,7 @@ func TestABadCallbackGetsAPageWithAWayOn(t *testing.T) {
 		assert.Empty(t, alice.token(), name)
 		assert.Equal(t, "alice", alice.reach(linkIn(t, page.Body, "Try again")).Header.Get("X-Forwarded-User"), name)
 	}
-	assert.Len(t, s.store.Keys("j:*"), 10, "only the sign-ins that worked have left a marker")
+	assert.Len(t, s.store.Keys("j:*"), 11, "only the sign-ins that worked have left a marker")
 }
 
 func TestARepeatedCallbackNeverReachesTheProvider(t *testing.T) {

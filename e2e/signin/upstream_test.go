@@ -64,6 +64,7 @@ func TestOnlyAPageIsSentToTheProvider(t *testing.T) {
 		{http.MethodGet, "/", "Accept", "application/json"}, {http.MethodGet, "/", "Sec-Fetch-Dest", "empty"},
 		{http.MethodGet, "/", "Sec-Fetch-Dest", "image"}, {http.MethodGet, "/", "Accept", "text/event-stream"},
 		{http.MethodPost, "/", "Accept", "text/html"}, {http.MethodGet, "/oauth2/start", "Sec-Fetch-Dest", "script"},
+		{http.MethodGet, "/oauth2/sign_in", "Accept", "application/json"},
 	} {
 		got := s.send(request[0], request[1], "", "", request[2:]...)
 		assert.Equal(t, http.StatusUnauthorized, got.status, request)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"time"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
@@ -16,6 +17,11 @@ import (
 
 // maxCallbacks bounds the codes that are being redeemed, and so what forged ones can cost Redis and the provider.
 const maxCallbacks = 64
+
+// A provider would call any other code a bad request, and a stranger could thus make it look broken.
+const maxCodeBytes = 4096
+
+var codePattern = regexp.MustCompile(`^[!-~]+$`)
 
 // Why a callback makes no session, beside the errors of the store.
 var (
@@ -78,8 +84,10 @@ func (g *Gateway) callback(w http.ResponseWriter, r *http.Request) {
 			g.warn("a sign-in failed at the provider", "error", err)
 		}
 		g.show(w, r, g.providerErrorPage(failure.code, f.Return))
-	case errors.Is(err, session.ErrUnavailable), r.Context().Err() != nil:
-		result = "failed"
+	case errors.Is(err, context.Canceled):
+		return
+	case errors.Is(err, session.ErrUnavailable):
+		result = "unavailable"
 		g.unavailable(w, r, err)
 	default:
 		g.warn("a sign-in was refused", "error", err)
@@ -95,7 +103,7 @@ func (g *Gateway) redeemOnce(ctx context.Context, f flow, query url.Values) (pro
 		return proof{}, errStale
 	case query.Has("error"):
 		return proof{}, providerError{fmt.Errorf("the provider sent the browser back with the error %q", code), cmp.Or(code, "unknown")}
-	case query.Get("code") == "", issuer == "" && g.provider.namesItself:
+	case !codePattern.MatchString(query.Get("code")), len(query.Get("code")) > maxCodeBytes, issuer == "" && g.provider.namesItself:
 		return proof{}, errStale
 	}
 	if err := g.callbacks.Acquire(ctx, 1); err != nil {
@@ -118,6 +126,7 @@ func (g *Gateway) redeemOnce(ctx context.Context, f flow, query url.Values) (pro
 	attempt.Hold, attempt.Kept = 0, 0 // a forged code leaves nothing behind
 	_, _ = g.store.TakeLease(ctx, g.app.Caller, attempt)
 	if errors.Is(err, errRefused) {
+		g.warn("the provider refused a sign-in's code")
 		return proof{}, errStale
 	}
 	return proof{}, providerError{error: err}

@@ -64,7 +64,9 @@ func (g *Gateway) decide(r *http.Request, asked demands) (v visitor, verdict str
 	if err != nil {
 		verdict = "unavailable"
 	}
-	g.metrics.checks[verdict].Inc()
+	if err == nil || r.Context().Err() == nil { // a browser that has left is no outage
+		g.metrics.checks[verdict].Inc()
+	}
 	return v, verdict, err
 }
 
@@ -82,7 +84,7 @@ func (g *Gateway) userinfo(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		_ = json.NewEncoder(w).Encode(map[string]any{ // it fails only if the client has gone
 			"user": v.Session.UserID, "email": v.Profile.Email, "preferredUsername": v.Profile.Username,
-			"groups": append([]string{}, v.Profile.Groups...),
+			"groups": v.Profile.Groups.names(),
 		})
 	}
 }

@@ -21,11 +21,11 @@ const maxNameBytes = 256
 
 // profile is what the provider says about a user. Each refresh replaces it.
 type profile struct {
-	Email           string   `json:"e,omitempty"` // verified
-	UnverifiedEmail string   `json:"x,omitempty"` // only for pages
-	Username        string   `json:"u,omitempty"`
-	Groups          []string `json:"g,omitempty"`
-	GroupsWithheld  bool     `json:"w,omitzero"` // the provider sent a pointer in their place
+	Email           string    `json:"e,omitempty"` // verified
+	UnverifiedEmail string    `json:"x,omitempty"` // only for pages
+	Username        string    `json:"u,omitempty"`
+	Groups          groupList `json:"g,omitempty"`
+	GroupsWithheld  bool      `json:"w,omitzero"` // the provider sent a pointer in their place
 }
 
 // claims is the content of an ID token, or the answer of the userinfo endpoint.
@@ -106,7 +106,7 @@ func profileOf(issuer, groupsClaim string, sources ...claims) (p profile) {
 		}
 		if !hasGroups && c.find(groupsClaim) != nil {
 			hasGroups = true
-			p.Groups, p.GroupsWithheld = c.list(groupsClaim), false
+			p.Groups, p.GroupsWithheld = groupListOf(c.list(groupsClaim)), false
 		} else if !hasGroups && (c.find("_claim_names."+groupsClaim) != nil || c.isTrue("hasgroups")) {
 			p.GroupsWithheld = true
 		}

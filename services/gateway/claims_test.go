@@ -2,8 +2,10 @@ package gateway
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,7 +20,7 @@ var profiles = []struct {
 	issuer, groupsClaim, idToken, userinfo string
 	want                                   profile
 }{
-	{"", "groups", `{"email":"a@b","email_verified":"true","groups":"one"}`, `{}`, profile{Email: "a@b", Groups: []string{"one"}}},
+	{"", "groups", `{"email":"a@b","email_verified":"true","groups":"one"}`, `{}`, profile{Email: "a@b", Groups: "one"}},
 	{"", "groups", `{"email":"a@b"}`, `{"email_verified":true}`, profile{UnverifiedEmail: "a@b"}},
 	{"", "groups", `{"email":"a@b"}`, `{"email":"c@d","email_verified":true}`, profile{Email: "c@d"}},
 	{"", "groups", `{"email":"a@b","xms_edov":true}`, `{}`, profile{Email: "a@b"}},
@@ -27,11 +29,11 @@ var profiles = []struct {
 	{googleIssuer, "groups", `{"email":"a@work.test","email_verified":true,"hd":"work.test"}`, `{}`, profile{Email: "a@work.test"}},
 	{googleIssuer, "groups", `{"email":"a@gmail.com","email_verified":true}`, `{}`, profile{Email: "a@gmail.com"}},
 	{"", "groups", `{"groups":[]}`, `{"groups":["a"]}`, profile{}},
-	{"", "groups", `{"groups":["a",7,null,"",{"b":1},"a",1e30]}`, `{}`, profile{Groups: []string{"a", "7"}}},
+	{"", "groups", `{"groups":["a",7,null,"",{"b":1},"a",1e30]}`, `{}`, profile{Groups: "a,7"}},
 	{"", "groups", `{"_claim_names":{"groups":"src1"}}`, `{}`, profile{GroupsWithheld: true}},
-	{"", "realm_access.roles", `{"realm_access":{"roles":["a"]}}`, `{}`, profile{Groups: []string{"a"}}},
-	{"", "resource_access.my.app.roles", `{"resource_access":{"my.app":{"roles":["a"]}}}`, `{}`, profile{Groups: []string{"a"}}},
-	{"", "https://example.com/groups", `{"https://example.com/groups":["a"]}`, `{}`, profile{Groups: []string{"a"}}},
+	{"", "realm_access.roles", `{"realm_access":{"roles":["a"]}}`, `{}`, profile{Groups: "a"}},
+	{"", "resource_access.my.app.roles", `{"resource_access":{"my.app":{"roles":["a"]}}}`, `{}`, profile{Groups: "a"}},
+	{"", "https://example.com/groups", `{"https://example.com/groups":["a"]}`, `{}`, profile{Groups: "a"}},
 }
 
 func TestProfiles(t *testing.T) {
@@ -59,10 +61,9 @@ func FuzzClaims(f *testing.F) {
 		require.GreaterOrEqual(t, c.time("auth_time"), session.Time(0))
 		v := visitor{View: browser.View{Session: &session.Session{UserID: strings.Repeat("é", 128), Policy: strings.Repeat("p", 63)}}}
 		v.Profile = profileOf("", groupsClaim, c)
-		groups := v.Profile.Groups
-		for range min(copies, 1000) {
-			v.Profile.Groups = append(v.Profile.Groups, groups...)
-		}
+		groups := c.list(groupsClaim)
+		require.Equal(t, append([]string{}, groups...), v.Profile.Groups.names())
+		v.Profile.Groups = groupListOf(slices.Repeat(groups, min(max(copies, 1), 1000)))
 
 		header := http.Header{}
 		new(Gateway).setIdentity(header, v, nil, checkHeaderBytes)
@@ -78,4 +79,16 @@ func FuzzClaims(f *testing.F) {
 			require.Contains(t, groups, group)
 		}
 	})
+}
+
+func TestGroupsFitWholeWithTheNamedOnesFirst(t *testing.T) {
+	t.Parallel()
+	groups, rules := groupListOf([]string{"aa", "b", "c,d"}), []Rule{{Groups: []string{"a", "c,d"}}, {Groups: []string{"c,d"}}}
+	for room, want := range map[int]string{10: "aa,b,c%2Cd 0", 9: "c%2Cd,aa 1", 8: "c%2Cd,aa 1", 7: "c%2Cd 2", 4: " 3", -9: " 3"} {
+		header, omitted := groups.fit(room, rules)
+		assert.Equal(t, want, fmt.Sprint(header, " ", omitted), room)
+	}
+	for name, want := range map[string]bool{"aa": true, "c,d": true, "a": false, "aa,b": false, "c%2Cd": false, "": false} {
+		assert.Equal(t, want, groups.has(name), name)
+	}
 }

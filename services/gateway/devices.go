@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -33,7 +34,7 @@ func momentOf(t session.Time) moment {
 
 func deviceName(userAgent string) string {
 	agent := useragent.Parse(userAgent)
-	name := cmp.Or(agent.Name, "Unknown browser")
+	name := fmt.Sprintf("%.40s", cmp.Or(agent.Name, "Unknown browser")) // the library takes an unknown agent whole for a name
 	if agent.OS != "" {
 		name += " on " + agent.OS
 	}

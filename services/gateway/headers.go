@@ -2,9 +2,7 @@ package gateway
 
 import (
 	"net/http"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/sojourn-sessions/sojourn/internal/wire"
 )
@@ -16,7 +14,7 @@ const (
 )
 
 // setIdentity sets every identity header, even an empty one, so that a proxy overwrites what a client has sent.
-// The headers take at most room bytes. If not all groups fit, those that the rules name go first.
+// The headers take at most room bytes.
 func (g *Gateway) setIdentity(header http.Header, v visitor, asked []Rule, room int) {
 	user := wire.EscapeHeader(v.Session.UserID)
 	for _, field := range [...]struct{ name, value string }{
@@ -32,10 +30,7 @@ func (g *Gateway) setIdentity(header http.Header, v visitor, asked []Rule, room 
 	}
 	room -= len("X-Auth-Request-Groups: \r\n" + omittedHeader + ": unknown\r\n")
 
-	groups, omitted := joinGroups(v.Profile.Groups, room)
-	if omitted > 0 {
-		groups, omitted = joinGroups(namedFirst(v.Profile.Groups, append([]Rule{g.Rule}, asked...)), room)
-	}
+	groups, omitted := v.Profile.Groups.fit(room, append([]Rule{g.Rule}, asked...))
 	header["X-Auth-Request-Groups"] = []string{groups}
 	switch {
 	case v.Profile.GroupsWithheld:
@@ -45,35 +40,4 @@ func (g *Gateway) setIdentity(header http.Header, v visitor, asked []Rule, room 
 	default:
 		header[omittedHeader] = []string{""}
 	}
-}
-
-// joinGroups lists the groups that fit, each whole, and counts the others.
-func joinGroups(groups []string, room int) (_ string, omitted int) {
-	var joined strings.Builder
-	for _, group := range groups {
-		if joined.Len()+len(group) < room {
-			group = strings.ReplaceAll(wire.EscapeHeader(group), ",", "%2C")
-		}
-		if joined.Len()+len(group) >= room {
-			omitted++
-			continue
-		}
-		if joined.Len() > 0 {
-			joined.WriteByte(',')
-		}
-		joined.WriteString(group)
-	}
-	return joined.String(), omitted
-}
-
-func namedFirst(groups []string, rules []Rule) []string {
-	var named, others []string
-	for _, group := range groups {
-		if slices.ContainsFunc(rules, func(rule Rule) bool { return slices.Contains(rule.Groups, group) }) {
-			named = append(named, group)
-		} else {
-			others = append(others, group)
-		}
-	}
-	return append(named, others...)
 }

@@ -35,7 +35,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		checks: newResults(counters("sojourn_gateway_checks_total", "Verdicts on requests to /oauth2/auth or to an upstream.", "result"),
 			"allowed", "no_session", "step_up", "forbidden", "unavailable"),
 		signIns: newResults(counters("sojourn_gateway_sign_ins_total", "Callbacks from the provider, by how they ended.", "result"),
-			"ok", "retried", "stale", "refused", "failed"),
+			"ok", "retried", "stale", "refused", "failed", "unavailable"),
 		backchannel: newResults(counters("sojourn_gateway_backchannel_logouts_total", "Logouts that the provider has posted.", "result"),
 			"ok", "invalid", "failed"),
 		provider:      map[string]results{},

@@ -52,8 +52,8 @@ func (r Rule) admitsAddress(email string) bool {
 		})
 }
 
-func (r Rule) admitsGroups(groups []string) bool {
-	return len(r.Groups) == 0 || slices.ContainsFunc(r.Groups, func(allowed string) bool { return slices.Contains(groups, allowed) })
+func (r Rule) admitsGroups(groups groupList) bool {
+	return len(r.Groups) == 0 || slices.ContainsFunc(r.Groups, groups.has)
 }
 
 // lowerASCII leaves other letters alone. Unicode would turn the Kelvin sign into k, and so one address into another.

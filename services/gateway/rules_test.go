@@ -74,7 +74,7 @@ func FuzzDemands(f *testing.F) {
 		if err != nil {
 			return
 		}
-		outsider := profile{Email: "a@example.com", Groups: []string{"staff"}}
+		outsider := profile{Email: "a@example.com", Groups: "staff"}
 		require.True(t, slices.ContainsFunc(asked.rules, func(rule Rule) bool { return !rule.admits(outsider) }))
 		require.LessOrEqual(t, *asked.stepUp.MaxAge, 60)
 		require.Equal(t, []string{"mfa"}, slices.Compact(asked.stepUp.ACR))

@@ -31,7 +31,7 @@ type flow struct {
 
 // start serves /oauth2/start and /oauth2/sign_in.
 func (g *Gateway) start(w http.ResponseWriter, r *http.Request) {
-	if isSubresource(r) {
+	if !wantsPage(r) {
 		http.Error(w, "Sign in first.", http.StatusUnauthorized)
 		return
 	}
