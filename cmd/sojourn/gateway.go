@@ -52,6 +52,7 @@ func gatewayFlags() []cli.Flag {
 		textFlag("provider-grace", "1h", "`DURATION` for which a session is still served while its refresh fails"),
 		listFlag("whitelist-domain", "another `HOST` to which rd may lead; .example.com includes those below it, and :* any port"),
 		listFlag("upstream", "`URL` of an application to proxy to; its path chooses the requests"),
+		intFlag("max-streams", 1024, "`NUMBER` of WebSockets and event streams to upstreams, beyond which a new one gets 503"),
 		listFlag("trusted-proxy-ip", "`NETWORK` of proxies whose word on a client's address counts; without it and without --upstream, the private ones"),
 		textFlag("realm", session.DefaultRealm, "`NAME` of the realm of the sessions"),
 		textFlag("policy", session.DefaultPolicyName, "`NAME` of the policy of the sessions"),
@@ -68,6 +69,7 @@ func (s *settings) gateway() *app.Gateway {
 		CookieSecretFile: s.required("cookie-secret-file"), GroupsClaim: s.required("oidc-groups-claim"),
 		Scopes: strings.Fields(strings.ReplaceAll(flag("scope"), ",", " ")), Realm: flag("realm"), Policy: flag("policy"), Rule: s.rule(),
 		RefreshInterval: s.duration("cookie-refresh", 100*time.Millisecond), ProviderGrace: s.duration("provider-grace", 0),
+		MaxStreams: s.count("max-streams", 1, 1_000_000),
 	}
 	s.failOn("--realm", session.ValidateRealm(server.Realm))
 	s.failOn("--policy", session.ValidateName(server.Policy))

@@ -26,7 +26,7 @@ func serviceFlags() []cli.Flag {
 
 func maxConnectionsFlag() cli.Flag {
 	flag := intFlag("max-connections", 0, "`NUMBER` of callers' connections on each listener, at which idle ones and those without a key give way")
-	flag.DefaultText = "4096 more than the API's --max-streams, or what the limit of open files allows"
+	flag.DefaultText = "--max-streams + 4096, in the gateway + 512, or what the limit of open files allows"
 	return flag
 }
 

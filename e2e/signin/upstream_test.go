@@ -168,3 +168,27 @@ func TestAStaticUpstreamAnswersTraefik(t *testing.T) {
 	assert.Equal(t, http.StatusAccepted, got.status)
 	assert.Equal(t, "alice", got.header.Get("X-Auth-Request-User"))
 }
+
+func TestTooManyStreamsShutNoPageOut(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, setup{flags: []string{"--max-streams=1"}})
+	alice := s.signIn("alice")
+	sockets := []*websocket.Conn{alice.openSocket(), alice.openSocket()} // one on each replica
+	assert.Equal(t, http.StatusServiceUnavailable, s.send(http.MethodGet, "/", alice.token(), "", "Accept", "text/event-stream").status)
+	alice.reach("/")
+
+	large := strings.Repeat("0123456789", 10_000)
+	var echo string
+	require.NoError(t, websocket.Message.Send(sockets[0], large))
+	for len(echo) < len(large) {
+		var part string
+		require.NoError(t, websocket.Message.Receive(sockets[0], &part))
+		echo += part
+	}
+	assert.Equal(t, large, echo)
+
+	require.NoError(t, sockets[0].Close())
+	harness.Await(t, "room for a stream", func() bool {
+		return s.send(http.MethodGet, "/", alice.token(), "", "Accept", "text/event-stream").status == http.StatusOK
+	})
+}

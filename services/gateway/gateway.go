@@ -51,6 +51,7 @@ type Config struct {
 	RefreshInterval                    time.Duration
 	ProviderGrace                      time.Duration // how long a session is served after its refresh was due
 	Upstreams                          []*url.URL
+	MaxStreams                         int
 	TrustedProxies                     []netip.Prefix
 }
 
@@ -69,6 +70,7 @@ type Gateway struct {
 	upstreams  []upstream
 	sameOrigin *http.CrossOriginProtection
 	callbacks  *semaphore.Weighted
+	streams    *semaphore.Weighted
 
 	refreshes     sync.WaitGroup
 	stopping      chan struct{}
@@ -85,7 +87,7 @@ func New(ctx context.Context, config Config, sessions *store.Store, log *slog.Lo
 		app: browser.Application{
 			Caller: session.Caller{Name: session.GatewayActor, Realm: config.Realm}, Namespace: fmt.Sprintf("gateway-%x", client[:8]),
 		},
-		sameOrigin: http.NewCrossOriginProtection(), callbacks: semaphore.NewWeighted(maxCallbacks),
+		sameOrigin: http.NewCrossOriginProtection(), callbacks: semaphore.NewWeighted(maxCallbacks), streams: semaphore.NewWeighted(int64(config.MaxStreams)),
 		stopping: make(chan struct{}), warnings: rate.Sometimes{First: 10, Interval: 5 * time.Second},
 	}
 	var err error

@@ -109,7 +109,8 @@ func (g *Gateway) rewrite(r *httputil.ProxyRequest, target *url.URL) {
 	r.SetXForwarded()
 	header.Set("X-Forwarded-Proto", g.Site.callback.Scheme)
 	header.Set("X-Real-Ip", g.clientAddress(r.In))
-	g.setIdentity(header, streamOf(r.In).visitor, nil, upstreamHeaderBytes)
+	g.setIdentity(header, *streamOf(r.In).visitor, nil, upstreamHeaderBytes)
+	streamOf(r.In).visitor = nil
 	for _, name := range []string{"User", "Email", "Groups", "Preferred-Username"} {
 		header["X-Forwarded-"+name] = header["X-Auth-Request-"+name]
 	}

@@ -53,3 +53,8 @@ func (g *Gateway) clientAddress(r *http.Request) string {
 	}
 	return address.String()
 }
+
+// isStream reports whether a request is meant to stay open.
+func isStream(r *http.Request) bool {
+	return r.Header.Get("Upgrade") != "" || r.Header.Get("Accept") == "text/event-stream"
+}

@@ -16,13 +16,15 @@ const (
 	watchInterval = time.Second
 	// farewellTime is how long a client has to take the last bytes, once its session has ended.
 	farewellTime = 200 * time.Millisecond
+	// socketBufferBytes replaces the 32 KiB that io.Copy would hold for each direction of an idle WebSocket.
+	socketBufferBytes = 2 << 10
 )
 
 var errSessionOver = errors.New("the session has ended")
 
 // stream is a request to an upstream, which may turn out to last.
 type stream struct {
-	visitor visitor
+	visitor *visitor // nil once the request has gone out, so that a stream does not hold the whole session
 	// active says that the user has done something since the last look. An event stream
 	// that only flows towards the browser is no activity, and does not keep a session alive.
 	active atomic.Bool
@@ -34,7 +36,16 @@ func streamOf(r *http.Request) *stream { return r.Context().Value(streamKey{}).(
 
 // serveWatched passes a request on, and cuts it off when its session ends.
 func (g *Gateway) serveWatched(w http.ResponseWriter, r *http.Request, v visitor, next http.Handler) {
-	s := &stream{visitor: v}
+	if isStream(r) {
+		if !g.streams.TryAcquire(1) {
+			g.warn("refusing a WebSocket or an event stream; raise --max-streams, or add replicas")
+			w.Header().Set("Retry-After", "5")
+			http.Error(w, "This replica has too many streams open.", http.StatusServiceUnavailable)
+			return
+		}
+		defer g.streams.Release(1)
+	}
+	s, cookie := &stream{visitor: &v}, v.Visit.Cookie()
 	ctx, cancel := context.WithCancelCause(context.WithValue(r.Context(), streamKey{}, s))
 	connection := http.NewResponseController(w)
 	setDeadline := func(at time.Time) {
@@ -48,7 +59,7 @@ func (g *Gateway) serveWatched(w http.ResponseWriter, r *http.Request, v visitor
 		defer close(watched)
 		g.metrics.streams.Inc()
 		defer g.metrics.streams.Dec()
-		if g.awaitEnd(ctx, s) {
+		if g.awaitEnd(ctx, s, cookie) {
 			cancel(errSessionOver)
 			setDeadline(time.Now().Add(farewellTime))
 		}
@@ -71,9 +82,9 @@ func (g *Gateway) serveWatched(w http.ResponseWriter, r *http.Request, v visitor
 }
 
 // awaitEnd reports whether the session ended before the request did. While Redis gives no verdict, the request goes on.
-func (g *Gateway) awaitEnd(ctx context.Context, s *stream) bool {
+func (g *Gateway) awaitEnd(ctx context.Context, s *stream, cookie string) bool {
 	for {
-		v, err := g.readVisitor(ctx, []string{s.visitor.Visit.Cookie()}, s.active.Swap(false))
+		v, err := g.readVisitor(ctx, []string{cookie}, s.active.Swap(false))
 		if err == nil && (!v.signedIn || !g.Rule.admits(v.Profile)) {
 			return true
 		}
@@ -121,4 +132,14 @@ type activeSocket struct {
 func (s activeSocket) Write(p []byte) (int, error) {
 	s.stream.active.Store(true)
 	return s.halfCloser.Write(p)
+}
+
+// ReadFrom copies towards the upstream. The wrappers keep io.CopyBuffer from calling it again.
+func (s activeSocket) ReadFrom(browser io.Reader) (int64, error) {
+	return io.CopyBuffer(struct{ io.Writer }{s}, struct{ io.Reader }{browser}, make([]byte, socketBufferBytes))
+}
+
+// WriteTo copies towards the browser, which usually gets far more than it sends.
+func (s activeSocket) WriteTo(browser io.Writer) (int64, error) {
+	return io.CopyBuffer(struct{ io.Writer }{browser}, struct{ io.Reader }{s}, make([]byte, 4*socketBufferBytes))
 }

@@ -16,14 +16,18 @@ import (
 	"github.com/sojourn-sessions/sojourn/tools/bench/stack"
 )
 
-// The names of the two gateways in the samples.
+// The names of the gateways in the samples.
 const (
 	sojournGateway = "gateway"
 	peerGateway    = "oauth2-proxy"
+	tunedPeer      = "tuned-oauth2-proxy"
 )
 
-// checkHead is a browser's request as a reverse proxy passes it to /oauth2/auth, up to the cookies.
-const checkHead = "GET /oauth2/auth" + pageHeaders +
+// noCheck names the samples of the gateway's /ping, which is the most that any check could reach.
+const noCheck = "no-check"
+
+// checkHead is a browser's request as a reverse proxy passes it on, from after the path up to the cookies.
+const checkHead = pageHeaders +
 	"Accept: text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,*/*;q=0.8\r\n" +
 	"Accept-Encoding: gzip, deflate, br, zstd\r\nAccept-Language: en-GB,en;q=0.9\r\nReferer: https://app.example.com/reports\r\n" +
 	"Sec-Fetch-Dest: document\r\nSec-Fetch-Mode: navigate\r\nSec-Fetch-Site: same-origin\r\n" +
@@ -54,15 +58,18 @@ func (b *bench) gateway(ctx context.Context) error {
 		names := kind.register(gateways.Provider)
 		users, sojournErr := signIn(gateways.Sojourn, names)
 		peerUsers, peerErr := signIn(gateways.Peer, names)
-		if err := errors.Join(sojournErr, peerErr); err != nil {
+		tunedUsers, tunedErr := signIn(gateways.TunedPeer, names)
+		if err := errors.Join(sojournErr, peerErr, tunedErr); err != nil {
 			return err
 		}
 		samples = append(samples,
 			sample{row: checkRow(sojournGateway, kind), system: gateways.Sojourn, job: checks(gateways.Sojourn, users, b.window)},
 			sample{row: checkRow(peerGateway, kind), system: gateways.Peer, job: checks(gateways.Peer, peerUsers, b.window)},
+			sample{row: checkRow(tunedPeer, kind), system: gateways.TunedPeer, job: checks(gateways.TunedPeer, tunedUsers, b.window)},
 		)
 		socketUsers = append(socketUsers, users...)
 	}
+	samples = append(samples, sample{row: noCheck, system: gateways.Sojourn, job: pings(gateways.Sojourn, socketUsers[0], b.window)})
 	if err := gateways.Sojourn.AwaitJanitor(ctx); err != nil {
 		return err
 	}
@@ -85,7 +92,7 @@ func checks(gateway *stack.System, users []signedIn, duration time.Duration) loa
 	return load.Job{
 		Addr: gateway.Addr, Connections: 64, Duration: duration,
 		Request: func(buf []byte, i int) []byte {
-			return append(append(append(buf, checkHead...), users[i%len(users)].cookies...), "\r\n\r\n"...)
+			return append(append(append(buf, "GET /oauth2/auth"+checkHead...), users[i%len(users)].cookies...), "\r\n\r\n"...)
 		},
 		Answer: func(i int, answer *fasthttp.Response) error {
 			got, want := answer.Header.Peek("X-Auth-Request-User"), users[i%len(users)].name
@@ -94,6 +101,15 @@ func checks(gateway *stack.System, users []signedIn, duration time.Duration) loa
 			}
 			return nil
 		},
+	}
+}
+
+// pings sends the same headers as checks, to a route that does nothing.
+func pings(gateway *stack.System, user signedIn, duration time.Duration) load.Job {
+	request := "GET /ping" + checkHead + user.cookies + "\r\n\r\n"
+	return load.Job{
+		Addr: gateway.Addr, Connections: 64, Duration: duration,
+		Request: func(buf []byte, _ int) []byte { return append(buf, request...) },
 	}
 }
 

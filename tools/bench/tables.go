@@ -83,7 +83,7 @@ func otherFigures(s report.Samples) string {
 func checkCosts(s report.Samples) string {
 	table := report.Table{{"CPU in µs", "Checks a second", "p99, ms", "Gateway", "Janitor", "Redis"}}
 	for _, kind := range userKinds {
-		for _, gateway := range []labelled{{sojournGateway, "Sojourn"}, {peerGateway, "oauth2-proxy"}} {
+		for _, gateway := range []labelled{{sojournGateway, "Sojourn"}, {peerGateway, "oauth2-proxy"}, {tunedPeer, "Tuned oauth2-proxy"}} {
 			label := fmt.Sprintf("%s, %d groups", gateway.label, kind.groups)
 			table.Add(label, s.Medians(checkRow(gateway.name, kind), "rate", "p99", "api", "janitor", "redis")...)
 		}
@@ -94,9 +94,12 @@ func checkCosts(s report.Samples) string {
 func gatewayFigures(s report.Samples) string {
 	table := report.Table{{"Figure", "Value"}}
 	for _, kind := range userKinds {
-		ratio := s.Get(checkRow(sojournGateway, kind), "rate").Over(s.Get(checkRow(peerGateway, kind), "rate"))
-		table.Add(fmt.Sprintf("Checks a second, to oauth2-proxy's, with %d groups", kind.groups), ratio.Ratio())
+		rate := func(gateway string) report.Rounds { return s.Get(checkRow(gateway, kind), "rate") }
+		table.Add(fmt.Sprintf("Checks a second, to oauth2-proxy's, with %d groups", kind.groups), rate(sojournGateway).Over(rate(peerGateway)).Ratio())
+		table.Add("… to the tuned one's", rate(sojournGateway).Over(rate(tunedPeer)).Ratio())
 	}
+	table.Add("`/ping`, which does nothing, to oauth2-proxy's checks with 5 groups",
+		s.Get(noCheck, "rate").Over(s.Get(checkRow(peerGateway, userKinds[0]), "rate")).Ratio())
 	table.Add("Requests to the provider that the checks caused", s.Get("provider", "requests").Total())
 	table.Add("The gateway's peak memory, MiB", s.Medians(sojournGateway, "peak-mib")...)
 	table.Add("… with "+humanize.Comma(idleSockets)+" idle WebSockets", s.Medians("sockets", "peak-mib")...)

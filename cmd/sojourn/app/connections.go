@@ -8,8 +8,11 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/ops"
 )
 
-// connectionsBesideStreams is how many connections a listener has by default, beyond those of pulls and streams.
-const connectionsBesideStreams = 4096
+// How many connections a listener has by default, beyond those of pulls and streams.
+const (
+	connectionsBesideStreams        = 4096
+	gatewayConnectionsBesideStreams = 512
+)
 
 // connectionLimits is the most connections of the ops listener, and of each other one.
 type connectionLimits struct{ ops, api int }
@@ -31,15 +34,18 @@ func (c Config) connectionLimits(descriptors int) (connectionLimits, error) {
 	if c.API == nil && c.Gateway == nil {
 		return limits, nil
 	}
-	most, streams := forCallers-limits.ops, 0
+	var wanted int
+	var needsHalf bool // for forward auth's listener, or for the connections to upstreams
 	if c.API != nil {
-		streams = c.API.Server.MaxStreams
+		wanted, needsHalf = c.API.Server.MaxStreams+connectionsBesideStreams, c.API.ForwardAuthListen != ""
+	} else {
+		wanted, needsHalf = c.Gateway.Server.MaxStreams+gatewayConnectionsBesideStreams, len(c.Gateway.Server.Upstreams) > 0
 	}
-	// The other half is for forward auth's listener, or for the connections to upstreams.
-	if c.API != nil && c.API.ForwardAuthListen != "" || c.Gateway != nil && len(c.Gateway.Server.Upstreams) > 0 {
+	most := forCallers - limits.ops
+	if needsHalf {
 		most /= 2
 	}
-	limits.api = min(most, streams+connectionsBesideStreams)
+	limits.api = min(most, wanted)
 	if c.MaxConnections > most {
 		return limits, fmt.Errorf("--max-connections=%d does not fit the process's limit of %d open files: lower it to %d, or raise that limit (ulimit -n)",
 			c.MaxConnections, descriptors, most)

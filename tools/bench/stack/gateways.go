@@ -12,10 +12,10 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/testing/testproc"
 )
 
-// Gateways is Sojourn's gateway and oauth2-proxy, on one Redis and one OpenID provider. Each has the role "api" in its system.
+// Gateways is Sojourn's gateway and two of oauth2-proxy, on one Redis and one OpenID provider. Each has the role "api" in its system.
 type Gateways struct {
-	Sojourn, Peer *System
-	Provider      *provider.Provider
+	Sojourn, Peer, TunedPeer *System
+	Provider                 *provider.Provider
 }
 
 // StartGateways starts them all. Sojourn's gateway is also a proxy for the upstream's URL.
@@ -25,10 +25,11 @@ func (g *Servers) StartGateways(ctx context.Context, upstream string) (*Gateways
 		return nil, err
 	}
 	peer := &System{Redis: sojourn.Redis, pids: map[string]int{"redis": sojourn.Redis.pid}}
-	if err := assignAddrs(&sojourn.Addr, &peer.Addr); err != nil {
+	tuned := &System{Redis: sojourn.Redis, pids: map[string]int{"redis": sojourn.Redis.pid}}
+	if err := assignAddrs(&sojourn.Addr, &peer.Addr, &tuned.Addr); err != nil {
 		return nil, err
 	}
-	issuer, err := provider.New(provider.Options{RedirectURIs: []string{callbackURL(sojourn), callbackURL(peer)}})
+	issuer, err := provider.New(provider.Options{RedirectURIs: []string{callbackURL(sojourn), callbackURL(peer), callbackURL(tuned)}})
 	if err != nil {
 		return nil, err
 	}
@@ -41,17 +42,22 @@ func (g *Servers) StartGateways(ctx context.Context, upstream string) (*Gateways
 	if err := g.startWithJanitor(ctx, sojourn, command); err != nil {
 		return nil, err
 	}
-	return &Gateways{Sojourn: sojourn, Peer: peer, Provider: issuer}, g.startOAuth2Proxy(ctx, peer, common)
+	err = errors.Join(g.startOAuth2Proxy(ctx, peer, common, false), g.startOAuth2Proxy(ctx, tuned, common, true))
+	return &Gateways{Sojourn: sojourn, Peer: peer, TunedPeer: tuned, Provider: issuer}, err
 }
 
-// startOAuth2Proxy turns off all the work that a check does not need.
-func (g *Servers) startOAuth2Proxy(ctx context.Context, s *System, common []string) (err error) {
+// startOAuth2Proxy turns its logs off. A tuned one also skips all the work that a check does not need.
+func (g *Servers) startOAuth2Proxy(ctx context.Context, s *System, common []string, tuned bool) (err error) {
 	command := slices.Concat([]string{
 		"oauth2-proxy", "--provider=oidc", "--code-challenge-method=S256", "--set-xauthrequest",
-		"--session-store-type=redis", "--redis-connection-url=" + s.Redis.url + "?pool_size=64",
+		"--session-store-type=redis",
 		"--request-logging=false", "--auth-logging=false", "--standard-logging=false",
-		"--pass-basic-auth=false", "--pass-user-headers=false",
 	}, addressFlags(s), common)
+	if !tuned {
+		s.pids["api"], err = g.start(ctx, s.Addr, append(command, "--redis-connection-url="+s.Redis.url))
+		return err
+	}
+	command = append(command, "--redis-connection-url="+s.Redis.url+"?pool_size=64", "--pass-basic-auth=false", "--pass-user-headers=false")
 	// Its heap is small, so by default it collects garbage very often. Much above 400, it takes more than the gateway's 128 MiB.
 	s.pids["api"], err = g.start(ctx, s.Addr, command, "GOGC=400")
 	return err
