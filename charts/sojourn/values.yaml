@@ -190,7 +190,7 @@ gateway:
   allowedEmails: []
   allowedGroups: []
   groupsClaim: ""
-  # Entra ID, Okta and Dex give a refresh token only with "openid email profile offline_access".
+  # Many providers give a refresh token only with offline_access, as in "openid email profile groups offline_access".
   scope: ""
   # For several hosts: the domain whose hosts all get the cookie, and the hosts to which a sign-in may return.
   cookieDomain: ""
@@ -224,8 +224,8 @@ gateway:
   replicas: 2
   shutdownDelaySeconds: 5
   resources:
-    requests: {cpu: 50m, memory: 64Mi}
-    limits: {memory: 128Mi}
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 256Mi}
   podDisruptionBudget:
     enabled: true
     maxUnavailable: 1

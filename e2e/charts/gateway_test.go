@@ -62,7 +62,7 @@ func TestTheGatewaysDefaults(t *testing.T) {
 	})
 	assert.NotContains(t, envOf(pod), "SOJOURN_API_KEY")
 	assert.Greater(t, *pod.Spec.TerminationGracePeriodSeconds, int64(5+10+25), "the delay, the drain and a refresh")
-	assert.Equal(t, "128Mi", container.Resources.Limits.Memory().String())
+	assert.Equal(t, "256Mi", container.Resources.Limits.Memory().String())
 	assert.Equal(t, 2, field[int](t, resources["Deployment/sojourn-gateway"], "spec", "replicas"))
 	assert.Subset(t, pod.Labels, field[map[string]string](t, resources["Service/sojourn-metrics"], "spec", "selector"))
 	assert.Equal(t, "gateway", field[string](t, resources["PodDisruptionBudget/sojourn-gateway"], "spec", "selector", "matchLabels", "app.kubernetes.io/component"))

@@ -40,6 +40,7 @@ func (p *Provider) Delay(endpoint Endpoint, delay time.Duration) {
 
 // Fail answers each request with this status and OAuth error code, without processing it. An empty code gives
 // a body that is not JSON. Held requests fail too when they are released, even those that were processed.
+// A description may follow the code, after ": ".
 func (p *Provider) Fail(endpoint Endpoint, status int, code string) {
 	p.setFault(endpoint, object{"status": status, "error": code})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sojourn-sessions/sojourn/e2e/harness"
 	"github.com/sojourn-sessions/sojourn/e2e/provider"
 )
 
@@ -64,4 +65,21 @@ func TestUsersSeeAndEndTheirDevices(t *testing.T) {
 	hostile.assertNeedsPassword("/oauth2/start?prompt=")
 
 	assert.Contains(t, s.browser("carol").open("/oauth2/devices").Body, "Your devices", "it signs a visitor in first")
+}
+
+func TestSigningOutAllOthersReachesADeviceThatIsNoLongerListed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, setup{})
+	api := s.store.API()
+	laptop, lost := s.signIn("alice"), s.signIn("alice")
+	api.Logout(lost.token()).Want(http.StatusNoContent) // like a timeout, this leaves the provider's session
+	namesake := api.Login(harness.Object{"userId": "alice"})
+
+	page := laptop.open("/oauth2/devices")
+	assert.Contains(t, page.Body, "Sign out all other devices")
+	assert.NotContains(t, page.Body, namesake.Session.ID, "an application's own alice may be someone else")
+	laptop.endDevices(namesake.Session.ID)
+	laptop.endDevices("others")
+	lost.assertNeedsPassword("/")
+	api.Peek(namesake.Token).Want(http.StatusOK)
 }

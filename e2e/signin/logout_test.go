@@ -84,6 +84,20 @@ func TestASignOutHoldsWhateverTheProviderDoes(t *testing.T) {
 		assert.Equal(t, http.StatusOK, page.Status, page.Body)
 		assert.Len(t, s.provider.Logouts(), 1)
 	})
+	t.Run("it refuses a logout without an ID token, like Okta", func(t *testing.T) {
+		t.Parallel()
+		s := newSite(t, setup{})
+		alice := s.signIn("alice")
+		s.provider.Fail(provider.EndSession, http.StatusBadRequest, "invalid_request")
+		logout, err := url.Parse(alice.signOut("", s.provider.Issuer).URL)
+		require.NoError(t, err)
+		assert.Equal(t, s.url+"/oauth2/callback", logout.Query().Get("post_logout_redirect_uri"))
+		assert.NotEmpty(t, logout.Query().Get("id_token_hint"))
+
+		page := alice.signOut("rd=/home", "") // now without a session
+		assert.Contains(t, page.Body, "You signed out")
+		alice.assertNeedsPassword(linkIn(t, page.Body, "Sign in again"))
+	})
 	t.Run("it has no logout, sid or auth_time, like Google", func(t *testing.T) {
 		t.Parallel()
 		s := newSite(t, setup{provider: provider.Options{NoEndSession: true, NoSID: true}})

@@ -4,6 +4,8 @@ package signin
 
 import (
 	"net/http"
+	"slices"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -122,6 +124,14 @@ func TestAFailingProviderLogsNobodyOut(t *testing.T) {
 			func(s *site) { s.provider.Fail(provider.Userinfo, http.StatusBadGateway, "") },
 			func(s *site) { s.provider.Recover(provider.Userinfo) },
 		},
+		"a refusal at userinfo, which gave the claims": {
+			func(s *site) { s.provider.Fail(provider.Userinfo, http.StatusForbidden, "") },
+			func(s *site) { s.provider.Recover(provider.Userinfo) },
+		},
+		"a bad request": {
+			func(s *site) { s.provider.Fail(provider.Token, http.StatusBadRequest, "invalid_request") },
+			func(s *site) { s.provider.Recover(provider.Token) },
+		},
 		"a bad ID token after the token has rotated": {
 			func(s *site) { s.provider.RewriteIDTokens(provider.Claims{"aud": "other"}) },
 			func(s *site) { s.provider.RewriteIDTokens(nil) },
@@ -144,7 +154,9 @@ func TestAFailingProviderLogsNobodyOut(t *testing.T) {
 			bob := strict.signIn("bob")
 			c.fail(strict)
 			strict.awaitStatus(bob.token(), http.StatusServiceUnavailable)
-			assert.Contains(t, bob.open("/").Body, "Your identity provider cannot be reached")
+			page := bob.open("/")
+			assert.Contains(t, page.Body, "Your identity provider cannot be reached")
+			linkIn(t, page.Body, "Sign in again")
 			c.mend(strict)
 			strict.awaitStatus(bob.token(), http.StatusAccepted)
 		})
@@ -206,4 +218,33 @@ func TestWithoutARefreshTokenASessionEndsWithItsIDToken(t *testing.T) {
 	made := s.store.API().Sessions("alice")[0]
 	assert.WithinDuration(t, made.CreatedAt.Add(10*time.Minute), made.AbsoluteExpiresAt, time.Minute)
 	assert.Contains(t, s.logs(), "offline_access")
+}
+
+func TestDexsRefusalOfARefreshTokenEndsTheSession(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, setup{flags: oftenRefreshed})
+	alice := s.signIn("alice")
+	s.provider.Fail(provider.Token, http.StatusBadRequest, "invalid_request: Refresh token is invalid or has already been claimed by another client.")
+	s.awaitStatus(alice.token(), http.StatusUnauthorized)
+}
+
+func TestWhoeverTakesALapsedLeaseLetsItsHolderFinish(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t, redistest.Options{})
+	s := newSite(t, setup{store: harness.NewStore(t, redis), flags: oftenRefreshed})
+	alice := s.signIn("alice")
+	signInMarker := s.store.Keys("j:*")
+	s.holdRefresh(alice)
+	leases := slices.DeleteFunc(s.store.Keys("j:*"), func(key string) bool { return slices.Contains(signInMarker, key) })
+	require.Len(t, leases, 1)
+
+	node := redis.Nodes()[0].Client
+	require.NoError(t, node.HSet(t.Context(), leases[0], "until", 0).Err()) // as after a long outage of Redis
+	var waiting sync.WaitGroup
+	waiting.Go(func() { assert.Equal(t, http.StatusAccepted, alice.status()) })
+	harness.Await(t, "the lease to be taken", func() bool { return node.HGet(t.Context(), leases[0], "until").Val() != "0" })
+	s.provider.Release(provider.Token)
+	waiting.Wait()
+	s.awaitRefreshes(alice, 2)
+	assert.Zero(t, s.refreshes("refused"))
 }

@@ -204,3 +204,17 @@ func TestAProviderThatHidesWhenTheUserAuthenticatedStillSignsIn(t *testing.T) {
 	assert.Equal(t, http.StatusForbidden, page.Status)
 	assert.Contains(t, page.Body, "more recent")
 }
+
+func TestAnOldAuthenticationIsNoStepUpHoweverLongTheFlowTook(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, setup{})
+	alice := s.browser("alice")
+	begun, err := alice.OpenUntil(s.url+"/oauth2/start?max_age=1", s.provider.Issuer)
+	require.NoError(t, err)
+	alice.reach("/") // in another tab
+	harness.Await(t, "the authentication to age", func() bool { return s.check(alice.token(), "max_age=4").status == http.StatusUnauthorized })
+
+	alice.User = "" // whoever is at the browser now lacks the password
+	alice.open(strings.Replace(begun.URL, "max_age=1&", "max_age=9999&", 1))
+	assert.Equal(t, http.StatusUnauthorized, s.check(alice.token(), "max_age=1").status)
+}

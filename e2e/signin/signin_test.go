@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -89,10 +90,25 @@ func TestTabsSignInTogetherWithoutPilingUpCookies(t *testing.T) {
 		alice.Jar.SetCookies(address, []*http.Cookie{cookie})
 		atProvider = append(atProvider, started.header.Get("Location"))
 	}
-	assert.Equal(t, "/tab0", alice.reach(atProvider[0]).Target)
+	var callbacks []string
+	for _, address := range atProvider {
+		page, err := alice.OpenUntil(address, s.url+"/oauth2/callback")
+		require.NoError(t, err)
+		callbacks = append(callbacks, page.URL)
+	}
+
+	// Four callbacks overlap, so none brings another's cookie. The fifth comes later.
+	s.provider.Hold(provider.Token, provider.After)
+	var tabs sync.WaitGroup
+	for i, callback := range callbacks[:4] {
+		tabs.Go(func() { assert.Equal(t, fmt.Sprint("/tab", i), alice.reach(callback).Target) })
+	}
+	s.provider.AwaitHeld(provider.Token, 4)
+	s.provider.Release(provider.Token)
+	tabs.Wait()
 	first := alice.token()
-	harness.Parallel(t, 4, 4, func(i int) { assert.Equal(t, fmt.Sprint("/tab", i+1), alice.reach(atProvider[i+1]).Target) })
-	assert.Equal(t, first, alice.token(), "the first tab's cookie stays valid")
+	assert.Equal(t, "/tab4", alice.reach(callbacks[4]).Target)
+	assert.Equal(t, first, alice.token(), "the other tabs' cookie stays valid")
 	assert.Len(t, api.Sessions("alice"), 1)
 
 	bob := s.browser("")
@@ -270,4 +286,18 @@ func TestWhenRedisIsDownTheAnswerIs503AndTheCookieStays(t *testing.T) {
 	s.awaitStatus(alice.token(), http.StatusAccepted)
 	harness.Await(t, "a reload to finish the sign-in", func() bool { return bob.open(callback).Status != http.StatusServiceUnavailable })
 	assert.NotEmpty(t, bob.token())
+}
+
+func TestAProviderThatRefusesTheScopeGroupsIsAskedWithout(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, setup{})
+	alice := s.browser("alice")
+	page, err := alice.OpenUntil(s.url+"/home", s.provider.Issuer)
+	for _, scope := range []string{"openid email profile groups", "openid email profile"} {
+		require.NoError(t, err)
+		asked, _ := url.Parse(page.URL)
+		require.Equal(t, scope, asked.Query().Get("scope"))
+		page, err = alice.OpenUntil(s.url+"/oauth2/callback?error=invalid_scope&state="+asked.Query().Get("state"), s.provider.Issuer)
+	}
+	assert.Contains(t, page.Body, "invalid_scope")
 }

@@ -33,8 +33,7 @@ func (s *Store) BarAuthentication(ctx context.Context, caller session.Caller, en
 
 // IsBarred reports whether the provider's session of an authentication has been ended since that took place.
 func (s *Store) IsBarred(ctx context.Context, realm string, a session.Authentication) (bool, error) {
-	wholeSubject := session.Authentication{Upstream: session.Upstream{Issuer: a.Upstream.Issuer, Subject: a.Upstream.Subject}}
-	for _, name := range []string{barName(realm, a), barName(realm, wholeSubject)} {
+	for _, name := range []string{barName(realm, a), barName(realm, wholeSubject(a))} {
 		stored, err := s.getIn(ctx, realm, s.UserPartition(name), s.OfUser(format.NotBeforeKey, name))
 		if errors.Is(err, redis.Nil) {
 			continue
@@ -46,4 +45,19 @@ func (s *Store) IsBarred(ctx context.Context, realm string, a session.Authentica
 		}
 	}
 	return false, nil
+}
+
+// RevokeOtherDevices ends the other sessions of a session's subject at its provider. It first bars every
+// authentication up to a time, so that a browser whose session has timed out is kept out too.
+func (s *Store) RevokeOtherDevices(ctx context.Context, caller session.Caller, kept *session.Session, at session.Time) error {
+	subject := wholeSubject(kept.Authentication)
+	barErr := s.BarAuthentication(ctx, caller, subject, at, s.Catalog.NotBeforeTime())
+	_, err := s.revokeLinked(ctx, caller, session.Origin{Authentication: subject}, script.RevokeLinkedInputs{
+		Reason: "admin", Issuer: subject.Upstream.Issuer, Subject: subject.Upstream.Subject, Except: kept.ID,
+	})
+	return errors.Join(barErr, err)
+}
+
+func wholeSubject(a session.Authentication) session.Authentication {
+	return session.Authentication{Upstream: session.Upstream{Issuer: a.Upstream.Issuer, Subject: a.Upstream.Subject}}
 }

@@ -63,12 +63,13 @@ func (g *Gateway) endUpstream(ctx context.Context, token *oidc.LogoutToken) erro
 	if err != nil {
 		return err
 	}
-	endedAt := seen.FirstAt
+	endedAt, kept := seen.FirstAt, flowTime
 	if token.SessionID == "" { // it covers all the user's sessions, so a late delivery must spare those made since it was issued
 		endedAt = min(endedAt, session.TimeOf(token.IssuedAt).Add(999*time.Millisecond))
+		kept = g.store.Catalog.NotBeforeTime() // its bar takes the place of any from the devices page
 	}
 	// The bar is for a callback that has yet to make its session.
-	barErr := g.store.BarAuthentication(ctx, g.app.Caller, session.Authentication{Upstream: g.upstreamOf(token)}, endedAt, flowTime)
+	barErr := g.store.BarAuthentication(ctx, g.app.Caller, session.Authentication{Upstream: g.upstreamOf(token)}, endedAt, kept)
 	_, err = g.store.RevokeUpstream(ctx, g.app.Caller, g.upstreamOf(token), endedAt)
 	return errors.Join(barErr, err)
 }

@@ -36,8 +36,8 @@ type providerError struct {
 	code string // of OAuth, if the browser has brought one
 }
 
-// proof is what a redeemed code says about a user.
-type proof struct {
+// authResult is what a redeemed code says about a user.
+type authResult struct {
 	session.Authentication
 	identity
 	tokens    tokens
@@ -53,13 +53,13 @@ func (g *Gateway) callback(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	f := flow{Return: "/"}
-	var proven proof
+	var user authResult
 	err := errStale
 	if g.secrets.open(flowPurpose, query.Get("state"), &f) && g.Cookies.isBoundTo(r, f.Binding) && now().Sub(f.StartedAt) < flowTime {
 		// The code can be redeemed only once, so a browser that leaves must not cut the work short.
 		ctx := context.WithoutCancel(r.Context())
-		if proven, err = g.redeemOnce(r.Context(), f, query); err == nil {
-			err = g.admit(ctx, w, r, f, proven)
+		if user, err = g.redeemOnce(r.Context(), f, query); err == nil {
+			err = g.admit(ctx, w, r, f, user)
 		}
 	}
 
@@ -71,13 +71,16 @@ func (g *Gateway) callback(w http.ResponseWriter, r *http.Request) {
 		result = "ok"
 		g.redirect(w, r, f.Return)
 	case needsAuthentication && !f.Forced:
-		result = "retried"
-		g.goToProvider(w, r, flow{Return: f.Return, StepUp: f.StepUp, Forced: true})
+		result, f.Forced = "retried", true
+		g.goToProvider(w, r, f)
+	case failure.code == "invalid_scope" && len(g.Scopes) == 0 && !f.NoGroups: // Keycloak also lists the scopes of other clients
+		result, f.NoGroups = "retried", true
+		g.goToProvider(w, r, f)
 	case errors.Is(err, errStale):
 		result = "stale"
 		g.show(w, r, g.stalePage(f.Return))
 	case errors.Is(err, errNotAdmitted):
-		g.show(w, r, g.refusalPage(proven.Upstream.Subject, proven.Profile, nil, f.Return))
+		g.show(w, r, g.refusalPage(user.Upstream.Subject, user.Profile, nil, f.Return))
 	case isProviders:
 		if failure.code != "access_denied" {
 			result = "failed"
@@ -91,23 +94,23 @@ func (g *Gateway) callback(w http.ResponseWriter, r *http.Request) {
 		g.unavailable(w, r, err)
 	default:
 		g.warn("a sign-in was refused", "error", err)
-		g.show(w, r, g.signInRefusedPage(err, proven.Profile.name(proven.Upstream.Subject), f.Return))
+		g.show(w, r, g.signInRefusedPage(err, user.Profile.name(user.Upstream.Subject), f.Return))
 	}
 	g.metrics.signIns[result].Inc()
 }
 
 // redeemOnce keeps a repeated callback from the provider, which would answer a code's second use by revoking the tokens of its first.
-func (g *Gateway) redeemOnce(ctx context.Context, f flow, query url.Values) (proof, error) {
+func (g *Gateway) redeemOnce(ctx context.Context, f flow, query url.Values) (authResult, error) {
 	switch issuer, code := query.Get("iss"), errorCode.FindString(query.Get("error")); {
 	case issuer != "" && issuer != g.Issuer:
-		return proof{}, errStale
+		return authResult{}, errStale
 	case query.Has("error"):
-		return proof{}, providerError{fmt.Errorf("the provider sent the browser back with the error %q", code), cmp.Or(code, "unknown")}
-	case !codePattern.MatchString(query.Get("code")), len(query.Get("code")) > maxCodeBytes, issuer == "" && g.provider.namesItself:
-		return proof{}, errStale
+		return authResult{}, providerError{fmt.Errorf("the provider sent the browser back with the error %q", code), cmp.Or(code, "unknown")}
+	case !codePattern.MatchString(query.Get("code")), len(query.Get("code")) > maxCodeBytes, issuer == "" && g.provider.sendsIssuer:
+		return authResult{}, errStale
 	}
 	if err := g.callbacks.Acquire(ctx, 1); err != nil {
-		return proof{}, err
+		return authResult{}, err
 	}
 	defer g.callbacks.Release(1)
 
@@ -116,35 +119,35 @@ func (g *Gateway) redeemOnce(ctx context.Context, f flow, query url.Values) (pro
 	attempt := store.Attempt{Work: "sign-in " + f.Nonce, Holder: rand.Text(), Hold: remaining, Kept: remaining}
 	lease, err := g.store.TakeLease(ctx, g.app.Caller, attempt)
 	if err != nil || !lease.Granted {
-		return proof{}, cmp.Or(err, errStale)
+		return authResult{}, cmp.Or(err, errStale)
 	}
-	proven, err := g.redeem(ctx, f, query.Get("code"))
+	user, err := g.redeem(ctx, f, query.Get("code"))
 	g.provider.count("code", err)
 	if err == nil {
-		return proven, nil
+		return user, nil
 	}
 	attempt.Hold, attempt.Kept = 0, 0 // a forged code leaves nothing behind
 	_, _ = g.store.TakeLease(ctx, g.app.Caller, attempt)
 	if errors.Is(err, errRefused) {
 		g.warn("the provider refused a sign-in's code")
-		return proof{}, errStale
+		return authResult{}, errStale
 	}
-	return proof{}, providerError{error: err}
+	return authResult{}, providerError{error: err}
 }
 
-func (g *Gateway) redeem(ctx context.Context, f flow, code string) (p proof, _ error) {
+func (g *Gateway) redeem(ctx context.Context, f flow, code string) (p authResult, _ error) {
 	answer, err := g.provider.exchange(ctx, code, f.Verifier)
 	if err != nil {
-		return proof{}, err
+		return authResult{}, err
 	}
 	p.tokens = tokens{Refresh: answer.RefreshToken, ID: idTokenOf(answer)}
 	c, err := g.provider.verifyIDToken(ctx, p.tokens.ID)
 	if err != nil {
-		return proof{}, err
+		return authResult{}, err
 	} else if c.text("nonce") != f.Nonce {
-		return proof{}, errors.New("the ID token has another sign-in's nonce")
+		return authResult{}, errors.New("the ID token has another sign-in's nonce")
 	} else if err := session.ValidateUserID(c.text("sub")); err != nil {
-		return proof{}, fmt.Errorf("the ID token's sub cannot name a user: %w", err)
+		return authResult{}, fmt.Errorf("the ID token's sub cannot name a user: %w", err)
 	}
 	p.Upstream = session.Upstream{Issuer: g.Issuer, Subject: c.text("sub"), SID: c.text("sid")}
 	p.AuthMethods, p.ACR, p.AuthTime, p.expiresAt = c.authMethods(), c.text("acr"), c.time("auth_time"), c.time("exp")
@@ -154,14 +157,15 @@ func (g *Gateway) redeem(ctx context.Context, f flow, code string) (p proof, _ e
 
 	// Has the user authenticated during this flow? The provider's times are whole seconds
 	// on its own clock, so only their difference is compared with ours.
-	isFresh := p.AuthTime != 0 && c.time("iat").Sub(p.AuthTime) <= now().Sub(f.StartedAt)+time.Second
+	age := c.time("iat").Sub(p.AuthTime)
+	isFresh := p.AuthTime != 0 && age <= now().Sub(f.StartedAt)+time.Second
 	p.AuthenticatedAt = min(cmp.Or(p.AuthTime, f.StartedAt), now())
 	if isFresh && f.Forced {
 		p.AuthenticatedAt = max(p.AuthenticatedAt, f.StartedAt)
 	}
-	if isFresh && f.StepUp.MaxAge != nil {
+	if isFresh && f.StepUp.MaxAge != nil && age <= time.Duration(*f.StepUp.MaxAge)*time.Second+returnTime {
 		p.SteppedUpAt = now()
 	}
-	p.Profile, err = g.provider.readProfile(ctx, answer, p.Upstream.Subject, c)
+	p.Profile, err = g.provider.readProfile(ctx, answer, p.Upstream.Subject, c, false)
 	return p, cmp.Or(err, p.Validate())
 }

@@ -8,6 +8,15 @@ import (
 	"strings"
 )
 
+// The verdicts on a request, which are also the results of sojourn_gateway_checks_total.
+const (
+	allowed     = "allowed"
+	noSession   = "no_session"
+	needsStepUp = "step_up"
+	notAllowed  = "forbidden"
+	noVerdict   = "unavailable"
+)
+
 // check answers a reverse proxy's question about one request.
 func (g *Gateway) check(w http.ResponseWriter, r *http.Request) {
 	w.Header()["Cache-Control"] = []string{"no-store"}
@@ -21,25 +30,25 @@ func (g *Gateway) check(w http.ResponseWriter, r *http.Request) {
 		var err error
 		if asked, err = parseDemands(query); err != nil {
 			g.warn("refusing a check whose rule cannot be read", "error", err)
-			g.metrics.checks["forbidden"].Inc()
+			g.metrics.checks[notAllowed].Inc()
 			g.show(w, r, badRulePage(err))
 			return
 		}
 	}
 	v, verdict, err := g.decide(r, asked)
 	switch verdict {
-	case "allowed":
+	case allowed:
 		g.setIdentity(w.Header(), v, asked.rules, checkHeaderBytes)
 		if strings.HasPrefix(r.URL.Path, authPath+"/") {
 			w.WriteHeader(http.StatusOK) // this is how Envoy asks, and it takes any other status for a refusal
 		} else {
 			w.WriteHeader(http.StatusAccepted)
 		}
-	case "unavailable":
+	case noVerdict:
 		g.unavailable(w, r, err)
 	default:
 		back := g.Site.returnAddress(r, cmp.Or(r.Header.Get("X-Original-Url"), r.Header.Get("X-Forwarded-Uri"), target))
-		if verdict == "forbidden" {
+		if verdict == notAllowed {
 			g.show(w, r, g.refusalPage(v.Session.UserID, v.Profile, asked.rules, back))
 		} else {
 			g.show(w, r, g.signInPage(r, back, asked.stepUp))
@@ -47,22 +56,22 @@ func (g *Gateway) check(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// decide returns one of the results of sojourn_gateway_checks_total. There is an error only with "unavailable".
+// decide returns an error only with noVerdict.
 func (g *Gateway) decide(r *http.Request, asked demands) (v visitor, verdict string, err error) {
 	v, err = g.authenticate(r.Context(), g.Cookies.sessions(r))
 	switch {
 	case !v.signedIn:
-		verdict = "no_session"
+		verdict = noSession
 	case !g.Rule.admits(v.Profile) || slices.ContainsFunc(asked.rules, func(rule Rule) bool { return !rule.admits(v.Profile) }):
-		verdict = "forbidden"
+		verdict = notAllowed
 	case !asked.stepUp.isMetBy(v.identity, v.Session.AuthenticatedAt):
-		verdict = "step_up"
+		verdict = needsStepUp
 		err = g.rememberStepUp(r.Context(), v.Session, asked.stepUp)
 	default:
-		verdict = "allowed"
+		verdict = allowed
 	}
 	if err != nil {
-		verdict = "unavailable"
+		verdict = noVerdict
 	}
 	if err == nil || r.Context().Err() == nil { // a browser that has left is no outage
 		g.metrics.checks[verdict].Inc()

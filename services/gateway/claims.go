@@ -26,6 +26,7 @@ type profile struct {
 	Username        string    `json:"u,omitempty"`
 	Groups          groupList `json:"g,omitempty"`
 	GroupsWithheld  bool      `json:"w,omitzero"` // the provider sent a pointer in their place
+	FromUserinfo    bool      `json:"i,omitzero"` // that endpoint has answered
 }
 
 // claims is the content of an ID token, or the answer of the userinfo endpoint.
@@ -135,7 +136,8 @@ func (p *provider) verifyIDToken(ctx context.Context, token string) (c claims, _
 }
 
 // readProfile asks the userinfo endpoint for what the ID token lacks. idToken is nil if a refresh gave none.
-func (p *provider) readProfile(ctx context.Context, answer *oauth2.Token, subject string, idToken claims) (profile, error) {
+// Unless that endpoint is known to be needed, its refusal is no error: some providers never accept their own access tokens there.
+func (p *provider) readProfile(ctx context.Context, answer *oauth2.Token, subject string, idToken claims, isNeeded bool) (profile, error) {
 	found := profileOf(p.issuer, p.groupsClaim, idToken)
 	isComplete := found.Email != "" && idToken.find(p.groupsClaim) != nil
 	if isComplete || p.discovered.UserInfoEndpoint() == "" {
@@ -146,14 +148,16 @@ func (p *provider) readProfile(ctx context.Context, answer *oauth2.Token, subjec
 	var more claims
 	info, err := p.discovered.UserInfo(ctx, oauth2.StaticTokenSource(answer))
 	switch {
-	case errors.Is(err, auth.ErrOutage), err != nil && idToken == nil:
+	case errors.Is(err, auth.ErrOutage), err != nil && isNeeded:
 		return profile{}, fmt.Errorf("the userinfo endpoint failed: %.200w", err)
-	case err != nil: // some providers never accept their own access tokens there
+	case err != nil:
 		return found, nil
 	case info.Subject != subject || info.Claims(&more) != nil:
 		return profile{}, errors.New("the userinfo endpoint described another user")
 	}
-	return profileOf(p.issuer, p.groupsClaim, idToken, more), nil
+	found = profileOf(p.issuer, p.groupsClaim, idToken, more)
+	found.FromUserinfo = true
+	return found, nil
 }
 
 // authMethods returns those of the amr claim that a session can record.

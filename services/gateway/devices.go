@@ -51,7 +51,7 @@ func (g *Gateway) devices(w http.ResponseWriter, r *http.Request) {
 		g.signIn(w, r, v, flow{Return: devicesPath})
 		return
 	}
-	own, hasForeign, err := g.listSessions(r.Context(), v.Session.UserID)
+	own, err := g.listSessions(r.Context(), v.Session.UserID)
 	if err != nil {
 		g.unavailable(w, r, err)
 		return
@@ -70,45 +70,40 @@ func (g *Gateway) devices(w http.ResponseWriter, r *http.Request) {
 		})
 		return
 	}
-	if err := g.endDevices(context.WithoutCancel(r.Context()), v.Session, own, hasForeign, r.PostFormValue("end")); err != nil {
+	if err := g.endDevices(context.WithoutCancel(r.Context()), v.Session, own, r.PostFormValue("end")); err != nil {
 		g.unavailable(w, r, err)
 		return
 	}
 	g.redirect(w, r, devicesPath)
 }
 
-// listSessions leaves out the sessions of another provider, whose user of the same id is someone else.
-func (g *Gateway) listSessions(ctx context.Context, userID string) (own []*session.Session, hasForeign bool, _ error) {
+// listSessions keeps to the sessions that rest on this provider. Elsewhere, the same id may be someone else's.
+func (g *Gateway) listSessions(ctx context.Context, userID string) (own []*session.Session, _ error) {
 	for cursor := ""; ; {
 		found, next, err := g.store.List(ctx, g.Realm, userID, cursor, 100, func(s *session.Session) int { return len(s.Attributes) })
 		if err != nil {
-			return nil, false, err
+			return nil, err
 		}
 		for _, s := range found {
-			if s.Upstream.Issuer != "" && s.Upstream.Issuer != g.Issuer {
-				hasForeign = true
-			} else {
+			if s.Upstream.Issuer == g.Issuer && s.Upstream.Subject == userID {
 				own = append(own, &session.Session{ID: s.ID, Client: s.Client, CreatedAt: s.CreatedAt, LastSeenAt: s.LastSeenAt})
 			}
 		}
 		if cursor = next; cursor == "" {
-			return own, hasForeign, nil
+			return own, nil
 		}
 	}
 }
 
 // endDevices ends the session with the id which, or all but the current one if which is "others".
-func (g *Gateway) endDevices(ctx context.Context, current *session.Session, own []*session.Session, hasForeign bool, which string) (err error) {
-	if which == "others" && !hasForeign {
-		_, err = g.store.RevokeUser(ctx, g.app.Caller, current.UserID, current.ID)
-		return err
+func (g *Gateway) endDevices(ctx context.Context, current *session.Session, own []*session.Session, which string) error {
+	if which == "others" {
+		return g.store.RevokeOtherDevices(ctx, g.app.Caller, current, now())
 	}
-	for _, s := range own {
-		if s.ID != current.ID && (which == "others" || which == string(s.ID)) {
-			err = cmp.Or(err, session.KeepUnavailable(g.store.RevokeOwned(ctx, g.app.Caller, current.UserID, s.ID)))
-		}
+	if which == string(current.ID) || !slices.ContainsFunc(own, func(s *session.Session) bool { return string(s.ID) == which }) {
+		return nil
 	}
-	return err
+	return session.KeepUnavailable(g.store.RevokeOwned(ctx, g.app.Caller, current.UserID, session.ID(which)))
 }
 
 func devicesPage(v visitor, own []*session.Session) page {
@@ -120,7 +115,7 @@ func devicesPage(v visitor, own []*session.Session) page {
 	}
 	p := page{
 		Status: http.StatusOK, Title: "Your devices", Account: v.Profile.name(v.Session.UserID), Devices: []device{deviceOf(v.Session)},
-		Text: []string{"If you do not recognise a device, sign it out and change your password."},
+		Text: []string{"If you do not recognise a device, sign it out and change your password. A device that you have not used lately is not listed, but signing out all others reaches it too."},
 	}
 	slices.SortStableFunc(own, func(a, b *session.Session) int { return cmp.Compare(b.LastSeenAt, a.LastSeenAt) })
 	for _, s := range own {

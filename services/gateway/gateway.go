@@ -104,7 +104,7 @@ func New(ctx context.Context, config Config, sessions *store.Store, log *slog.Lo
 	g.routes = map[string]http.HandlerFunc{
 		startPath: g.start, signInPath: g.start, callbackPath: g.callback, signOutPath: g.signOut, signedOutPath: g.signedOut,
 		forbiddenPath: g.forbidden, userinfoPath: g.userinfo, devicesPath: g.devices, backchannelPath: g.backchannelLogout,
-		"/ping": ping, "/ready": ping,
+		"/ping": ping, "/ready": g.ready,
 	}
 	return g, nil
 }
@@ -124,6 +124,14 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func ping(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "OK") }
+
+func (g *Gateway) ready(w http.ResponseWriter, r *http.Request) {
+	if !g.store.Ready() {
+		http.Error(w, "waiting for Redis", http.StatusServiceUnavailable)
+		return
+	}
+	ping(w, r)
+}
 
 // Run follows the provider's keys and the secret file until ctx ends. It then waits for the refreshes under way,
 // because a rotated refresh token that is not stored is lost.

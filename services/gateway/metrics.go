@@ -33,7 +33,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 	}
 	m := &metrics{
 		checks: newResults(counters("sojourn_gateway_checks_total", "Verdicts on requests to /oauth2/auth or to an upstream.", "result"),
-			"allowed", "no_session", "step_up", "forbidden", "unavailable"),
+			allowed, noSession, needsStepUp, notAllowed, noVerdict),
 		signIns: newResults(counters("sojourn_gateway_sign_ins_total", "Callbacks from the provider, by how they ended.", "result"),
 			"ok", "retried", "stale", "refused", "failed", "unavailable"),
 		backchannel: newResults(counters("sojourn_gateway_backchannel_logouts_total", "Logouts that the provider has posted.", "result"),

@@ -74,9 +74,9 @@ var endings = map[string]string{
 }
 
 func (g *Gateway) signedOutPage(status int, reason, back string) page {
-	// After these endings the provider's own session proves nothing: whoever holds this browser may be the cause.
+	// After these endings the provider's own session proves nothing: someone else may hold this browser.
 	prompt := ""
-	if reason == "admin" || reason == "locked" || reason == "token_reuse" {
+	if slices.Contains([]string{"logout", "admin", "locked", "token_reuse"}, reason) {
 		prompt = "login"
 	}
 	return page{
@@ -142,15 +142,15 @@ func badRulePage(err error) page {
 
 // unavailable is no verdict, so it leaves the cookie alone.
 func (g *Gateway) unavailable(w http.ResponseWriter, r *http.Request, err error) {
-	cause := "The session store cannot be reached."
-	if errors.Is(err, errProviderDown) {
-		cause = "Your identity provider cannot be reached."
+	cause, links := "The session store cannot be reached.", []link(nil)
+	if errors.Is(err, errProviderDown) { // a new sign-in helps if the provider fails only on this session's token
+		cause, links = "Your identity provider cannot be reached.", []link{g.startLink("Sign in again", "/", "")}
 	} else if r.Context().Err() == nil {
 		g.warn("cannot answer a request", "error", err)
 	}
 	w.Header().Set("Retry-After", "5")
 	g.show(w, r, page{
-		Status: http.StatusServiceUnavailable, Title: "Try again in a moment",
+		Status: http.StatusServiceUnavailable, Title: "Try again in a moment", Links: links,
 		Text: []string{cause + " You have not been signed out. Reload this page to try again."},
 	})
 }

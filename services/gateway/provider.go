@@ -40,9 +40,9 @@ type provider struct {
 	client                          *http.Client
 	metrics                         *metrics
 
-	endSession     *url.URL // nil if the provider has no logout
-	namesItself    bool     // each callback must carry iss
-	returnsAllowed *expirable.LRU[string, bool]
+	endSession   *url.URL // nil if the provider has no logout
+	sendsIssuer  bool     // each callback must carry iss
+	logoutProbes *expirable.LRU[string, bool]
 }
 
 // metadata is what go-oidc does not read of a discovery document.
@@ -50,14 +50,14 @@ type metadata struct {
 	EndSession  string   `json:"end_session_endpoint"`
 	Scopes      []string `json:"scopes_supported"`
 	AuthMethods []string `json:"token_endpoint_auth_methods_supported"`
-	NamesItself bool     `json:"authorization_response_iss_parameter_supported"`
+	SendsIssuer bool     `json:"authorization_response_iss_parameter_supported"`
 }
 
 func discover(ctx context.Context, config Config, log *slog.Logger, metrics *metrics) (*provider, error) {
 	p := &provider{
 		issuer: config.Issuer, secretFile: config.ClientSecretFile, groupsClaim: config.GroupsClaim, metrics: metrics,
-		client:         &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
-		returnsAllowed: expirable.NewLRU[string, bool](256, nil, time.Minute),
+		client:       &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		logoutProbes: expirable.NewLRU[string, bool](256, nil, time.Minute),
 	}
 	if _, err := p.secret(); err != nil {
 		return nil, err
@@ -98,7 +98,7 @@ func (p *provider) readMetadata(ctx context.Context, config Config) (err error) 
 		p.oauth.Endpoint.AuthStyle = oauth2.AuthStyleInParams
 	}
 	p.oauth.Scopes = scopesToAsk(config.Scopes, found.Scopes)
-	p.namesItself = found.NamesItself
+	p.sendsIssuer = found.SendsIssuer
 	if parsed, err := url.Parse(found.EndSession); err == nil && auth.IsProtected(parsed) {
 		p.endSession = parsed
 	}
@@ -145,6 +145,8 @@ func (p *provider) refresh(ctx context.Context, refreshToken string) (*oauth2.To
 // errorCode matches the codes of OAuth. The rest of a provider's error may quote a token, so it is never logged.
 var errorCode = regexp.MustCompile(`^[a-z_]{1,40}$`)
 
+var dexRefusal = regexp.MustCompile(`^Refresh token (expired|is invalid or has already been claimed)`)
+
 func (p *provider) redeem(ctx context.Context, request func(context.Context, *oauth2.Config) (*oauth2.Token, error)) (_ *oauth2.Token, err error) {
 	client := p.oauth
 	if client.ClientSecret, err = p.secret(); err != nil {
@@ -158,7 +160,9 @@ func (p *provider) redeem(ctx context.Context, request func(context.Context, *oa
 		return token, err
 	}
 	status := answer.Response.StatusCode
-	if answer.ErrorCode == "invalid_grant" && status < http.StatusInternalServerError && status != http.StatusTooManyRequests {
+	// Dex has its own words for a refresh token that is no longer valid.
+	isInvalid := answer.ErrorCode == "invalid_grant" || answer.ErrorCode == "invalid_request" && dexRefusal.MatchString(answer.ErrorDescription)
+	if isInvalid && status < http.StatusInternalServerError && status != http.StatusTooManyRequests {
 		return nil, errRefused
 	}
 	return nil, fmt.Errorf("the token endpoint answered %d %s", status, errorCode.FindString(answer.ErrorCode))
@@ -173,40 +177,4 @@ func (p *provider) count(operation string, err error) {
 		result = "failed"
 	}
 	p.metrics.provider[operation][result].Inc()
-}
-
-// logoutURL returns the provider's logout page. Any argument may be empty.
-func (p *provider) logoutURL(idToken, returnTo, state string) string {
-	address, query := *p.endSession, p.endSession.Query()
-	for name, value := range map[string]string{
-		"client_id": p.oauth.ClientID, "id_token_hint": idToken, "post_logout_redirect_uri": returnTo, "state": state,
-	} {
-		if value != "" {
-			query.Set(name, value)
-		}
-	}
-	address.RawQuery = query.Encode()
-	return address.String()
-}
-
-// returnsTo asks whether the provider's logout would send a browser on to an address. A provider
-// that does not know the address shows an error, and leaves the user signed in.
-func (p *provider) returnsTo(ctx context.Context, address string) bool {
-	if allowed, known := p.returnsAllowed.Get(address); known {
-		return allowed
-	}
-	ctx, cancel := context.WithTimeout(ctx, documentTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.logoutURL("", address, ""), nil)
-	if err != nil {
-		return false
-	}
-	response, err := p.client.Do(request)
-	if err != nil {
-		return false
-	}
-	defer response.Body.Close()
-	allowed := response.StatusCode < http.StatusBadRequest
-	p.returnsAllowed.Add(address, allowed)
-	return allowed
 }

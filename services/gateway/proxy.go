@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // upstreamHeaderBytes is half of the room, because an upstream gets the identity under two sets of names.
@@ -65,13 +66,13 @@ func (g *Gateway) proxy(w http.ResponseWriter, r *http.Request) {
 		asked = cmp.Or(r.Header.Get("X-Forwarded-Uri"), asked)
 	}
 	switch v, verdict, err := g.decide(r, demands{}); {
-	case verdict == "unavailable":
+	case verdict == noVerdict:
 		g.unavailable(w, r, err)
-	case verdict == "forbidden":
+	case verdict == notAllowed:
 		g.show(w, r, g.refusalPage(v.Session.UserID, v.Profile, nil, g.Site.returnAddress(r, asked)))
-	case verdict != "allowed" && wantsPage(r) && isRepeatable(r):
+	case verdict != allowed && wantsPage(r) && isRepeatable(r):
 		g.signIn(w, r, v, flow{Return: g.Site.returnAddress(r, asked)})
-	case verdict != "allowed":
+	case verdict != allowed:
 		g.show(w, r, g.signInPage(r, g.Site.returnAddress(r, ""), stepUp{}))
 	case target.Scheme == "static":
 		status, _ := strconv.Atoi(target.Host)
@@ -82,9 +83,14 @@ func (g *Gateway) proxy(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// isIdentityHeader also knows the spelling with underscores, which many frameworks read as the same name.
+// isIdentityHeader also knows the spellings with "_" or ".", which some frameworks read as the same name.
 func isIdentityHeader(name string) bool {
-	name = strings.ReplaceAll(lowerASCII(name), "_", "-")
+	name = strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return '-'
+	}, name)
 	return strings.HasPrefix(name, "x-auth-request-") || slices.Contains([]string{
 		"x-session-id", "x-session-user", "x-session-policy", "x-real-ip", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto",
 		"x-forwarded-user", "x-forwarded-email", "x-forwarded-groups", "x-forwarded-preferred-username", "x-forwarded-access-token",

@@ -21,6 +21,8 @@ const (
 	pollInterval = 25 * time.Millisecond
 	retryPause   = 5 * time.Second  // after a failed refresh, unless the refresh interval is shorter
 	storeRetries = 10 * time.Minute // how long a result waits for Redis to come back
+	// takeoverPause lets a holder whose lease has lapsed during an outage of Redis store its result first.
+	takeoverPause = 5 * time.Second
 )
 
 func (g *Gateway) isDue(v visitor) bool {
@@ -35,7 +37,7 @@ func (g *Gateway) isPastGrace(v visitor) bool {
 func (g *Gateway) beginRefresh(ctx context.Context, v visitor) (lease store.Lease, done chan struct{}, err error) {
 	ctx = context.WithoutCancel(ctx)
 	attempt := store.Attempt{
-		Work: fmt.Sprint("refresh ", v.Session.ID, " ", v.CheckedAt), Holder: rand.Text(), Hold: leaseTime, Kept: 2 * leaseTime,
+		Work: fmt.Sprint("refresh ", v.Session.ID, " ", v.CheckedAt), Holder: rand.Text(), Hold: leaseTime, Kept: leaseTime + storeRetries,
 	}
 	if lease, err = g.store.TakeLease(ctx, g.app.Caller, attempt); err != nil || !lease.Granted {
 		return lease, nil, err
@@ -43,11 +45,17 @@ func (g *Gateway) beginRefresh(ctx context.Context, v visitor) (lease store.Leas
 	done = make(chan struct{})
 	g.refreshes.Go(func() {
 		defer close(done)
-		if err := g.refresh(ctx, v); err != nil {
+		if lease.Now > lease.FirstAt && !lease.Failed {
+			time.Sleep(takeoverPause)
+		}
+		attempt.Hold = 0
+		if err := g.refresh(ctx, v); err == nil {
+			attempt.Kept = 0
+		} else {
 			g.warn("cannot refresh a session; it is served until --provider-grace has passed", "error", err)
 			attempt.Failed, attempt.Hold = true, min(retryPause, g.RefreshInterval)
-			_, _ = g.store.TakeLease(ctx, g.app.Caller, attempt) // if this fails too, the lease lapses
 		}
+		_, _ = g.store.TakeLease(ctx, g.app.Caller, attempt) // if this fails, the lease lapses
 	})
 	return lease, done, nil
 }
@@ -145,7 +153,7 @@ func (g *Gateway) askProvider(ctx context.Context, v visitor, old tokens) (sessi
 		kept.ID = raw
 	}
 	if idToken != nil || g.provider.discovered.UserInfoEndpoint() != "" {
-		if v.Profile, err = g.provider.readProfile(ctx, answer, subject, idToken); err != nil {
+		if v.Profile, err = g.provider.readProfile(ctx, answer, subject, idToken, idToken == nil || v.Profile.FromUserinfo); err != nil {
 			return g.sealedTokens(subject, kept), err
 		}
 	}

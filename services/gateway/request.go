@@ -56,5 +56,5 @@ func (g *Gateway) clientAddress(r *http.Request) string {
 
 // isStream reports whether a request is meant to stay open.
 func isStream(r *http.Request) bool {
-	return r.Header.Get("Upgrade") != "" || r.Header.Get("Accept") == "text/event-stream"
+	return r.Header.Get("Upgrade") != "" || strings.Contains(r.Header.Get("Accept"), "text/event-stream")
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
@@ -27,6 +28,7 @@ type flow struct {
 	Return    string       `json:"r"`
 	StepUp    stepUp       `json:"s,omitzero"`
 	Forced    bool         `json:"f,omitzero"` // the provider was told not to rely on its own session
+	NoGroups  bool         `json:"g,omitzero"` // the provider has refused the scope groups
 }
 
 // start serves /oauth2/start and /oauth2/sign_in.
@@ -99,6 +101,9 @@ func (g *Gateway) goToProvider(w http.ResponseWriter, r *http.Request, f flow) {
 		parameters.Set("prompt", "select_account") // Google has no prompt=login
 	} else if f.Forced {
 		parameters.Set("prompt", "login")
+	}
+	if f.NoGroups {
+		parameters.Set("scope", strings.Join(scopesToAsk(nil, nil), " "))
 	}
 	options := []oauth2.AuthCodeOption{oidc.Nonce(f.Nonce), oauth2.S256ChallengeOption(f.Verifier)}
 	for name := range parameters {

@@ -13,16 +13,15 @@ import (
 
 const (
 	signOutPurpose = "sign-out"
-	maxFormBytes   = 64 << 10
-	// maxLocationBytes leaves room for the other headers in the 4 KiB that nginx reads.
-	maxLocationBytes = 3300
+	// maxFormBytes is small, because strangers can hold a thousand unfinished bodies open.
+	maxFormBytes = 12 << 10
 )
 
 // signOut ends the browser's session, and then sends the browser to end the provider's.
 func (g *Gateway) signOut(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
 	back := g.addressAfterSignOut(r)
-	if !g.isUsersOwnWish(r) {
+	if !g.isSameOriginAction(r) {
 		g.show(w, r, confirmSignOutPage(r, back))
 		return
 	}
@@ -35,17 +34,16 @@ func (g *Gateway) signOut(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	g.Cookies.clear(w, g.Cookies.name)
-	if g.provider.endSession == nil {
-		// The provider would sign the browser straight back in, so the next sign-in waits for a click.
-		g.Cookies.set(w, g.Cookies.name+signedOutSuffix, "1", 24*time.Hour)
-		g.redirect(w, r, back)
-		return
-	}
 	var kept tokens
 	if v.signedIn {
 		g.openAttribute(v.Session, tokensAttribute, &kept)
 	}
-	g.redirect(w, r, g.providerLogout(r.Context(), kept.ID, back))
+	logout := g.providerLogout(r.Context(), kept.ID, back)
+	if logout == "" {
+		// The provider would sign the browser straight back in, so the next sign-in waits for a click.
+		g.Cookies.set(w, g.Cookies.name+signedOutSuffix, "1", 24*time.Hour)
+	}
+	g.redirect(w, r, cmp.Or(logout, back))
 }
 
 // endSession also bars the provider's session, which lives on if the browser never reaches the provider's logout.
@@ -56,20 +54,6 @@ func (g *Gateway) endSession(ctx context.Context, v visitor) error {
 	}
 	_, err := g.browsers.Commit(ctx, g.app, v.Visit, browser.Request{Intent: browser.Logout})
 	return cmp.Or(err, barErr)
-}
-
-// providerLogout returns by way of the callback, which the provider is most likely to know, or else directly.
-func (g *Gateway) providerLogout(ctx context.Context, idToken, back string) string {
-	var returnTo, state string
-	if callback := g.Site.callback.String(); g.provider.returnsTo(ctx, callback) {
-		returnTo, state = callback, g.secrets.seal(signOutPurpose, back)
-	} else if g.provider.returnsTo(ctx, g.Site.absolute(back)) {
-		returnTo = g.Site.absolute(back)
-	}
-	if address := g.provider.logoutURL(idToken, returnTo, state); len(address) <= maxLocationBytes {
-		return address
-	}
-	return g.provider.logoutURL("", returnTo, state)
 }
 
 // addressAfterSignOut understands the links that were written for oauth2-proxy, whose rd is the provider's logout.
@@ -86,8 +70,8 @@ func (g *Gateway) addressAfterSignOut(r *http.Request) string {
 	return g.Site.returnAddress(r, asked)
 }
 
-// isUsersOwnWish is false for a request that another site may have caused, and for one that a browser makes by itself.
-func (g *Gateway) isUsersOwnWish(r *http.Request) bool {
+// isSameOriginAction is false for a request that another site may have caused, and for one that a browser makes by itself.
+func (g *Gateway) isSameOriginAction(r *http.Request) bool {
 	switch r.Method {
 	case http.MethodPost:
 		return g.sameOrigin.Check(r) == nil

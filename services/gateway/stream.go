@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -14,8 +15,8 @@ import (
 const (
 	// watchInterval is how often the session of a long request is read again.
 	watchInterval = time.Second
-	// farewellTime is how long a client has to take the last bytes, once its session has ended.
-	farewellTime = 200 * time.Millisecond
+	// closeGrace is how long a client has to take the last bytes, once its session has ended.
+	closeGrace = 200 * time.Millisecond
 	// socketBufferBytes replaces the 32 KiB that io.Copy would hold for each direction of an idle WebSocket.
 	socketBufferBytes = 2 << 10
 )
@@ -36,6 +37,11 @@ func streamOf(r *http.Request) *stream { return r.Context().Value(streamKey{}).(
 
 // serveWatched passes a request on, and cuts it off when its session ends.
 func (g *Gateway) serveWatched(w http.ResponseWriter, r *http.Request, v visitor, next http.Handler) {
+	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
+		r.Header.Del("Upgrade") // after an upgrade to HTTP/2, the client could send the upstream any identity
+	} else {
+		w.Header().Del("Connection") // the listener may have asked to close an old connection, which would spoil the handshake
+	}
 	if isStream(r) {
 		if !g.streams.TryAcquire(1) {
 			g.warn("refusing a WebSocket or an event stream; raise --max-streams, or add replicas")
@@ -61,7 +67,7 @@ func (g *Gateway) serveWatched(w http.ResponseWriter, r *http.Request, v visitor
 		defer g.metrics.streams.Dec()
 		if g.awaitEnd(ctx, s, cookie) {
 			cancel(errSessionOver)
-			setDeadline(time.Now().Add(farewellTime))
+			setDeadline(time.Now().Add(closeGrace))
 		}
 	})
 	defer func() {
@@ -74,9 +80,6 @@ func (g *Gateway) serveWatched(w http.ResponseWriter, r *http.Request, v visitor
 	r = r.WithContext(ctx)
 	if r.ContentLength != 0 {
 		r.Body = activeReader{r.Body, s}
-	}
-	if r.Header.Get("Upgrade") != "" {
-		w.Header().Del("Connection") // the listener may have asked to close an old connection, which would spoil the handshake
 	}
 	next.ServeHTTP(w, r)
 }

@@ -18,8 +18,13 @@ static_resources:
                 stat_prefix: site
                 use_remote_address: true
                 upgrade_configs: [{upgrade_type: websocket}]
-                # Some application servers read "_" as "-".
+                # Some application servers read "_" or "." as "-".
                 common_http_protocol_options: {headers_with_underscores_action: DROP_HEADER}
+                early_header_mutation_extensions:
+                  - name: drop-dots
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation
+                      mutations: [{remove_on_match: {key_matcher: {contains: .}}}]
 
                 http_filters:
                   - name: check

@@ -12,8 +12,10 @@ http:
   routers:
     # Traefik resolves plain ".", ".." and "//" before it routes, and sends the application that same path.
     # See "Ambiguous paths" in docs/gateways.md: the third pattern covers routes of one segment.
+    # An upgrade to HTTP/2 is refused too, since the client could then send the application any identity.
     ambiguous:
       rule: >-
+        HeaderRegexp(`Upgrade`, `(?i)h2`) ||
         PathRegexp(`(?i)^[^?]*(/|\x5c|%2f|%5c)(\.|%2e){1,2}([/\x5c;?]|%[0-7]|$)`) ||
         PathRegexp(`(?i)^[^?]*([#\x00-\x1f]|%[01]|%25([25]?%[346]|2[5ef]|5c))`) ||
         PathRegexp(`(?i)^/?[^/?]*(//|[;\x5c]|%(2[5d-f]|3[0-9b]|[46][1-9a-f]|5[0-9acf]|7[0-9ae]))`)
@@ -31,8 +33,8 @@ http:
       forwardAuth:
         address: http://gateway:4180/oauth2/auth
         # Removes the client's headers that match, then copies the gateway's.
-        # Some application servers read "_" as "-", so names with one are removed too.
-        authResponseHeadersRegex: &identity (?i)^x-(auth-request-|session-|original-url|rewrite-url)|_
+        # Some application servers read "_" or "." as "-", so names with one are removed too.
+        authResponseHeadersRegex: &identity (?i)^x-(auth-request-|session-|original-url|rewrite-url)|[_.]
     admins:
       forwardAuth:
         address: http://gateway:4180/oauth2/auth?allowed_groups=admins

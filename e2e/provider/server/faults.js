@@ -72,6 +72,7 @@ export async function injectFaults(ctx, next) {
   }
   if (status) {
     ctx.status = status;
-    ctx.body = error ? { error, error_description: "the test asked for this failure" } : "failed";
+    const [code, description = "the test asked for this failure"] = (error ?? "").split(": ");
+    ctx.body = code ? { error: code, error_description: description } : "failed";
   }
 }

@@ -27,11 +27,11 @@ func manyGroups() []string {
 	return append(groups, "admins")
 }
 
-// valueOf joins the values of every header that a server may read under a name, since some read "_" as "-".
+// valueOf joins the values of every header that a server may read under a name, since some read "_" or "." as "-".
 func (got seen) valueOf(name string) string {
 	var values []string
 	for spelling, found := range got.Header {
-		if strings.EqualFold(strings.ReplaceAll(spelling, "_", "-"), name) {
+		if strings.EqualFold(strings.NewReplacer("_", "-", ".", "-").Replace(spelling), name) {
 			values = append(values, found...)
 		}
 	}
@@ -54,6 +54,7 @@ func (s *site) checkHeaders(t *testing.T) {
 		forged := []string{cookie, "X-Session-Id: forged"}
 		for name := range genuine {
 			forged = append(forged, name+": 192.0.2.1", name+": forged", strings.ReplaceAll(name, "-", "_")+": forged")
+			forged = append(forged, strings.ReplaceAll(name, "-", ".")+": forged")
 		}
 		dropped := []string{cookie, "Connection: X-Auth-Request-User, X-Auth-Request-Groups, X-Session-User, X-Real-IP"}
 		for _, lines := range [][]string{forged, dropped} {
@@ -64,6 +65,11 @@ func (s *site) checkHeaders(t *testing.T) {
 			assert.Regexp(t, `^\w{14}$`, got.valueOf("X-Session-Id"))
 			assert.Equal(t, "a=b", got.Body)
 		}
+	}
+
+	upgrade := s.send(t, "GET /orders", s.signIn(t, "carol", "test"), "Connection: Upgrade", "Upgrade: h2c")
+	if upgrade.Status != http.StatusBadRequest {
+		assert.Empty(t, harness.Decode[seen](upgrade, 200).valueOf("Upgrade"), "over HTTP/2 a client could send any identity")
 	}
 
 	got := harness.Decode[seen](s.send(t, "GET /admin", s.signIn(t, "busy", "test")), 200)
