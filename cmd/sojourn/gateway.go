@@ -62,7 +62,7 @@ func gatewayFlags() []cli.Flag {
 
 // gateway reads gatewayFlags.
 func (s *settings) gateway() *app.Gateway {
-	s.err = cmp.Or(refuseOAuth2ProxyVariables(), s.err)
+	s.err = cmp.Or(refuseOAuth2ProxyVariables(s.cmd), s.err)
 	flag := s.cmd.String
 	server := gateway.Config{
 		Issuer: s.issuer(), ClientID: s.required("client-id"), ClientSecretFile: s.required("client-secret-file"),

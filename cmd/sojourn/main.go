@@ -91,6 +91,8 @@ func strict(cmd *cli.Command) *cli.Command {
 		switch first := cmd.Args().First(); {
 		case action == nil && word.MatchString(first):
 			return fmt.Errorf("there is no command %q; see %s --help", first, cmd.FullName())
+		case first == "true" || first == "false":
+			return fmt.Errorf("a switch takes its value after =, as in --flag=%s", first)
 		case cmd.Args().Present():
 			return fmt.Errorf("an argument is neither a command nor a flag; see %s --help", cmd.FullName())
 		case action != nil:

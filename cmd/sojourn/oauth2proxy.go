@@ -16,7 +16,7 @@ import (
 var oauth2ProxyAdvice = []struct{ flags, advice string }{
 	{"client-secret", "use --client-secret-file"},
 	{"cookie-secret", "use --cookie-secret-file"},
-	{"config config-test alpha-config convert-config-to-alpha", "use flags, or SOJOURN_ variables"},
+	{"config config-test alpha-config convert-config-to-alpha", "use flags; pass the file's settings as oauth2-proxy's flags to learn what becomes of each"},
 	{"authenticated-emails-file", "use --allowed-email"},
 	{"allowed-role", "use --oidc-groups-claim=realm_access.roles with --allowed-group"},
 	{"keycloak-group gitlab-group", "use --allowed-group"},
@@ -35,7 +35,7 @@ var oauth2ProxyAdvice = []struct{ flags, advice string }{
 	{"real-client-ip-header", "use --trusted-proxy-ip, from which X-Real-IP or X-Forwarded-For counts"},
 	{"*logging* errors-to-info-log show-debug-on-error request-id-header", "use --log-level; sign-ins and endings are in the event log"},
 
-	{"provider", "not needed, since --oidc-issuer-url names any OpenID provider"},
+	{"provider", "not needed for an OpenID provider, which --oidc-issuer-url names; others, such as GitHub, are not offered"},
 	{"login-url redeem-url profile-url validate-url oidc-jwks-url oidc-public-key-file oidc-enabled-signing-alg skip-oidc-discovery",
 		"not needed, since the issuer's discovery document is always read"},
 	{"session-store-type session-cookie-minimal", "not needed, since sessions are always in the Redis of --redis-url"},
@@ -45,7 +45,9 @@ var oauth2ProxyAdvice = []struct{ flags, advice string }{
 	{"backend-logout-url", "not needed, since /oauth2/sign_out also ends the provider's session"},
 	{"api-route force-json-errors", "not needed, since only a request for a page is redirected"},
 	{"set-xauthrequest pass-user-headers skip-auth-strip-headers", "not needed, since the identity headers are always set, and a client's removed"},
-	{"reverse-proxy skip-provider-button pass-host-header proxy-websockets flush-interval allow-query-semicolons", "not needed, since the gateway always works that way"},
+	{"reverse-proxy", "not needed beside a proxy; with --upstream, name the proxies before it in --trusted-proxy-ip"},
+	{"skip-provider-button", "not needed, since the gateway has no such button"},
+	{"pass-host-header proxy-websockets flush-interval allow-query-semicolons", "not needed, since the Host, the query, WebSockets and streams are always passed on as they come"},
 	{"approval-prompt prompt redis-connection-idle-timeout skip-claims-from-profile-url", "not needed"},
 
 	{"pass-access-token pass-authorization-header set-authorization-header", "not offered, since the provider's tokens never leave the gateway"},
@@ -58,20 +60,32 @@ var oauth2ProxyAdvice = []struct{ flags, advice string }{
 		"tls-cipher-suite tls-min-version upstream-timeout disable-keep-alives", "not offered"},
 }
 
+// adviceOn is empty unless the name is of an oauth2-proxy flag that the gateway lacks.
+func adviceOn(cmd *cli.Command, name string) string {
+	if hasFlag(cmd, name) || !flagName.MatchString(name) {
+		return ""
+	}
+	for _, row := range oauth2ProxyAdvice {
+		for pattern := range strings.FieldsSeq(row.flags) {
+			if matches, _ := path.Match(pattern, name); matches {
+				return row.advice
+			}
+		}
+	}
+	return ""
+}
+
+func hasFlag(cmd *cli.Command, name string) bool {
+	return slices.ContainsFunc(cmd.Flags, func(flag cli.Flag) bool { return slices.Contains(flag.Names(), name) })
+}
+
 // explainOAuth2ProxyFlags has a sentence for each such flag among the arguments, so that one try shows them all. It is nil if there is none.
 func explainOAuth2ProxyFlags(cmd *cli.Command, args []string) error {
 	var sentences []string
 	for _, arg := range args {
 		name, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		isOwn := slices.ContainsFunc(cmd.Flags, func(flag cli.Flag) bool { return slices.Contains(flag.Names(), name) })
-		if !strings.HasPrefix(arg, "-") || isOwn || !flagName.MatchString(name) {
-			continue
-		}
-		for _, row := range oauth2ProxyAdvice {
-			if slices.ContainsFunc(strings.Fields(row.flags), func(pattern string) bool { matches, _ := path.Match(pattern, name); return matches }) {
-				sentences = append(sentences, fmt.Sprintf("--%s is oauth2-proxy's: %s.", name, row.advice))
-				break
-			}
+		if advice := adviceOn(cmd, name); advice != "" && strings.HasPrefix(arg, "-") {
+			sentences = append(sentences, fmt.Sprintf("--%s is oauth2-proxy's: %s.", name, advice))
 		}
 	}
 	if sentences == nil {
@@ -82,15 +96,30 @@ func explainOAuth2ProxyFlags(cmd *cli.Command, args []string) error {
 
 var (
 	flagName = regexp.MustCompile(`^[a-z0-9-]{1,50}$`)
-	// serviceLink matches the variables that Kubernetes sets for a Service with oauth2-proxy in its name.
+	// serviceLink matches the variables that Kubernetes sets for a Service.
 	serviceLink = regexp.MustCompile(`_(SERVICE_HOST|SERVICE_PORT\w*|PORT|PORT_\d+_\w+)$`)
 )
 
-// refuseOAuth2ProxyVariables keeps a rule that is still in such a variable from being dropped unnoticed.
-func refuseOAuth2ProxyVariables() error {
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "OAUTH2_PROXY_") && !serviceLink.MatchString(name) {
-			return fmt.Errorf("%s is not read; the gateway's variables are SOJOURN_ and a flag's name, such as SOJOURN_ALLOWED_GROUP", name)
+// refuseOAuth2ProxyVariables keeps a rule from being dropped unnoticed, whether or not its variable has been given
+// the prefix SOJOURN_. oauth2-proxy's variable for a list is the plural of its flag.
+func refuseOAuth2ProxyVariables(cmd *cli.Command) error {
+	for _, entry := range os.Environ() {
+		variable, _, _ := strings.Cut(entry, "=")
+		rest, isTheirs := strings.CutPrefix(variable, "OAUTH2_PROXY_")
+		rest, isOurs := strings.CutPrefix(rest, "SOJOURN_")
+		name := strings.ToLower(strings.ReplaceAll(rest, "_", "-"))
+		if !isTheirs && (!isOurs || hasFlag(cmd, name)) || serviceLink.MatchString(variable) {
+			continue
+		}
+		for _, name := range []string{name, strings.TrimSuffix(name, "s")} {
+			if hasFlag(cmd, name) {
+				return fmt.Errorf("%s is not read; call it %s", variable, variableName(name))
+			} else if advice := adviceOn(cmd, name); advice != "" {
+				return fmt.Errorf("%s is not read: %s", variable, advice)
+			}
+		}
+		if isTheirs {
+			return fmt.Errorf("%s is not read; see %s --help", variable, cmd.FullName())
 		}
 	}
 	return nil

@@ -184,6 +184,7 @@ func TestABackChannelLogoutEndsWhatItNames(t *testing.T) {
 	laptop, phone, tablet, bob := s.signIn("alice"), s.signIn("alice"), s.signIn("alice"), s.signIn("bob")
 	onlySID := s.provider.LogoutClaims("alice", s.provider.Issued()[0].SID)
 	delete(onlySID, "sub")
+	delete(onlySID, "exp") // as Ory Hydra's are
 	assert.Equal(t, http.StatusOK, s.postLogout(s.provider.Sign(onlySID)))
 	assert.Equal(t, []int{401, 202, 202}, []int{laptop.status(), phone.status(), tablet.status()})
 

@@ -248,3 +248,14 @@ func TestWhoeverTakesALapsedLeaseLetsItsHolderFinish(t *testing.T) {
 	s.awaitRefreshes(alice, 2)
 	assert.Zero(t, s.refreshes("refused"))
 }
+
+func TestPastTheGraceTimeAProviderThatHangsMeans503(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, setup{flags: []string{"--cookie-refresh=200ms", "--provider-grace=0s"}})
+	alice := s.signIn("alice")
+	s.provider.Hold(provider.Token, provider.After)
+	s.awaitStatus(alice.token(), http.StatusServiceUnavailable)
+	assert.Zero(t, s.refreshes("failed"), "the request did not wait for the refresh to time out")
+	s.provider.Release(provider.Token)
+	s.awaitStatus(alice.token(), http.StatusAccepted)
+}

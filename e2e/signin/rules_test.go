@@ -52,6 +52,7 @@ func TestWhoMayEnter(t *testing.T) {
 	assert.Equal(t, http.StatusForbidden, page.Status)
 	assert.Contains(t, page.Body, "Signed in as <strong><bdi>unverified")
 	assert.Contains(t, page.Body, "has not said that your email address is verified")
+	assert.Regexp(t, `"no rule admits a user","user":"unverified".*"hasVerifiedEmail":false`, s.logs())
 	u.User = "alice"
 	u.Header.Set("Sec-Fetch-Site", "same-origin") // a click on the page
 	request := u.reach(linkIn(t, page.Body, "Use another account"))

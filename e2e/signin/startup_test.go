@@ -40,6 +40,7 @@ func TestAWrongSettingIsOneSentence(t *testing.T) {
 		"--redirect-url=http://app.example.com/oauth2/callback":                        "--cookie-secure=false",
 		"--cookie-domain=example.com":                                                  "must be one domain that holds 127.0.0.1",
 		"--cookie-name=__Host-x --cookie-secure=false":                                 "needs --cookie-secure",
+		"--cookie-secure false":                                                        "--flag=false",
 		"--cookie-name=a;b":                                                            "--cookie-name",
 		"--cookie-refresh=0":                                                           "--cookie-refresh must be a duration",
 		"--email-domain=alice@example.com":                                             "is not a domain",
@@ -61,7 +62,11 @@ func TestAWrongSettingIsOneSentence(t *testing.T) {
 
 	withoutRule := slices.DeleteFunc(slices.Clone(s.flags), func(flag string) bool { return strings.HasPrefix(flag, "--email-domain") })
 	assert.Contains(t, s.store.Start(withoutRule...).Refusal(), "say who may enter")
-	for variable, want := range map[string]string{"OAUTH2_PROXY_ALLOWED_GROUPS=admins": "is not read", "SOJOURN_ALLOWED_GROUP=": "neither empty"} {
+	for variable, want := range map[string]string{
+		"OAUTH2_PROXY_ALLOWED_GROUPS=admins": "call it SOJOURN_ALLOWED_GROUP\n", "SOJOURN_ALLOWED_GROUPS=admins": "call it SOJOURN_ALLOWED_GROUP\n",
+		"SOJOURN_ALLOWED_ROLES=admins": "--allowed-group", "SOJOURN_AUTHENTICATED_EMAILS_FILE=list": "use --allowed-email",
+		"SOJOURN_COOKIE_EXPIRE=1h": "use --policy", "OAUTH2_PROXY_NEW=1": "is not read", "SOJOURN_ALLOWED_GROUP=": "neither empty",
+	} {
 		s.store.Env = []string{variable}
 		assert.Contains(t, s.store.Start(s.flags...).Refusal(), want)
 	}
@@ -85,7 +90,7 @@ func TestEveryFlagOfOAuth2ProxyIsTakenOrExplained(t *testing.T) {
 	for _, flag := range theirs {
 		assert.Regexp(t, flag+` is oauth2-proxy's: (use |not needed|not offered)`, refusal)
 	}
-	for _, match := range regexp.MustCompile(`(?:use|with|of|since) (--[a-z-]+)`).FindAllStringSubmatch(refusal, -1) {
+	for _, match := range regexp.MustCompile(`(?:use|with|of|since|which|in) (--[a-z-]+)`).FindAllStringSubmatch(refusal, -1) {
 		assert.Contains(t, own, match[1], "the advice names a flag that exists")
 	}
 }

@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/coreos/go-oidc/v3/oidc"
-
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/internal/store"
 )
@@ -41,35 +39,51 @@ func (g *Gateway) backchannelLogout(w http.ResponseWriter, r *http.Request) {
 	g.metrics.backchannel["ok"].Inc()
 }
 
-func (g *Gateway) upstreamOf(token *oidc.LogoutToken) session.Upstream {
-	return session.Upstream{Issuer: g.Issuer, Subject: token.Subject, SID: token.SessionID}
+// logoutToken is the provider's word that a session of its own has ended, or all of a subject's.
+type logoutToken struct {
+	session.Upstream
+	id       string
+	issuedAt session.Time
 }
 
-func (g *Gateway) verifyLogout(ctx context.Context, raw string) (*oidc.LogoutToken, error) {
-	token, err := g.provider.verifier.VerifyLogout(ctx, raw)
-	if err != nil {
-		return nil, err
-	} else if time.Since(token.IssuedAt).Abs() > logoutTokenAge {
-		return nil, errors.New("its iat is missing, or more than ten minutes from now")
+// verifyLogout does not use go-oidc's VerifyLogout, which insists on exp. Ory Hydra sends none.
+func (g *Gateway) verifyLogout(ctx context.Context, raw string) (logoutToken, error) {
+	var c claims
+	verified, err := g.provider.logoutVerifier.Verify(ctx, raw)
+	if err == nil {
+		err = verified.Claims(&c)
 	}
-	return token, g.upstreamOf(token).Validate()
+	if err != nil {
+		return logoutToken{}, err
+	}
+	token := logoutToken{session.Upstream{Issuer: g.Issuer, Subject: c.text("sub"), SID: c.text("sid")}, c.text("jti"), c.time("iat")}
+	events, _ := c["events"].(map[string]any)
+	switch {
+	case events["http://schemas.openid.net/event/backchannel-logout"] == nil, c["nonce"] != nil, token.id == "":
+		return token, errors.New("it must have the logout event and a jti, and no nonce")
+	case now().Sub(token.issuedAt).Abs() > logoutTokenAge:
+		return token, errors.New("its iat is missing, or more than ten minutes from now")
+	case c["exp"] != nil && c.time("exp") < now():
+		return token, errors.New("it has expired")
+	}
+	return token, token.Validate()
 }
 
 // endUpstream ends what was authenticated before the token was first seen. A repeat therefore
 // finishes whatever the first post left undone, and spares every newer login.
-func (g *Gateway) endUpstream(ctx context.Context, token *oidc.LogoutToken) error {
-	work := fmt.Sprintf("logout %q %q %q %q", g.Issuer, token.TokenID, token.Subject, token.SessionID)
+func (g *Gateway) endUpstream(ctx context.Context, token logoutToken) error {
+	work := fmt.Sprintf("logout %q %q %q %q", g.Issuer, token.id, token.Subject, token.SID)
 	seen, err := g.store.TakeLease(ctx, g.app.Caller, store.Attempt{Work: work, Kept: 2 * logoutTokenAge})
 	if err != nil {
 		return err
 	}
 	endedAt, kept := seen.FirstAt, flowTime
-	if token.SessionID == "" { // it covers all the user's sessions, so a late delivery must spare those made since it was issued
-		endedAt = min(endedAt, session.TimeOf(token.IssuedAt).Add(999*time.Millisecond))
+	if token.SID == "" { // it covers all the user's sessions, so a late delivery must spare those made since it was issued
+		endedAt = min(endedAt, token.issuedAt.Add(999*time.Millisecond))
 		kept = g.store.Catalog.NotBeforeTime() // its bar takes the place of any from the devices page
 	}
 	// The bar is for a callback that has yet to make its session.
-	barErr := g.store.BarAuthentication(ctx, g.app.Caller, session.Authentication{Upstream: g.upstreamOf(token)}, endedAt, kept)
-	_, err = g.store.RevokeUpstream(ctx, g.app.Caller, g.upstreamOf(token), endedAt)
+	barErr := g.store.BarAuthentication(ctx, g.app.Caller, session.Authentication{Upstream: token.Upstream}, endedAt, kept)
+	_, err = g.store.RevokeUpstream(ctx, g.app.Caller, token.Upstream, endedAt)
 	return errors.Join(barErr, err)
 }

@@ -21,7 +21,7 @@ const maxCallbacks = 64
 // A provider would call any other code a bad request, and a stranger could thus make it look broken.
 const maxCodeBytes = 4096
 
-var codePattern = regexp.MustCompile(`^[!-~]+$`)
+var codePattern = regexp.MustCompile(`^[ -~]+$`)
 
 // Why a callback makes no session, beside the errors of the store.
 var (
@@ -69,6 +69,7 @@ func (g *Gateway) callback(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case err == nil:
 		result = "ok"
+		g.log.Info("signed in", "user", user.Upstream.Subject, "name", user.Profile.name(user.Upstream.Subject))
 		g.redirect(w, r, f.Return)
 	case needsAuthentication && !f.Forced:
 		result, f.Forced = "retried", true
@@ -80,6 +81,8 @@ func (g *Gateway) callback(w http.ResponseWriter, r *http.Request) {
 		result = "stale"
 		g.show(w, r, g.stalePage(f.Return))
 	case errors.Is(err, errNotAdmitted):
+		g.log.Info("no rule admits a user", "user", user.Upstream.Subject, "name", user.Profile.name(user.Upstream.Subject),
+			"hasVerifiedEmail", user.Profile.Email != "", "groupsClaim", g.GroupsClaim, "groups", len(user.Profile.Groups.names()))
 		g.show(w, r, g.refusalPage(user.Upstream.Subject, user.Profile, nil, f.Return))
 	case isProviders:
 		if failure.code != "access_denied" {

@@ -97,7 +97,7 @@ func confirmSignOutPage(r *http.Request, back string) page {
 func (g *Gateway) stalePage(back string) page {
 	return page{
 		Status: http.StatusBadRequest, Title: "That sign-in is no longer valid", Links: []link{g.startLink("Try again", back, "")},
-		Text: []string{"It has been used already, took too long, or began in another browser. If this happens again, check that your browser accepts cookies."},
+		Text: []string{"It has been used already, took too long, or began in another browser or under another host name. If this happens again, check that your browser accepts cookies."},
 	}
 }
 

@@ -36,7 +36,7 @@ type provider struct {
 	discovered                      *oidc.Provider
 	oauth                           oauth2.Config // without the secret, which is read for each request
 	keys                            auth.IssuerKeys
-	verifier                        *oidc.IDTokenVerifier
+	verifier, logoutVerifier        *oidc.IDTokenVerifier
 	client                          *http.Client
 	metrics                         *metrics
 
@@ -70,6 +70,9 @@ func discover(ctx context.Context, config Config, log *slog.Logger, metrics *met
 		return nil, fmt.Errorf("--oidc-issuer-url: cannot fetch the provider's keys: %w", err)
 	}
 	p.verifier = oidc.NewVerifier(p.issuer, p.keys, &oidc.Config{ClientID: config.ClientID, SupportedSigningAlgs: p.keys.Algorithms()})
+	p.logoutVerifier = oidc.NewVerifier(p.issuer, p.keys, &oidc.Config{
+		ClientID: config.ClientID, SupportedSigningAlgs: p.keys.Algorithms(), SkipExpiryCheck: true,
+	})
 	return p, nil
 }
 

@@ -58,7 +58,10 @@ func (g *Gateway) newUpstreams() (upstreams []upstream) {
 func (g *Gateway) proxy(w http.ResponseWriter, r *http.Request) {
 	i := slices.IndexFunc(g.upstreams, func(u upstream) bool { return strings.HasPrefix(r.URL.Path+"/", u.prefix+"/") })
 	if i < 0 {
-		g.show(w, r, page{Status: http.StatusNotFound, Title: "There is no such page", Links: []link{{"Your devices", g.Site.absolute(devicesPath)}}})
+		g.show(w, r, page{
+			Status: http.StatusNotFound, Title: "There is no such page", Text: []string{"The sign-in gateway has no --upstream for this address."},
+			Links: []link{{"Your devices", g.Site.absolute(devicesPath)}},
+		})
 		return
 	}
 	target, asked := g.upstreams[i], r.URL.RequestURI()

@@ -60,36 +60,36 @@ func (g *Gateway) beginRefresh(ctx context.Context, v visitor) (lease store.Leas
 	return lease, done, nil
 }
 
-// awaitRefresh returns the visitor as the refresh leaves it, or as it was if the provider fails or is slow.
+// awaitRefresh returns the visitor as the refresh leaves it. If the provider fails or is slow, the visitor stays as it was for the grace time.
 func (g *Gateway) awaitRefresh(ctx context.Context, v visitor) (visitor, error) {
-	for checkedAt := v.CheckedAt; v.signedIn && v.CheckedAt == checkedAt; {
+	checkedAt := v.CheckedAt
+	for isWaiting := true; isWaiting && v.signedIn && v.CheckedAt == checkedAt; {
 		lease, done, err := g.beginRefresh(ctx, v)
 		if err != nil {
 			return visitor{}, err
 		}
-		waitLeft := refreshWait - lease.Now.Sub(lease.FirstAt)
-		switch isPastGrace := g.isPastGrace(v); {
-		case isPastGrace && lease.Granted:
-			waitLeft = tokenTimeout + documentTimeout
-		case isPastGrace && (lease.Failed || waitLeft < -tokenTimeout):
-			return visitor{}, errProviderDown
-		case !isPastGrace && (lease.Failed || waitLeft <= 0):
-			return v, nil
+		wait := refreshWait - lease.Now.Sub(lease.FirstAt)
+		switch {
+		case lease.Granted && g.isPastGrace(v): // this attempt is the request's only chance
+			wait = refreshWait
+		case lease.Failed || wait <= 0:
+			wait = 0
 		case !lease.Granted:
-			waitLeft = pollInterval
+			wait = pollInterval
 		}
+		isWaiting = !lease.Granted && wait > 0
 		select {
 		case <-done:
-		case <-time.After(waitLeft):
+		case <-time.After(wait):
 		case <-ctx.Done():
 			return visitor{}, ctx.Err()
 		}
 		if v, err = g.readVisitor(ctx, v.Visit.Cookies, false); err != nil {
 			return visitor{}, err
 		}
-		if lease.Granted && v.CheckedAt == checkedAt && g.isPastGrace(v) {
-			return visitor{}, errProviderDown
-		}
+	}
+	if v.CheckedAt == checkedAt && g.isPastGrace(v) {
+		return visitor{}, errProviderDown
 	}
 	return v, nil
 }

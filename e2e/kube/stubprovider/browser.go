@@ -54,7 +54,7 @@ func (b Browser) SignIn(groups ...string) harness.Response {
 	asked := b.start()
 	code, err := json.Marshal(harness.Object{"nonce": asked.Get("nonce"), "email": "alice@example.com", "email_verified": true, "groups": groups})
 	require.NoError(b.t, err)
-	return b.callBack(asked, string(code))
+	return b.callBack(asked, url.QueryEscape(string(code)))
 }
 
 // ForgeCallback begins a sign-in, and comes back with a code that the provider refuses.

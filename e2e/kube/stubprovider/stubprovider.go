@@ -1,12 +1,13 @@
 // Package stubprovider is just enough of an OpenID provider to start a gateway and sign a user in, for tests
 // of the chart and the alerts. Unlike e2e/provider it needs no Node.js, so it also runs in a pod.
 //
-// It has no login page. A code is the JSON of the claims that its ID token is to have.
+// It has no login page. A code is the percent-encoded JSON of the claims that its ID token is to have.
 package stubprovider
 
 import (
 	"encoding/json"
 	"net/http"
+	"net/url"
 
 	"github.com/sojourn-sessions/sojourn/internal/testing/issuertest"
 )
@@ -49,7 +50,8 @@ func (p *Provider) redeem(w http.ResponseWriter, r *http.Request) {
 	}
 	if r.FormValue("grant_type") == "authorization_code" {
 		var claims issuertest.Claims
-		if json.Unmarshal([]byte(r.FormValue("code")), &claims) != nil {
+		code, _ := url.QueryUnescape(r.FormValue("code")) // a code must be ASCII
+		if json.Unmarshal([]byte(code), &claims) != nil {
 			answer(w, http.StatusBadRequest, map[string]string{"error": "invalid_grant"})
 			return
 		}

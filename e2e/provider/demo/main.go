@@ -17,6 +17,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/redis/go-redis/v9/logging"
+
 	"github.com/sojourn-sessions/sojourn/e2e/provider"
 	"github.com/sojourn-sessions/sojourn/internal/redis/devredis"
 )
@@ -47,6 +49,7 @@ func run(args []string) error {
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // it is a temporary directory
 
+	logging.Disable() // go-redis would report each try to connect while Redis starts
 	redis, err := devredis.Start(ctx, filepath.Join(dir, "redis"))
 	if err != nil {
 		return err

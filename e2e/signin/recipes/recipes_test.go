@@ -27,6 +27,7 @@ func TestEachRecipe(t *testing.T) {
 			t.Run("identity headers", s.checkHeaders)
 			t.Run("scripts get no redirect", s.checkScripts)
 			t.Run("the application's query is no rule", s.checkQueries)
+			t.Run("a large upload arrives whole", s.checkUpload)
 			if s.hasProxy() {
 				t.Run("no spelling of a path avoids its rule", s.checkPaths)
 			}

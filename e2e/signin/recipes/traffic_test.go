@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -103,6 +104,17 @@ func (s *site) checkScripts(t *testing.T) {
 		s.send(t, "GET /billing", cookie, "Accept: application/json").Want(401)
 		s.send(t, "POST /admin", cookie, "Accept: application/json").Want(403)
 	}
+}
+
+func (s *site) checkUpload(t *testing.T) {
+	client := s.client("grace")
+	_, err := client.Open(s.url + "/oauth2/start")
+	require.NoError(t, err)
+	form := url.Values{"file": {strings.Repeat("a", 3<<20)}}
+	page, err := client.Post(s.url+"/orders", form)
+	require.NoError(t, err)
+	require.Equal(t, http.StatusOK, page.Status)
+	assert.True(t, strings.Contains(page.Body, form.Encode()))
 }
 
 func (s *site) checkQueries(t *testing.T) {
