@@ -110,6 +110,7 @@ func (s *site) checkUpload(t *testing.T) {
 	client := s.client("grace")
 	_, err := client.Open(s.url + "/oauth2/start")
 	require.NoError(t, err)
+	client.Header = http.Header{"Accept": {"application/json"}, "Sec-Fetch-Dest": {"empty"}}
 	form := url.Values{"file": {strings.Repeat("a", 3<<20)}}
 	page, err := client.Post(s.url+"/orders", form)
 	require.NoError(t, err)
