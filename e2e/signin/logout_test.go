@@ -74,6 +74,8 @@ func TestASignOutHoldsWhateverTheProviderDoes(t *testing.T) {
 		s := newSite(t, setup{})
 		alice := s.signIn("alice")
 		s.store.API().Logout(alice.token()).Want(http.StatusNoContent)
+		alice.signOut("", s.provider.Issuer)
+		assert.Contains(t, alice.open("/").Body, "You signed out", "before the provider has heard of it")
 		alice.signOut("", "")
 		alice.assertNeedsPassword("/")
 	})
@@ -272,4 +274,16 @@ func TestAWrongLogoutTokenEndsNothing(t *testing.T) {
 		s.postLogout(forged)
 	}
 	assert.Less(t, s.provider.Counts().Endpoints[provider.JWKS]-before, 25, "a forged token must not cost the provider a request")
+}
+
+func TestABarHoldsWithoutASIDWhenTheProvidersClockIsBehind(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, setup{provider: provider.Options{NoSID: true}})
+	api := s.store.API()
+	behind := time.Now().Add(-time.Minute).Unix()
+	s.provider.RewriteIDTokens(provider.Claims{"auth_time": behind, "iat": behind})
+	alice := s.browser("alice")
+	alice.reach("/oauth2/start?prompt=login") // so the session's time is the gateway's own
+	api.Delete("/v1/sessions/" + alice.sessionID()).Want(http.StatusNoContent)
+	alice.assertNeedsPassword("/oauth2/start?prompt=")
 }

@@ -239,7 +239,7 @@ func TestWhoeverTakesALapsedLeaseLetsItsHolderFinish(t *testing.T) {
 	require.Len(t, leases, 1)
 
 	node := redis.Nodes()[0].Client
-	require.NoError(t, node.HSet(t.Context(), leases[0], "until", 0).Err()) // as after a long outage of Redis
+	require.NoError(t, node.HSet(t.Context(), leases[0], "until", 0, "failed", 1).Err()) // as after a failure, and then a long outage of Redis
 	var waiting sync.WaitGroup
 	waiting.Go(func() { assert.Equal(t, http.StatusAccepted, alice.status()) })
 	harness.Await(t, "the lease to be taken", func() bool { return node.HGet(t.Context(), leases[0], "until").Val() != "0" })

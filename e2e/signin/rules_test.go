@@ -210,12 +210,21 @@ func TestAnOldAuthenticationIsNoStepUpHoweverLongTheFlowTook(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, setup{})
 	alice := s.browser("alice")
-	begun, err := alice.OpenUntil(s.url+"/oauth2/start?max_age=1", s.provider.Issuer)
+	begun, err := alice.OpenUntil(s.url+"/oauth2/start?max_age=9999", s.provider.Issuer)
 	require.NoError(t, err)
 	alice.reach("/") // in another tab
-	harness.Await(t, "the authentication to age", func() bool { return s.check(alice.token(), "max_age=4").status == http.StatusUnauthorized })
+	harness.Await(t, "the authentication to age", func() bool { return s.check(alice.token(), "max_age=22").status == http.StatusUnauthorized })
 
 	alice.User = "" // whoever is at the browser now lacks the password
-	alice.open(strings.Replace(begun.URL, "max_age=1&", "max_age=9999&", 1))
+	alice.reach(begun.URL)
 	assert.Equal(t, http.StatusUnauthorized, s.check(alice.token(), "max_age=1").status)
+}
+
+func TestAStepUpSurvivesAPageAfterThePassword(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, setup{})
+	alice := s.browser("alice")
+	callback := alice.untilCallback("/oauth2/start?rd=/vault&max_age=0&prompt=login")
+	s.store.AwaitTime(time.Now().Add(4 * time.Second))
+	assert.Equal(t, "/vault", alice.reach(callback).Target)
 }

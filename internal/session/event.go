@@ -31,8 +31,11 @@ const RevokeActor = "sojourn revoke"
 // GatewayActor is the name of `sojourn gateway`, in events and as the application of its sessions.
 const GatewayActor = "sojourn gateway"
 
-// GatewayPrefix begins the names of the gateway's attributes. They are sealed, and the API does not show them.
+// GatewayPrefix begins the names of the gateway's attributes. The API does not show them.
 const GatewayPrefix = "sojourn-gateway:"
+
+// AuthTimeAttribute holds the claim auth_time as the provider gave it, which tells its sessions apart if it gives no sid.
+const AuthTimeAttribute = GatewayPrefix + "auth-time"
 
 // Event is one change. Which of its fields are set depends on its type.
 type Event struct {

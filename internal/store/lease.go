@@ -22,6 +22,7 @@ type Attempt struct {
 type Lease struct {
 	Granted      bool // to the attempt that asked
 	Failed       bool // some attempt has failed
+	Lapsed       bool // the last holder has not said how its attempt ended
 	FirstAt, Now session.Time
 }
 

@@ -124,7 +124,7 @@ func (s *Store) revokeDevice(ctx context.Context, caller session.Caller, inputs 
 	if err != nil || r.Application != session.GatewayActor || inputs.Owner != "" && inputs.Owner != format.InRealm(r.Realm, r.UserID) {
 		return s.revoke(ctx, caller, inputs)
 	}
-	err = s.BarAuthentication(ctx, caller, r.Authentication, r.at, s.Catalog.NotBeforeTime())
+	err = s.BarDevice(ctx, caller, &r.Session, r.at)
 	return cmp.Or(err, s.revoke(ctx, caller, inputs))
 }
 

@@ -27,7 +27,8 @@ func (g *Gateway) admit(ctx context.Context, w http.ResponseWriter, r *http.Requ
 		return err
 	}
 	user := p.Upstream.Subject
-	attributes := g.sealed(identityAttribute, user, p.identity) + g.sealedTokens(user, p.tokens)
+	attributes := g.sealed(identityAttribute, user, p.identity) + g.sealedTokens(user, p.tokens) +
+		session.Setting(session.AuthTimeAttribute, fmt.Sprint(p.AuthTime))
 	if err := attributes.Validate(); err != nil {
 		return err
 	}
@@ -58,16 +59,14 @@ func (g *Gateway) admit(ctx context.Context, w http.ResponseWriter, r *http.Requ
 		return err
 	}
 	g.Cookies.set(w, g.Cookies.name, made.Visit.Cookie(), made.Session.AbsoluteExpiresAt.Sub(made.Session.CreatedAt))
-	if signedOut := g.Cookies.name + signedOutSuffix; len(r.CookiesNamed(signedOut)) > 0 {
-		g.Cookies.clear(w, signedOut)
-	}
+	g.Cookies.clearSignedOut(w, r)
 	return nil
 }
 
 // logIn refuses an authentication whose session at the provider has been ended. A logout first bars that session and then
 // revokes. So a logout that the first look misses either finds the new session, or is seen by the second look.
 func (g *Gateway) logIn(ctx context.Context, visit browser.Visit, request browser.Request) (browser.Result, error) {
-	if barred, err := g.store.IsBarred(ctx, g.Realm, request.Authentication); err != nil || barred {
+	if barred, err := g.store.IsBarred(ctx, g.Realm, request.Authentication, request.Attributes); err != nil || barred {
 		return browser.Result{}, cmp.Or(err, session.ErrSessionEnded)
 	}
 	made, err := g.browsers.Commit(ctx, g.app, visit, request)
@@ -78,7 +77,7 @@ func (g *Gateway) logIn(ctx context.Context, visit browser.Visit, request browse
 	if err != nil || made.Outcome != browser.Saved {
 		return made, cmp.Or(err, refusals[made.Reason], session.ErrSessionEnded)
 	}
-	barred, err := g.store.IsBarred(ctx, g.Realm, request.Authentication)
+	barred, err := g.store.IsBarred(ctx, g.Realm, request.Authentication, request.Attributes)
 	if barred {
 		err = cmp.Or(g.store.RevokeRefused(ctx, g.app.Caller, made.Session.ID), session.ErrSessionEnded)
 	}

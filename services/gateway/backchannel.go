@@ -83,7 +83,7 @@ func (g *Gateway) endUpstream(ctx context.Context, token logoutToken) error {
 		kept = g.store.Catalog.NotBeforeTime() // its bar takes the place of any from the devices page
 	}
 	// The bar is for a callback that has yet to make its session.
-	barErr := g.store.BarAuthentication(ctx, g.app.Caller, session.Authentication{Upstream: token.Upstream}, endedAt, kept)
+	barErr := g.store.BarUpstream(ctx, g.app.Caller, token.Upstream, endedAt, kept)
 	_, err = g.store.RevokeUpstream(ctx, g.app.Caller, token.Upstream, endedAt)
 	return errors.Join(barErr, err)
 }

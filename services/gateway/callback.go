@@ -49,6 +49,7 @@ func (g *Gateway) callback(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	var back string
 	if r.URL.RawQuery == "" || g.secrets.open(signOutPurpose, query.Get("state"), &back) {
+		g.Cookies.clearSignedOut(w, r)
 		g.redirect(w, r, cmp.Or(back, signedOutPath))
 		return
 	}
@@ -166,7 +167,7 @@ func (g *Gateway) redeem(ctx context.Context, f flow, code string) (p authResult
 	if isFresh && f.Forced {
 		p.AuthenticatedAt = max(p.AuthenticatedAt, f.StartedAt)
 	}
-	if isFresh && f.StepUp.MaxAge != nil && age <= time.Duration(*f.StepUp.MaxAge)*time.Second+returnTime {
+	if isFresh && f.StepUp.MaxAge != nil && age <= consentTime {
 		p.SteppedUpAt = now()
 	}
 	p.Profile, err = g.provider.readProfile(ctx, answer, p.Upstream.Subject, c, false)

@@ -18,7 +18,7 @@ const (
 	// start at the same moment find none, and each sets one under a random name, so that none overwrites another's.
 	bindingInfix = "-in-"
 	maxBindings  = 16
-	// signedOutSuffix names the cookie that marks a sign-out of which the provider has not heard.
+	// signedOutSuffix names the cookie that marks a sign-out which the provider has not confirmed.
 	signedOutSuffix = "-out"
 )
 
@@ -80,6 +80,16 @@ func (c Cookies) set(w http.ResponseWriter, name, value string, lifetime time.Du
 }
 
 func (c Cookies) clear(w http.ResponseWriter, name string) { c.set(w, name, "", 0) }
+
+func (c Cookies) isSignedOut(r *http.Request) bool {
+	return len(r.CookiesNamed(c.name+signedOutSuffix)) > 0
+}
+
+func (c Cookies) clearSignedOut(w http.ResponseWriter, r *http.Request) {
+	if c.isSignedOut(r) {
+		c.clear(w, c.name+signedOutSuffix)
+	}
+}
 
 // sessions returns the values of the session's cookie.
 func (c Cookies) sessions(r *http.Request) (values []string) {

@@ -115,7 +115,10 @@ func devicesPage(v visitor, own []*session.Session) page {
 	}
 	p := page{
 		Status: http.StatusOK, Title: "Your devices", Account: v.Profile.name(v.Session.UserID), Devices: []device{deviceOf(v.Session)},
-		Text: []string{"If you do not recognise a device, sign it out and change your password. A device that you have not used lately is not listed, but signing out all others reaches it too."},
+		Text: []string{"If you do not recognise a device, sign it out and change your password."},
+	}
+	if v.AuthTime != 0 {
+		p.Text = append(p.Text, "A device that you have not used lately is not listed, but signing out all others reaches it too.")
 	}
 	slices.SortStableFunc(own, func(a, b *session.Session) int { return cmp.Compare(b.LastSeenAt, a.LastSeenAt) })
 	for _, s := range own {

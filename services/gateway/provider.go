@@ -30,6 +30,9 @@ const (
 // errRefused is the provider's verdict on a code or a refresh token. Any other error may pass.
 var errRefused = errors.New("the provider answered invalid_grant")
 
+// withoutRedirects keeps the client's secret from following a redirect.
+var withoutRedirects = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
 // provider is the gateway's side of OpenID Connect.
 type provider struct {
 	issuer, secretFile, groupsClaim string
@@ -37,12 +40,11 @@ type provider struct {
 	oauth                           oauth2.Config // without the secret, which is read for each request
 	keys                            auth.IssuerKeys
 	verifier, logoutVerifier        *oidc.IDTokenVerifier
-	client                          *http.Client
 	metrics                         *metrics
 
 	endSession   *url.URL // nil if the provider has no logout
 	sendsIssuer  bool     // each callback must carry iss
-	logoutProbes *expirable.LRU[string, bool]
+	logoutProbes *expirable.LRU[string, logoutAnswer]
 }
 
 // metadata is what go-oidc does not read of a discovery document.
@@ -56,8 +58,7 @@ type metadata struct {
 func discover(ctx context.Context, config Config, log *slog.Logger, metrics *metrics) (*provider, error) {
 	p := &provider{
 		issuer: config.Issuer, secretFile: config.ClientSecretFile, groupsClaim: config.GroupsClaim, metrics: metrics,
-		client:       &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
-		logoutProbes: expirable.NewLRU[string, bool](256, nil, time.Minute),
+		logoutProbes: expirable.NewLRU[string, logoutAnswer](256, nil, time.Minute),
 	}
 	if _, err := p.secret(); err != nil {
 		return nil, err
@@ -155,7 +156,7 @@ func (p *provider) redeem(ctx context.Context, request func(context.Context, *oa
 	if client.ClientSecret, err = p.secret(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(oidc.ClientContext(ctx, p.client), tokenTimeout)
+	ctx, cancel := context.WithTimeout(oidc.ClientContext(ctx, withoutRedirects), tokenTimeout)
 	defer cancel()
 	token, err := request(ctx, &client)
 	answer, answered := errors.AsType[*oauth2.RetrieveError](err)

@@ -15,22 +15,24 @@ func (g *Gateway) providerLogout(ctx context.Context, idToken, back string) stri
 	if p.endSession == nil {
 		return ""
 	}
-	returnTo, state, needsIDToken := g.Site.callback.String(), g.secrets.seal(signOutPurpose, back), false
-	switch {
-	case !p.refusesLogout(ctx, returnTo):
-	case p.refusesLogout(ctx, ""): // as Okta does, so its answers say nothing about the addresses
-		needsIDToken = true
-	case p.refusesLogout(ctx, g.Site.absolute(back)):
-		returnTo, state = "", ""
+	returnTo, state := g.Site.callback.String(), g.secrets.seal(signOutPurpose, back)
+	withoutIDToken := p.logoutURL("", returnTo, state)
+	switch answer := p.probeLogout(ctx, returnTo); {
+	case answer == logoutAccepted:
+	case answer == logoutRedirectsToError: // Ory Hydra takes an address only along with an ID token
+		withoutIDToken = p.logoutURL("", "", "")
+	case p.probeLogout(ctx, "") != logoutAccepted: // Okta takes no logout at all without one
+		withoutIDToken = ""
 	default:
-		returnTo, state = g.Site.absolute(back), ""
+		if returnTo, state = g.Site.absolute(back), ""; p.probeLogout(ctx, returnTo) != logoutAccepted {
+			returnTo = ""
+		}
+		withoutIDToken = p.logoutURL("", returnTo, state)
 	}
 	if address := p.logoutURL(idToken, returnTo, state); idToken != "" && len(address) <= maxLocationBytes {
 		return address
-	} else if needsIDToken {
-		return ""
 	}
-	return p.logoutURL("", returnTo, state)
+	return withoutIDToken
 }
 
 // logoutURL returns the provider's logout page. Any argument may be empty.
@@ -47,24 +49,38 @@ func (p *provider) logoutURL(idToken, returnTo, state string) string {
 	return address.String()
 }
 
-// refusesLogout tries the provider's logout page for no user, with an address to return to.
+// logoutAnswer is what a provider makes of a logout that has no ID token.
+type logoutAnswer int
+
+const (
+	logoutAccepted logoutAnswer = iota // or it did not say
+	logoutRefused
+	logoutRedirectsToError
+)
+
+// probeLogout tries the provider's logout page for no user, with an address to return to.
 // A provider that does not know the address shows an error, and would leave a user signed in.
-func (p *provider) refusesLogout(ctx context.Context, returnTo string) bool {
-	if refused, known := p.logoutProbes.Get(returnTo); known {
-		return refused
+func (p *provider) probeLogout(ctx context.Context, returnTo string) logoutAnswer {
+	answer, known := p.logoutProbes.Get(returnTo)
+	if known {
+		return answer
 	}
 	ctx, cancel := context.WithTimeout(ctx, documentTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.logoutURL("", returnTo, ""), nil)
 	if err != nil {
-		return false
+		return logoutAccepted
 	}
-	response, err := p.client.Do(request)
+	response, err := withoutRedirects.Do(request)
 	if err != nil {
-		return false
+		return logoutAccepted
 	}
 	defer response.Body.Close()
-	refused := response.StatusCode == http.StatusBadRequest
-	p.logoutProbes.Add(returnTo, refused)
-	return refused
+	if location, err := response.Location(); err == nil && location.Query().Has("error") {
+		answer = logoutRedirectsToError
+	} else if response.StatusCode == http.StatusBadRequest {
+		answer = logoutRefused
+	}
+	p.logoutProbes.Add(returnTo, answer)
+	return answer
 }

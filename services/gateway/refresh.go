@@ -45,7 +45,7 @@ func (g *Gateway) beginRefresh(ctx context.Context, v visitor) (lease store.Leas
 	done = make(chan struct{})
 	g.refreshes.Go(func() {
 		defer close(done)
-		if lease.Now > lease.FirstAt && !lease.Failed {
+		if lease.Lapsed {
 			time.Sleep(takeoverPause)
 		}
 		attempt.Hold = 0

@@ -79,11 +79,11 @@ func (g *Gateway) start(w http.ResponseWriter, r *http.Request) {
 
 // signIn sends a browser that has no session to the provider. If someone has ended its session, it first says so.
 func (g *Gateway) signIn(w http.ResponseWriter, r *http.Request, v visitor, f flow) {
-	switch signedOut := g.Cookies.name + signedOutSuffix; {
+	switch {
 	case v.EndReason != "":
 		g.Cookies.clear(w, g.Cookies.name)
 		g.show(w, r, g.signedOutPage(http.StatusUnauthorized, v.EndReason, f.Return))
-	case len(r.CookiesNamed(signedOut)) > 0:
+	case g.Cookies.isSignedOut(r):
 		g.show(w, r, g.signedOutPage(http.StatusUnauthorized, "logout", f.Return))
 	default:
 		g.goToProvider(w, r, f)

@@ -39,8 +39,8 @@ func (g *Gateway) signOut(w http.ResponseWriter, r *http.Request) {
 		g.openAttribute(v.Session, tokensAttribute, &kept)
 	}
 	logout := g.providerLogout(r.Context(), kept.ID, back)
-	if logout == "" {
-		// The provider would sign the browser straight back in, so the next sign-in waits for a click.
+	if logout == "" || v.AuthTime == 0 {
+		// No bar will hold, or the provider hears nothing. It may sign the browser straight back in, so the next sign-in waits for a click.
 		g.Cookies.set(w, g.Cookies.name+signedOutSuffix, "1", 24*time.Hour)
 	}
 	g.redirect(w, r, cmp.Or(logout, back))
@@ -50,7 +50,7 @@ func (g *Gateway) signOut(w http.ResponseWriter, r *http.Request) {
 func (g *Gateway) endSession(ctx context.Context, v visitor) error {
 	var barErr error
 	if v.State == browser.User {
-		barErr = g.store.BarAuthentication(ctx, g.app.Caller, v.Session.Authentication, now(), g.store.Catalog.NotBeforeTime())
+		barErr = g.store.BarDevice(ctx, g.app.Caller, v.Session, now())
 	}
 	_, err := g.browsers.Commit(ctx, g.app, v.Visit, browser.Request{Intent: browser.Logout})
 	return cmp.Or(err, barErr)

@@ -16,6 +16,8 @@ import (
 const (
 	// returnTime is how long a step-up satisfies any max_age. Without it, max_age=0 could never be met.
 	returnTime = 2 * time.Second
+	// consentTime is how long before its callback the authentication of such a step-up may lie. A provider may show a page in between.
+	consentTime = 20 * time.Second
 	// stepUpMemory is how long a session remembers the step-up that a check found missing.
 	stepUpMemory = time.Minute
 	maxACRBytes  = 400 // they travel in the state

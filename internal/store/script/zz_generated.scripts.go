@@ -356,6 +356,7 @@ type LeaseInputs struct {
 type LeaseReply struct {
 	Granted bool         // the lease is this attempt's
 	Failed  bool         // some attempt has failed
+	Lapsed  bool         // the attempt has taken the lease from one that has not said how it ended
 	FirstAt session.Time // when the first attempt began
 	Now     session.Time
 }
@@ -367,8 +368,9 @@ func (r *Runner) Lease(ctx context.Context, call Call, in LeaseInputs) (LeaseRep
 	return LeaseReply{
 		Granted: toInt(values.at(0)) == 1,
 		Failed:  toInt(values.at(1)) == 1,
-		FirstAt: session.Time(as[int64](values.at(2))),
-		Now:     session.Time(as[int64](values.at(3))),
+		Lapsed:  toInt(values.at(2)) == 1,
+		FirstAt: session.Time(as[int64](values.at(3))),
+		Now:     session.Time(as[int64](values.at(4))),
 	}, err
 }
 
