@@ -79,6 +79,12 @@ func TestAChecksQueryOnlyTightens(t *testing.T) {
 	assert.Equal(t, http.StatusForbidden, s.send(http.MethodGet, "/oauth2/auth?allowed_groups=admins", alice.token(), "",
 		"X-Forwarded-Uri", "/?allowed_groups=staff", "X-Auth-Request-Groups", "admins").status, "no header is a rule")
 
+	for token, want := range map[string]string{alice.token(): "alice@example.com", "": "Sign in"} {
+		page := s.send(http.MethodGet, "/oauth2/forbidden", token, "")
+		assert.Equal(t, http.StatusForbidden, page.status)
+		assert.Contains(t, page.body, want)
+	}
+
 	s.provider.SetClaims("alice", provider.Claims{"groups": []string{"guests"}})
 	s.awaitStatus(alice.token(), http.StatusForbidden)
 	assert.Equal(t, http.StatusForbidden, s.check(alice.token(), "allowed_groups=guests").status)

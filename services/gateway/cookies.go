@@ -22,6 +22,8 @@ const (
 	signedOutSuffix = "-out"
 )
 
+var bindingLength = len(rand.Text())
+
 // Cookies is the name and the reach of the gateway's cookies.
 type Cookies struct {
 	name, domain string
@@ -101,7 +103,7 @@ func (c Cookies) sessions(r *http.Request) (values []string) {
 
 func (c Cookies) bindings(r *http.Request) []*http.Cookie {
 	return slices.DeleteFunc(r.Cookies(), func(cookie *http.Cookie) bool {
-		return !strings.HasPrefix(cookie.Name, c.name+bindingInfix) || len(cookie.Value) != len(rand.Text()) || len(cookie.Name) > len(c.name)+16
+		return !strings.HasPrefix(cookie.Name, c.name+bindingInfix) || len(cookie.Value) != bindingLength || len(cookie.Name) > len(c.name)+16
 	})
 }
 

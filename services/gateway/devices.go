@@ -51,13 +51,12 @@ func (g *Gateway) devices(w http.ResponseWriter, r *http.Request) {
 		g.signIn(w, r, v, flow{Return: devicesPath})
 		return
 	}
-	own, err := g.listSessions(r.Context(), v.Session.UserID)
-	if err != nil {
-		g.unavailable(w, r, err)
-		return
-	}
 	if r.Method != http.MethodPost {
-		g.show(w, r, devicesPage(v, own))
+		if own, err := g.listSessions(r.Context(), v.Session.UserID); err != nil {
+			g.unavailable(w, r, err)
+		} else {
+			g.show(w, r, devicesPage(v, own))
+		}
 		return
 	}
 
@@ -70,7 +69,7 @@ func (g *Gateway) devices(w http.ResponseWriter, r *http.Request) {
 		})
 		return
 	}
-	if err := g.endDevices(context.WithoutCancel(r.Context()), v.Session, own, r.PostFormValue("end")); err != nil {
+	if err := g.endDevices(context.WithoutCancel(r.Context()), v.Session, r.PostFormValue("end")); err != nil {
 		g.unavailable(w, r, err)
 		return
 	}
@@ -96,9 +95,13 @@ func (g *Gateway) listSessions(ctx context.Context, userID string) (own []*sessi
 }
 
 // endDevices ends the session with the id which, or all but the current one if which is "others".
-func (g *Gateway) endDevices(ctx context.Context, current *session.Session, own []*session.Session, which string) error {
+func (g *Gateway) endDevices(ctx context.Context, current *session.Session, which string) error {
 	if which == "others" {
 		return g.store.RevokeOtherDevices(ctx, g.app.Caller, current, now())
+	}
+	own, err := g.listSessions(ctx, current.UserID)
+	if err != nil {
+		return err
 	}
 	if which == string(current.ID) || !slices.ContainsFunc(own, func(s *session.Session) bool { return string(s.ID) == which }) {
 		return nil
