@@ -45,7 +45,7 @@ func gatewayFlags() []cli.Flag {
 		listFlag("allowed-email", "admit this verified `ADDRESS`"),
 		listFlag("allowed-group", "admit only members of this `GROUP`, or of another that is given"),
 		textFlag("cookie-secret-file", "", "`FILE` with a secret on each line, the first of which seals; reloaded when it changes"),
-		textFlag("cookie-name", "", "`NAME` of the cookie, in place of __Host-session, or __Secure-session with a domain"),
+		textFlag("cookie-name", "", "`NAME` of the cookie, in place of __Host-sojourn-sso, or __Secure-sojourn-sso with a domain"),
 		textFlag("cookie-domain", "", "`DOMAIN` whose hosts all get the cookie"),
 		boolFlag("cookie-secure", true, "send the cookie over HTTPS only"),
 		textFlag("cookie-refresh", "5m", "`DURATION` after which the provider is asked again about a user"),

@@ -19,7 +19,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/e2e/provider"
 )
 
-const sessionCookie = "__Host-session"
+const sessionCookie = "__Host-sojourn-sso"
 
 // user is a person with a browser, who fills in Keycloak's forms.
 type user struct {

@@ -70,7 +70,7 @@ func TestTheCookiesAreStrictAndTheFlowUsesPKCE(t *testing.T) {
 	page, err := alice.OpenUntil(alice.untilCallback("/home"), s.url+"/home")
 	require.NoError(t, err)
 	for _, line := range []string{started.header.Get("Set-Cookie"), page.Header.Get("Set-Cookie")} {
-		assert.Regexp(t, `^__Host-session[^;]*; Path=/; Max-Age=\d+; HttpOnly; Secure; SameSite=Lax$`, line)
+		assert.Regexp(t, `^__Host-sojourn-sso[^;]*; Path=/; Max-Age=\d+; HttpOnly; Secure; SameSite=Lax$`, line)
 	}
 }
 

@@ -31,7 +31,7 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 const (
-	cookieName   = "__Host-session"
+	cookieName   = "__Host-sojourn-sso"
 	cookieSecret = "the-first-cookie-secret-of-the-tests"
 )
 

@@ -192,3 +192,14 @@ func TestTooManyStreamsShutNoPageOut(t *testing.T) {
 		return s.send(http.MethodGet, "/", alice.token(), "", "Accept", "text/event-stream").status == http.StatusOK
 	})
 }
+
+func TestTheDefaultCookieIsNoOtherPartsDefault(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, setup{})
+	alice := s.signIn("alice")
+	alice.reach("/cookie?set=" + url.QueryEscape("__Host-session=own; Path=/; Secure")) // as the Go middleware does
+	assert.Contains(t, alice.reach("/").Header.Get("Cookie"), "__Host-session=own")
+
+	forwardAuth := harness.NewClient(t, s.store.API("--forward-auth-listen=127.0.0.1:0").URL("forward-auth"), "")
+	forwardAuth.Do(harness.Request{Method: http.MethodGet, Path: "/", Header: map[string]string{"Cookie": cookieName + "=" + alice.token()}}).Want(http.StatusUnauthorized)
+}

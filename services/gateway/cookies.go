@@ -31,15 +31,16 @@ type Cookies struct {
 }
 
 // NewCookies refuses settings with which a browser would drop the cookie. An empty name takes the strictest prefix that is possible.
+// The default is not the Go middleware's or forward auth's, so that neither overwrites the cookie or accepts it.
 func NewCookies(name, domain string, secure bool, site Site) (Cookies, error) {
 	c := Cookies{name: name, domain: lowerASCII(strings.TrimLeft(domain, "*.")), secure: secure}
 	switch {
 	case !secure:
-		c.name = cmp.Or(name, "sojourn-session")
+		c.name = cmp.Or(name, "sojourn-sso")
 	case c.domain != "":
-		c.name = cmp.Or(name, "__Secure-session")
+		c.name = cmp.Or(name, "__Secure-sojourn-sso")
 	default:
-		c.name = cmp.Or(name, "__Host-session")
+		c.name = cmp.Or(name, "__Host-sojourn-sso")
 	}
 	isHostOnly := strings.HasPrefix(lowerASCII(c.name), "__host-")
 	switch host := site.callback.Hostname(); {

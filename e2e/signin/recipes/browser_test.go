@@ -118,12 +118,12 @@ func TestOneSignInServesSeveralHosts(t *testing.T) {
 	b := newBrowser(t)
 
 	b.enter("alice", wiki+awkward)
-	cookie := b.cookie("__Secure-session")
+	cookie := b.cookie("__Secure-sojourn-sso")
 	require.NotNil(t, cookie)
 	assert.Equal(t, ".example.test", cookie.Domain)
 	b.open(shop + "/")
 	b.arrives("alice", shop+"/")
-	assert.Equal(t, cookie.Value, b.cookie("__Secure-session").Value)
+	assert.Equal(t, cookie.Value, b.cookie("__Secure-sojourn-sso").Value)
 
 	t.Log("a step-up returns to its host")
 	b.enter("alice", shop+"/billing"+awkward)

@@ -29,7 +29,7 @@ import (
 
 const (
 	siteHost   = "app.example.test"
-	cookieName = "__Host-session"
+	cookieName = "__Host-sojourn-sso"
 )
 
 // site is an application under TLS, with its own Redis and provider. It admits the addresses at example.com.
