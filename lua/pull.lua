@@ -51,7 +51,7 @@ if lost > 0 then
 end
 lost = math.max(lost, 0)
 
-for i, entry in ipairs(entries) do
+for i, entry in ipairs(reader.values(entries)) do
   entry[1] = counts.position(entry[1], passed + lost + ordinals[i])
 end
 local at_end = reached == head.id
@@ -60,4 +60,4 @@ reached = counts.position(reached,
 local nothing_to_ack = #entries == 0 and lost == 0
 redis.call("HSET", partition.state, field,
   nothing_to_ack and reached or string.format(layout.LEASED_PLACE, position, lease_id, partition.now + lease))
-return { "ok", reader.values(entries), reached, lost, at_end }
+return { "ok", entries, reached, lost, at_end }

@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
 -- Checks a record, an index or a marker that a scan found, or the state if it found the log or the schedule.
+-- It also lists a lock, since format 1 listed none, and takes ended locks off a list. Neither counts as a fault.
 -- Inputs:
 --   fix   bool    whether to mend what it finds; if not, it writes nothing
 --   name  string  a key, without the part that all of the partition's keys share
@@ -18,6 +19,7 @@ local sessions = require("sessions")
 local index = require("index")
 local schedule = require("schedule")
 local keys = require("keys")
+local lock_list = require("lock_list")
 
 local MARKER_LIFETIMES = layout.MARKER_LIFETIMES
 
@@ -125,6 +127,13 @@ elseif kind == layout.RECORD_KEY then
   check_record(rest)
 elseif kind == layout.INDEX_KEY then
   more = check_index(keys.user_in(rest))
+elseif kind == layout.LOCK_KEY then
+  local user, lock = keys.user_in(rest), redis.call("GET", partition.base .. name)
+  if fix and lock then
+    lock_list.add(realms.of(user), user, lock)
+  end
+elseif kind == layout.LOCK_ENDS_KEY then
+  more = fix and lock_list.remove(rest)
 elseif kind and redis.call("PEXPIRETIME", partition.base .. name) == -1 and found("no_expiry") then
   redis.call("PEXPIRE", partition.base .. name, MARKER_LIFETIMES[kind])
 end

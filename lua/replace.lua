@@ -34,8 +34,8 @@ else
   markers.replace(id, user, raw, successor, renewal == "1" and "switch" or nil)
 end
 if repeatable == "1" then
-  -- A user's attributes never carry over to another partition, so a repeat does not need them.
-  local kept = realms.is_anonymous(user) and raw or string.sub(raw, 1, fields.last_byte(raw))
+  -- A user's data never carries over to another partition, and an erasure could not find it here.
+  local kept = realms.is_anonymous(user) and raw or fields.impersonal(raw)
   local kept_for = browser == "1" and layout.REPLACED_TIME or layout.REPEAT_TIME
   redis.call("SET", handover, record.with_secrets(kept, ""), "PX", kept_for)
 end

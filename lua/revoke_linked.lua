@@ -32,7 +32,7 @@ local function has(raw, tag, value)
 end
 
 local function authenticated_at(raw)
-  local packed = next(fields.values(raw, layout.TAG_AUTHENTICATED_AT))
+  local packed = next((fields.values(raw, layout.TAG_AUTHENTICATED_AT)))
   return (struct.unpack(layout.TIME, packed or string.sub(raw, layout.CREATED_AT)))
 end
 

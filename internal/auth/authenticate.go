@@ -22,6 +22,9 @@ type Principal struct {
 	requests prometheus.Counter
 }
 
+// HasScope reports whether the caller has a scope.
+func (p *Principal) HasScope(scope string) bool { return slices.Contains(p.Scopes, scope) }
+
 // Reason says why credentials were refused. It is a label in the metrics.
 type Reason string
 
@@ -57,10 +60,10 @@ type Verdict struct {
 	expires time.Time // zero for a key
 }
 
-// Authenticate checks that an Authorization header proves a caller who has the scope, and counts the result.
+// Authenticate checks that an Authorization header proves a caller who has one of the scopes, and counts the result.
 // For a key, or a JWT that has been verified before, it allocates nothing.
-func (r *Ring) Authenticate(authorization, scope string) Verdict {
-	verdict := r.check(r.callers.Load(), authorization, scope)
+func (r *Ring) Authenticate(authorization string, scopes ...string) Verdict {
+	verdict := r.check(r.callers.Load(), authorization, scopes...)
 	if verdict.Caller != nil {
 		verdict.Caller.requests.Inc()
 	} else {
@@ -69,9 +72,9 @@ func (r *Ring) Authenticate(authorization, scope string) Verdict {
 	return verdict
 }
 
-func (r *Ring) check(c *callers, authorization, scope string) Verdict {
+func (r *Ring) check(c *callers, authorization string, scopes ...string) Verdict {
 	verdict := r.identify(c, authorization)
-	if verdict.Caller != nil && !slices.Contains(verdict.Caller.Scopes, scope) {
+	if verdict.Caller != nil && !slices.ContainsFunc(scopes, verdict.Caller.HasScope) {
 		return Verdict{Reason: LacksScope, Name: verdict.Name}
 	}
 	return verdict

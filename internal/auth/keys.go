@@ -19,6 +19,7 @@ const (
 	Validate = "validate"
 	Write    = "write"
 	Read     = "read"
+	Inspect  = "inspect" // what Read and a user's history show, without attributes' values
 	Revoke   = "revoke"
 	Lock     = "lock"
 	Admin    = "admin"
@@ -27,7 +28,7 @@ const (
 )
 
 // Scopes lists every scope.
-var Scopes = []string{Validate, Write, Read, Revoke, Lock, Admin, Events, Import}
+var Scopes = []string{Validate, Write, Read, Inspect, Revoke, Lock, Admin, Events, Import}
 
 // Key is an entry of the keys file: an API key or, in its place, the identity that a JWT must prove.
 // Several may share a name, so that the old and the new key both work during a rotation.
@@ -78,6 +79,8 @@ func (k *Key) clean() error {
 		return errors.New("the name janitor is kept for the janitor's own events")
 	case k.Name == session.GatewayActor:
 		return errors.New("the name " + session.GatewayActor + " is kept for the gateway's own sessions")
+	case k.Name == session.ConsoleActor:
+		return errors.New("the name " + session.ConsoleActor + " is kept for the console's own events")
 	case k.Realm != "" && session.ValidateRealm(k.Realm) != nil:
 		return session.ValidateRealm(k.Realm)
 	case k.Secret == "" && !isJWT:

@@ -237,6 +237,16 @@ func (a Attributes) Settings() Attributes {
 	return a.filter(func(_, value string) bool { return value != "null" })
 }
 
+// Names returns the members' names.
+func (a Attributes) Names() []string {
+	var empty []byte
+	for key := range a.members {
+		empty = appendMember(empty, key, "")
+	}
+	_, names := Attributes(empty).SplitWithheld()
+	return names
+}
+
 // HasKeyWith reports whether a key holds a text.
 func (a Attributes) HasKeyWith(text string) bool {
 	return strings.Contains(string(a), text) && a.filter(func(key, _ string) bool { return strings.Contains(key, text) }) != ""

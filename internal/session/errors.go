@@ -19,6 +19,7 @@ var (
 	ErrManagedByOperator = errors.New("the policy is managed by a SessionPolicy resource")
 	ErrSessionEnded      = errors.New("the session that this request once made has ended, and is not made again")
 	ErrTokenInUse        = errors.New("that token has been imported for another user")
+	ErrLockChanged       = errors.New("the lock has changed since it was read")
 	ErrRateLimited       = errors.New("this user or visitor has written far more than others lately; nothing was changed")
 	// ErrAuthenticatedInFuture is an ErrInvalid.
 	ErrAuthenticatedInFuture = Errorf(ErrInvalid, "authenticatedAt is in the future")

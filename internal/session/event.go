@@ -15,10 +15,11 @@ const (
 	Expired   = "session.expired"
 	Locked    = "user.locked"
 	Unlocked  = "user.unlocked"
+	Erased    = "user.erased"
 )
 
 // EventTypes lists every type of event.
-var EventTypes = []string{Created, Updated, Refreshed, Rotated, Revoked, Expired, Locked, Unlocked}
+var EventTypes = []string{Created, Updated, Refreshed, Rotated, Revoked, Expired, Locked, Unlocked, Erased}
 
 // EndReasons lists why a session can be revoked or expire.
 var EndReasons = []string{
@@ -30,6 +31,9 @@ const RevokeActor = "sojourn revoke"
 
 // GatewayActor is the name of `sojourn gateway`, in events and as the application of its sessions.
 const GatewayActor = "sojourn gateway"
+
+// ConsoleActor is the name of `sojourn console` in events.
+const ConsoleActor = "sojourn console"
 
 // GatewayPrefix begins the names of the gateway's attributes. The API does not show them.
 const GatewayPrefix = "sojourn-gateway:"
@@ -44,6 +48,8 @@ type Event struct {
 	SessionID, ReplacedBy ID
 	Realm, UserID         string
 	Actor, Reason         string
+	Remark
+	Erased                bool        // an erasure has emptied Session and Attributes
 	Session               *Session    // the whole state, at a creation or an ending
 	Attributes            *Attributes // the patch of an update
 	WithheldAttributes    []string    // the names whose values Session or Attributes lacks

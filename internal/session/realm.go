@@ -11,6 +11,7 @@ const (
 type Caller struct {
 	Name  string // events record it as their actor, and a new session as its application
 	Realm string
+	Remark
 }
 
 // ValidateRealm checks the name of a realm.

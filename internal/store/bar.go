@@ -47,17 +47,21 @@ func (s *Store) BarDevice(ctx context.Context, caller session.Caller, device *se
 func (s *Store) IsBarred(ctx context.Context, realm string, login session.Authentication, attributes session.Attributes) (bool, error) {
 	ofDevice := barName(realm, login.Upstream, attributes.Text(session.AuthTimeAttribute))
 	for _, name := range []string{ofDevice, barName(realm, wholeSubject(login.Upstream), "")} {
-		stored, err := s.getIn(ctx, realm, s.UserPartition(name), s.OfUser(format.NotBeforeKey, name))
-		if errors.Is(err, redis.Nil) {
-			continue
-		} else if err != nil {
-			return false, err
-		}
-		if endedAt, _ := strconv.ParseInt(stored.value, 10, 64); login.AuthenticatedAt <= session.Time(endedAt) {
-			return true, nil
+		if endedAt, err := s.notBefore(ctx, realm, name); err != nil || endedAt != 0 && login.AuthenticatedAt <= endedAt {
+			return err == nil, err
 		}
 	}
 	return false, nil
+}
+
+// notBefore reads the format.NotBeforeKey of a user or of a bar. It returns zero if there is none.
+func (s *Store) notBefore(ctx context.Context, realm, name string) (session.Time, error) {
+	stored, err := s.getIn(ctx, realm, s.UserPartition(name), s.OfUser(format.NotBeforeKey, name))
+	if errors.Is(err, redis.Nil) {
+		return 0, nil
+	}
+	at, _ := strconv.ParseInt(stored.value, 10, 64) // 0 after an error
+	return session.Time(at), err
 }
 
 // RevokeOtherDevices ends the other sessions of a session's subject at its provider. It first bars every

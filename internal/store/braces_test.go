@@ -33,7 +33,7 @@ func TestKeysHoldNoBracesOfAUserButThoseOfFormat1StillCount(t *testing.T) {
 	assert.True(t, isLocked(t, s, user+"x"))
 	_, err := s.Create(ctx, actor, Login{UserID: user + "x", Policy: session.DefaultPolicy("default")})
 	require.ErrorIs(t, err, session.ErrUserLocked)
-	require.NoError(t, s.Unlock(ctx, actor, user+"x"))
+	require.NoError(t, s.Unlock(ctx, actor, user+"x", nil))
 	assert.False(t, isLocked(t, s, user+"x"))
 	login(t, s, user)
 	revoked, err := s.RevokeUser(ctx, actor, user, "")

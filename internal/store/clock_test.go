@@ -76,7 +76,7 @@ func TestEventsBearTheTrueTimeAfterTheClockWasAhead(t *testing.T) {
 	loginAt(t, s, 24*time.Hour)
 	created := login(t, s, "alice")
 
-	events, _, err := s.Log.History(t.Context(), realm, "alice", "", 10)
+	events, err := oldestEvents(t.Context(), s.Log, "alice", 10)
 	require.NoError(t, err)
 	require.Len(t, events, 2)
 	assert.Equal(t, created.Session.CreatedAt, events[1].Time)

@@ -184,7 +184,7 @@ func (s *Store) create(ctx context.Context, caller session.Caller, login Login, 
 		inputs.OldID, inputs.OldHash, inputs.Carry = old.ID(), format.HashOf(old), !login.DropAttributes
 		inputs.Removed = string(login.Attributes.Removals())
 	default:
-		inputs.Unfinished, refusal = s.planReplacement(ctx, caller, login, old)
+		refusal = s.planReplacement(ctx, caller, login, old, &inputs)
 		if errors.Is(refusal, session.ErrUnavailable) {
 			return Created{}, refusal
 		}

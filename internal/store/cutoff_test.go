@@ -59,7 +59,7 @@ func TestACutoffEndsEveryUseOfASessionBeforeAnyScan(t *testing.T) {
 	_, err = s.Validate(ctx, staff, clerk.Token, false)
 	require.NoError(t, err, "another realm's")
 
-	events, _, err := s.Log.History(ctx, realm, "alice", "", 10)
+	events, err := oldestEvents(ctx, s.Log, "alice", 10)
 	require.NoError(t, err)
 	require.Len(t, events, 3)
 	assert.Equal(t, []string{session.Revoked, "admin", session.RevokeActor}, []string{events[1].Type, events[1].Reason, events[1].Actor})

@@ -67,7 +67,7 @@ func writeEverything(t *testing.T, s *Store) map[string]string {
 	rotate("rotated without grace", 0)
 	create("locked out", "mallory", nil)
 	must(s.Lock(ctx, actor, "mallory", "fraud", 0))
-	require.NoError(t, s.Unlock(ctx, actor, "mallory"))
+	require.NoError(t, s.Unlock(ctx, actor, "mallory", nil))
 	must(s.Lock(ctx, actor, "mallory", "fraud again", century))
 	writeFormat2(t, s, policy, tokens)
 	policy.IdleTimeoutSeconds = 1

@@ -107,6 +107,12 @@ func (s *Store) placeAlias(realm string, token session.Token) (partition int, di
 	return s.UserPartition(digest), digest
 }
 
+// SessionOfToken returns the id of the session to which a token leads, without checking the token.
+func (s *Store) SessionOfToken(ctx context.Context, realm string, token session.Token) (session.ID, error) {
+	token, err := s.resolve(ctx, realm, token)
+	return token.ID(), err
+}
+
 // resolve gives a foreign token the id of its session, and returns one of Sojourn's own as it is.
 func (s *Store) resolve(ctx context.Context, realm string, token session.Token) (session.Token, error) {
 	if token.ID() != "" {

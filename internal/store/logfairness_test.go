@@ -53,7 +53,7 @@ func TestABurstInAFullLogDropsOldEventsAndNotItsNeighbours(t *testing.T) {
 
 	assert.LessOrEqual(t, logBytes(), config.LogBudget)
 	assert.Greater(t, logBytes(), config.LogBudget*3/4)
-	events, _, err := s.Log.History(ctx, realm, neighbour, "", 100)
+	events, err := oldestEvents(ctx, s.Log, neighbour, 100)
 	require.NoError(t, err)
 	assert.Len(t, events, 20)
 }

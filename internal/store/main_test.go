@@ -12,6 +12,7 @@ import (
 
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/store/eventlog"
 	"github.com/sojourn-sessions/sojourn/internal/store/format"
 	"github.com/sojourn-sessions/sojourn/internal/store/upkeep"
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
@@ -128,3 +129,8 @@ func awaitSweep(t testing.TB, s *Store, user string) {
 
 // weightless lets only the count end a page of sessions.
 func weightless(*session.Session) int { return 0 }
+
+func oldestEvents(ctx context.Context, log *eventlog.Log, user string, limit int) ([]session.Event, error) {
+	history, err := log.History(ctx, eventlog.HistoryQuery{Realm: realm, UserID: user, Limit: limit})
+	return history.Events, err
+}

@@ -66,10 +66,11 @@ func (s *Store) Opened() bool { return s.scripts.Opened.Load() }
 // Ready reports whether sessions can be validated: the store is open, or only the meta's shard is down.
 func (s *Store) Ready() bool { return s.Opened() || s.scripts.Unconfirmed.Load() }
 
-// Run opens the store, waiting for Redis if need be, and keeps the catalog fresh until ctx ends.
+// Run opens the store, waiting for Redis if need be, and keeps the catalog fresh and finishes erasures until ctx ends.
 // It returns early only with an error that waiting cannot mend.
 func (s *Store) Run(ctx context.Context, log *slog.Logger) error {
 	go s.scripts.Conn.Watch(ctx, s.stateKeys())
+	go s.scrubWhenAsked(ctx, log)
 	replicaSince := time.Now()
 	for failing, running := false, true; running; running = pause.For(ctx, metaInterval) {
 		err := s.Open(ctx)

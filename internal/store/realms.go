@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/store/eventlog"
 	"github.com/sojourn-sessions/sojourn/internal/store/format"
 	"github.com/sojourn-sessions/sojourn/internal/store/script"
 	"github.com/sojourn-sessions/sojourn/internal/store/upkeep"
@@ -63,8 +64,8 @@ func (s *Store) KnowsUser(ctx context.Context, realm, userID string) (bool, erro
 	if len(sessions) > 0 {
 		return true, nil
 	}
-	events, _, err := s.Log.History(ctx, realm, userID, "", 1)
-	if len(events) > 0 {
+	history, err := s.Log.History(ctx, eventlog.HistoryQuery{Realm: realm, UserID: userID, Limit: 1})
+	if len(history.Events) > 0 {
 		return true, nil
 	}
 	return false, cmp.Or(listErr, err)

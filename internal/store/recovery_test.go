@@ -82,8 +82,8 @@ func TestProcessesThatEachKnowAPartMendTheWhole(t *testing.T) {
 		logout(t, stores[i%2], token)
 	}
 	lock(t, stores[0], "freed")
-	require.NoError(t, stores[1].Unlock(t.Context(), actor, "freed"))
-	require.NoError(t, stores[1].Unlock(t.Context(), actor, "mallory"))
+	require.NoError(t, stores[1].Unlock(t.Context(), actor, "freed", nil))
+	require.NoError(t, stores[1].Unlock(t.Context(), actor, "mallory", nil))
 	lock(t, stores[0], "mallory")
 
 	node.Restart(t)
@@ -135,7 +135,7 @@ func TestARevocationStillRefusesAnEarlierAuthenticationAfterARestart(t *testing.
 	_, err := s.RevokeUser(t.Context(), actor, "revoked", "")
 	require.NoError(t, err)
 	lock(t, s, "freed")
-	require.NoError(t, s.Unlock(t.Context(), actor, "freed"))
+	require.NoError(t, s.Unlock(t.Context(), actor, "freed", nil))
 
 	node.Restart(t)
 	reconnect(t, s)
@@ -155,11 +155,11 @@ func TestAProcessThatComesLateRespectsWhatHappenedMeanwhile(t *testing.T) {
 	logout(t, late, ended)
 	lock(t, late, "freed")
 	lock(t, late, "mallory")
-	require.NoError(t, late.Unlock(t.Context(), actor, "relocked"))
+	require.NoError(t, late.Unlock(t.Context(), actor, "relocked", nil))
 
 	node.Restart(t)
 	reconnect(t, prompt)
-	require.NoError(t, prompt.Unlock(t.Context(), actor, "freed"))
+	require.NoError(t, prompt.Unlock(t.Context(), actor, "freed", nil))
 	lock(t, prompt, "relocked")
 	newer := login(t, prompt, "freed").Token
 	reconnect(t, late)

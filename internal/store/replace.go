@@ -24,24 +24,27 @@ import (
 // The caller gets the token only after the last step. With an idempotency key, steps 2 to 4 each
 // leave a marker, so a repeat can take up the work wherever it stopped.
 
-// planReplacement is step 1. It returns the format.Replacement that is left to do after step 2,
-// which is empty if there is none, or the reason to refuse the login.
-func (s *Store) planReplacement(ctx context.Context, caller session.Caller, login Login, oldToken session.Token) (string, error) {
+// planReplacement is step 1. It adds to the inputs of step 2 the format.Replacement that is left to do
+// afterwards, if there is one, or returns the reason to refuse the login.
+func (s *Store) planReplacement(ctx context.Context, caller session.Caller, login Login, oldToken session.Token, inputs *script.CreateInputs) error {
 	old, err := s.find(ctx, caller, oldToken.ID(), format.HashOf(oldToken), false)
 	switch {
 	case errors.Is(err, session.ErrSessionNotFound) && !login.RequireReplaced:
-		return "", nil // an ended session is no error
+		return nil // an ended session is no error
 	case err == nil && old.UserID == "" && !login.DropAttributes:
 		err = (old.Attributes.Without(login.Attributes) + login.Attributes).Validate()
 	}
 	if err != nil {
-		return "", err
+		return err
+	} else if old.UserID == "" {
+		inputs.Visitor = oldToken.ID()
 	}
 	plan, err := json.Marshal(format.Replacement{
 		OldID: oldToken.ID(), OldHash: []byte(format.HashOf(oldToken)), OfUser: old.UserID != "",
 		Carry: !login.DropAttributes, Required: login.RequireReplaced, Browser: login.Browser, Removed: login.Attributes.Removals(),
 	})
-	return string(plan), err
+	inputs.Unfinished = string(plan)
+	return err
 }
 
 // finishReplacement is steps 3 and 4.

@@ -94,7 +94,7 @@ func (u *crowdedUser) requireNoneLive(t *testing.T) {
 // requireEndedOnce checks each session's end event, and that no key of any session is left.
 func (u *crowdedUser) requireEndedOnce(t *testing.T, reason, by string) {
 	t.Helper()
-	events, _, err := u.Log.History(t.Context(), realm, "alice", "", 1000)
+	events, err := oldestEvents(t.Context(), u.Log, "alice", 1000)
 	require.NoError(t, err)
 	for _, token := range u.tokens {
 		ends := slices.DeleteFunc(slices.Clone(events), func(e session.Event) bool { return e.SessionID != token.ID() || e.Type == session.Created })

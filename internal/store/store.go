@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/internal/store/catalog"
@@ -33,7 +35,9 @@ type Store struct {
 	checked bool // the nodes have been checked since the meta confirmed the partition count
 
 	recent  recentReads
-	sliding sync.Map // the ids of the sessions that a validation is sliding
+	sliding sync.Map           // the ids of the sessions that a validation is sliding
+	listing singleflight.Group // the calls of listEarlierLocks
+	erasing chan struct{}      // has a value while there may be erasures to finish
 }
 
 // New checks the configuration. It does no I/O; until Open succeeds the store is unavailable.
@@ -46,6 +50,7 @@ func New(conn *redisconn.Conn, config Config) (*Store, error) {
 	s.Recovery = recovery.New(scripts)
 	scripts.Journal = s.Recovery
 	s.Log = eventlog.New(scripts, s.Catalog)
+	s.Log.OnErasing, s.erasing = s.scrubSoon, make(chan struct{}, 1)
 	return s, format.ValidatePrefix(config.KeyPrefix)
 }
 

@@ -46,7 +46,7 @@ func TestEveryChangeOfAUserIsAnEventInOrder(t *testing.T) {
 		revoked, err := s.Lock(ctx, actor, "alice", "fraud", 0)
 		require.NoError(t, err)
 		assert.Equal(t, 1, revoked)
-		require.NoError(t, s.Unlock(ctx, actor, "alice"))
+		require.NoError(t, s.Unlock(ctx, actor, "alice", nil))
 
 		events := pullAll(t, s, sub)
 		assert.Equal(t, []string{
@@ -54,7 +54,7 @@ func TestEveryChangeOfAUserIsAnEventInOrder(t *testing.T) {
 			"session.revoked logout", "session.revoked locked", "user.locked fraud", "user.unlocked fraud",
 		}, story(events))
 		assert.Empty(t, pullAll(t, s, sub))
-		history, _, err := s.Log.History(ctx, realm, "alice", "", 100)
+		history, err := oldestEvents(ctx, s.Log, "alice", 100)
 		require.NoError(t, err)
 		assert.Equal(t, events, history)
 	})
@@ -71,7 +71,7 @@ func TestTheSweepReapsWhatTheLogArmed(t *testing.T) {
 		consume(t, s)
 		awaitSweep(t, s, "alice")
 
-		history, _, err := s.Log.History(ctx, realm, "alice", "", 100)
+		history, err := oldestEvents(ctx, s.Log, "alice", 100)
 		require.NoError(t, err)
 		require.Equal(t, []string{"session.created", "session.expired idle"}, story(history))
 		assert.Equal(t, created.Session, history[1].Session)
@@ -156,7 +156,7 @@ func TestASessionNotifiedTwiceEndsOnce(t *testing.T) {
 		return assert.NoError(t, err) && len(reaped.Delays) > 0
 	}, time.Minute, 50*time.Millisecond)
 
-	events, _, err := s.Log.History(t.Context(), realm, "alice", "", 10)
+	events, err := oldestEvents(t.Context(), s.Log, "alice", 10)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"session.created", "session.created", "session.expired idle"}, story(events))
 }

@@ -42,6 +42,8 @@ func Cause(err error) string {
 		return "Redis takes no writes, because it has too few replicas"
 	case errors.Is(err, format.ErrUnreadable):
 		return "a record in Redis has an unknown format or is damaged, and was left as it is"
+	case errors.Is(err, ErrListingLocks):
+		return ErrListingLocks.Error()
 	case errors.Is(err, script.ErrNotOpen):
 		return "Redis did not answer when this replica asked for the store's settings"
 	}

@@ -3,12 +3,8 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strconv"
-	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/internal/store/format"
@@ -53,16 +49,9 @@ func (s *Store) RevokeUser(ctx context.Context, caller session.Caller, userID st
 	return s.finishRevocation(ctx, caller, userID, reply, script.RevokeLinkedInputs{Reason: "admin", Except: except})
 }
 
-// Lock ends a user's sessions and impersonations, counts them, and refuses new ones for the duration, or until
-// Unlock if that is zero. It never shortens a lock.
-func (s *Store) Lock(ctx context.Context, caller session.Caller, userID, reason string, duration time.Duration) (int, error) {
-	user := format.InRealm(caller.Realm, userID)
-	reply, err := s.scripts.Lock(ctx, s.revocationCall(caller, user),
-		script.LockInputs{User: user, Reason: reason, Duration: duration, Kept: s.Catalog.NotBeforeTime()})
-	if err != nil {
-		return 0, err
-	}
-	return s.finishRevocation(ctx, caller, userID, script.RevokeUserReply(reply), script.RevokeLinkedInputs{Reason: "locked"})
+// RevokedAt returns the time of a user's latest revoke-all, lock or erasure, and zero if none is remembered.
+func (s *Store) RevokedAt(ctx context.Context, realm, userID string) (session.Time, error) {
+	return s.notBefore(ctx, realm, format.InRealm(realm, userID))
 }
 
 // revocationCall runs a script in a user's partition, and waits for the replicas.
@@ -92,26 +81,4 @@ func unreadableIf(found bool) error {
 		return format.ErrUnreadable
 	}
 	return nil
-}
-
-// Unlock removes a user's lock, if there is one.
-func (s *Store) Unlock(ctx context.Context, caller session.Caller, userID string) error {
-	user := format.InRealm(caller.Realm, userID)
-	return s.scripts.Unlock(ctx, s.revocationCall(caller, user), script.UnlockInputs{User: user})
-}
-
-// GetLock returns a user's lock, or ErrNotFound.
-func (s *Store) GetLock(ctx context.Context, realm, userID string) (*session.Lock, error) {
-	user := format.InRealm(realm, userID)
-	partition, key := s.UserPartition(user), s.OfUser(format.LockKey, user)
-	stored, err := s.getIn(ctx, realm, partition, key)
-	if withBraces := s.In(partition, format.LockKey+user); errors.Is(err, redis.Nil) && withBraces != key {
-		stored.value, _, err = s.get(ctx, withBraces)
-	}
-	if errors.Is(err, redis.Nil) {
-		return nil, session.Errorf(session.ErrNotFound, "the user is not locked")
-	} else if err != nil {
-		return nil, err
-	}
-	return format.DecodeLock(userID, stored.value)
 }

@@ -30,7 +30,11 @@ type Session struct {
 	Spare              bool               `json:"spare,omitempty" doc:"The extra session of a double click, whose token no browser has presented. Its end is no logout: the user goes on in the other session."`
 	Client             Client             `json:"client"`
 	Attributes         session.Attributes `json:"attributes" doc:"The application's own data."`
+	WithheldAttributes []string           `json:"withheldAttributes,omitempty" doc:"For a caller with the scope inspect: the names of the attributes, which are left out."`
 }
+
+// WithholdValues leaves only the names of the attributes.
+func (s *Session) WithholdValues() { s.WithheldAttributes, s.Attributes = s.Attributes.Names(), "" }
 
 // SessionOf returns a session as the API shows it, and nil for nil.
 func SessionOf(s *session.Session) *Session {

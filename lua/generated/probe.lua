@@ -21,7 +21,7 @@ local COMMANDS = {
   { "ZADD", key, "1", "a" }, { "ZCARD", key }, { "ZSCORE", key, "a" }, { "ZRANGE", key, "0", "1", "BYSCORE" },
   { "ZRANK", key, "a" }, { "ZRANDMEMBER", key, "1" }, { "ZREMRANGEBYSCORE", key, "0", "0" }, { "ZREM", key, "a" },
   { "XADD", key, "1-1", "a", "b" }, { "XLEN", key }, { "XRANGE", key, "(0-0", "+" }, { "XREVRANGE", key, "+", "-" },
-  { "XTRIM", key, "MINID", "2" }, { "DEL", key },
+  { "XTRIM", key, "MINID", "2" }, { "UNLINK", key },
 }
 
 for i, command in ipairs(COMMANDS) do

@@ -23,9 +23,10 @@ local partition_now = (partition_micros - partition_micros % 1000) / 1000
 -- The allowance is the bytes of events that lib/allowance.lua lets one writer cause at once; 0 counts nothing.
 -- The realm is the caller's, in the form that lib/realms.lua explains.
 -- The sessions of that realm that were created up to the cutoff have ended; see lib/cutoffs.lua.
+-- The remark is the operator and the note that the caller gave, if any.
 local partition_waits, partition_deadline, partition_cutoff, partition_cutoff_by_rewind, partition_db,
   partition_linger, partition_retention, partition_allowance, partition_nonce,
-  partition_realm, partition_actor = struct.unpack(">I1I6I6I1I4I6I6I6c6I4c0I4c0", ARGV[1])
+  partition_realm, partition_actor, partition_remark = struct.unpack(">I1I6I6I1I4I6I6I6c6I4c0I4c0I4c0", ARGV[1])
 
 local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
 
@@ -54,6 +55,10 @@ local function head_split(id)
 end
 
 local head_at, head_sequence = head_split(head_id)
+
+local erasures_waiting = partition_base .. "erasures"
+
+local erasures_current = partition_base .. "scrub-erasures" -- those for which the log is being copied
 
 --- Begins a script, and returns its own inputs. Call it before any write.
 local function partition_inputs()
@@ -122,8 +127,105 @@ local function reader_read(position, count, bytes, wanted)
   return found, position, lost
 end
 
---- Entries as they are sent to Go: the id, then the values without their names.
+--- Turns entries, in place, into what is sent to Go: the id, then the values without their names.
 local function reader_values(entries)
+  if #entries > 0 and redis.call("HGET", partition_state, "erasing") then
+    -- Rare
+    local function realms_is_anonymous(user)
+      return user == "" or string.sub(user, -1) == "\31"
+    end
+
+    local function erasures_cover(key, entry)
+      local user, session = entry[2][6], entry[2][4]
+      local last = redis.call("ZSCORE", key, realms_is_anonymous(user) and "\3" .. session or user)
+      return last and select(2, head_split(entry[1])) <= tonumber(last)
+    end
+
+    local function record_with_flags(raw, set, cleared)
+      local flags = bit.band(bit.bor(string.byte(raw, 2), set), bit.bnot(cleared))
+      return string.sub(raw, 1, 2 - 1) .. string.char(flags) .. string.sub(raw, 2 + 1)
+    end
+
+    --- Where the parts after the header end. The fields and the attributes follow; see lib/fields.lua.
+    local function record_ends(raw)
+      local policy, user, secrets, ip, agent = struct.unpack(">I1I2I1I2I2", raw, 27)
+      policy = 34 + policy
+      return policy, policy + user, policy + user + secrets, policy + user + secrets + ip + agent
+    end
+
+    --- Where the fields end, and so the attributes begin. It is past the end of a record that was cut short.
+    local function fields_last_byte(raw)
+      local _, _, _, client_end = record_ends(raw)
+      if string.byte(raw, 1) == 1 then
+        return client_end
+      end
+      local length_end = client_end + 2
+      return length_end > #raw and length_end or length_end + struct.unpack(">I2", raw, client_end + 1)
+    end
+
+    local function fields_all(raw)
+      local _, _, _, client_end = record_ends(raw)
+      return string.sub(raw, client_end + 2 + 1, fields_last_byte(raw))
+    end
+
+    --- The values of the fields that have a tag.
+    local function fields_values(raw, tag)
+      local encoded, values, in_order, at = fields_all(raw), {}, {}, 1
+      while at <= #encoded do
+        local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
+        if not whole then -- a damaged field must not keep a session from ending
+          break
+        elseif found == tag then
+          values[value], in_order[#in_order + 1] = true, value
+        end
+        at = next_at
+      end
+      return values, in_order
+    end
+
+    --- A record without what describes a person: its client, its attributes, and all fields but those that say
+    --- which application made it, and when, how and by whom it was authenticated.
+    local function fields_impersonal(raw)
+      local kept = {}
+      for _, tag in ipairs({ 1, 2, 3,
+        4, 9 }) do
+        for _, value in ipairs(select(2, fields_values(raw, tag))) do
+          kept[#kept + 1] = struct.pack(">I1I2c0", tag, #value, value)
+        end
+      end
+      local _, _, secrets_end = record_ends(raw)
+      local encoded = table.concat(kept)
+      return string.char(2) .. string.sub(raw, 2, 31 - 1)
+        .. string.sub("\0\0\0\0\0\0\0\0", 31 - 27 + 1)
+        .. string.sub(raw, 34 + 1, secrets_end) .. struct.pack(">I2", #encoded) .. encoded
+    end
+
+    --- Removes from an entry the attributes, the client, the provider's names, the note and a lock's reason.
+    local function erasures_blank(entry)
+      local values = entry[2]
+      local data, remark = values[18], values[22]
+      if data ~= "" then
+        values[18] = record_with_flags(fields_impersonal(data), 64, 32)
+      end
+      if values[4] == "" then
+        values[12] = ""
+      end
+      if remark then
+        values[22] = string.sub(remark, 1, (string.find(remark, "\31", 1, true)))
+      end
+    end
+
+    --- Blanks those of some entries that an erasure covers.
+    local function erasures_hide(entries)
+      for _, entry in ipairs(entries) do
+        if erasures_cover(erasures_waiting, entry) or erasures_cover(erasures_current, entry) then
+          erasures_blank(entry)
+        end
+      end
+    end
+
+    erasures_hide(entries)
+  end
   for i, entry in ipairs(entries) do
     local values, fields = { entry[1] }, entry[2]
     for at = 2, #fields, 2 do

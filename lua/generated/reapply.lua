@@ -17,9 +17,10 @@ local partition_now = (partition_micros - partition_micros % 1000) / 1000
 -- The allowance is the bytes of events that lib/allowance.lua lets one writer cause at once; 0 counts nothing.
 -- The realm is the caller's, in the form that lib/realms.lua explains.
 -- The sessions of that realm that were created up to the cutoff have ended; see lib/cutoffs.lua.
+-- The remark is the operator and the note that the caller gave, if any.
 local partition_waits, partition_deadline, partition_cutoff, partition_cutoff_by_rewind, partition_db,
   partition_linger, partition_retention, partition_allowance, partition_nonce,
-  partition_realm, partition_actor = struct.unpack(">I1I6I6I1I4I6I6I6c6I4c0I4c0", ARGV[1])
+  partition_realm, partition_actor, partition_remark = struct.unpack(">I1I6I6I1I4I6I6I6c6I4c0I4c0I4c0", ARGV[1])
 
 local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
 
@@ -59,6 +60,8 @@ local allowance_is_counting = head_busy_until > partition_now + 8000
 local retention_trimmed = false
 
 local journal_items = {}
+
+local erasures_waiting = partition_base .. "erasures"
 
 local function main()
   --- Begins a script, and returns its own inputs. Call it before any write.
@@ -158,12 +161,16 @@ local function main()
       local event = events[i]
       local session, reason, detail, data = event.session or "", event.reason or "", event.detail or "", event.data or ""
       local actor = event.actor or partition_actor
+      local remark, optional = event.remark or not event.actor and partition_remark or "", true_time
+      if remark ~= "" then
+        optional = { "time", true_time[2] or "", "remark", remark }
+      end
       head_sequence = head_sequence + 1
       head_id = string.format("%d-%d", head_at, head_sequence)
       redis.call("XADD", partition_log, head_id, "type", event.type, "session", session, "user", event.user,
         "actor", actor, "nonce", partition_nonce, "reason", reason, "detail", detail, "offset", head_bytes, "data", data,
-        unpack(true_time))
-      local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data
+        unpack(optional))
+      local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data + #remark
       bytes = bytes + 48 + text + (text - text % 4) / 4
       head_bytes = string.format("%d", before + bytes)
       if string.find(event.user, "\31", 1, true) then
@@ -265,13 +272,17 @@ local function main()
       end
 
       --- Notes in the state where the log begins after a trim.
-      local function retention_note_first(at, offset, dropped)
+      local function retention_note_first(at, offset, dropped, dropped_at)
         for realm, events in pairs(dropped) do
           counts_add("dropped:", realm, events)
         end
         head_first_at = at
+        local count = partition_int(head_sequence - redis.call("XLEN", partition_log))
         redis.call("HSET", partition_state, "firstAt", partition_int(at), "firstOffset", offset,
-          "dropped", partition_int(head_sequence - redis.call("XLEN", partition_log)))
+          "dropped", count)
+        if dropped_at then
+          redis.call("HSET", partition_state, "lastDropped", partition_int(dropped_at) .. "-" .. count)
+        end
       end
 
       local function realms_of(user)
@@ -283,7 +294,7 @@ local function main()
       local function retention_trim(size, min_age)
         local now, written_at = partition_now, retention_entry_clock()
         local expired_before = partition_retention > 0 and now - partition_retention or 0
-        local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
+        local from, fetch, dropped, dropped_bytes, by_realm, dropped_at = "-", 1, 0, 0, {}, nil
         repeat
           local entries = redis.call("XRANGE", partition_log, from, "+", "COUNT", partition_int(fetch))
           for _, entry in ipairs(entries) do
@@ -294,19 +305,19 @@ local function main()
             local stays = at >= expired_before and (bytes_left <= size or is_too_young)
             if stays or dropped >= 256 or dropped_bytes >= 1048576 then
               redis.call("XTRIM", partition_log, "MINID", id)
-              retention_note_first(at, offset, by_realm)
+              retention_note_first(at, offset, by_realm, dropped_at)
               return stays, bytes_left
             end
             local realm = realms_of(values[6])
             by_realm[realm] = (by_realm[realm] or 0) + 1
-            dropped = dropped + 1
+            dropped, dropped_at = dropped + 1, at
             dropped_bytes = dropped_bytes + #values[18]
             from = "(" .. id
           end
           fetch = math.min(2 * fetch, 32)
         until #entries == 0
         redis.call("XTRIM", partition_log, "MAXLEN", "0")
-        retention_note_first(0, head_bytes, by_realm)
+        retention_note_first(0, head_bytes, by_realm, dropped_at)
         return true, 0
       end
 
@@ -344,17 +355,17 @@ local function main()
 
   --- The values of the fields that have a tag.
   local function fields_values(raw, tag)
-    local encoded, values, at = fields_all(raw), {}, 1
+    local encoded, values, in_order, at = fields_all(raw), {}, {}, 1
     while at <= #encoded do
       local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
       if not whole then -- a damaged field must not keep a session from ending
         break
       elseif found == tag then
-        values[value] = true
+        values[value], in_order[#in_order + 1] = true, value
       end
       at = next_at
     end
-    return values
+    return values, in_order
   end
 
   --- Whether a key begins with one of the prefixes.
@@ -587,8 +598,9 @@ local function main()
     if not cause then
       return { type = "session.expired", reason = "lost", actor = "janitor", detail = path }, false
     end
-    local event = { was_deferred = true }
-    event.type, event.reason, event.detail, event.actor = struct.unpack("ssss", cause)
+    local event_type, reason, detail, actor, remark_at = struct.unpack("ssss", cause)
+    local event = { type = event_type, reason = reason, detail = detail, actor = actor,
+      remark = string.sub(cause, remark_at), was_deferred = true }
     return event, redis.call("GET", partition_base .. "e:" .. id)
   end
 
@@ -705,7 +717,7 @@ local function main()
     else
       -- Rare
       local function endings_pack_cause(cause)
-        return struct.pack("ssss", cause.type, cause.reason, cause.detail or "", cause.actor)
+        return struct.pack("ssss", cause.type, cause.reason, cause.detail or "", cause.actor) .. (cause.remark or "")
       end
 
       --- Like try_read, but it fetches only as much as holds the header and the policy.
@@ -753,7 +765,9 @@ local function main()
       end
 
       local function revocations_end_with_deferred_events(user, ids, reason, result)
-        local revoked_cause = endings_pack_cause({ type = "session.revoked", reason = reason, actor = partition_actor })
+        local revoked_cause = endings_pack_cause({
+          type = "session.revoked", reason = reason, actor = partition_actor, remark = partition_remark,
+        })
         local revoked_ids = {}
         for _, id in ipairs(ids) do
           local start, unreadable = records_try_read_start(id)
@@ -793,23 +807,74 @@ local function main()
     return revocations_revoke(user, ids, reason)
   end
 
-  --- Stores a lock, with its event unless the user has that very lock.
-  local function locks_write(user, lock, is_change)
-    local key = keys_of_user("l:", user)
-    local _, ends = struct.unpack(">I6I6", lock)
-    if is_change then
-      local reason = string.sub(lock, 13)
-      log_append({ type = "user.locked", user = user, reason = reason, detail = partition_int(ends) })
-      redis.call("SET", key, lock)
-      if ends ~= 0 then
-        redis.call("PEXPIREAT", key, partition_int(ends))
-      end
+  local function locks_read(user)
+    return redis.call("GET", keys_of_user("l:", user))
+  end
+
+  local function lock_list_keys(realm)
+    return partition_base .. "locks:" .. realm, partition_base .. "lock-ends:" .. realm
+  end
+
+  --- Removes some members, and some of those whose locks have ended. The lists then last as long as their longest lock.
+  local function lock_list_remove(realm, ...)
+    local by_start, by_end = lock_list_keys(realm)
+    local gone = redis.call("ZRANGE", by_end, "-inf", "(" .. partition_int(partition_now),
+      "BYSCORE", "LIMIT", "0", 256)
+    local more = #gone == 256
+    for _, member in ipairs({ ... }) do
+      gone[#gone + 1] = member
     end
+    if #gone > 0 then
+      redis.call("ZREM", by_start, unpack(gone))
+      redis.call("ZREM", by_end, unpack(gone))
+    end
+    local last_end = redis.call("ZRANGE", by_end, "-1", "-1", "WITHSCORES")[2]
+    if last_end then
+      redis.call("PEXPIREAT", by_start, last_end)
+      redis.call("PEXPIREAT", by_end, last_end)
+    end
+    return more
+  end
+
+  local function realms_of(user)
+    return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
+  end
+
+  local function lock_list_member(user, lock)
+    return string.sub(lock, 1, 6) .. user
+  end
+
+  local function lock_list_add(realm, user, lock)
+    local by_start, by_end = lock_list_keys(realm)
+    local member, _, ends = lock_list_member(user, lock), struct.unpack(">I6I6", lock)
+    redis.call("ZADD", by_start, "0", member)
+    redis.call("ZADD", by_end, ends == 0 and "9999999999999" or partition_int(ends), member)
+    lock_list_remove(realm)
+  end
+
+  --- Stores a lock without an event.
+  local function locks_store(user, lock)
+    local key, held = keys_of_user("l:", user), locks_read(user)
+    local _, ends = struct.unpack(">I6I6", lock)
+    redis.call("SET", key, lock)
+    if ends ~= 0 then
+      redis.call("PEXPIREAT", key, partition_int(ends))
+    end
+    if held then -- a recovery may replace it with one that began at another time
+      lock_list_remove(realms_of(user), lock_list_member(user, held))
+    end
+    lock_list_add(realms_of(user), user, lock)
     journal_add("l", user, lock)
   end
 
-  local function locks_read(user)
-    return redis.call("GET", keys_of_user("l:", user))
+  --- Stores a lock, with its event unless the user has that very lock.
+  local function locks_write(user, lock, is_change)
+    if is_change then
+      local _, ends = struct.unpack(">I6I6", lock)
+      local reason = string.sub(lock, 13)
+      log_append({ type = "user.locked", user = user, reason = reason, detail = partition_int(ends) })
+    end
+    locks_store(user, lock)
   end
 
   local function locks_remove(user)
@@ -817,6 +882,7 @@ local function main()
     if held then
       log_append({ type = "user.unlocked", user = user, reason = string.sub(held, 13) })
       redis.call("DEL", keys_of_user("l:", user))
+      lock_list_remove(realms_of(user), lock_list_member(user, held))
     end
     journal_add("l", user, "")
   end
@@ -862,10 +928,6 @@ local function main()
   --- waits under the session's id, for a revocation or a rotation to find.
   local function replay_import(id, marker)
     redis.call("SET", partition_base .. "r:" .. id, marker, "PX", 300000)
-  end
-
-  local function realms_of(user)
-    return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
   end
 
   --- The token check: which token a hash belongs to. "stale" is the previous token after its grace.
@@ -958,6 +1020,39 @@ local function main()
     revocations_revoke(user, stored_ids, reason)
   end
 
+  --- Has all events so far about a user or a visitor blanked.
+  local function erasures_add(subject)
+    redis.call("ZADD", erasures_waiting, partition_int(head_sequence), subject)
+    redis.call("HSET", partition_state, "erasing", "1")
+  end
+
+  --- Call this once every session of the user has had its end event. A lock stays in force, without its reason.
+  local function erased_user(user, time)
+    local lock = locks_read(user)
+    if lock then
+      locks_store(user, string.sub(lock, 1, 13 - 1))
+    end
+    erasures_add(user)
+    log_append({ type = "user.erased", user = user })
+    journal_add("e", user, struct.pack(">I6", time))
+  end
+
+  --- An end event that is deferred would come after the erasure, so it loses its session's final state.
+  local function replay_erase_user(user, time)
+    replay_revoke_user(user, time)
+    for _, id in ipairs(redis.call("ZRANGE", keys_of_user("u:", user), "0", "-1")) do
+      redis.call("UNLINK", partition_base .. "e:" .. id)
+    end
+    erased_user(user, (struct.unpack(">I6", time)))
+  end
+
+  local function erased_visitor(id, successor)
+    redis.call("DEL", partition_base .. "h:" .. id .. successor,
+      partition_base .. "p:" .. id)
+    erasures_add("\3" .. id)
+    journal_add("v", id, successor)
+  end
+
   local function replay_items(entry, at, number)
     local by_kind = {
       ["r"] = replay_revoke, ["t"] = replay_rotate, ["s"] = replay_shorten,
@@ -965,6 +1060,7 @@ local function main()
       ["m"] = replay_revoke_lost, ["u"] = replay_revoke_user,
       ["b"] = replay_bar_import, ["a"] = replay_cancel_alias,
       ["n"] = replay_raise_not_before, ["o"] = replay_link, ["R"] = replay_revoke_many,
+      ["e"] = replay_erase_user, ["v"] = erased_visitor,
     }
     while at <= #entry do
       local kind, name, value

@@ -16,9 +16,10 @@ local partition_now = (partition_micros - partition_micros % 1000) / 1000
 -- The allowance is the bytes of events that lib/allowance.lua lets one writer cause at once; 0 counts nothing.
 -- The realm is the caller's, in the form that lib/realms.lua explains.
 -- The sessions of that realm that were created up to the cutoff have ended; see lib/cutoffs.lua.
+-- The remark is the operator and the note that the caller gave, if any.
 local partition_waits, partition_deadline, partition_cutoff, partition_cutoff_by_rewind, partition_db,
   partition_linger, partition_retention, partition_allowance, partition_nonce,
-  partition_realm, partition_actor = struct.unpack(">I1I6I6I1I4I6I6I6c6I4c0I4c0", ARGV[1])
+  partition_realm, partition_actor, partition_remark = struct.unpack(">I1I6I6I1I4I6I6I6c6I4c0I4c0I4c0", ARGV[1])
 
 local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
 

@@ -19,9 +19,10 @@ local partition_now = (partition_micros - partition_micros % 1000) / 1000
 -- The allowance is the bytes of events that lib/allowance.lua lets one writer cause at once; 0 counts nothing.
 -- The realm is the caller's, in the form that lib/realms.lua explains.
 -- The sessions of that realm that were created up to the cutoff have ended; see lib/cutoffs.lua.
+-- The remark is the operator and the note that the caller gave, if any.
 local partition_waits, partition_deadline, partition_cutoff, partition_cutoff_by_rewind, partition_db,
   partition_linger, partition_retention, partition_allowance, partition_nonce,
-  partition_realm, partition_actor = struct.unpack(">I1I6I6I1I4I6I6I6c6I4c0I4c0", ARGV[1])
+  partition_realm, partition_actor, partition_remark = struct.unpack(">I1I6I6I1I4I6I6I6c6I4c0I4c0I4c0", ARGV[1])
 
 local partition_base = string.sub(KEYS[1], 1, -#"log" - 1)
 
@@ -164,8 +165,9 @@ local function main()
     if not cause then
       return { type = "session.expired", reason = "lost", actor = "janitor", detail = path }, false
     end
-    local event = { was_deferred = true }
-    event.type, event.reason, event.detail, event.actor = struct.unpack("ssss", cause)
+    local event_type, reason, detail, actor, remark_at = struct.unpack("ssss", cause)
+    local event = { type = event_type, reason = reason, detail = detail, actor = actor,
+      remark = string.sub(cause, remark_at), was_deferred = true }
     return event, redis.call("GET", partition_base .. "e:" .. id)
   end
 
@@ -187,17 +189,17 @@ local function main()
 
   --- The values of the fields that have a tag.
   local function fields_values(raw, tag)
-    local encoded, values, at = fields_all(raw), {}, 1
+    local encoded, values, in_order, at = fields_all(raw), {}, {}, 1
     while at <= #encoded do
       local whole, found, value, next_at = pcall(struct.unpack, ">I1I2c0", encoded, at)
       if not whole then -- a damaged field must not keep a session from ending
         break
       elseif found == tag then
-        values[value] = true
+        values[value], in_order[#in_order + 1] = true, value
       end
       at = next_at
     end
-    return values
+    return values, in_order
   end
 
   --- Whether a key begins with one of the prefixes.
@@ -288,12 +290,16 @@ local function main()
       local event = events[i]
       local session, reason, detail, data = event.session or "", event.reason or "", event.detail or "", event.data or ""
       local actor = event.actor or partition_actor
+      local remark, optional = event.remark or not event.actor and partition_remark or "", true_time
+      if remark ~= "" then
+        optional = { "time", true_time[2] or "", "remark", remark }
+      end
       head_sequence = head_sequence + 1
       head_id = string.format("%d-%d", head_at, head_sequence)
       redis.call("XADD", partition_log, head_id, "type", event.type, "session", session, "user", event.user,
         "actor", actor, "nonce", partition_nonce, "reason", reason, "detail", detail, "offset", head_bytes, "data", data,
-        unpack(true_time))
-      local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data
+        unpack(optional))
+      local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data + #remark
       bytes = bytes + 48 + text + (text - text % 4) / 4
       head_bytes = string.format("%d", before + bytes)
       if string.find(event.user, "\31", 1, true) then
@@ -395,13 +401,17 @@ local function main()
       end
 
       --- Notes in the state where the log begins after a trim.
-      local function retention_note_first(at, offset, dropped)
+      local function retention_note_first(at, offset, dropped, dropped_at)
         for realm, events in pairs(dropped) do
           counts_add("dropped:", realm, events)
         end
         head_first_at = at
+        local count = partition_int(head_sequence - redis.call("XLEN", partition_log))
         redis.call("HSET", partition_state, "firstAt", partition_int(at), "firstOffset", offset,
-          "dropped", partition_int(head_sequence - redis.call("XLEN", partition_log)))
+          "dropped", count)
+        if dropped_at then
+          redis.call("HSET", partition_state, "lastDropped", partition_int(dropped_at) .. "-" .. count)
+        end
       end
 
       local function realms_of(user)
@@ -413,7 +423,7 @@ local function main()
       local function retention_trim(size, min_age)
         local now, written_at = partition_now, retention_entry_clock()
         local expired_before = partition_retention > 0 and now - partition_retention or 0
-        local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
+        local from, fetch, dropped, dropped_bytes, by_realm, dropped_at = "-", 1, 0, 0, {}, nil
         repeat
           local entries = redis.call("XRANGE", partition_log, from, "+", "COUNT", partition_int(fetch))
           for _, entry in ipairs(entries) do
@@ -424,19 +434,19 @@ local function main()
             local stays = at >= expired_before and (bytes_left <= size or is_too_young)
             if stays or dropped >= 256 or dropped_bytes >= 1048576 then
               redis.call("XTRIM", partition_log, "MINID", id)
-              retention_note_first(at, offset, by_realm)
+              retention_note_first(at, offset, by_realm, dropped_at)
               return stays, bytes_left
             end
             local realm = realms_of(values[6])
             by_realm[realm] = (by_realm[realm] or 0) + 1
-            dropped = dropped + 1
+            dropped, dropped_at = dropped + 1, at
             dropped_bytes = dropped_bytes + #values[18]
             from = "(" .. id
           end
           fetch = math.min(2 * fetch, 32)
         until #entries == 0
         redis.call("XTRIM", partition_log, "MAXLEN", "0")
-        retention_note_first(0, head_bytes, by_realm)
+        retention_note_first(0, head_bytes, by_realm, dropped_at)
         return true, 0
       end
 

@@ -12,7 +12,7 @@ local journal = require("journal")
 
 local endings = {}
 
-local CAUSE = "ssss" -- four strings, each with a zero byte after it
+local CAUSE = "ssss" -- four strings, each with a zero byte after it; the remark follows
 
 ---@alias Path "notification"|"sweep"|"scan"|"request" what found an expired session
 
@@ -63,10 +63,10 @@ function endings.cause_of_expiry(start, path)
   return { type = "session.expired", reason = reason, actor = "janitor", detail = path }
 end
 
----@param cause Event of which the type, the reason, the detail and the actor count
+---@param cause Event of which the type, the reason, the detail, the actor and the remark count
 ---@return string
 function endings.pack_cause(cause)
-  return struct.pack(CAUSE, cause.type, cause.reason, cause.detail or "", cause.actor)
+  return struct.pack(CAUSE, cause.type, cause.reason, cause.detail or "", cause.actor) .. (cause.remark or "")
 end
 
 --- Ends a session, and keeps what its event needs for the linger time. See lib/revocations.lua.
@@ -90,8 +90,9 @@ local function cause_of_absence(id, path)
   if not cause then
     return { type = "session.expired", reason = "lost", actor = "janitor", detail = path }, false
   end
-  local event = { was_deferred = true }
-  event.type, event.reason, event.detail, event.actor = struct.unpack(CAUSE, cause)
+  local event_type, reason, detail, actor, remark_at = struct.unpack(CAUSE, cause)
+  local event = { type = event_type, reason = reason, detail = detail, actor = actor,
+    remark = string.sub(cause, remark_at), was_deferred = true }
   return event, redis.call("GET", partition.base .. layout.DEFERRED_KEY .. id)
 end
 

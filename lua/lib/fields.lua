@@ -41,18 +41,19 @@ end
 ---@param raw string
 ---@param tag integer
 ---@return table<string, true>
+---@return string[] in_order
 function fields.values(raw, tag)
-  local encoded, values, at = fields.all(raw), {}, 1
+  local encoded, values, in_order, at = fields.all(raw), {}, {}, 1
   while at <= #encoded do
     local whole, found, value, next_at = pcall(struct.unpack, layout.FIELD, encoded, at)
     if not whole then -- a damaged field must not keep a session from ending
       break
     elseif found == tag then
-      values[value] = true
+      values[value], in_order[#in_order + 1] = true, value
     end
     at = next_at
   end
-  return values
+  return values, in_order
 end
 
 --- A copy of a record with other fields. It has today's format.
@@ -63,6 +64,25 @@ function fields.replace(raw, encoded)
   local _, _, _, client_end = record.ends(raw)
   return string.char(layout.FORMAT_VERSION) .. string.sub(raw, layout.FLAGS_AT, client_end)
     .. struct.pack(layout.FIELDS_LENGTH, #encoded) .. encoded .. fields.attributes(raw)
+end
+
+--- A record without what describes a person: its client, its attributes, and all fields but those that say
+--- which application made it, and when, how and by whom it was authenticated.
+---@param raw string
+---@return string
+function fields.impersonal(raw)
+  local kept = {}
+  for _, tag in ipairs({ layout.TAG_APPLICATION, layout.TAG_NAMESPACE, layout.TAG_AUTHENTICATED_AT,
+    layout.TAG_AUTH_METHOD, layout.TAG_IMPERSONATOR }) do
+    for _, value in ipairs(select(2, fields.values(raw, tag))) do
+      kept[#kept + 1] = struct.pack(layout.FIELD, tag, #value, value)
+    end
+  end
+  local _, _, secrets_end = record.ends(raw)
+  local encoded = table.concat(kept)
+  return string.char(layout.FORMAT_VERSION) .. string.sub(raw, layout.FLAGS_AT, layout.IP_LENGTH_AT - 1)
+    .. string.sub(layout.NO_LENGTHS, layout.IP_LENGTH_AT - layout.POLICY_LENGTH_AT + 1)
+    .. string.sub(raw, layout.HEADER_BYTES + 1, secrets_end) .. struct.pack(layout.FIELDS_LENGTH, #encoded) .. encoded
 end
 
 return fields

@@ -10,6 +10,18 @@ layout.RECORD_KEY = "s:"
 layout.TIMER_KEY = "t:"
 layout.INDEX_KEY = "u:"
 layout.LOCK_KEY = "l:"
+layout.LOCK_LIST_KEY = "locks:"
+layout.LOCK_ENDS_KEY = "lock-ends:"
+
+-- Erasures.
+layout.ERASURES_KEY = "erasures"
+layout.SCRUB_ERASURES_KEY = "scrub-erasures"
+layout.SCRUB_LOG_KEY = "scrub-log"
+layout.SCRUB_VISITORS_KEY = "scrub-visitors"
+layout.VISITOR_MARK = "\3"
+layout.ITEM_ERASE_USER = "e"
+layout.ITEM_ERASE_VISITOR = "v"
+layout.STATE_ERASING = "erasing"
 
 -- Markers, and how many milliseconds they last.
 layout.REPLACED_KEY = "x:"
@@ -44,7 +56,7 @@ layout.WRITER_WINDOW = 400000
 layout.RETRY_AFTER = 10000
 
 -- The settings, which are a script's first argument.
-layout.SETTINGS = ">I1I6I6I1I4I6I6I6c6I4c0I4c0"
+layout.SETTINGS = ">I1I6I6I1I4I6I6I6c6I4c0I4c0I4c0"
 
 -- A record's header: each number's encoding for struct, and where it begins.
 layout.FORMAT = ">I1"
@@ -78,6 +90,7 @@ layout.PRIVATE = 4
 layout.UNPRESENTED = 8
 layout.SPARE = 16
 layout.LINKED = 32
+layout.ERASED = 64
 layout.REVOKE_ON_REUSE = 1
 layout.LOG_ACTIVITY = 2
 layout.CREATED_AND_SEEN = ">I6I6"
@@ -100,6 +113,8 @@ layout.TAG_IMPERSONATOR = 9
 layout.TAG_FINAL_PREFIX = 8
 layout.TAG_APPLICATION = 1
 layout.TAG_AUTHENTICATED_AT = 3
+layout.TAG_NAMESPACE = 2
+layout.TAG_AUTH_METHOD = 4
 
 -- Realms, as they begin a user's name.
 layout.REALM_END = "\31"
@@ -114,6 +129,7 @@ layout.TIME = ">I6"
 layout.PREVIOUS_HASH_AT = 33
 layout.GRACE_AT = 65
 layout.SALT_AT = 71
+layout.TIME_BYTES = 6
 layout.TWO_TIMES = ">I6I6"
 layout.LOCK_REASON_AT = 13
 
@@ -128,6 +144,8 @@ layout.ENTRY_DETAIL = 14
 layout.ENTRY_OFFSET = 16
 layout.ENTRY_DATA = 18
 layout.ENTRY_TIME = 20
+layout.ENTRY_REMARK = 22
+layout.OPERATOR_END = "\31"
 
 -- The journal, and what the state holds for it.
 layout.JOURNAL_CHANNEL = "endings:"
@@ -172,6 +190,7 @@ layout.STATE_BYTES = "bytes"
 layout.STATE_FIRST_AT = "firstAt"
 layout.STATE_FIRST_OFFSET = "firstOffset"
 layout.STATE_DROPPED = "dropped"
+layout.STATE_LAST_DROPPED = "lastDropped"
 layout.STATE_AHEAD_UNTIL = "aheadUntil"
 layout.STATE_AHEAD_SINCE = "aheadSince"
 layout.STATE_READ = "read"

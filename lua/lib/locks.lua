@@ -4,6 +4,8 @@ local partition = require("partition")
 local keys = require("keys")
 local log = require("log")
 local journal = require("journal")
+local realms = require("realms")
+local lock_list = require("lock_list")
 
 local locks = {}
 
@@ -13,22 +15,34 @@ function locks.read(user)
   return redis.call("GET", keys.of_user(layout.LOCK_KEY, user))
 end
 
+--- Stores a lock without an event.
+---@param user string
+---@param lock string
+function locks.store(user, lock)
+  local key, held = keys.of_user(layout.LOCK_KEY, user), locks.read(user)
+  local _, ends = struct.unpack(layout.TWO_TIMES, lock)
+  redis.call("SET", key, lock)
+  if ends ~= 0 then
+    redis.call("PEXPIREAT", key, partition.int(ends))
+  end
+  if held then -- a recovery may replace it with one that began at another time
+    lock_list.remove(realms.of(user), lock_list.member(user, held))
+  end
+  lock_list.add(realms.of(user), user, lock)
+  journal.add(layout.ITEM_LOCK, user, lock)
+end
+
 --- Stores a lock, with its event unless the user has that very lock.
 ---@param user string
 ---@param lock string
 ---@param is_change boolean
 function locks.write(user, lock, is_change)
-  local key = keys.of_user(layout.LOCK_KEY, user)
-  local _, ends = struct.unpack(layout.TWO_TIMES, lock)
   if is_change then
+    local _, ends = struct.unpack(layout.TWO_TIMES, lock)
     local reason = string.sub(lock, layout.LOCK_REASON_AT)
     log.append({ type = "user.locked", user = user, reason = reason, detail = partition.int(ends) })
-    redis.call("SET", key, lock)
-    if ends ~= 0 then
-      redis.call("PEXPIREAT", key, partition.int(ends))
-    end
   end
-  journal.add(layout.ITEM_LOCK, user, lock)
+  locks.store(user, lock)
 end
 
 ---@param user string
@@ -37,6 +51,7 @@ function locks.remove(user)
   if held then
     log.append({ type = "user.unlocked", user = user, reason = string.sub(held, layout.LOCK_REASON_AT) })
     redis.call("DEL", keys.of_user(layout.LOCK_KEY, user))
+    lock_list.remove(realms.of(user), lock_list.member(user, held))
   end
   journal.add(layout.ITEM_LOCK, user, "")
 end

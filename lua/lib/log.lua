@@ -21,7 +21,7 @@ local CHARGE_STEP = 32768
 local ENTRY_FRAME = 48
 
 ---@alias Event {type: string, session: string?, user: string, reason: string?, detail: string?,
----  data: string?, actor: string?}
+---  data: string?, actor: string?, remark: string?}
 
 ---@param ... Event
 function log.append(...)
@@ -32,12 +32,16 @@ function log.append(...)
     local event = events[i]
     local session, reason, detail, data = event.session or "", event.reason or "", event.detail or "", event.data or ""
     local actor = event.actor or partition.actor
+    local remark, optional = event.remark or not event.actor and partition.remark or "", true_time
+    if remark ~= "" then
+      optional = { "time", true_time[2] or "", "remark", remark }
+    end
     head.sequence = head.sequence + 1
     head.id = string.format("%d-%d", head.at, head.sequence)
     redis.call("XADD", partition.log, head.id, "type", event.type, "session", session, "user", event.user,
       "actor", actor, "nonce", partition.nonce, "reason", reason, "detail", detail, "offset", head.bytes, "data", data,
-      unpack(true_time))
-    local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data
+      unpack(optional))
+    local text = #event.type + #session + #event.user + #actor + #reason + #detail + #data + #remark
     bytes = bytes + ENTRY_FRAME + text + (text - text % 4) / 4
     head.bytes = string.format("%d", before + bytes)
     if string.find(event.user, layout.REALM_END, 1, true) then

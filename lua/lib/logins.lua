@@ -34,7 +34,7 @@ function logins.open_old(user, options)
   end
   -- An impersonation's attributes let it switch back to the impersonator. So they carry over only
   -- in a change of privilege, whose new session still names the impersonator.
-  local is_impersonation = next(fields.values(raw, layout.TAG_IMPERSONATOR)) ~= nil
+  local is_impersonation = next((fields.values(raw, layout.TAG_IMPERSONATOR))) ~= nil
   local is_same_user = old_user == user and (options.require_old ~= nil or not is_impersonation)
   local carries = options.carry ~= nil and (realms.is_anonymous(old_user) or is_same_user)
   return { id = options.old_id, raw = raw, user = old_user, carries = carries }

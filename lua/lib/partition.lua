@@ -19,9 +19,10 @@ partition.schedule = partition.base .. layout.SCHEDULE_KEY
 -- The allowance is the bytes of events that lib/allowance.lua lets one writer cause at once; 0 counts nothing.
 -- The realm is the caller's, in the form that lib/realms.lua explains.
 -- The sessions of that realm that were created up to the cutoff have ended; see lib/cutoffs.lua.
+-- The remark is the operator and the note that the caller gave, if any.
 partition.waits, partition.deadline, partition.cutoff, partition.cutoff_by_rewind, partition.db,
   partition.linger, partition.retention, partition.allowance, partition.nonce,
-  partition.realm, partition.actor = struct.unpack(layout.SETTINGS, ARGV[1])
+  partition.realm, partition.actor, partition.remark = struct.unpack(layout.SETTINGS, ARGV[1])
 
 local time = redis.call("TIME") -- read once, because on Redis 7.0 the clock moves during a script
 partition.micros = time[1] * 1000000 + time[2]

@@ -2,6 +2,7 @@
 local layout = require("layout")
 local partition = require("partition")
 local head = require("head")
+local erasures = require("erasures")
 
 local reader = {}
 
@@ -69,10 +70,14 @@ function reader.read(position, count, bytes, wanted)
   return found, position, lost
 end
 
---- Entries as they are sent to Go: the id, then the values without their names.
+--- Turns entries, in place, into what is sent to Go: the id, then the values without their names.
 ---@param entries Entry[]
 ---@return string[][]
 function reader.values(entries)
+  if #entries > 0 and redis.call("HGET", partition.state, layout.STATE_ERASING) then
+    -- Rare
+    erasures.hide(entries)
+  end
   for i, entry in ipairs(entries) do
     local values, fields = { entry[1] }, entry[2]
     for at = 2, #fields, 2 do

@@ -17,6 +17,7 @@ local tokens = require("tokens")
 local realms = require("realms")
 local not_before = require("not_before")
 local links = require("links")
+local erased = require("erased")
 
 local replay = {}
 
@@ -91,6 +92,15 @@ local function revoke_user(user, time_and_except)
   end)
 end
 
+--- An end event that is deferred would come after the erasure, so it loses its session's final state.
+local function erase_user(user, time)
+  revoke_user(user, time)
+  for _, id in ipairs(redis.call("ZRANGE", keys.of_user(layout.INDEX_KEY, user), "0", "-1")) do
+    redis.call("UNLINK", partition.base .. layout.DEFERRED_KEY .. id)
+  end
+  erased.user(user, (struct.unpack(layout.TIME, time)))
+end
+
 local function rotate(id, secrets)
   local raw, user, held = read_live(id)
   local replaced_hash = string.sub(secrets, layout.PREVIOUS_HASH_AT, layout.GRACE_AT - 1)
@@ -154,6 +164,7 @@ function replay.items(entry, at, number)
     [layout.ITEM_REVOKE_LOST] = revoke_lost, [layout.ITEM_REVOKE_USER] = revoke_user,
     [layout.ITEM_BAR_IMPORT] = bar_import, [layout.ITEM_ALIAS] = cancel_alias,
     [layout.ITEM_NOT_BEFORE] = raise_not_before, [layout.ITEM_LINK] = link, [layout.ITEM_REVOKE_MANY] = revoke_many,
+    [layout.ITEM_ERASE_USER] = erase_user, [layout.ITEM_ERASE_VISITOR] = erased.visitor,
   }
   while at <= #entry do
     local kind, name, value

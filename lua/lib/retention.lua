@@ -16,13 +16,18 @@ local MAX_FETCH = 32
 ---@param at integer the time of the oldest entry, or 0 if the log is empty
 ---@param offset string the bytes that were appended before that entry
 ---@param dropped table<string, integer> how many entries of each realm the trim has dropped
-local function note_first(at, offset, dropped)
+---@param dropped_at integer? the time of the last of those
+local function note_first(at, offset, dropped, dropped_at)
   for realm, events in pairs(dropped) do
     counts.add(layout.STATE_REALM_DROPPED, realm, events)
   end
   head.first_at = at
+  local count = partition.int(head.sequence - redis.call("XLEN", partition.log))
   redis.call("HSET", partition.state, layout.STATE_FIRST_AT, partition.int(at), layout.STATE_FIRST_OFFSET, offset,
-    layout.STATE_DROPPED, partition.int(head.sequence - redis.call("XLEN", partition.log)))
+    layout.STATE_DROPPED, count)
+  if dropped_at then
+    redis.call("HSET", partition.state, layout.STATE_LAST_DROPPED, partition.int(dropped_at) .. "-" .. count)
+  end
 end
 
 --- Stream ids only increase. After Redis's clock steps back, entries therefore have ids with a future time.
@@ -54,7 +59,7 @@ end
 function retention.trim(size, min_age)
   local now, written_at = partition.now, entry_clock()
   local expired_before = partition.retention > 0 and now - partition.retention or 0
-  local from, fetch, dropped, dropped_bytes, by_realm = "-", 1, 0, 0, {}
+  local from, fetch, dropped, dropped_bytes, by_realm, dropped_at = "-", 1, 0, 0, {}, nil
   repeat
     local entries = redis.call("XRANGE", partition.log, from, "+", "COUNT", partition.int(fetch))
     for _, entry in ipairs(entries) do
@@ -65,19 +70,19 @@ function retention.trim(size, min_age)
       local stays = at >= expired_before and (bytes_left <= size or is_too_young)
       if stays or dropped >= TRIM_ENTRIES or dropped_bytes >= TRIM_BYTES then
         redis.call("XTRIM", partition.log, "MINID", id)
-        note_first(at, offset, by_realm)
+        note_first(at, offset, by_realm, dropped_at)
         return stays, bytes_left
       end
       local realm = realms.of(values[layout.ENTRY_USER])
       by_realm[realm] = (by_realm[realm] or 0) + 1
-      dropped = dropped + 1
+      dropped, dropped_at = dropped + 1, at
       dropped_bytes = dropped_bytes + #values[layout.ENTRY_DATA]
       from = "(" .. id
     end
     fetch = math.min(2 * fetch, MAX_FETCH)
   until #entries == 0
   redis.call("XTRIM", partition.log, "MAXLEN", "0")
-  note_first(0, head.bytes, by_realm)
+  note_first(0, head.bytes, by_realm, dropped_at)
   return true, 0
 end
 

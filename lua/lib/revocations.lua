@@ -61,7 +61,9 @@ end
 ---@param reason string
 ---@param result Revocation
 local function end_with_deferred_events(user, ids, reason, result)
-  local revoked_cause = endings.pack_cause({ type = "session.revoked", reason = reason, actor = partition.actor })
+  local revoked_cause = endings.pack_cause({
+    type = "session.revoked", reason = reason, actor = partition.actor, remark = partition.remark,
+  })
   local revoked_ids = {}
   for _, id in ipairs(ids) do
     local start, unreadable = records.try_read_start(id)

@@ -26,7 +26,7 @@ type endpoint struct {
 	slots     *limit
 	answer    answerFunc
 
-	scope  string          // the scope that a caller needs
+	scopes []string        // a caller needs one of them
 	anyone *auth.Principal // if set, no credentials are needed, and every caller is this principal
 	// read, if set, checks a request's parameters and reads its body.
 	read func(w http.ResponseWriter, r *http.Request) (requestBody, *Problem)
@@ -103,7 +103,7 @@ func (e *endpoint) admit(ctx context.Context, caller *auth.Principal, w http.Res
 	}
 	var cancel context.CancelFunc
 	if e.class == wait {
-		ctx, cancel = e.keys.WhileAllowed(ctx, r.Header.Get("Authorization"), e.scope, caller.Realm)
+		ctx, cancel = e.keys.WhileAllowed(ctx, r.Header.Get("Authorization"), e.scopes[0], caller.Realm)
 	} else {
 		ctx, cancel = context.WithTimeout(ctx, redisconn.Timeout)
 	}

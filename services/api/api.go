@@ -71,6 +71,7 @@ func New(config Config) *Server {
 	s.addOperationsByID(r)
 	s.addBrowserOperations(r)
 	s.addUserOperations(r)
+	s.addLockOperations(r)
 	s.addPolicyOperations(r)
 	s.addSubscriptionOperations(r)
 	s.addEventOperations(r)

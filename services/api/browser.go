@@ -42,7 +42,7 @@ func (s *Server) addBrowserOperations(r *router) {
 		codes:   map[int][]string{422: {"unknown_policy"}},
 	}, s.getLifetime)
 	register(r, operation{
-		id: "listLabelled", route: "GET /v1/browser/labelled", tag: "browser", scope: auth.Read, class: write,
+		id: "listLabelled", route: "GET /v1/browser/labelled", tag: "browser", scope: auth.Read, inspects: true, class: write,
 		summary: "Find sessions by their label",
 		about:   "Returns up to 16 live sessions that a commit or an import gave this label, for a library that has noted a framework's own session id.",
 	}, s.listLabelled)

@@ -21,7 +21,7 @@ func (s *Server) listLabelled(ctx context.Context, in *struct {
 	found, err := s.store.Labelled(ctx, callerOf(ctx), in.Label)
 	shown := make([]*wire.Session, len(found))
 	for i, labelled := range found {
-		shown[i] = wire.SessionOf(labelled)
+		shown[i] = shownToReader(ctx, labelled)
 	}
 	return result(labelledList{shown}, err)
 }

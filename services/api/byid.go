@@ -10,7 +10,7 @@ import (
 
 func (s *Server) addOperationsByID(r *router) {
 	register(r, operation{
-		id: "getSession", route: "GET /v1/sessions/{id}", tag: "sessions", scope: auth.Read, class: write, codes: mayBeGone,
+		id: "getSession", route: "GET /v1/sessions/{id}", tag: "sessions", scope: auth.Read, inspects: true, class: write, codes: mayBeGone,
 		summary: "Read a session by id",
 		about:   "Returns a live session, and does not slide it. An id is no credential: never log a user in by it.",
 	}, s.getSession)
@@ -45,7 +45,11 @@ func (s *Server) getSession(ctx context.Context, in *ByID) (*sessionOutput, erro
 	if err != nil {
 		return nil, err
 	}
-	return answer(s.store.Get(ctx, callerOf(ctx), id))
+	found, err := s.store.Get(ctx, callerOf(ctx), id)
+	if err != nil {
+		return nil, err
+	}
+	return &sessionOutput{ETag: etag(found), Body: shownToReader(ctx, found)}, nil
 }
 
 func (s *Server) patchSessionByID(ctx context.Context, in *struct {
@@ -63,12 +67,13 @@ func (s *Server) patchSessionByID(ctx context.Context, in *struct {
 
 func (s *Server) revokeSession(ctx context.Context, in *struct {
 	ByID
+	Remarked
 	Displaced bool `query:"displaced" doc:"The application's own limit on a user's sessions ends it. The reason is then limit, and a browser's read of its token says displaced, until a logout."`
 }) (*struct{}, error) {
 	if id, ok := session.ParseID(in.ID); ok && in.Displaced {
-		return nil, s.store.Displace(ctx, callerOf(ctx), id)
+		return nil, s.store.Displace(ctx, in.caller(ctx), id)
 	} else if ok {
-		return nil, s.store.Revoke(ctx, callerOf(ctx), id)
+		return nil, s.store.Revoke(ctx, in.caller(ctx), id)
 	}
 	if token, ok := session.ParseToken(in.ID); ok && token.ID() != "" { // a 204 would tell the caller that its live session has ended
 		return nil, session.Errorf(session.ErrInvalid, "id is a token; send it in the Session-Token header of DELETE /v1/session")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
 )
@@ -34,7 +35,7 @@ func (e *endpoint) authenticate(r *http.Request) auth.Verdict {
 	if e.anyone != nil {
 		return auth.Verdict{Caller: e.anyone, Name: e.anyone.Name}
 	}
-	return e.keys.Authenticate(r.Header.Get("Authorization"), e.scope)
+	return e.keys.Authenticate(r.Header.Get("Authorization"), e.scopes...)
 }
 
 // refuseCaller answers a request whose credentials were refused.
@@ -43,7 +44,7 @@ func (e *endpoint) refuseCaller(w http.ResponseWriter, r *http.Request, verdict 
 		e.log.Info("refusing a caller", "reason", verdict.Reason, "caller", verdict.Name, "operation", e.operation, "remote", r.RemoteAddr)
 	})
 	if verdict.Reason == auth.LacksScope {
-		return e.refuse(w, r, problem(http.StatusForbidden, "forbidden", "the API key lacks the scope "+e.scope))
+		return e.refuse(w, r, problem(http.StatusForbidden, "forbidden", "the API key lacks the scope "+strings.Join(e.scopes, " or ")))
 	}
 	return e.refuse(w, r, credentialProblems[verdict.Reason])
 }

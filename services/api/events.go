@@ -11,6 +11,7 @@ import (
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
 	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/store/eventlog"
 	"github.com/sojourn-sessions/sojourn/internal/store/eventlog/feed"
 	"github.com/sojourn-sessions/sojourn/internal/wire"
 )
@@ -22,9 +23,9 @@ const (
 
 func (s *Server) addEventOperations(r *router) {
 	register(r, operation{
-		id: "listUserEvents", route: "GET /v1/users/{userId}/events", tag: "events", scope: auth.Events, class: scan,
+		id: "listUserEvents", route: "GET /v1/users/{userId}/events", tag: "events", scope: auth.Events, inspects: true, class: scan,
 		summary: "Read a user's history",
-		about:   "Returns what the log still holds about a user, oldest first. A page may be short or empty: go on until there is no nextCursor.",
+		about:   "Returns what the log still holds about a user. A page may be short or empty: go on until there is no nextCursor.",
 	}, s.listUserEvents)
 	stream := register(r, operation{
 		id: "streamEvents", route: "GET /v1/events/stream", tag: "events", scope: auth.Events, class: wait,
@@ -49,16 +50,26 @@ func (s *Server) addEventOperations(r *router) {
 }
 
 type eventPage struct {
-	Events     []wire.Event `json:"events"`
-	NextCursor string       `json:"nextCursor,omitempty" doc:"Absent from the last page."`
+	Events        []wire.Event `json:"events"`
+	NextCursor    string       `json:"nextCursor,omitempty" doc:"Absent from the last page."`
+	CompleteSince session.Time `json:"completeSince" doc:"The time from which no event is missing. Earlier ones may have been dropped, or lost in a failover."`
 }
 
 func (s *Server) listUserEvents(ctx context.Context, in *struct {
 	ByUser
 	Paging
+	Order string `query:"order" enum:"oldest,newest" default:"oldest" doc:"Which events come first. Give the same with each cursor."`
 }) (*output[eventPage], error) {
-	events, next, err := s.store.Log.History(ctx, callerOf(ctx).Realm, in.UserID, in.Cursor, in.Limit)
-	return result(eventPage{wire.EventsOf(events), next}, err)
+	history, err := s.store.Log.History(ctx, eventlog.HistoryQuery{
+		Realm: callerOf(ctx).Realm, UserID: in.UserID, Cursor: in.Cursor, Limit: in.Limit, NewestFirst: in.Order == "newest",
+	})
+	page := eventPage{wire.EventsOf(history.Events), history.Next, history.CompleteSince}
+	if lacksScope(ctx, auth.Events) {
+		for i := range page.Events {
+			page.Events[i].WithholdValues()
+		}
+	}
+	return result(page, err)
 }
 
 func (s *Server) streamEvents(ctx context.Context, in *struct {

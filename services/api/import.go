@@ -5,7 +5,6 @@ import (
 	"context"
 	"math"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/sojourn-sessions/sojourn/internal/auth"
@@ -107,7 +106,7 @@ func (s *Server) importSession(ctx context.Context, in *struct{ Body importReque
 		login.Origin.Label = in.Body.Label
 	}
 	login.Policy = login.Policy.WithTimeouts(in.Body.idleSeconds(), in.Body.absoluteSeconds())
-	if !slices.Contains(callOf(ctx).caller.Scopes, auth.Validate) {
+	if !callOf(ctx).caller.HasScope(auth.Validate) {
 		login.Origin.Application = "" // the caller is a tool, which moves sessions for an application that it does not name
 	}
 	found, made, err := s.store.Import(ctx, callerOf(ctx), token, login, timeOf(in.Body.CreatedAt), in.Body.lastSeen(login.Policy))
@@ -121,10 +120,13 @@ func (s *Server) importSession(ctx context.Context, in *struct{ Body importReque
 	return output, nil
 }
 
-func (s *Server) cancelImport(ctx context.Context, in *struct{ Body cancelImportRequest }) (*struct{}, error) {
+func (s *Server) cancelImport(ctx context.Context, in *struct {
+	Remarked
+	Body cancelImportRequest
+}) (*struct{}, error) {
 	token, err := session.ParseForeignToken(in.Body.Token)
 	if err != nil {
 		return nil, err
 	}
-	return nil, s.store.CancelImport(ctx, callerOf(ctx), token)
+	return nil, s.store.CancelImport(ctx, in.caller(ctx), token)
 }

@@ -9,6 +9,10 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 )
 
+// mayBeEmpty lists the parameters whose empty value means none: a loop over pages begins
+// with no cursor, and a form's blank field must not keep a user from being locked.
+var mayBeEmpty = []string{"cursor", "note", "operator"}
+
 // cleanParameters refuses the parameters that huma would silently ignore. Ignoring a misspelt, empty
 // or repeated `except` would end more sessions than the caller meant, and ignoring an empty If-Match
 // would overwrite a newer version. It also joins the values of a repeated list, as huma expects.
@@ -41,7 +45,7 @@ func cleanParameters(op *huma.Operation, r *http.Request) *Problem {
 			query.Set(name, strings.ReplaceAll(strings.Join(values, ","), " ", ""))
 		case len(values) > 1:
 			return invalid("query." + name + ": it is repeated")
-		case values[0] == "" && name != "cursor": // a loop over pages begins with no cursor
+		case values[0] == "" && !slices.Contains(mayBeEmpty, name):
 			return invalid("query." + name + ": it is empty")
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/sojourn-sessions/sojourn/internal/auth"
 	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
@@ -83,6 +84,15 @@ type operation struct {
 	class                 class            // whose concurrency limit applies
 	// oneStep says that a write changes Redis in one step, and so may be dropped if its caller leaves.
 	oneStep bool
+	// inspects says that the scope inspect will do too. The handler must then withhold attributes' values.
+	inspects bool
+}
+
+func (o *operation) scopes() []string {
+	if o.inspects {
+		return []string{o.scope, auth.Inspect}
+	}
+	return []string{o.scope}
 }
 
 // register adds an operation to the mux and to the spec.
@@ -103,7 +113,7 @@ func document[I, O any](r *router, o operation, handler func(context.Context, *I
 	method, path, _ := strings.Cut(o.route, " ")
 	huma.Register(r.api, huma.Operation{
 		OperationID: o.id, Method: method, Path: path, Tags: []string{o.tag}, DefaultStatus: o.status,
-		Summary: o.summary, Description: o.about + "\n\nNeeds the scope `" + o.scope + "`.",
+		Summary: o.summary, Description: o.about + "\n\nNeeds the scope `" + strings.Join(o.scopes(), "` or `") + "`.",
 		Responses:       r.problems(o.codes),
 		BodyReadTimeout: -1, // readBody has already read the body, under its own deadline
 	}, handler)
@@ -127,7 +137,7 @@ func (r *router) mount(o operation, route *route, answer answerFunc) *endpoint {
 		panic(o.id + " names no class")
 	}
 	e := r.newEndpoint(o.id, o.class, answer)
-	e.scope = o.scope
+	e.scopes = o.scopes()
 	e.read = route.read
 	r.mux.Handle(o.route, e)
 	return e

@@ -41,11 +41,12 @@ func (s *Server) revokeUpstreamSessions(ctx context.Context, in *struct {
 	Issuer  string `query:"issuer" required:"true" example:"https://id.example.com"`
 	Subject string `query:"subject" doc:"One of subject and sid is needed."`
 	SID     string `query:"sid"`
+	Remarked
 }) (*output[revocation], error) {
-	upstream := session.Upstream(*in)
+	upstream := session.Upstream{Issuer: in.Issuer, Subject: in.Subject, SID: in.SID}
 	if err := upstream.Validate(); err != nil {
 		return nil, err
 	}
-	revoked, err := s.store.RevokeUpstream(ctx, callerOf(ctx), upstream, 0)
+	revoked, err := s.store.RevokeUpstream(ctx, in.caller(ctx), upstream, 0)
 	return result(revocation{revoked}, err)
 }

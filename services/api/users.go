@@ -12,7 +12,7 @@ import (
 
 func (s *Server) addUserOperations(r *router) {
 	register(r, operation{
-		id: "listSessions", route: "GET /v1/users/{userId}/sessions", tag: "users", scope: auth.Read, class: scan,
+		id: "listSessions", route: "GET /v1/users/{userId}/sessions", tag: "users", scope: auth.Read, inspects: true, class: scan,
 		summary: "List a user's sessions",
 		about:   "Returns live sessions, newest first. A page ends early at 1 MiB.",
 	}, s.listSessions)
@@ -27,21 +27,11 @@ func (s *Server) addUserOperations(r *router) {
 		about:   "Ends a session only if it is live and this user's, so the id may come from a \"your devices\" page.",
 	}, s.revokeUserSession)
 	register(r, operation{
-		id: "lockUser", route: "PUT /v1/users/{userId}/lock", tag: "users", scope: auth.Lock, class: ending,
-		summary: "Lock a user",
-		about:   "Ends all of a user's sessions and refuses new ones, in one step. It never shortens a lock.",
-		example: `{"reason": "password reset", "durationSeconds": 900}`,
-	}, s.lockUser)
-	register(r, operation{
-		id: "getLock", route: "GET /v1/users/{userId}/lock", tag: "users", scope: auth.Read, class: write,
-		summary: "Read a user's lock",
-		about:   "Answers 404 if the user is not locked.",
-	}, s.getLock)
-	register(r, operation{
-		id: "unlockUser", route: "DELETE /v1/users/{userId}/lock", tag: "users", scope: auth.Lock, class: write,
-		summary: "Unlock a user",
-		about:   "Allows new sessions again. It succeeds if the user is not locked.",
-	}, s.unlockUser)
+		id: "eraseUser", route: "DELETE /v1/users/{userId}", tag: "users", scope: auth.Admin, class: ending,
+		summary: "Erase a user",
+		about: "Ends all of a user's sessions, and takes their attributes, addresses, user agents and notes out of the log. No read shows those " +
+			"afterwards, and Redis drops them within a minute. Each event keeps its place and the user's id. A lock stays, without its reason.",
+	}, s.eraseUser)
 }
 
 // ByUser is the input that names a user.
@@ -78,12 +68,12 @@ func (s *Server) listSessions(ctx context.Context, in *struct {
 	Paging
 }) (*output[sessionPage], error) {
 	sessions, next, err := s.store.List(ctx, callerOf(ctx).Realm, in.UserID, in.Cursor, in.Limit, func(found *session.Session) int {
-		encoded, _ := wire.Marshal(wire.SessionOf(found)) // a failure repeats when the page is written
+		encoded, _ := wire.Marshal(shownToReader(ctx, found)) // a failure repeats when the page is written
 		return len(encoded) + len(",")
 	})
 	page := sessionPage{NextCursor: next}
 	for _, found := range sessions {
-		page.Sessions = append(page.Sessions, wire.SessionOf(found))
+		page.Sessions = append(page.Sessions, shownToReader(ctx, found))
 	}
 	return result(page, err)
 }
@@ -94,41 +84,29 @@ type revocation struct {
 
 func (s *Server) revokeUserSessions(ctx context.Context, in *struct {
 	ByUser
+	Remarked
 	Except string `query:"except" pattern:"^[0-9A-Za-z]{14}$" patternDescription:"a session's id" doc:"The id of a session to keep."`
 }) (*output[revocation], error) {
-	revoked, err := s.store.RevokeUser(ctx, callerOf(ctx), in.UserID, session.ID(in.Except))
+	revoked, err := s.store.RevokeUser(ctx, in.caller(ctx), in.UserID, session.ID(in.Except))
 	return result(revocation{revoked}, err)
 }
 
 func (s *Server) revokeUserSession(ctx context.Context, in *struct {
 	ByUser
 	ByID
+	Remarked
 }) (*struct{}, error) {
 	id, err := in.parse()
 	if err != nil {
 		return nil, err
 	}
-	return nil, s.store.RevokeOwned(ctx, callerOf(ctx), in.UserID, id)
+	return nil, s.store.RevokeOwned(ctx, in.caller(ctx), in.UserID, id)
 }
 
-type lockRequest struct {
-	Reason          string  `json:"reason,omitempty" maxLength:"1024"`
-	DurationSeconds jsonInt `json:"durationSeconds,omitempty" minimum:"1" maximum:"34560000" doc:"If absent, the lock lasts until it is removed."`
-}
-
-func (s *Server) lockUser(ctx context.Context, in *struct {
+func (s *Server) eraseUser(ctx context.Context, in *struct {
 	ByUser
-	Body *lockRequest
+	Remarked
 }) (*output[revocation], error) {
-	revoked, err := s.store.Lock(ctx, callerOf(ctx), in.UserID, in.Body.Reason, seconds(in.Body.DurationSeconds))
+	revoked, err := s.store.Erase(ctx, in.caller(ctx), in.UserID)
 	return result(revocation{revoked}, err)
-}
-
-func (s *Server) getLock(ctx context.Context, in *ByUser) (*output[*wire.Lock], error) {
-	held, err := s.store.GetLock(ctx, callerOf(ctx).Realm, in.UserID)
-	return result((*wire.Lock)(held), err)
-}
-
-func (s *Server) unlockUser(ctx context.Context, in *ByUser) (*struct{}, error) {
-	return nil, s.store.Unlock(ctx, callerOf(ctx), in.UserID)
 }

@@ -35,7 +35,12 @@ local layout = {}
 `)
 	c.section("Keys.")
 	c.add("LOG_KEY", format.LogKey, "STATE_KEY", format.StateKey, "SCHEDULE_KEY", format.ScheduleKey,
-		"RECORD_KEY", format.RecordKey, "TIMER_KEY", format.TimerKey, "INDEX_KEY", format.IndexKey, "LOCK_KEY", format.LockKey)
+		"RECORD_KEY", format.RecordKey, "TIMER_KEY", format.TimerKey, "INDEX_KEY", format.IndexKey, "LOCK_KEY", format.LockKey,
+		"LOCK_LIST_KEY", format.LockListKey, "LOCK_ENDS_KEY", format.LockEndsKey)
+	c.section("Erasures.")
+	c.add("ERASURES_KEY", format.ErasuresKey, "SCRUB_ERASURES_KEY", format.ScrubErasuresKey, "SCRUB_LOG_KEY", format.ScrubLogKey,
+		"SCRUB_VISITORS_KEY", format.ScrubVisitorsKey, "VISITOR_MARK", luaCode(fmt.Sprintf(`"\%d"`, format.VisitorMark[0])),
+		"ITEM_ERASE_USER", format.ItemEraseUser, "ITEM_ERASE_VISITOR", format.ItemEraseVisitor, "STATE_ERASING", format.StateErasing)
 	c.section("Markers, and how many milliseconds they last.")
 	var lifetimes []string
 	for _, kind := range slices.Sorted(maps.Keys(format.MarkerLifetimes)) {
@@ -62,7 +67,8 @@ local layout = {}
 	c.add("FIELD", encoding(format.Number{Bytes: 1}, length)+"c0", "FIELDS_LENGTH", encoding(length),
 		"FIELDS_LENGTH_BYTES", format.FieldLengthBytes, "NO_FIELDS", luaCode(`"`+strings.Repeat(`\0`, format.FieldLengthBytes)+`"`),
 		"TAG_ISSUER", format.TagIssuer, "TAG_SUBJECT", format.TagSubject, "TAG_SID", format.TagSID, "TAG_IMPERSONATOR", format.TagImpersonator, "TAG_FINAL_PREFIX", format.TagFinalPrefix,
-		"TAG_APPLICATION", format.TagApplication, "TAG_AUTHENTICATED_AT", format.TagAuthenticatedAt)
+		"TAG_APPLICATION", format.TagApplication, "TAG_AUTHENTICATED_AT", format.TagAuthenticatedAt,
+		"TAG_NAMESPACE", format.TagNamespace, "TAG_AUTH_METHOD", format.TagAuthMethod)
 	c.section("Realms, as they begin a user's name.")
 	c.add("REALM_END", luaCode(fmt.Sprintf(`"\%d"`, format.RealmEnd[0])),
 		"ALL_REALMS", luaCode(fmt.Sprintf(`"%s\%d"`, session.AllRealms, format.RealmEnd[0])))
@@ -71,12 +77,12 @@ local layout = {}
 	c.section("A record's secrets, and a lock.")
 	time := format.Number{Bytes: format.TimeBytes}
 	c.add("TIME", encoding(time), "PREVIOUS_HASH_AT", format.PreviousHashAt+1, "GRACE_AT", format.GraceAt+1, "SALT_AT", format.SaltAt+1,
-		"TWO_TIMES", encoding(time, time), "LOCK_REASON_AT", format.LockReasonAt+1)
+		"TIME_BYTES", format.TimeBytes, "TWO_TIMES", encoding(time, time), "LOCK_REASON_AT", format.LockReasonAt+1)
 	c.entry()
 	c.journal()
 	c.section("The fields of the state, and what a subscription's field holds.")
 	c.add("STATE_HEAD", format.StateHead, "STATE_BYTES", format.StateBytes, "STATE_FIRST_AT", format.StateFirstAt,
-		"STATE_FIRST_OFFSET", format.StateFirstOffset, "STATE_DROPPED", format.StateDropped,
+		"STATE_FIRST_OFFSET", format.StateFirstOffset, "STATE_DROPPED", format.StateDropped, "STATE_LAST_DROPPED", format.StateLastDropped,
 		"STATE_AHEAD_UNTIL", format.StateAheadUntil, "STATE_AHEAD_SINCE", format.StateAheadSince,
 		"STATE_READ", format.StateRead, "STATE_ARMED", format.StateArmed, "STATE_DUE", format.StateDue, "STATE_WAITS", format.StateWaits,
 		"STATE_BUSY_UNTIL", format.StateBusyUntil, "STATE_REALM_APPENDED", format.StateRealmAppended, "STATE_REALM_DROPPED", format.StateRealmDropped,
@@ -97,7 +103,7 @@ func (c *constants) record() {
 		lengthBytes += number.Bytes
 	}
 	c.add("HEADER_BYTES", at-1, "FIRST_VERSION", format.FirstVersion, "FORMAT_VERSION", format.Version,
-		"PRIVATE", format.Private, "UNPRESENTED", format.Unpresented, "SPARE", format.Spare, "LINKED", format.Linked,
+		"PRIVATE", format.Private, "UNPRESENTED", format.Unpresented, "SPARE", format.Spare, "LINKED", format.Linked, "ERASED", format.Erased,
 		"REVOKE_ON_REUSE", format.RevokeOnReuse, "LOG_ACTIVITY", format.LogActivity,
 		"CREATED_AND_SEEN", encoding(span("created", "seen")...), "NUMBERS", ">c"+strconv.Itoa(format.SeenAt)+encoding(span("seen", "version")...)[1:],
 		"FLAGS_AND_TIMES", encoding(span("flags", "absolute")...),
@@ -110,6 +116,7 @@ func (c *constants) entry() {
 	for i, name := range format.EntryFields {
 		c.add("ENTRY_"+strings.ToUpper(name), 2*i+2)
 	}
+	c.add("OPERATOR_END", luaCode(fmt.Sprintf(`"\%d"`, format.OperatorEnd[0])))
 }
 
 func (c *constants) journal() {
@@ -131,7 +138,7 @@ func (c *constants) journal() {
 func (c *constants) settings() {
 	c.section("The settings, which are a script's first argument.")
 	text := "I" + strconv.Itoa(format.TextLengthBytes) + "c0"
-	c.add("SETTINGS", encoding(format.SettingNumbers[:]...)+"c"+strconv.Itoa(format.NonceBytes)+text+text)
+	c.add("SETTINGS", encoding(format.SettingNumbers[:]...)+"c"+strconv.Itoa(format.NonceBytes)+text+text+text)
 }
 
 // span returns the header's numbers from one to another.

@@ -22,6 +22,22 @@ var ErrNotRaised = session.Errorf(session.ErrUnavailable, "the store has an earl
 // Format is the version of the format that the store has.
 func (c *Catalog) Format() string { return c.cache.Load().fields[format.MetaFormat] }
 
+// ListLocksOnce calls list if the store may hold locks of format 1, which listed none. Only a service notes
+// that this has been done, because only a service has waited for the earlier release to exit.
+func (c *Catalog) ListLocksOnce(ctx context.Context, list func() error) error {
+	fields := c.cache.Load().fields
+	isRaised := fields[format.MetaFormat] != strconv.Itoa(format.FirstVersion)
+	if isRaised && fields[format.MetaLocksListed] == fields[format.MetaRaisedAt] {
+		return nil
+	}
+	if err := list(); err != nil || c.scripts.MayRaiseFormat == nil {
+		return err
+	}
+	return c.change(ctx, func() error {
+		return c.scripts.Command(ctx, "hset", format.MetaKey(c.meta.prefix), format.MetaLocksListed, fields[format.MetaRaisedAt])
+	})
+}
+
 // raiseFormat brings a store of an earlier format up to today's, and returns the meta as it then is. It also
 // keeps a starting API from serving while an earlier release may, whichever replica raised the format.
 func (c *Catalog) raiseFormat(ctx context.Context, fields map[string]string, now session.Time) (_ map[string]string, err error) {

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/sojourn-sessions/sojourn/internal/session"
 	"github.com/sojourn-sessions/sojourn/internal/store/catalog"
 	"github.com/sojourn-sessions/sojourn/internal/store/format"
 	"github.com/sojourn-sessions/sojourn/internal/store/script"
@@ -21,6 +20,8 @@ const searchTime = time.Second
 type Log struct {
 	Scripts *script.Runner
 	Catalog *catalog.Catalog
+	// OnErasing is called when a trim finds that an erasure has yet to reach a log.
+	OnErasing func()
 
 	nodes    sync.Map           // a *node for each primary's address
 	checks   singleflight.Group // the calls of checkNode, by address
@@ -67,41 +68,4 @@ func (l *Log) Read(ctx context.Context, partition int, after format.Position, ma
 	reply, err := l.Scripts.Read(ctx, script.Call{Partition: partition, NoRetry: true},
 		script.ReadInputs{Position: after.String(), Count: 1000, Bytes: maxBytes})
 	return l.decodeChunk(partition, reply, err)
-}
-
-// History returns a page of the events that the log still holds about a user, oldest first,
-// and the cursor of the next page if there may be one.
-func (l *Log) History(ctx context.Context, realm, userID, cursor string, limit int) ([]session.Event, string, error) {
-	user := format.InRealm(realm, userID)
-	seal, partition := l.Scripts.CursorSeal("events", user), l.Scripts.UserPartition(user)
-	after, err := seal.VerifyCursor(cursor, format.Position{}.String())
-	if err != nil {
-		return nil, "", err
-	}
-	events, bytesLeft := []session.Event{}, session.MaxPageBytes
-	for began, first := time.Now(), true; bytesLeft > 0 && time.Since(began) < searchTime; first = false {
-		// One more than the page holds shows whether another page follows.
-		reply, err := l.Scripts.Read(ctx, script.Call{Partition: partition},
-			script.ReadInputs{Position: after, User: user, Count: limit + 1 - len(events), Bytes: bytesLeft})
-		chunk, err := l.decodeChunk(partition, reply, err)
-		if err != nil {
-			return nil, "", err
-		}
-		if first && cursor != "" && chunk.Lost != 0 {
-			return nil, "", session.Errorf(session.ErrInvalid, "cursor is stale: the log has dropped events that followed it; start again without one")
-		}
-		for _, entry := range chunk.Entries {
-			if len(events) == limit {
-				return events, seal.Sign(after), nil
-			}
-			events = append(events, entry.Event)
-			after = entry.Position.String()
-		}
-		if chunk.AtEnd {
-			return events, "", nil
-		}
-		after = chunk.Reached.String()
-		bytesLeft -= chunk.Bytes
-	}
-	return events, seal.Sign(after), nil
 }

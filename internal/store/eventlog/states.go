@@ -23,6 +23,8 @@ type StateQuery struct {
 	Subscriptions []*format.Subscription
 	// AllPositions adds every position, even those of deleted subscriptions. It is too costly for polling.
 	AllPositions bool
+	// Completeness adds what State.CompleteSince needs.
+	Completeness bool
 	// HeadOnly reads State.Head in place of the summary.
 	HeadOnly bool
 	// FailFast soon gives up on a silent node. It is for work that can go on without that node.
@@ -37,6 +39,9 @@ func (q *StateQuery) fields() []string {
 	fields := slices.Clip(format.StateSummary)
 	if q.HeadOnly {
 		fields = []string{format.StateHead}
+	}
+	if q.Completeness {
+		fields = append(fields, format.StateCompleteness...)
 	}
 	for _, sub := range q.Subscriptions {
 		fields = append(fields, sub.StateFields()...)

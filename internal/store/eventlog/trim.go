@@ -41,7 +41,11 @@ func (l *Log) TrimSoon() {
 // Trim applies the retention, the store's budget and each node's memory limit to the partitions that answer.
 func (l *Log) Trim(ctx context.Context) error {
 	var err error
-	logs := logsOf(l.QueryStates(ctx, StateQuery{FailFast: true}))
+	states := l.QueryStates(ctx, StateQuery{FailFast: true})
+	if slices.ContainsFunc(states, func(state format.State) bool { return state.IsErasing() }) {
+		l.OnErasing()
+	}
+	logs := logsOf(states)
 	for i := range logs {
 		// A negative reach means that the clock was set back, which a trim has to note in the state.
 		if log := &logs[i]; log.reach < 0 || log.reach > l.Scripts.LogRetention {

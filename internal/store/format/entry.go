@@ -24,13 +24,17 @@ const (
 // EntryFields lists the fields of a log entry, in their order.
 //
 //	nonce   keeps the event's id unique when a failover rewinds the sequence
-//	detail  the successor of a replaced session, what found an expired one, the end of a lock,
-//	        or "shortened" for a change that brought the deadline forward
+//	detail  the successor of a replaced session, what found an expired one, the end of a lock, the
+//	        visitor's session that a new one replaces, or "shortened" for a change that brought the deadline forward
 //	offset  how many bytes of memory the log had taken in before this entry
 //	data    the record without its secrets or, for a change, only its header and the patch.
 //	        In the event of a private session, a withheld value is empty.
-//	time    present only if the clock was behind the entry's id when it was written
-var EntryFields = []string{"type", "session", "user", "actor", "nonce", "reason", "detail", "offset", "data", "time"}
+//	time    absent or empty, unless the clock was behind the entry's id when it was written
+//	remark  present only if the caller gave one: the operator, OperatorEnd and the note
+var EntryFields = []string{"type", "session", "user", "actor", "nonce", "reason", "detail", "offset", "data", "time", "remark"}
+
+// OperatorEnd is a control character, which no operator's name can hold.
+const OperatorEnd = "\x1f"
 
 // Position is a place in one partition's log: the id of the last event passed.
 type Position struct {
@@ -64,7 +68,7 @@ func number(text string) int64 {
 type Entry struct {
 	Position Position
 	Event    session.Event
-	Bytes    int // of its data, by which readers bound what they fetch
+	Bytes    int // of its data and note, by which readers bound what they fetch
 }
 
 // DecodeEntry reads an entry's id, followed by its values without their names.
@@ -82,15 +86,18 @@ func DecodeEntry(keyPrefix string, partition int, values []string) (Entry, error
 		SessionID: session.ID(field("session")), Actor: field("actor"), Reason: field("reason"),
 	}
 	event.Realm, event.UserID = SplitRealm(field("user"))
+	event.Operator, event.Note, _ = strings.Cut(field("remark"), OperatorEnd)
+	bytes := len(data) + len(event.Note)
 	if event.Type == session.Locked {
 		event.ExpiresAt = session.Time(number(field("detail")))
 	}
 	if data == "" {
-		return Entry{position, event, 0}, nil
+		return Entry{position, event, bytes}, nil
 	}
 
 	r, err := DecodeRecord(event.SessionID, data)
 	r.Attributes, event.WithheldAttributes = r.Attributes.SplitWithheld()
+	event.Erased = r.Flags&Erased != 0
 	switch event.Type {
 	case session.Revoked:
 		event.Session, event.ReplacedBy = &r.Session, session.ID(field("detail"))
@@ -106,5 +113,5 @@ func DecodeEntry(keyPrefix string, partition int, values []string) (Entry, error
 		event.LastSeenAt, event.ExpiresAt = r.LastSeenAt, r.ExpiresAt
 		event.Spare = r.Spare
 	}
-	return Entry{position, event, len(data)}, err
+	return Entry{position, event, bytes}, err
 }

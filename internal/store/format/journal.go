@@ -56,6 +56,9 @@ const (
 
 	ItemRevokeMany = "R" // a user; the reason, a space, and the ids of sessions whose events were deferred
 
+	ItemEraseUser    = "e" // a user; the time
+	ItemEraseVisitor = "v" // a visitor's session's id; its successor's
+
 	// These are made only for AfterFailoverTime, when a revocation may miss sessions that Redis has lost.
 	ItemRevokeLost = "m" // a session's id, then the caller's realm; the token's hash, if there was one
 	ItemRevokeUser = "u" // a user; the time, then the id of a session to keep

@@ -34,6 +34,22 @@ const (
 	LockKey     = "l:"
 )
 
+// These go on with a realm, as InRealm writes it. See lua/lib/lock_list.lua.
+const (
+	LockListKey = "locks:"
+	LockEndsKey = "lock-ends:"
+)
+
+// These exist only until an erasure has reached the log. See lua/lib/erasures.lua and lua/scrub.lua.
+const (
+	ErasuresKey      = "erasures"
+	ScrubErasuresKey = "scrub-erasures"
+	ScrubLogKey      = "scrub-log"
+	ScrubVisitorsKey = "scrub-visitors"
+	// VisitorMark begins a visitor's name among the erasures. No user's id holds a control character.
+	VisitorMark = "\x03"
+)
+
 const tagLength = 3
 
 // Braces would change a key's slot, and glob characters would widen a SCAN.
@@ -119,8 +135,8 @@ func (k *Keys) Tagged(tag string) (partition int, ok bool) {
 	return partition, ok
 }
 
-// Pattern matches the keys of every partition in a SCAN.
-func (k *Keys) Pattern() string { return k.Prefix + ":{???}:*" }
+// Pattern matches, in a SCAN, every partition's keys of a kind such as LockKey, or of all kinds if that is empty.
+func (k *Keys) Pattern(kind string) string { return k.Prefix + ":{???}:" + kind + "*" }
 
 // Split is the reverse of In. It is false for a key that is not this store's.
 func (k *Keys) Split(key string) (partition int, name string, ok bool) {

@@ -11,6 +11,7 @@ import (
 const (
 	MetaFormat       = "format"
 	MetaRaisedAt     = "formatRaisedAt" // when the format last rose; absent if it never has
+	MetaLocksListed  = "locksListed"    // MetaRaisedAt again, once the earlier format's locks are in their lists
 	MetaPartitions   = "partitions"
 	MetaEpoch        = "epoch"           // random; a change shows that the hash was wiped
 	MetaRemember     = "rememberSeconds" // the longest that any application remembers an authentication

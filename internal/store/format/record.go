@@ -40,6 +40,7 @@ const (
 	Unpresented
 	Spare
 	Linked // it has an upstream, so the janitor must remove its Links when it ends
+	Erased // only in an event: an erasure has taken its personal data
 )
 
 // A record's secrets are the hash of its token. After a rotation there follow the previous token's
@@ -238,6 +239,11 @@ func (r *Record) Match(hash string, now session.Time) TokenMatch {
 func HashOf(token session.Token) string {
 	hash := token.Hash()
 	return string(hash[:])
+}
+
+// EncodeLock returns a lock as it is stored.
+func EncodeLock(lock *session.Lock) string {
+	return string(appendNumber(appendNumber(nil, int64(lock.LockedAt), TimeBytes), int64(lock.ExpiresAt), TimeBytes)) + lock.Reason
 }
 
 // DecodeLock returns ErrUnreadable for what is too short to be a lock.

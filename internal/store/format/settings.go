@@ -7,7 +7,7 @@ import (
 )
 
 // Settings is what every script on a partition is told. Each argument costs Redis time, so they
-// travel as one: the SettingNumbers, the nonce, and then the realm and the actor, each after its length.
+// travel as one: the SettingNumbers, the nonce, and then the realm, the actor and the remark, each after its length.
 type Settings struct {
 	Waits             bool         // the caller will wait for replicas
 	Deadline          session.Time // from which the script must not run
@@ -22,7 +22,7 @@ type Settings struct {
 // NonceBytes is the length of the random part of an event's id.
 const NonceBytes = 6
 
-// TextLengthBytes is the width of the length of the realm, and of the actor.
+// TextLengthBytes is the width of the length of each of those texts.
 const TextLengthBytes = 4
 
 // SettingNumbers lists the numbers that begin the packed settings. Durations are milliseconds.
@@ -39,7 +39,11 @@ func (s *Settings) Pack() []byte {
 		packed = appendNumber(packed, min(n, most), SettingNumbers[i].Bytes)
 	}
 	packed = append(packed, s.Nonce[:]...)
-	for _, text := range [...]string{InRealm(s.Caller.Realm, ""), s.Caller.Name} {
+	var remark string
+	if s.Caller.Remark != (session.Remark{}) {
+		remark = s.Caller.Operator + OperatorEnd + s.Caller.Note
+	}
+	for _, text := range [...]string{InRealm(s.Caller.Realm, ""), s.Caller.Name, remark} {
 		packed = append(appendNumber(packed, int64(len(text)), TextLengthBytes), text...)
 	}
 	return packed

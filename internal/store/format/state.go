@@ -15,6 +15,8 @@ const (
 	StateFirstAt     = "firstAt"     // when the oldest entry was written
 	StateFirstOffset = "firstOffset" // how many bytes the log had taken in before that
 	StateDropped     = "dropped"     // how many entries have been trimmed
+	StateLastDropped = "lastDropped" // the time and the sequence number of the last of those
+	StateErasing     = "erasing"     // present while an erasure has yet to reach the log
 	StateAheadUntil  = "aheadUntil"  // the head's time when it was found to be ahead of the clock
 	StateAheadSince  = "aheadSince"  // when that was found
 	StateRead        = "read"        // the id of the last entry that the janitor has consumed
@@ -32,7 +34,10 @@ const (
 
 // StateSummary lists the fields that State's methods need. Unlike the whole hash, it does not grow
 // with the number of subscriptions.
-var StateSummary = []string{StateHead, StateBytes, StateFirstAt, StateFirstOffset, StateDropped, StateRead, StateArmed, StateDue, StateMark}
+var StateSummary = []string{StateHead, StateBytes, StateFirstAt, StateFirstOffset, StateDropped, StateRead, StateArmed, StateDue, StateMark, StateErasing}
+
+// StateCompleteness lists the further fields that State.CompleteSince needs.
+var StateCompleteness = []string{StateLastDropped, StateHistorySince, StateUnsettledAt}
 
 // A subscription's field holds its position. While a batch is out, there follow the id of the
 // lease and the time at which that ends. Paused stands for that id while nobody may pull.
@@ -79,6 +84,26 @@ func (st *State) Reach() time.Duration {
 	}
 	return st.Now.Sub(session.Time(st.number(StateFirstAt)))
 }
+
+// CompleteSince is the time from which the log lacks no event.
+func (st *State) CompleteSince() session.Time {
+	since := st.Now
+	for _, field := range []string{StateFirstAt, StateMark, StateHistorySince} {
+		since = min(since, cmp.Or(session.Time(st.number(field)), since))
+	}
+	if last := ParsePosition(st.Fields[StateLastDropped]); last.Sequence > 0 && last.Sequence == st.number(StateDropped) {
+		since = last.At + 1
+	} else if st.number(StateDropped) > 0 { // format 1 did not note what it dropped
+		since = cmp.Or(session.Time(st.number(StateFirstAt)), st.Now) + 1
+	}
+	if st.number(StateUnsettledAt) > 0 { // a failover or a restart may have lost the events just before it
+		since = max(since, session.Time(st.number(StateHistorySince)))
+	}
+	return since
+}
+
+// IsErasing reports whether an erasure has yet to reach the log.
+func (st *State) IsErasing() bool { return st.Fields[StateErasing] != "" }
 
 // Consumed is the last event that the janitor has consumed.
 func (st *State) Consumed() Position { return ParsePosition(st.Fields[StateRead]) }

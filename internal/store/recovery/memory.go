@@ -61,8 +61,8 @@ func (e *entries) all() iter.Seq[format.JournalEntry] {
 	}
 }
 
-// memory holds a partition's entries. Those that lock or unlock are kept apart, because a lock that is
-// lost lets its user in again, whereas ending the partition's sessions makes up for any other entry.
+// memory holds a partition's entries. Those that lock, unlock or erase are kept apart, because
+// ending the partition's sessions makes up for the loss of any other entry, but not of those.
 type memory struct {
 	sessions, locks entries
 	// recent holds the numbers of the last entries. Most come twice: with a script's reply, and published.
@@ -78,7 +78,7 @@ func (m *memory) add(entry format.JournalEntry) int {
 	m.recent[m.next] = entry.Number()
 	m.next = (m.next + 1) % len(m.recent)
 	for item := range entry.Items() {
-		if string(item.Kind) == format.ItemLock {
+		if kind := string(item.Kind); kind == format.ItemLock || kind == format.ItemEraseUser || kind == format.ItemEraseVisitor {
 			return m.locks.add(entry)
 		}
 	}

@@ -183,7 +183,7 @@ func nextBatch(entries []format.JournalEntry) (batch []string) {
 	for _, entry := range entries {
 		for item := range entry.Items() {
 			switch string(item.Kind) {
-			case format.ItemLock, format.ItemRevokeUser, format.ItemRevokeMany: // any number of sessions
+			case format.ItemLock, format.ItemRevokeUser, format.ItemRevokeMany, format.ItemEraseUser: // any number of sessions
 				work += format.EndingsPerScript
 			default:
 				work++

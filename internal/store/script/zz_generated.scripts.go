@@ -196,6 +196,7 @@ type CreateInputs struct {
 	Marker     string        // the name of the marker, if the call may be repeated
 	Salt       string        // for the marker: from it a repeat derives the same token
 	Unfinished string        // for the marker: what is left to do in another partition
+	Visitor    session.ID    // of a visitor's session that it replaces in another partition
 	Created    session.Time  // when an imported session began
 	Seen       session.Time  // when an imported session was last used
 	RestsOn    session.Time  // of an earlier authentication; a later revocation of the user refuses the login
@@ -230,6 +231,7 @@ func (r *Runner) Create(ctx context.Context, call Call, in CreateInputs) (Create
 		with("marker", isSet(in.Marker), in.Marker).
 		with("salt", isSet(in.Salt), in.Salt).
 		with("unfinished", isSet(in.Unfinished), in.Unfinished).
+		with("visitor", isSet(in.Visitor), string(in.Visitor)).
 		with("created", isSet(in.Created), int64(in.Created)).
 		with("seen", isSet(in.Seen), int64(in.Seen)).
 		with("rests_on", isSet(in.RestsOn), int64(in.RestsOn)).
@@ -258,6 +260,48 @@ type CutOffInputs struct {
 // Ends every session that the partition holds now, in one realm or in all. Their records stay until they are reaped.
 func (r *Runner) CutOff(ctx context.Context, call Call, in CutOffInputs) error {
 	_, err := r.run(ctx, cutOffScript, call, in.Scope)
+	return err
+}
+
+var eraseScript = lua.Load("erase")
+
+// EraseInputs are the inputs of lua/erase.lua.
+type EraseInputs struct {
+	User string
+	Kept time.Duration // for which earlier authentications are refused
+}
+
+// EraseReply is the reply of lua/erase.lua.
+type EraseReply struct {
+	Revoked    int          // live sessions
+	Unreadable bool         // whether it left a record that it cannot read
+	Deferred   []session.ID // the sessions to pass to finish_revocation.lua
+}
+
+// Erase runs lua/erase.lua.
+// Ends all of a user's sessions and erases the user. If it has to defer end events, it erases nothing yet:
+// the caller has those written, and runs it again.
+func (r *Runner) Erase(ctx context.Context, call Call, in EraseInputs) (EraseReply, error) {
+	values, err := r.run(ctx, eraseScript, call, in.User, in.Kept.Milliseconds())
+	return EraseReply{
+		Revoked:    toInt(values.at(0)),
+		Unreadable: toInt(values.at(1)) == 1,
+		Deferred:   each(values.at(2), toID),
+	}, err
+}
+
+var eraseVisitorScript = lua.Load("erase_visitor")
+
+// EraseVisitorInputs are the inputs of lua/erase_visitor.lua.
+type EraseVisitorInputs struct {
+	ID        session.ID
+	Successor session.ID
+}
+
+// EraseVisitor runs lua/erase_visitor.lua.
+// Erases a visitor's session that an erased user's session had replaced.
+func (r *Runner) EraseVisitor(ctx context.Context, call Call, in EraseVisitorInputs) error {
+	_, err := r.run(ctx, eraseVisitorScript, call, string(in.ID), string(in.Successor))
 	return err
 }
 
@@ -417,6 +461,32 @@ func (r *Runner) List(ctx context.Context, call Call, in ListInputs) (ListReply,
 		IDs:     each(values.at(0), toID),
 		Scores:  each(values.at(1), toInt),
 		Records: list[string](values.at(2)),
+	}, err
+}
+
+var listLocksScript = lua.Load("list_locks")
+
+// ListLocksInputs are the inputs of lua/list_locks.lua.
+type ListLocksInputs struct {
+	Before string // the member of the list below which to begin; empty for the newest
+	Count  int    // members to look at
+}
+
+// ListLocksReply is the reply of lua/list_locks.lua.
+type ListLocksReply struct {
+	Members []string
+	Locks   []string
+	Reached string // the last member looked at; empty if the list has no more
+}
+
+// ListLocks runs lua/list_locks.lua.
+// Reads the partition's locks of the caller's realm, newest first, and takes those that have ended off the list.
+func (r *Runner) ListLocks(ctx context.Context, call Call, in ListLocksInputs) (ListLocksReply, error) {
+	values, err := r.run(ctx, listLocksScript, call, in.Before, in.Count)
+	return ListLocksReply{
+		Members: list[string](values.at(0)),
+		Locks:   list[string](values.at(1)),
+		Reached: as[string](values.at(2)),
 	}, err
 }
 
@@ -602,6 +672,40 @@ func (r *Runner) Read(ctx context.Context, call Call, in ReadInputs) (ReadReply,
 	}, err
 }
 
+var readBackScript = lua.Load("read_back")
+
+// ReadBackInputs are the inputs of lua/read_back.lua.
+type ReadBackInputs struct {
+	Before     string     // the position below which to begin; empty for the newest
+	Floor      string     // a position
+	User       string     // whose events to return, unless a session is given
+	Session    session.ID // of the caller's realm
+	Count      int        // events to return at most
+	Bytes      int        // of events that are enough
+	Candidates []string   // positions below `before` and not above the floor, newest first
+}
+
+// ReadBackReply is the reply of lua/read_back.lua.
+type ReadBackReply struct {
+	Entries [][]string
+	Reached string // the position of the last event passed
+	Lost    int    // always 0: what the log has dropped lies beyond its end
+	AtEnd   bool
+}
+
+// ReadBack runs lua/read_back.lua.
+// Reads one user's or one session's events, newest first. It looks at every entry down to the floor, and
+// below that only at the candidates.
+func (r *Runner) ReadBack(ctx context.Context, call Call, in ReadBackInputs) (ReadBackReply, error) {
+	values, err := r.run(ctx, readBackScript, call, spread([]any{in.Before, in.Floor, in.User, string(in.Session), in.Count, in.Bytes}, in.Candidates)...)
+	return ReadBackReply{
+		Entries: each(values.at(0), list[string]),
+		Reached: as[string](values.at(1)),
+		Lost:    toInt(values.at(2)),
+		AtEnd:   toInt(values.at(3)) == 1,
+	}, err
+}
+
 var reapScript = lua.Load("reap")
 
 // ReapInputs are the inputs of lua/reap.lua.
@@ -719,6 +823,7 @@ type RepairReply struct {
 
 // Repair runs lua/repair.lua.
 // Checks a record, an index or a marker that a scan found, or the state if it found the log or the schedule.
+// It also lists a lock, since format 1 listed none, and takes ended locks off a list. Neither counts as a fault.
 func (r *Runner) Repair(ctx context.Context, call Call, in RepairInputs) (RepairReply, error) {
 	values, err := r.run(ctx, repairScript, call, in.Fix, in.Name)
 	return RepairReply{
@@ -880,6 +985,33 @@ func (r *Runner) Rotate(ctx context.Context, call Call, in RotateInputs) (Rotate
 	}, err
 }
 
+var scrubScript = lua.Load("scrub")
+
+// ScrubInputs are the inputs of lua/scrub.lua.
+type ScrubInputs struct {
+	HandedOn []string // the visitors of an earlier reply that have been passed to erase_visitor.lua
+}
+
+// ScrubReply is the reply of lua/scrub.lua.
+type ScrubReply struct {
+	Copying  bool     // whether it needs another step, whatever becomes of the visitors
+	Visitors []string // the sessions that erased ones had replaced: each id, followed by its successor's
+	Linked   []string // the id and the record of each erased session that the janitor has yet to take off its links
+}
+
+// Scrub runs lua/scrub.lua.
+// One short step in taking erased users' data out of the log. A stream's entry cannot be changed, and a deleted one
+// keeps its bytes in memory and in snapshots. So the log is copied with the same ids, and the copy takes its place.
+// The copy itself shows how far that has come, so any process can take the next step.
+func (r *Runner) Scrub(ctx context.Context, call Call, in ScrubInputs) (ScrubReply, error) {
+	values, err := r.run(ctx, scrubScript, call, spread([]any{}, in.HandedOn)...)
+	return ScrubReply{
+		Copying:  toInt(values.at(0)) == 1,
+		Visitors: list[string](values.at(1)),
+		Linked:   list[string](values.at(2)),
+	}, err
+}
+
 var slideScript = lua.Load("slide")
 
 // SlideInputs are the inputs of lua/slide.lua.
@@ -1033,13 +1165,14 @@ var unlockScript = lua.Load("unlock")
 
 // UnlockInputs are the inputs of lua/unlock.lua.
 type UnlockInputs struct {
-	User string
+	User     string
+	Expected string // unless empty, a condition: the lock as it is stored
 }
 
 // Unlock runs lua/unlock.lua.
 // Removes a user's lock, if there is one.
 func (r *Runner) Unlock(ctx context.Context, call Call, in UnlockInputs) error {
-	_, err := r.run(ctx, unlockScript, call, in.User)
+	_, err := r.run(ctx, unlockScript, call, in.User, in.Expected)
 	return err
 }
 

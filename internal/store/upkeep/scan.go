@@ -3,6 +3,7 @@ package upkeep
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 
@@ -34,6 +35,8 @@ const (
 type Scan struct {
 	// Rate is how many keys a second to ask Redis for; zero is no limit.
 	Rate int
+	// Kind, if set, selects one kind of key, such as format.LockKey.
+	Kind string
 	// Only, if set, selects the partitions to look at.
 	Only func(partition int) bool
 	// Progress, if set, hears how many more of the store's keys have been seen.
@@ -51,7 +54,8 @@ func (u *Upkeep) Repair(ctx context.Context, scan Scan, fix bool, found func(kin
 	return u.scan(ctx, scan, func(partition int, name string) error {
 		kind := name[:strings.Index(name, ":")+1]
 		_, isMarker := format.MarkerLifetimes[kind]
-		if !isMarker && kind != format.RecordKey && kind != format.IndexKey && name != format.LogKey && name != format.ScheduleKey {
+		isChecked := isMarker || slices.Contains([]string{format.RecordKey, format.IndexKey, format.LockKey, format.LockEndsKey}, kind)
+		if !isChecked && name != format.LogKey && name != format.ScheduleKey {
 			return nil
 		}
 		faults, err := u.repairKey(ctx, partition, name, fix)
@@ -91,6 +95,10 @@ func (u *Upkeep) scan(ctx context.Context, scan Scan, visit func(partition int, 
 	if scan.Rate > 0 {
 		limiter.SetLimit(rate.Limit(scan.Rate))
 	}
+	pageSize := int64(ScanPage)
+	if scan.Kind != "" { // most keys are passed over, which costs little
+		pageSize *= 10
+	}
 	var unreachable, skipped error
 	for _, node := range nodes {
 		for cursor, first := uint64(0), true; first || cursor != 0; first = false {
@@ -98,7 +106,7 @@ func (u *Upkeep) scan(ctx context.Context, scan Scan, visit func(partition int, 
 				return err
 			}
 			var page []string
-			if page, cursor, err = node.Client.Scan(ctx, cursor, u.Scripts.Pattern(), ScanPage).Result(); err != nil {
+			if page, cursor, err = node.Client.Scan(ctx, cursor, u.Scripts.Pattern(scan.Kind), pageSize).Result(); err != nil {
 				unreachable = session.Unavailable(err)
 				break
 			}

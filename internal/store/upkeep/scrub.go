@@ -1,0 +1,51 @@
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/store/format"
+	"github.com/sojourn-sessions/sojourn/internal/store/script"
+)
+
+// scrubTurn is how long one partition is worked on while others wait. It may be too busy ever to finish.
+const scrubTurn = time.Second
+
+// Scrub gives each of some partitions one turn at taking erased users' data out of its log. It returns the partitions that have
+// work left, which may include others. It runs one script at a time, so that a validation waits behind one at most.
+func (u *Upkeep) Scrub(ctx context.Context, partitions []int) (left []int, err error) {
+	for _, i := range rand.Perm(len(partitions)) { // so that several processes spread out
+		next, failure := u.scrubForOneTurn(ctx, partitions[i])
+		left, err = append(left, next...), errors.Join(err, failure)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(left))), err
+}
+
+// scrubForOneTurn goes on with the partition's own copy even if a visitor's shard is down.
+func (u *Upkeep) scrubForOneTurn(ctx context.Context, partition int) (left []int, visitorErr error) {
+	var handedOn []string
+	for began := time.Now(); time.Since(began) < scrubTurn || len(handedOn) > 0; {
+		reply, err := u.Scripts.Scrub(ctx, asJanitor(partition), script.ScrubInputs{HandedOn: handedOn})
+		for _, linked := range reply.Linked {
+			record, _ := format.DecodeRecord(session.ID(linked[:session.IDLength]), linked[session.IDLength:]) // a damaged one has no links
+			u.Unlink(ctx, &record.Session)
+		}
+		handedOn = nil
+		for i := 0; i < len(reply.Visitors) && visitorErr == nil; i++ {
+			id, successor := session.ID(reply.Visitors[i][:session.IDLength]), session.ID(reply.Visitors[i][session.IDLength:])
+			call := asJanitor(u.Scripts.SessionPartition(id))
+			call.Durable = true
+			if visitorErr = u.Scripts.EraseVisitor(ctx, call, script.EraseVisitorInputs{ID: id, Successor: successor}); visitorErr == nil {
+				left, handedOn = append(left, call.Partition), append(handedOn, reply.Visitors[i])
+			}
+		}
+		if !reply.Copying && len(handedOn) == 0 {
+			return left, errors.Join(err, visitorErr)
+		}
+	}
+	return append(left, partition), visitorErr
+}

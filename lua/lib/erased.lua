@@ -1,0 +1,33 @@
+-- The last step of an erasure in the partition of its user or visitor, which a recovery may repeat.
+local layout = require("layout")
+local partition = require("partition")
+local log = require("log")
+local journal = require("journal")
+local locks = require("locks")
+local erasures = require("erasures")
+
+local erased = {}
+
+--- Call this once every session of the user has had its end event. A lock stays in force, without its reason.
+---@param user string
+---@param time integer of the erasure
+function erased.user(user, time)
+  local lock = locks.read(user)
+  if lock then
+    locks.store(user, string.sub(lock, 1, layout.LOCK_REASON_AT - 1))
+  end
+  erasures.add(user)
+  log.append({ type = "user.erased", user = user })
+  journal.add(layout.ITEM_ERASE_USER, user, struct.pack(layout.TIME, time))
+end
+
+---@param id string of the visitor's session
+---@param successor string the id of the session that replaced it
+function erased.visitor(id, successor)
+  redis.call("DEL", partition.base .. layout.HANDOVER_KEY .. id .. successor,
+    partition.base .. layout.PREVIOUS_KEY .. id)
+  erasures.add(layout.VISITOR_MARK .. id)
+  journal.add(layout.ITEM_ERASE_VISITOR, id, successor)
+end
+
+return erased
