@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Checks a record, an index or a marker that a scan found, or the state if it found the log or the schedule.
--- It also lists a lock, since format 1 listed none, and takes ended locks off a list. Neither counts as a fault.
+-- It also lists a lock, since format 1 listed none, and takes lost or ended ones off a list. Neither counts as a fault.
 -- Inputs:
 --   fix   bool    whether to mend what it finds; if not, it writes nothing
 --   name  string  a key, without the part that all of the partition's keys share
@@ -132,8 +132,8 @@ elseif kind == layout.LOCK_KEY then
   if fix and lock then
     lock_list.add(realms.of(user), user, lock)
   end
-elseif kind == layout.LOCK_ENDS_KEY then
-  more = fix and lock_list.remove(rest)
+elseif kind == layout.LOCK_ENDS_KEY or kind == layout.LOCK_LIST_KEY then
+  more = fix and lock_list.prune(rest, partition.base .. name)
 elseif kind and redis.call("PEXPIRETIME", partition.base .. name) == -1 and found("no_expiry") then
   redis.call("PEXPIRE", partition.base .. name, MARKER_LIFETIMES[kind])
 end

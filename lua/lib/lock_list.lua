@@ -3,6 +3,7 @@
 -- because a timed lock's key expires without running any script.
 local layout = require("layout")
 local partition = require("partition")
+local keys = require("keys")
 
 local lock_list = {}
 
@@ -45,6 +46,22 @@ function lock_list.remove(realm, ...)
     redis.call("PEXPIREAT", by_end, last_end)
   end
   return more
+end
+
+--- Like remove, for some of the members whose locks Redis has evicted. It may have evicted either set too.
+---@param realm string
+---@param key string the set in which to look
+---@return boolean more
+function lock_list.prune(realm, key)
+  local gone = {}
+  for _, member in ipairs(redis.call("ZRANDMEMBER", key, MAX_PRUNED)) do
+    local user = string.sub(member, layout.TIME_BYTES + 1)
+    local lock = redis.call("GET", keys.of_user(layout.LOCK_KEY, user))
+    if not lock or lock_list.member(user, lock) ~= member then
+      gone[#gone + 1] = member
+    end
+  end
+  return lock_list.remove(realm, unpack(gone)) or #gone > 0
 end
 
 ---@param realm string

@@ -54,7 +54,7 @@ func (u *Upkeep) Repair(ctx context.Context, scan Scan, fix bool, found func(kin
 	return u.scan(ctx, scan, func(partition int, name string) error {
 		kind := name[:strings.Index(name, ":")+1]
 		_, isMarker := format.MarkerLifetimes[kind]
-		isChecked := isMarker || slices.Contains([]string{format.RecordKey, format.IndexKey, format.LockKey, format.LockEndsKey}, kind)
+		isChecked := isMarker || slices.Contains([]string{format.RecordKey, format.IndexKey, format.LockKey, format.LockListKey, format.LockEndsKey}, kind)
 		if !isChecked && name != format.LogKey && name != format.ScheduleKey {
 			return nil
 		}
