@@ -64,7 +64,7 @@ func cleanTextFlags(cmd *cli.Command) error {
 //
 // A service does keep the last, since that is how a deployment's extra arguments override its own.
 func watchRepeats(cmd *cli.Command) (check func() error) {
-	if slices.Contains([]string{"api", "janitor", "gateway", "dev"}, cmd.Name) {
+	if slices.Contains([]string{"api", "janitor", "gateway", "console", "dev"}, cmd.Name) {
 		return func() error { return nil }
 	}
 	var err error

@@ -26,7 +26,7 @@ func gatewayCommand() *cli.Command {
 	return &cli.Command{
 		Name:                      "gateway",
 		Usage:                     "Sign browsers in through an OpenID provider, beside a reverse proxy or as one",
-		Flags:                     slices.Concat(gatewayFlags(), serverTLSFlags(), serviceFlags()),
+		Flags:                     slices.Concat(gatewayFlags(), signInFlags(), serverTLSFlags(), serviceFlags()),
 		DisableSliceFlagSeparator: true, // settings.list splits them
 		Action:                    serve,
 	}
@@ -35,53 +35,65 @@ func gatewayCommand() *cli.Command {
 func gatewayFlags() []cli.Flag {
 	return []cli.Flag{
 		textFlag("http-address", "127.0.0.1:4180", "`ADDRESS` of the gateway"),
+		listFlag("email-domain", "admit verified addresses at this `DOMAIN`; .example.com is those below it, and * is anyone"),
+		listFlag("allowed-email", "admit this verified `ADDRESS`"),
+		listFlag("allowed-group", "admit only members of this `GROUP`, or of another that is given"),
+		textFlag("cookie-name", "", "`NAME` of the cookie, in place of __Host-sojourn-sso, or __Secure-sojourn-sso with a domain"),
+		textFlag("cookie-domain", "", "`DOMAIN` whose hosts all get the cookie"),
+		listFlag("whitelist-domain", "another `HOST` to which rd may lead; .example.com includes those below it, and :* any port"),
+		listFlag("upstream", "`URL` of an application to proxy to; its path chooses the requests"),
+		intFlag("max-streams", 1024, "`NUMBER` of WebSockets and event streams to upstreams, beyond which a new one gets 503"),
+		textFlag("realm", session.DefaultRealm, "`NAME` of the realm of the sessions"),
+	}
+}
+
+// signInFlags are those that the gateway and the console share.
+func signInFlags() []cli.Flag {
+	return []cli.Flag{
 		textFlag("oidc-issuer-url", "", "`URL` of the provider, exactly as its tokens spell it"),
-		textFlag("client-id", "", "`ID` of the gateway at the provider"),
+		textFlag("client-id", "", "`ID` of the client at the provider"),
 		textFlag("client-secret-file", "", "`FILE` with the client's secret; read for each use"),
 		textFlag("redirect-url", "", "`URL` of /oauth2/callback, as browsers reach it"),
 		textFlag("scope", "", "`SCOPES` to ask for, in place of openid email profile, and groups if the provider has it"),
 		textFlag("oidc-groups-claim", "groups", "`NAME` of the claim that lists a user's groups; dots lead into an object"),
-		listFlag("email-domain", "admit verified addresses at this `DOMAIN`; .example.com is those below it, and * is anyone"),
-		listFlag("allowed-email", "admit this verified `ADDRESS`"),
-		listFlag("allowed-group", "admit only members of this `GROUP`, or of another that is given"),
 		textFlag("cookie-secret-file", "", "`FILE` with a secret on each line, the first of which seals; reloaded when it changes"),
-		textFlag("cookie-name", "", "`NAME` of the cookie, in place of __Host-sojourn-sso, or __Secure-sojourn-sso with a domain"),
-		textFlag("cookie-domain", "", "`DOMAIN` whose hosts all get the cookie"),
 		boolFlag("cookie-secure", true, "send the cookie over HTTPS only"),
 		textFlag("cookie-refresh", "5m", "`DURATION` after which the provider is asked again about a user"),
 		textFlag("provider-grace", "1h", "`DURATION` for which a session is still served while its refresh fails"),
-		listFlag("whitelist-domain", "another `HOST` to which rd may lead; .example.com includes those below it, and :* any port"),
-		listFlag("upstream", "`URL` of an application to proxy to; its path chooses the requests"),
-		intFlag("max-streams", 1024, "`NUMBER` of WebSockets and event streams to upstreams, beyond which a new one gets 503"),
 		listFlag("trusted-proxy-ip", "`NETWORK` of proxies whose word on a client's address counts; without it and without --upstream, the private ones"),
-		textFlag("realm", session.DefaultRealm, "`NAME` of the realm of the sessions"),
 		textFlag("policy", session.DefaultPolicyName, "`NAME` of the policy of the sessions"),
 		waitReplicasFlag(),
 	}
 }
 
-// gateway reads gatewayFlags.
+// gateway reads gatewayFlags and signInFlags.
 func (s *settings) gateway() *app.Gateway {
 	s.err = cmp.Or(refuseOAuth2ProxyVariables(s.cmd), s.err)
+	config := s.signIn(s.cmd.String("cookie-name"), s.cmd.String("cookie-domain"), s.list("whitelist-domain"))
+	server := &config.Server
+	server.Realm, server.Rule, server.MaxStreams = s.cmd.String("realm"), s.rule(), s.count("max-streams", 1, 1_000_000)
+	s.failOn("--realm", session.ValidateRealm(server.Realm))
+	server.Upstreams = s.upstreams()
+	server.TrustedProxies = s.trustedProxies(server.Upstreams)
+	return config
+}
+
+// signIn reads signInFlags, but for the trusted proxies, and --http-address.
+func (s *settings) signIn(cookieName, cookieDomain string, otherHosts []string) *app.Gateway {
 	flag := s.cmd.String
 	server := gateway.Config{
 		Issuer: s.issuer(), ClientID: s.required("client-id"), ClientSecretFile: s.required("client-secret-file"),
 		CookieSecretFile: s.required("cookie-secret-file"), GroupsClaim: s.required("oidc-groups-claim"),
-		Scopes: strings.Fields(strings.ReplaceAll(flag("scope"), ",", " ")), Realm: flag("realm"), Policy: flag("policy"), Rule: s.rule(),
+		Scopes: strings.Fields(strings.ReplaceAll(flag("scope"), ",", " ")), Policy: flag("policy"),
 		RefreshInterval: s.duration("cookie-refresh", 100*time.Millisecond), ProviderGrace: s.duration("provider-grace", 0),
-		MaxStreams: s.count("max-streams", 1, 1_000_000),
 	}
-	s.failOn("--realm", session.ValidateRealm(server.Realm))
 	s.failOn("--policy", session.ValidateName(server.Policy))
 
 	var err error
-	if server.Site, err = gateway.NewSite(flag("redirect-url"), s.list("whitelist-domain")); err == nil {
-		server.Cookies, err = gateway.NewCookies(flag("cookie-name"), flag("cookie-domain"), s.cmd.Bool("cookie-secure"), server.Site)
+	if server.Site, err = gateway.NewSite(flag("redirect-url"), otherHosts); err == nil {
+		server.Cookies, err = gateway.NewCookies(cookieName, cookieDomain, s.cmd.Bool("cookie-secure"), server.Site)
 	}
 	s.err = cmp.Or(s.err, err)
-	server.Upstreams = s.upstreams()
-	server.TrustedProxies = s.trustedProxies(server.Upstreams)
-
 	s.failOn("--http-address", s.cmd.Set("http-address", strings.TrimPrefix(flag("http-address"), "http://")))
 	return &app.Gateway{Server: server, Listen: s.address("http-address"), TLS: s.serverTLS()}
 }

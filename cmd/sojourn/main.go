@@ -1,4 +1,4 @@
-// Command sojourn is the session service: its API, its janitor, its gateway and the tools to run them.
+// Command sojourn is the session service: its API, its janitor, its gateway, its console and the tools to run them.
 //
 // The setting below lets keypair.TrustSystemFile replace the system's authorities.
 //
@@ -51,9 +51,16 @@ func rootCommand() *cli.Command {
 			apiCommand(),
 			janitorCommand(),
 			gatewayCommand(),
+			consoleCommand(),
 			devCommand(),
 			doctorCommand(),
+			sessionsCommand(),
+			historyCommand(),
 			revokeCommand(),
+			lockCommand(),
+			unlockCommand(),
+			locksCommand(),
+			eraseCommand(),
 			webhookCommand(),
 			smokeCommand(),
 			springCommand(),
@@ -93,6 +100,8 @@ func strict(cmd *cli.Command) *cli.Command {
 			return fmt.Errorf("there is no command %q; see %s --help", first, cmd.FullName())
 		case first == "true" || first == "false":
 			return fmt.Errorf("a switch takes its value after =, as in --flag=%s", first)
+		case cmd.Args().Present() && hasFlag(cmd, "user"):
+			return errors.New("an argument is not a flag; name a user with --user ID, and put quotes around a text of several words")
 		case cmd.Args().Present():
 			return fmt.Errorf("an argument is neither a command nor a flag; see %s --help", cmd.FullName())
 		case action != nil:

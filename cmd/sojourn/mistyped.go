@@ -3,11 +3,11 @@ package main
 import (
 	"regexp"
 	"strings"
-	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/sojourn-sessions/sojourn/internal/configfile"
+	"github.com/sojourn-sessions/sojourn/internal/describe"
 )
 
 // typingMistakes are what a shell, a paste or a habit from another program leaves in a user's id.
@@ -24,12 +24,8 @@ var typingMistakes = []struct {
 	{regexp.MustCompile(`\*`).MatchString, "holds a *, which is no wildcard"},
 	{regexp.MustCompile(`%[0-9A-Fa-f]{2}|\\[rn@|]$|\\[@|]`).MatchString, "is percent-encoded or escaped"},
 	{regexp.MustCompile(`^sjn_`).MatchString, "is a session's token"},
-	{func(id string) bool { return strings.ContainsFunc(id, isInvisible) }, "holds an invisible character"},
+	{func(id string) bool { return strings.ContainsFunc(id, describe.IsInvisible) }, "holds an invisible character"},
 	{func(id string) bool { return !norm.NFC.IsNormalString(id) }, "has an accent as a separate character"},
-}
-
-func isInvisible(r rune) bool {
-	return unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
 // whyMistyped says what looks wrong with a user's id, and is empty if nothing does. A real id may look so too.

@@ -33,15 +33,17 @@ func maxConnectionsFlag() cli.Flag {
 func devCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "dev",
-		Usage: "Run the API and the janitor on loopback, with the API key dev and a private Redis",
+		Usage: "Run the API, the janitor and the console on loopback, with the API key dev and a private Redis",
 		Flags: slices.Concat([]cli.Flag{
 			textFlag("data-dir", ".sojourn", "`DIRECTORY` of the private Redis, which is started unless --redis-url is set"),
+			textFlag("console-listen", ":8081", "loopback `ADDRESS` of the console, which has no sign-in here, or off"),
+			boolFlag("demo", false, "make up traffic in the realms demo-shop and demo-staff"),
 		}, apiFlags(), serverTLSFlags(), janitorFlags(), serviceFlags()),
 		Action: serve,
 	}
 }
 
-// serve turns the flags of api, janitor, gateway or dev into an app.Config, and runs that.
+// serve turns the flags of api, janitor, gateway, console or dev into an app.Config, and runs that.
 func serve(ctx context.Context, cmd *cli.Command) error {
 	s := &settings{cmd: cmd}
 	config := app.Config{
@@ -62,9 +64,11 @@ func serve(ctx context.Context, cmd *cli.Command) error {
 		config.Janitor = s.janitor()
 	case "gateway":
 		config.Gateway = s.gateway()
+	case "console":
+		config.Console, config.Gateway = s.console()
 	case "dev":
-		config.API, config.Janitor = s.api(), s.janitor()
-		config.Dev = &app.Dev{DataDir: cmd.String("data-dir"), OpsMayMove: !cmd.IsSet("ops-listen")}
+		config.API, config.Janitor, config.Console = s.api(), s.janitor(), s.devConsole()
+		config.Dev = &app.Dev{DataDir: cmd.String("data-dir"), OpsMayMove: !cmd.IsSet("ops-listen"), Demo: cmd.Bool("demo")}
 	}
 	if s.err != nil {
 		return s.err

@@ -35,6 +35,9 @@ const GatewayActor = "sojourn gateway"
 // ConsoleActor is the name of `sojourn console` in events.
 const ConsoleActor = "sojourn console"
 
+// RecoveryActor stands in the events of changes that Redis had lost, and that were applied again.
+const RecoveryActor = "sojourn recovery"
+
 // GatewayPrefix begins the names of the gateway's attributes. The API does not show them.
 const GatewayPrefix = "sojourn-gateway:"
 

@@ -58,10 +58,10 @@ func (s *Store) visitRealmsInLog(ctx context.Context, visit func(realm string)) 
 	})
 }
 
-// KnowsUser reports whether a user has a live session, or an event in the log.
+// KnowsUser reports whether a user has a live session, a lock, or an event in the log.
 func (s *Store) KnowsUser(ctx context.Context, realm, userID string) (bool, error) {
 	sessions, _, listErr := s.List(ctx, realm, userID, "", 1, func(*session.Session) int { return 0 })
-	if len(sessions) > 0 {
+	if lock, _ := s.GetLock(ctx, realm, userID); lock != nil || len(sessions) > 0 { // a failure repeats below
 		return true, nil
 	}
 	history, err := s.Log.History(ctx, eventlog.HistoryQuery{Realm: realm, UserID: userID, Limit: 1})

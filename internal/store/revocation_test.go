@@ -175,7 +175,7 @@ func TestALargeRevocationSurvivesARestartFromOlderData(t *testing.T) {
 	u.requireNoneLive(t)
 	logout(t, u.Store, bystander)
 	u.tend(t)
-	u.requireEndedOnce(t, "admin", "recovery")
+	u.requireEndedOnce(t, "admin", session.RecoveryActor)
 }
 
 func TestALargeRevocationReapsTheExpiredAndLeavesTheKeptAndTheDamaged(t *testing.T) {

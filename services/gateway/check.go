@@ -58,7 +58,7 @@ func (g *Gateway) check(w http.ResponseWriter, r *http.Request) {
 
 // decide returns an error only with noVerdict.
 func (g *Gateway) decide(r *http.Request, asked demands) (v visitor, verdict string, err error) {
-	v, err = g.authenticate(r.Context(), g.Cookies.sessions(r))
+	v, err = g.authenticate(r)
 	switch {
 	case !v.signedIn:
 		verdict = noSession
@@ -81,7 +81,7 @@ func (g *Gateway) decide(r *http.Request, asked demands) (v visitor, verdict str
 
 // userinfo tells a page's script who is signed in, with all their groups.
 func (g *Gateway) userinfo(w http.ResponseWriter, r *http.Request) {
-	switch v, err := g.authenticate(r.Context(), g.Cookies.sessions(r)); {
+	switch v, err := g.authenticate(r); {
 	case err != nil:
 		g.unavailable(w, r, err)
 	case !v.signedIn:

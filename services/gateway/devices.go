@@ -3,14 +3,13 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/mileusna/useragent"
 
+	"github.com/sojourn-sessions/sojourn/internal/describe"
 	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
@@ -32,18 +31,9 @@ func momentOf(t session.Time) moment {
 	return moment{at.Format(time.RFC3339), humanize.Time(at)}
 }
 
-func deviceName(userAgent string) string {
-	agent := useragent.Parse(userAgent)
-	name := fmt.Sprintf("%.40s", cmp.Or(agent.Name, "Unknown browser")) // the library takes an unknown agent whole for a name
-	if agent.OS != "" {
-		name += " on " + agent.OS
-	}
-	return name
-}
-
 // devices shows a user their sessions, and ends those that they choose.
 func (g *Gateway) devices(w http.ResponseWriter, r *http.Request) {
-	v, err := g.authenticate(r.Context(), g.Cookies.sessions(r))
+	v, err := g.authenticate(r)
 	if err != nil {
 		g.unavailable(w, r, err)
 		return
@@ -112,7 +102,7 @@ func (g *Gateway) endDevices(ctx context.Context, current *session.Session, whic
 func devicesPage(v visitor, own []*session.Session) page {
 	deviceOf := func(s *session.Session) device {
 		return device{
-			ID: s.ID, Name: deviceName(s.Client.UserAgent), Address: s.Client.IP,
+			ID: s.ID, Name: describe.Device(s.Client.UserAgent), Address: s.Client.IP,
 			SignedIn: momentOf(s.CreatedAt), LastUse: momentOf(s.LastSeenAt), IsCurrent: s.ID == v.Session.ID,
 		}
 	}

@@ -51,6 +51,7 @@ type Config struct {
 	RefreshInterval                    time.Duration
 	ProviderGrace                      time.Duration // how long a session is served after its refresh was due
 	Upstreams                          []*url.URL
+	Application                        *Application // if set, there are no Upstreams
 	MaxStreams                         int
 	TrustedProxies                     []netip.Prefix
 }
@@ -97,7 +98,7 @@ func New(ctx context.Context, config Config, sessions *store.Store, log *slog.Lo
 	if g.provider, err = discover(ctx, config, log, g.metrics); err != nil {
 		return nil, err
 	}
-	if err := g.sameOrigin.AddTrustedOrigin(config.Site.origin()); err != nil {
+	if err := g.sameOrigin.AddTrustedOrigin(config.Site.Origin()); err != nil {
 		return nil, err
 	}
 	g.upstreams = g.newUpstreams()
@@ -118,6 +119,8 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} else if route := g.routes[path]; route != nil {
 		w.Header().Set("Cache-Control", "no-store")
 		route(w, r)
+	} else if g.Application != nil {
+		g.guard(w, r)
 	} else {
 		g.proxy(w, r)
 	}

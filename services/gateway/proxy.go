@@ -68,15 +68,8 @@ func (g *Gateway) proxy(w http.ResponseWriter, r *http.Request) {
 	if target.Scheme == "static" { // Traefik is asking about another request
 		asked = cmp.Or(r.Header.Get("X-Forwarded-Uri"), asked)
 	}
-	switch v, verdict, err := g.decide(r, demands{}); {
-	case verdict == noVerdict:
-		g.unavailable(w, r, err)
-	case verdict == notAllowed:
-		g.show(w, r, g.refusalPage(v.Session.UserID, v.Profile, nil, g.Site.returnAddress(r, asked)))
-	case verdict != allowed && wantsPage(r) && isRepeatable(r):
-		g.signIn(w, r, v, flow{Return: g.Site.returnAddress(r, asked)})
-	case verdict != allowed:
-		g.show(w, r, g.signInPage(r, g.Site.returnAddress(r, ""), stepUp{}))
+	switch v, ok := g.admitRequest(w, r, asked); {
+	case !ok:
 	case target.Scheme == "static":
 		status, _ := strconv.Atoi(target.Host)
 		g.setIdentity(w.Header(), v, nil, checkHeaderBytes)

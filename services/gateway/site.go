@@ -55,12 +55,13 @@ func isWebAddress(address *url.URL) bool {
 	return (address.Scheme == "https" || address.Scheme == "http") && address.User == nil && plainHost.MatchString(lowerASCII(address.Host))
 }
 
-func (s Site) origin() string { return s.callback.Scheme + "://" + s.callback.Host }
+// Origin is the scheme and the host at which browsers reach the gateway.
+func (s Site) Origin() string { return s.callback.Scheme + "://" + s.callback.Host }
 
 // absolute takes a path of the gateway's own host, or a whole address.
 func (s Site) absolute(address string) string {
 	if strings.HasPrefix(address, "/") {
-		return s.origin() + address
+		return s.Origin() + address
 	}
 	return address
 }

@@ -129,7 +129,7 @@ func FuzzSiteSettings(f *testing.F) {
 		if err != nil {
 			return
 		}
-		require.NoError(t, http.NewCrossOriginProtection().AddTrustedOrigin(site.origin()))
+		require.NoError(t, http.NewCrossOriginProtection().AddTrustedOrigin(site.Origin()))
 		if cookies, err := NewCookies("", domain, true, site); err == nil {
 			require.True(t, cookies.reaches(site.callback.Hostname(), site))
 		}

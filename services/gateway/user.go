@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 
 	"github.com/sojourn-sessions/sojourn/internal/browser"
 	"github.com/sojourn-sessions/sojourn/internal/httpconn"
@@ -81,10 +82,11 @@ func (g *Gateway) readVisitor(ctx context.Context, cookies []string, slide bool)
 var errProviderDown = errors.New("the identity provider is unavailable")
 
 // authenticate is readVisitor for a request that the session must vouch for, so it first waits for a refresh that is due.
-func (g *Gateway) authenticate(ctx context.Context, cookies []string) (visitor, error) {
-	v, err := g.readVisitor(ctx, cookies, true)
+func (g *Gateway) authenticate(r *http.Request) (visitor, error) {
+	isPassive := g.Application != nil && g.Application.IsPassive(r)
+	v, err := g.readVisitor(r.Context(), g.Cookies.sessions(r), !isPassive)
 	if err != nil || !g.isDue(v) {
 		return v, err
 	}
-	return g.awaitRefresh(ctx, v)
+	return g.awaitRefresh(r.Context(), v)
 }

@@ -81,11 +81,16 @@ func (p *process) run(ctx context.Context) error {
 	watcher := storewatch.New(p.store, slog.Default(), p.registry)
 	p.background(watcher.Run)
 
+	if p.Console != nil {
+		if err := p.addConsole(watcher.IsFull); err != nil {
+			return err
+		}
+	}
 	if p.API != nil {
 		if err := p.addAPI(); err != nil {
 			return err
 		}
-		if err := p.addTLS(p.API.TLS, "api", "forward-auth"); err != nil {
+		if err := p.addTLS(p.API.TLS, "api", "forward-auth", "console"); err != nil {
 			return err
 		}
 	}
@@ -98,11 +103,7 @@ func (p *process) run(ctx context.Context) error {
 		p.background(janitor.New(*p.Janitor, p.store, watcher.Evictions(), slog.Default(), p.registry))
 	}
 	probes := ops.Handler(p.registry, p.ready, p.Pprof)
-	err = p.listen("ops", p.OpsListen, probes)
-	if err != nil && p.Dev != nil && p.Dev.OpsMayMove {
-		err = p.listen("ops", ":0", probes)
-	}
-	if err != nil {
+	if err := p.listenOrMove("ops", p.OpsListen, p.Dev != nil && p.Dev.OpsMayMove, probes); err != nil {
 		return err
 	}
 
@@ -141,6 +142,15 @@ func (p *process) listen(name, addr string, handler http.Handler) error {
 		listener.Connections.Stopping = &p.stopping
 	}
 	return nil
+}
+
+// listenOrMove is listen, and takes a free port in place of one that is taken if it may.
+func (p *process) listenOrMove(name, addr string, mayMove bool, handler http.Handler) error {
+	err := p.listen(name, addr, handler)
+	if err != nil && mayMove {
+		return p.listen(name, ":0", handler)
+	}
+	return err
 }
 
 // addTLS puts those of the named listeners that exist under TLS, if there is a certificate.

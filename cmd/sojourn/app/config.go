@@ -7,6 +7,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/redis/redisconn"
 	"github.com/sojourn-sessions/sojourn/internal/store"
 	"github.com/sojourn-sessions/sojourn/services/api"
+	"github.com/sojourn-sessions/sojourn/services/console"
 	"github.com/sojourn-sessions/sojourn/services/gateway"
 	"github.com/sojourn-sessions/sojourn/services/janitor"
 )
@@ -26,7 +27,8 @@ type Config struct {
 	// The parts of the process. One that is nil does not run.
 	API     *API
 	Janitor *janitor.Config
-	Gateway *Gateway
+	Gateway *Gateway // with a Console, it guards that
+	Console *Console
 	Dev     *Dev
 }
 
@@ -53,8 +55,18 @@ type Gateway struct {
 	TLS    keypair.ServerFiles
 }
 
+// Console is the settings of the console.
+type Console struct {
+	Server    console.Config
+	ActGroups []string
+	// These are for `sojourn dev`, whose console has no sign-in.
+	DevListen string
+	MayMove   bool // to a free port, if its own is taken
+}
+
 // Dev is the settings of `sojourn dev`, which keeps to loopback and supplies a key and a Redis if it is given none.
 type Dev struct {
 	DataDir    string // of the private Redis
 	OpsMayMove bool   // to a free port, if its own is taken: 9090 is also Prometheus's port
+	Demo       bool
 }

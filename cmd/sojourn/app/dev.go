@@ -3,7 +3,9 @@ package app
 import (
 	"context"
 	"fmt"
+	"log/slog"
 
+	"github.com/sojourn-sessions/sojourn/cmd/sojourn/app/demo"
 	"github.com/sojourn-sessions/sojourn/internal/redis/devredis"
 )
 
@@ -12,7 +14,7 @@ Sojourn is running. Log in with:
 
   curl %[1]s/v1/sessions -H 'Authorization: Bearer %[2]s' -d '{"userId": "alice"}'
 
-  Docs     %[1]s/docs
+%[5]s  Docs     %[1]s/docs
   Metrics  http://%[3]s/metrics
 %[4]s
 `
@@ -39,7 +41,14 @@ func (p *process) runDev(ctx context.Context) error {
 		if p.API.TLS.Cert != "" {
 			scheme = "https://"
 		}
-		fmt.Printf(greeting, scheme+p.listeners["api"].Addr(), shownKey, p.listeners["ops"].Addr(), shownRedis)
+		var shownConsole string
+		if console := p.listeners["console"]; console != nil {
+			shownConsole = "  Console  " + scheme + console.Addr() + "\n"
+		}
+		fmt.Printf(greeting, scheme+p.listeners["api"].Addr(), shownKey, p.listeners["ops"].Addr(), shownRedis, shownConsole)
 	})
+	if p.Dev.Demo {
+		p.background(func(ctx context.Context) { demo.Run(ctx, p.store, slog.Default()) })
+	}
 	return p.run(ctx)
 }

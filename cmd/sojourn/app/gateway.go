@@ -10,6 +10,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/services/gateway"
 )
 
+// addGateway names its listener after the command, which may also be the console.
 func (p *process) addGateway(ctx context.Context) error {
 	server, err := gateway.New(ctx, p.Gateway.Server, p.store, slog.Default(), p.registry)
 	if err != nil {
@@ -18,10 +19,10 @@ func (p *process) addGateway(ctx context.Context) error {
 	p.background(server.Run)
 	p.background(p.store.Log.TrimRegularly)
 	paceCollector()
-	if err := p.listen("gateway", p.Gateway.Listen, server); err != nil {
+	if err := p.listen(p.Command, p.Gateway.Listen, server); err != nil {
 		return err
 	}
-	return p.addTLS(p.Gateway.TLS, "gateway")
+	return p.addTLS(p.Gateway.TLS, p.Command)
 }
 
 // checkGatewayPolicy stops a gateway that could sign nobody in. While Redis is down, that cannot be known.

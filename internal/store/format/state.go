@@ -105,6 +105,17 @@ func (st *State) CompleteSince() session.Time {
 // IsErasing reports whether an erasure has yet to reach the log.
 func (st *State) IsErasing() bool { return st.Fields[StateErasing] != "" }
 
+// Realms lists the realms, other than the default one, that have ever had an event here. It needs the whole hash.
+func (st *State) Realms() (realms []string) {
+	for field := range st.Fields {
+		counted, isCounter := strings.CutPrefix(field, StateRealmAppended)
+		if realm, _ := SplitRealm(counted); isCounter && realm != session.AllRealms {
+			realms = append(realms, realm)
+		}
+	}
+	return realms
+}
+
 // Consumed is the last event that the janitor has consumed.
 func (st *State) Consumed() Position { return ParsePosition(st.Fields[StateRead]) }
 
@@ -135,10 +146,11 @@ func (st *State) PlaceAge(field string) (time.Duration, bool) {
 
 // Progress is where a subscription stands in one partition.
 type Progress struct {
-	Known   bool  // false after a wipe or a deletion
-	Backlog int64 // events of its realm that the log holds beyond its position
-	Lost    int64 // events of its realm dropped beyond its position
-	Leased  bool  // a batch is out
+	Known    bool  // false after a wipe or a deletion
+	Backlog  int64 // events of its realm that the log holds beyond its position
+	Lost     int64 // events of its realm dropped beyond its position
+	Leased   bool  // a batch is out
+	Position Position
 
 	behind bool
 }
@@ -179,7 +191,7 @@ func (st *State) Progress(sub *Subscription) Progress {
 	}
 	lost := beyond(StateRealmDropped, st.number(StateDropped))
 	backlog := max(beyond(StateRealmAppended, st.Head.Sequence)-lost, 0)
-	progress := Progress{Known: true, Backlog: backlog, Lost: lost, behind: st.Head.Sequence > position.Sequence}
+	progress := Progress{Known: true, Position: position, Backlog: backlog, Lost: lost, behind: st.Head.Sequence > position.Sequence}
 	if len(place) == 3 {
 		// A puller's lease that is longer than any lease was taken before the clock was set back.
 		left := session.Time(number(place[2])).Sub(st.Now)

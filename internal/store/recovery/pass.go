@@ -88,7 +88,7 @@ func (p *pass) beginHistories() time.Duration {
 func (p *pass) mayAdopt(s *State) bool { return s.history != "" || p.scripts.Opened.Load() }
 
 func asRecovery(s *State) script.Call {
-	return script.Call{Partition: s.Partition, Caller: session.Caller{Name: "recovery", Realm: session.AllRealms}, Recovery: true}
+	return script.Call{Partition: s.Partition, Caller: session.Caller{Name: session.RecoveryActor, Realm: session.AllRealms}, Recovery: true}
 }
 
 // runWhere runs a script on the partitions that need it, and reads the states again. A partition that refuses the

@@ -31,6 +31,9 @@ func (w *Watcher) checkMemory(ctx context.Context, node redisconn.Node, known *m
 		known.limit = limit
 		w.store.Log.TrimSoon()
 	}
+	if limit > 0 && info.UsedMemory() >= limit-limit/100 {
+		w.fullAt.Store(time.Now().UnixMilli())
+	}
 	mayEvict := limit > 0 && info.Evicts()
 	if mayEvict && !known.mayEvict {
 		w.log.Warn("Redis will evict sessions and locks when its memory is full; set maxmemory-policy to noeviction",

@@ -7,6 +7,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -31,6 +32,7 @@ type Watcher struct {
 	log       *slog.Logger
 	metrics   metrics
 	evictions chan struct{}
+	fullAt    atomic.Int64 // when a primary was last seen at its maxmemory
 
 	checked    bool                // Check has found the store open
 	partitions []format.State      // the last reading of each; empty until it has answered
@@ -47,6 +49,9 @@ func New(s *store.Store, log *slog.Logger, registry prometheus.Registerer) *Watc
 
 // Evictions has a value to receive whenever a primary has evicted keys since the last receive.
 func (w *Watcher) Evictions() <-chan struct{} { return w.evictions }
+
+// IsFull reports whether a primary was within a hundredth of its maxmemory at one of the last two readings.
+func (w *Watcher) IsFull() bool { return time.Since(time.UnixMilli(w.fullAt.Load())) < 2*nodeInterval }
 
 // Check takes one reading of everything. A service calls it before it serves and before Run, so
 // that even the loss of its first write is noticed.
