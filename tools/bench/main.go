@@ -40,14 +40,14 @@ func main() {
 	log.SetFlags(log.Ltime)
 
 	b := bench{samples: report.Samples{}}
-	scenarios := []string{"express", "spring", "django", "service", "memory", "revoke", "gateway"}
+	scenarios := []string{"express", "spring", "django", "service", "memory", "revoke", "gateway", "console"}
 	command := &cli.Command{
 		Name:  "bench",
 		Usage: "measure Sojourn beside the stores that it replaces; run from the root of the checkout",
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{Name: "scenario", Usage: "what to measure", Value: scenarios, Validator: among(scenarios)},
 			&cli.StringSliceFlag{Name: "store", Usage: "what the applications run on", Value: stores, Validator: among(stores), Destination: &b.stores},
-			&cli.IntFlag{Name: "sessions", Usage: "size of the store in service and memory", Value: 100_000, Validator: atLeast(5000), Destination: &b.sessions},
+			&cli.IntFlag{Name: "sessions", Usage: "size of the store in service and memory, and a tenth of that in console", Value: 100_000, Validator: atLeast(5000), Destination: &b.sessions},
 			&cli.IntFlag{Name: "rounds", Usage: "samples of each figure", Value: 6, Validator: atLeast(1), Destination: &b.rounds},
 			&cli.DurationFlag{Name: "window", Usage: "length of one sample of pages or checks", Value: 3 * time.Second, Validator: atLeast(time.Second), Destination: &b.window},
 			&cli.BoolFlag{Name: "quick", Usage: "warm up briefly, sign fewer users in, and read sessions that are too new to be extended", Destination: &b.quick},
@@ -102,6 +102,8 @@ func (b *bench) runScenario(ctx context.Context, scenario string) error {
 		return b.largestRevocations(ctx)
 	case "gateway":
 		return b.gateway(ctx)
+	case "console":
+		return b.console(ctx)
 	default:
 		return b.pages(ctx, scenario)
 	}

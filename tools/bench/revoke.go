@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -16,9 +17,9 @@ const (
 	largestAttribute = 65_000
 )
 
-// largestRevocations measures for how long the largest revoke-all and the largest lock block Redis.
+// largestRevocations measures for how long the largest revoke-all, lock and erasure block Redis.
 func (b *bench) largestRevocations(ctx context.Context) error {
-	routes := map[string]string{"revoke-all": "DELETE /v1/users/heavy/sessions", "lock": "PUT /v1/users/heavy/lock"}
+	routes := map[string]string{"revoke-all": "DELETE /v1/users/heavy/sessions", "lock": "PUT /v1/users/heavy/lock", "erasure": "DELETE /v1/users/heavy"}
 	for range b.rounds {
 		for row, route := range routes {
 			if err := b.revokeLargestUser(ctx, row, route); err != nil {
@@ -56,7 +57,7 @@ func (b *bench) revokeLargestUser(ctx context.Context, row, route string) error 
 	}
 	longest, err := system.Redis.LongestCommand(ctx, func() error {
 		_, err := b.measure(ctx, sample{row: row, system: system, job: revocation, writes: true})
-		return err
+		return errors.Join(err, system.Redis.AwaitErasures(ctx))
 	})
 	b.samples.Add(row, "longest", longest.Seconds()*1e3)
 	return err

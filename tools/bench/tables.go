@@ -23,6 +23,8 @@ func tables(s report.Samples) []report.Block {
 		{Name: "figures", Text: otherFigures(s)},
 		{Name: "checks", Text: checkCosts(s)},
 		{Name: "gateway", Text: gatewayFigures(s)},
+		{Name: "console", Text: consoleTimes(s)},
+		{Name: "erasure", Text: erasureFigures(s)},
 	}
 }
 
@@ -104,5 +106,27 @@ func gatewayFigures(s report.Samples) string {
 	table.Add("The gateway's peak memory, MiB", s.Medians(sojournGateway, "peak-mib")...)
 	table.Add("… with "+humanize.Comma(idleSockets)+" idle WebSockets", s.Medians("sockets", "peak-mib")...)
 	table.Add("oauth2-proxy's peak memory, MiB", s.Medians(peerGateway, "peak-mib")...)
+	return table.Markdown()
+}
+
+func consoleTimes(s report.Samples) string {
+	table := report.Table{{"Median, ms", "Empty", "Small", "Full", "Full to small", "Full to empty"}}
+	for _, view := range []labelled{{"user", "A user's page"}, {"locks", "A page of locks"}, {"history", "The API's history, without the index"}} {
+		var cells []string
+		for _, store := range consoleStores {
+			cells = append(cells, s.Medians(consoleRow(view.name, store), "ms")...)
+		}
+		time := func(store string) report.Rounds { return s.Get(consoleRow(view.name, store), "ms") }
+		table.Add(view.label, append(cells, time("full").Over(time("small")).Ratio(), time("full").Over(time("empty")).Ratio())...)
+	}
+	return table.Markdown()
+}
+
+func erasureFigures(s report.Samples) string {
+	table := report.Table{{"Figure", "Value"}}
+	table.Add("Longest Redis command of an erasure in the full store, ms", s.Get("erasure-in-full", "longest").MedianAndRange())
+	table.Add("… of the largest user's erasure, ms", s.Get("erasure", "longest").MedianAndRange())
+	table.Add("Seconds until the full store holds nothing of the user", s.Get("erasure-in-full", "seconds").MedianAndRange())
+	table.Add("Peak memory of `sojourn dev` on the full store, MiB", s.Medians("console", "peak-mib")...)
 	return table.Markdown()
 }

@@ -34,6 +34,7 @@ type System struct {
 	Redis *Redis
 	// APIOps and JanitorOps are the addresses of Sojourn's metrics and profiles. They are empty in a system without Sojourn.
 	APIOps, JanitorOps string
+	Console            string // its address, if there is one
 
 	pids map[string]int
 }
