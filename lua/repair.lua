@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Checks a record, an index or a marker that a scan found, or the state if it found the log or the schedule.
+-- Checks a record, an index or a marker that a scan found, or the state for the log, the schedule or an erasure.
 -- It also lists a lock, since format 1 listed none, and takes lost or ended ones off a list. Neither counts as a fault.
 -- Inputs:
 --   fix   bool    whether to mend what it finds; if not, it writes nothing
@@ -119,10 +119,21 @@ local function check_state()
   end
 end
 
+--- Only the state tells readers and processes of an unfinished erasure, and Redis may have evicted it.
+local function check_erasure()
+  local is_noted = redis.call("HGET", partition.state, layout.STATE_ERASING)
+  if not is_noted and redis.call("EXISTS", partition.base .. name) == 1 and found("no_state") then
+    redis.call("HSET", partition.state, layout.STATE_ERASING, "1")
+  end
+end
+
 local kind, rest = string.match(name, "^(.-:)(.*)$")
 local more = false
 if name == layout.LOG_KEY or name == layout.SCHEDULE_KEY and redis.call("EXISTS", partition.log) == 0 then
   check_state()
+elseif name == layout.ERASURES_KEY or name == layout.SCRUB_ERASURES_KEY or name == layout.SCRUB_LOG_KEY
+  or name == layout.SCRUB_VISITORS_KEY then
+  check_erasure()
 elseif kind == layout.RECORD_KEY then
   check_record(rest)
 elseif kind == layout.INDEX_KEY then

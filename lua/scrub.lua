@@ -83,6 +83,8 @@ elseif redis.call("EXISTS", erasures.waiting) == 1 then
   redis.call("RENAME", erasures.waiting, erasures.current)
   redis.call("UNLINK", copy)
   copy_some()
+else
+  redis.call("UNLINK", copy) -- in case Redis has evicted its erasures
 end
 local copying = redis.call("EXISTS", erasures.current, erasures.waiting) > 0
 if not copying and redis.call("EXISTS", visitors) == 0 then

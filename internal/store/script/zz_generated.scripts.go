@@ -822,7 +822,7 @@ type RepairReply struct {
 }
 
 // Repair runs lua/repair.lua.
-// Checks a record, an index or a marker that a scan found, or the state if it found the log or the schedule.
+// Checks a record, an index or a marker that a scan found, or the state for the log, the schedule or an erasure.
 // It also lists a lock, since format 1 listed none, and takes lost or ended ones off a list. Neither counts as a fault.
 func (r *Runner) Repair(ctx context.Context, call Call, in RepairInputs) (RepairReply, error) {
 	values, err := r.run(ctx, repairScript, call, in.Fix, in.Name)

@@ -25,11 +25,16 @@ const (
 	FaultUnarmed   = "unarmed"    // a live session that the schedule lacks
 	FaultNoExpiry  = "no_expiry"  // a missing timer, or a key that would never expire
 	FaultDeadEntry = "dead_entry" // an index entry whose record is gone
-	FaultNoState   = "no_state"   // a log or a schedule whose partition has lost its state
+	FaultNoState   = "no_state"   // a log, a schedule or an erasure whose partition has lost its state
 
 	// unreadable is a record of an unknown format, or a damaged one. It is never mended.
 	unreadable = "unreadable"
 )
+
+// keysNotedInState are the keys that processes learn of through their partition's state.
+var keysNotedInState = []string{
+	format.LogKey, format.ScheduleKey, format.ErasuresKey, format.ScrubErasuresKey, format.ScrubLogKey, format.ScrubVisitorsKey,
+}
 
 // Scan describes one pass over the store's keys.
 type Scan struct {
@@ -55,7 +60,7 @@ func (u *Upkeep) Repair(ctx context.Context, scan Scan, fix bool, found func(kin
 		kind := name[:strings.Index(name, ":")+1]
 		_, isMarker := format.MarkerLifetimes[kind]
 		isChecked := isMarker || slices.Contains([]string{format.RecordKey, format.IndexKey, format.LockKey, format.LockListKey, format.LockEndsKey}, kind)
-		if !isChecked && name != format.LogKey && name != format.ScheduleKey {
+		if !isChecked && !slices.Contains(keysNotedInState, name) {
 			return nil
 		}
 		faults, err := u.repairKey(ctx, partition, name, fix)
