@@ -45,6 +45,7 @@ type Client struct {
 	key     *apiKey
 	timeout time.Duration
 	http    *http.Client
+	remark  url.Values // of WithRemark
 }
 
 // New checks the configuration and returns a client. It sends nothing.

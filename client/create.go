@@ -123,5 +123,7 @@ func checkUserID(userID string) error {
 // and makes [Client.Import] refuse it for at least 24 hours. Call it before that system logs the token out.
 func (c *Client) CancelImport(ctx context.Context, token string) error {
 	body := map[string]string{"token": token}
-	return c.sendNoContent(ctx, request{method: http.MethodPost, path: path("sessions", "import", "cancel"), body: body, repeatable: true})
+	return c.sendNoContent(ctx, request{
+		method: http.MethodPost, path: path("sessions", "import", "cancel"), body: body, repeatable: true, remarked: true,
+	})
 }

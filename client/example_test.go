@@ -95,6 +95,24 @@ func ExampleClient_LockUser() {
 	fmt.Println("ended", revoked, "sessions")
 }
 
+func ExampleClient_WithRemark() {
+	support := sojourn.WithRemark("ann@example.com", "ticket 4711")
+	if _, err := support.EraseUser(ctx, "alice"); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func ExampleClient_UserHistory() {
+	history, err := sojourn.UserHistory(ctx, "alice", client.HistoryQuery{NewestFirst: true, Limit: 20})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, event := range history.Events {
+		fmt.Println(event.Time, event.Type, event.Data.Reason, event.Data.Operator, event.Data.Note)
+	}
+	fmt.Println("nothing is missing since", history.CompleteSince)
+}
+
 // See the final state of every session that expires.
 func ExampleClient_Consume() {
 	expiries := client.NewSubscription{Types: []string{client.SessionExpired}}

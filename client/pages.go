@@ -10,6 +10,7 @@ import (
 type page struct {
 	Sessions   []Session `json:"sessions"`
 	Events     []Event   `json:"events"`
+	Locks      []Lock    `json:"locks"`
 	NextCursor string    `json:"nextCursor"`
 }
 

@@ -28,6 +28,7 @@ type request struct {
 	header     http.Header
 	body       any
 	repeatable bool          // safe to retry; a GET always is
+	remarked   bool          // the operation takes an operator and a note
 	wait       time.Duration // how long a long poll may take, on top of the timeout
 	// errorInBody, if set, looks for an error inside a successful answer.
 	errorInBody func(body []byte) error
@@ -138,8 +139,14 @@ func (c *Client) build(ctx context.Context, r request) (*http.Request, error) {
 		}
 		address.WriteString("/" + url.PathEscape(segment))
 	}
-	if len(r.query) > 0 {
-		address.WriteString("?" + r.query.Encode())
+	query := r.query
+	if r.remarked {
+		query = url.Values{}
+		maps.Copy(query, r.query)
+		maps.Copy(query, c.remark)
+	}
+	if len(query) > 0 {
+		address.WriteString("?" + query.Encode())
 	}
 
 	var body bytes.Buffer

@@ -36,6 +36,8 @@ type Session struct {
 	AbsoluteExpiresAt time.Time  `json:"absoluteExpiresAt"`
 	Client            Device     `json:"client"`
 	Attributes        Attributes `json:"attributes"`
+	// WithheldAttributes names the attributes, in place of Attributes, for a key that reads by the scope inspect.
+	WithheldAttributes []string `json:"withheldAttributes"`
 	// Impersonator is the user who authenticated, if they act as UserID.
 	Impersonator string `json:"impersonator"`
 	// Spare marks the unused session of a double click. Its end does not log its user out.

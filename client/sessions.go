@@ -68,13 +68,14 @@ func (c *Client) PatchByID(ctx context.Context, id string, patch Patch) (Session
 // Revoke ends any user's session. One that has already ended is no error.
 // For an id that came from a browser, use [Client.RevokeUserSession].
 func (c *Client) Revoke(ctx context.Context, id string) error {
-	return c.sendNoContent(ctx, request{method: http.MethodDelete, path: path("sessions", id), repeatable: true})
+	return c.sendNoContent(ctx, request{method: http.MethodDelete, path: path("sessions", id), repeatable: true, remarked: true})
 }
 
 // Displace is [Client.Revoke] for an application that limits a user's sessions itself.
 // The browser's next read then has [BrowserView.Displaced].
 func (c *Client) Displace(ctx context.Context, id string) error {
-	return c.sendNoContent(ctx, request{method: http.MethodDelete, path: path("sessions", id), query: url.Values{"displaced": {"true"}}, repeatable: true})
+	query := url.Values{"displaced": {"true"}}
+	return c.sendNoContent(ctx, request{method: http.MethodDelete, path: path("sessions", id), query: query, repeatable: true, remarked: true})
 }
 
 func (c *Client) patch(ctx context.Context, segments []string, header http.Header, patch Patch) (Session, error) {

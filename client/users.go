@@ -35,7 +35,7 @@ func (c *Client) RevokeOthers(ctx context.Context, userID, keepID string) (int, 
 
 // RevokeUserSession ends a session if it is live and that user's, and is otherwise [ErrSessionNotFound].
 func (c *Client) RevokeUserSession(ctx context.Context, userID, id string) error {
-	return c.sendNoContent(ctx, request{method: http.MethodDelete, path: path("users", userID, "sessions", id)})
+	return c.sendNoContent(ctx, request{method: http.MethodDelete, path: path("users", userID, "sessions", id), remarked: true})
 }
 
 // RevokeUpstream ends the sessions that came from a login at an identity provider, and returns how many there were.
@@ -68,10 +68,22 @@ func (c *Client) UserLock(ctx context.Context, userID string) (Lock, error) {
 
 // UnlockUser lets a user log in again. A user who is not locked is no error.
 func (c *Client) UnlockUser(ctx context.Context, userID string) error {
-	return c.sendNoContent(ctx, request{method: http.MethodDelete, path: path("users", userID, "lock")})
+	return c.sendNoContent(ctx, request{method: http.MethodDelete, path: path("users", userID, "lock"), remarked: true})
+}
+
+// Locks yields the locks in force, newest first. An error is the last thing it yields.
+func (c *Client) Locks(ctx context.Context) iter.Seq2[Lock, error] {
+	return paged(ctx, c, path("locks"), func(p page) []Lock { return p.Locks })
+}
+
+// EraseUser ends all of a user's sessions, returns how many there were, and takes the user's attributes, addresses,
+// user agents and notes out of the log. A lock stays, without its reason. After [ErrUnavailable], call it again.
+func (c *Client) EraseUser(ctx context.Context, userID string) (int, error) {
+	return c.revoked(ctx, request{method: http.MethodDelete, path: path("users", userID)})
 }
 
 func (c *Client) revoked(ctx context.Context, r request) (int, error) {
+	r.remarked = true
 	answer, err := fetch[struct {
 		Revoked *int `json:"revoked"`
 	}](ctx, c, r)

@@ -36,9 +36,12 @@ func TestEveryOperationWorksAsTheSpecSays(t *testing.T) {
 	usePages(t, c)
 	useSubscriptions(t, c)
 	useStream(t, c)
+	useRemarks(t, c)
+	useErasure(t, c)
+	useLocks(t, c)
 
 	// The iterators leave the size of a page to the server.
-	unused := []string{"GET /v1/users/{userId}/sessions query limit", "GET /v1/users/{userId}/events query limit"}
+	unused := []string{"GET /v1/users/{userId}/sessions query limit", "GET /v1/locks query limit"}
 	spec := readSpec(t)
 	assert.ElementsMatch(t, spec.inputs(), append(traffic.inputs(spec), unused...))
 }

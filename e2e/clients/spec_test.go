@@ -165,6 +165,7 @@ func TestTypesHaveTheFieldsOfTheSpec(t *testing.T) {
 		{"post", "/v1/sessions", "201", client.Grant{}},
 		{"get", "/v1/session", "200", client.Session{}},
 		{"get", "/v1/users/{userId}/lock", "200", client.Lock{}},
+		{"get", "/v1/users/{userId}/events", "200", client.History{}},
 		{"get", "/v1/policies/{name}", "200", client.Policy{}},
 		{"get", "/v1/subscriptions/{name}", "200", client.Subscription{}},
 		{"post", "/v1/subscriptions/{name}/pull", "200", client.Batch{}},
