@@ -56,7 +56,14 @@ func (x *Index) hash(user string) uint16 {
 // begins again, so it may return an event twice. Calls for one partition must not overlap.
 func (x *Index) Follow(ctx context.Context, state *format.State) (Chunk, error) {
 	indexed := x.partitions[state.Partition] // only this call changes it
-	chunk, err := Chunk{AtEnd: true}, error(nil)
+	isLacking, err := x.lacksOldEvents(ctx, &indexed, state)
+	if err != nil {
+		return Chunk{}, err
+	} else if isLacking {
+		x.put(state.Partition, indexedLog{})
+		return Chunk{}, nil
+	}
+	chunk := Chunk{AtEnd: true}
 	if indexed.head != state.Head {
 		if chunk, err = x.log.Read(ctx, state.Partition, indexed.head, followBytes); err != nil {
 			return Chunk{}, err
@@ -74,11 +81,25 @@ func (x *Index) Follow(ctx context.Context, state *format.State) (Chunk, error) 
 	}
 	held := indexed.head.Sequence - (state.Head.Sequence - state.Events())
 	indexed.slots = indexed.slots[len(indexed.slots)-int(max(0, min(held, int64(len(indexed.slots))))):]
+	x.put(state.Partition, indexed)
+	return chunk, nil
+}
 
+// lacksOldEvents reports whether the log holds events below the first slot, as it does when Redis has lost a trim.
+// A state may be older than a trim that the index has seen, so the log's first event decides.
+func (x *Index) lacksOldEvents(ctx context.Context, indexed *indexedLog, state *format.State) (bool, error) {
+	dropped := indexed.head.Sequence - int64(len(indexed.slots))
+	if state.Head.Sequence-state.Events() >= dropped {
+		return false, nil
+	}
+	first, err := x.log.Read(ctx, state.Partition, format.Position{}, 1)
+	return len(first.Entries) > 0 && first.Entries[0].Position.Sequence <= dropped, err
+}
+
+func (x *Index) put(partition int, indexed indexedLog) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.partitions[state.Partition] = indexed
-	return chunk, nil
+	x.partitions[partition] = indexed
 }
 
 func (x *Index) snapshot(partition int) indexedLog {
