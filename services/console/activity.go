@@ -10,11 +10,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/session"
 )
 
-const (
-	countStep  = 10 * time.Second
-	countReach = 25 * time.Hour
-	maxRecent  = 12
-)
+const maxRecent = 12
 
 // A series is one colour of a chart.
 type series struct{ Key, Label string }
@@ -48,11 +44,17 @@ type ending struct {
 // activity is the last day of one realm.
 type activity struct {
 	hasEvents bool
-	counts    map[session.Time]*counts // by the start of each countStep
-	recent    []ending                 // newest first
+	counts    map[period]map[session.Time]*counts // by the start of each bar
+	recent    []ending                            // newest first
 }
 
-func newActivity() *activity { return &activity{counts: map[session.Time]*counts{}} }
+func newActivity() *activity {
+	a := &activity{counts: map[period]map[session.Time]*counts{}}
+	for _, p := range periods {
+		a.counts[p] = map[session.Time]*counts{}
+	}
+	return a
+}
 
 func (a *activity) add(e *session.Event) {
 	a.hasEvents = true
@@ -68,15 +70,17 @@ func (a *activity) add(e *session.Event) {
 }
 
 func (a *activity) count(at session.Time, series int) {
-	start := floor(at, countStep)
-	if a.counts[start] == nil {
-		if len(a.counts) > 2*int(countReach/countStep) {
-			oldest := slices.Max(slices.Collect(maps.Keys(a.counts))).Add(-countReach)
-			maps.DeleteFunc(a.counts, func(old session.Time, _ *counts) bool { return old < oldest })
+	for p, bars := range a.counts {
+		start := floor(at, p.step)
+		if bars[start] == nil {
+			bars[start] = new(counts)
 		}
-		a.counts[start] = new(counts)
+		bars[start][series]++
+		if len(bars) > 4*p.bars {
+			oldest := slices.Max(slices.Collect(maps.Keys(bars))).Add(-2 * p.length())
+			maps.DeleteFunc(bars, func(old session.Time, _ *counts) bool { return old < oldest })
+		}
 	}
-	a.counts[start][series]++
 }
 
 func (a *activity) remember(e *session.Event) {
@@ -92,14 +96,11 @@ func (a *activity) remember(e *session.Event) {
 	a.recent = slices.Delete(a.recent, min(len(a.recent), maxRecent), len(a.recent))
 }
 
-// bars sums the counts over equal steps.
-func (a *activity) bars(start session.Time, step time.Duration, count int) []counts {
-	bars := make([]counts, count)
-	for at, counted := range a.counts {
-		if i := int(at.Sub(start) / step); at >= start && i < count {
-			for series, n := range counted {
-				bars[i][series] += n
-			}
+func (a *activity) bars(p period, start session.Time) []counts {
+	bars := make([]counts, p.bars)
+	for i := range bars {
+		if counted := a.counts[p][start.Add(time.Duration(i)*p.step)]; counted != nil {
+			bars[i] = *counted
 		}
 	}
 	return bars

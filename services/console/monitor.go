@@ -138,9 +138,9 @@ type summary struct {
 	IsBehind      bool
 }
 
-func (m *monitor) summarise(realm string, start session.Time, step time.Duration, bars int) summary {
+func (m *monitor) summarise(realm string, p period, start session.Time) summary {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	known := cmp.Or(m.activities[realm], newActivity())
-	return summary{known.bars(start, step, bars), slices.Clone(known.recent), m.completeSince, time.Since(m.currentAt) > maxLag}
+	return summary{known.bars(p, start), slices.Clone(known.recent), m.completeSince, time.Since(m.currentAt) > maxLag}
 }

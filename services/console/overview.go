@@ -16,7 +16,8 @@ type period struct {
 }
 
 var periods = []period{
-	{"10m", "10 minutes", "10 seconds", 10 * time.Second, 60},
+	{"2m", "2 min", "2 seconds", 2 * time.Second, 60},
+	{"15m", "15 min", "15 seconds", 15 * time.Second, 60},
 	{"1h", "Hour", "minute", time.Minute, 60},
 	{"24h", "24 hours", "half hour", 30 * time.Minute, 48},
 }
@@ -43,7 +44,7 @@ func (c *Console) overview(r *request) (page, error) {
 	data := overviewPage{Now: states[answered].Now, Periods: periods, Troubles: c.findTroubles(r.Context(), states, subs)}
 	data.Period = choosePeriod(r.FormValue("period"), states)
 	data.Start = floor(data.Now, data.Period.step).Add(data.Period.step - data.Period.length())
-	data.summary = c.monitor.summarise(r.realm, data.Start, data.Period.step, data.Period.bars)
+	data.summary = c.monitor.summarise(r.realm, data.Period, data.Start)
 
 	times := []session.Time{data.Start, data.Start.Add(data.Period.length() / 2), data.Now}
 	data.Charts = []chart{newChart("Logins", data.bars, 0, 1, times), newChart("Endings, by reason", data.bars, 1, len(allSeries), times)}

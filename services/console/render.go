@@ -66,7 +66,10 @@ func userPath(realm, userID, action string, more ...string) string {
 // timeElement shows UTC, which the page's script turns into local time in the style that is named.
 func timeElement(style string, t session.Time) template.HTML {
 	at := time.UnixMilli(int64(t)).UTC()
-	text := at.Format(map[string]string{"clock": "15:04", "moment": "Jan 2, 15:04:05"}[style])
+	if time.Since(at).Abs() > 60*24*time.Hour { // the year is no longer obvious
+		style = "distant"
+	}
+	text := at.Format(map[string]string{"clock": "15:04", "moment": "Jan 2, 15:04:05", "distant": "Jan 2, 2006, 15:04"}[style])
 	return template.HTML(fmt.Sprintf(`<time datetime="%s" data-style="%s">%s UTC</time>`, at.Format(time.RFC3339), style, text)) //nolint:gosec // no caller's text is in it
 }
 

@@ -50,6 +50,9 @@ func (c *Console) readTimeline(ctx context.Context, realm, userID, cursor string
 func appendRows(rows []timelineRow, events []session.Event) []timelineRow {
 	for i := range events {
 		row := rowOf(&events[i])
+		if i > 0 && events[i].Remark == events[i-1].Remark && events[i].Time == events[i-1].Time && events[i].SessionID != "" {
+			row.Why = nil // one request has ended several sessions, and its note stands once
+		}
 		if len(rows) == 0 || row.uses == 0 || rows[len(rows)-1].uses == 0 {
 			rows = append(rows, row)
 			continue

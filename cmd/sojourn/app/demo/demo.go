@@ -16,7 +16,7 @@ import (
 )
 
 // maxBrowsers bounds those that the demo goes on using. It leaves the others to time out.
-const maxBrowsers = 150
+const maxBrowsers = 60
 
 // site is one made-up application, with its users.
 type site struct {
@@ -36,7 +36,7 @@ func Run(ctx context.Context, sessions *store.Store, log *slog.Logger) {
 	for !sessions.Opened() && pause.For(ctx, 50*time.Millisecond) {
 	}
 	for _, s := range []*site{
-		{realm: "demo-shop", userFormat: "customer-1%03d", users: 120, pace: 120 * time.Millisecond, policy: policy("demo-shop", 120, 420, 3)},
+		{realm: "demo-shop", userFormat: "customer-1%03d", users: 200, pace: 120 * time.Millisecond, policy: policy("demo-shop", 90, 420, 3)},
 		{realm: "demo-staff", userFormat: "staff-%02d@example.com", users: 15, pace: time.Second, policy: policy("demo-staff", 180, 600, 2), issuer: "https://id.example.com"},
 	} {
 		s.store, s.random = sessions, rand.New(rand.NewPCG(rand.Uint64(), 0)) //nolint:gosec // it is made-up traffic
@@ -78,8 +78,8 @@ var steps = []struct {
 	perThousand int
 	take        func(*site, context.Context) error
 }{
-	{2, (*site).unlock}, {300, (*site).logIn}, {400, (*site).browse}, {130, (*site).save},
-	{140, (*site).logOut}, {16, (*site).endDevice}, {8, (*site).endAll}, {4, (*site).lock},
+	{1, (*site).unlock}, {300, (*site).logIn}, {430, (*site).browse}, {120, (*site).save},
+	{132, (*site).logOut}, {9, (*site).endDevice}, {5, (*site).endAll}, {3, (*site).lock},
 }
 
 func pick[T any](s *site, choices ...T) T { return choices[s.random.IntN(len(choices))] }
