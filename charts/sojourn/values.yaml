@@ -44,7 +44,7 @@ tls:
     # A Secret with a client's tls.crt and tls.key, if clientCASecret is set.
     clientSecret: ""
 
-# For the pods of the API, the janitor, the gateway and the Job. With neither create nor name, they use the namespace's default.
+# For the pods of the API, the janitor, the gateway, the console and the Job. With neither create nor name, they use the namespace's default.
 serviceAccount:
   create: false
   name: ""
@@ -237,6 +237,60 @@ gateway:
   tolerations: []
   affinity: {}
 
+# `sojourn console` serves the pages on which support staff look at users, and end, lock or erase them. It needs no gateway.
+console:
+  enabled: false
+  # One of these two is required: the groups that may look, and those that may also act. Each entry is one group, even with commas.
+  lookGroups: []
+  actGroups: []
+  # The realms to show. Empty: all but staffRealm.
+  realms: []
+  # Holds the staff's own sessions, and no application's users.
+  staffRealm: sojourn-console
+  # The rest are as under gateway, and inherit nothing from there. The first four are required.
+  issuer: ""
+  clientID: ""
+  # On a host of its own, as in https://console.example.com/oauth2/callback.
+  redirectURL: ""
+  existingSecret: ""
+  clientSecretKey: client-secret
+  cookieSecretKey: cookie-secret
+  groupsClaim: ""
+  scope: ""
+  cookieName: ""
+  cookieSecure: true
+  cookieRefresh: 5m
+  providerGrace: 1h
+  trustedProxyIPs: []
+  policy: default
+  caSecret: ""
+  caKey: ca.crt
+  tls:
+    existingSecret: ""
+    clientCASecret: ""
+    clientCAKey: ca.crt
+  service:
+    type: ClusterIP
+    port: 4190
+    annotations: {}
+  extraArgs: []
+  # Each replica reads the whole log when it starts, and keeps 8 bytes of each event in memory.
+  replicas: 1
+  shutdownDelaySeconds: 5
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 256Mi}
+  podDisruptionBudget:
+    enabled: true
+    maxUnavailable: 1
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  extraContainers: []
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
 # Creates a SessionStore for this Redis. Needs the sojourn-operator chart.
 sessionStore:
   enabled: false
@@ -258,8 +312,10 @@ networkPolicy:
     - podSelector: {}
   forwardAuthFrom:
     - podSelector: {}
-  # The ingress controller, which is usually in another namespace.
+  # For these two, the ingress controller, which is usually in another namespace.
   gatewayFrom:
+    - podSelector: {}
+  consoleFrom:
     - podSelector: {}
   metricsFrom:
     - namespaceSelector: {}
@@ -280,7 +336,7 @@ dashboards:
     grafana_dashboard: "1"
   annotations: {}
 
-# For the pods of the API, the janitor, the gateway and the Job. Scheduling and security settings cover the other pods too.
+# For the pods of the API, the janitor, the gateway, the console and the Job. Scheduling and security settings cover the other pods too.
 podAnnotations: {}
 podLabels: {}
 nodeSelector: {}

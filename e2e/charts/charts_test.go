@@ -80,6 +80,7 @@ func TestTheLeastValuesNeedNoOperator(t *testing.T) {
 		assert.NotContains(t, text, "sojourn.dev", id)
 		assert.NotContains(t, text, "FORWARD_AUTH", id)
 		assert.NotContains(t, text, "gateway", id)
+		assert.NotContains(t, text, "console", id)
 	}
 }
 
@@ -89,7 +90,7 @@ func TestCredentialsStayInTheSecretAsTheyWereGiven(t *testing.T) {
 	assert.Equal(t, "a key: with #yaml in it", secretValue(t, resources, "api-key"))
 	assert.Equal(t, "0123", secretValue(t, resources, "redis-password"))
 	assert.YAMLEq(t, `
-- {name: audit, url: "https://audit.example.com/hook?a=1&b=2", secretFile: /etc/sojourn/webhook-audit, types: [session.revoked]}
+- {name: audit, url: "https://audit.example.com/hook?a=1&b=2", secretFile: /etc/sojourn/webhook-audit, types: [session.revoked, user.erased]}
 - {name: crm, url: "https://crm.example.com/hook", secretFile: /etc/sojourn/webhook-crm, realm: customers}`, secretValue(t, resources, "webhooks.yaml"))
 
 	for id, text := range resources {
@@ -151,7 +152,7 @@ func TestOptionalResources(t *testing.T) {
 	assert.NotContains(t, resources["Deployment/sojourn-api"], "replicas:", "the autoscaler owns the count")
 	assert.Equal(t, "Off", field[string](t, resources["SessionStore/sojourn"], "spec", "notifications"))
 	rules := field[[]struct{ From []any }](t, resources["NetworkPolicy/sojourn"], "spec", "ingress")
-	assert.Len(t, rules, 4, "the API, forward auth, the gateway and Redis")
+	assert.Len(t, rules, 5, "the API, forward auth, the gateway, the console and Redis")
 	for _, rule := range rules {
 		assert.NotEmpty(t, rule.From, "a rule without peers admits everyone")
 	}

@@ -116,7 +116,8 @@ func TestAnExistingServiceAccountIsUsedAndNotCreated(t *testing.T) {
 func TestValuesThatTheFirstReleaseLackedMayBeAbsent(t *testing.T) {
 	t.Parallel()
 	absent := strings.Join(strings.Fields(`commonLabels tls serviceAccount tracing job confirmNewStore auth.callers auth.issuer auth.audience
-		allowEviction api.maxConnections api.accessLog api.extraVolumes api.nodeSelector janitor.extraContainers gateway networkPolicy.gatewayFrom`), "=null,") + "=null"
+		allowEviction api.maxConnections api.accessLog api.extraVolumes api.nodeSelector janitor.extraContainers gateway networkPolicy.gatewayFrom
+		console networkPolicy.consoleFrom`), "=null,") + "=null"
 	assert.Equal(t, render(t, "sojourn", "sojourn", "--set", least), render(t, "sojourn", "sojourn", "--set", least+","+absent))
 	assert.Equal(t, render(t, "x", "sojourn-operator"), render(t, "x", "sojourn-operator", "--set", "commonLabels=null,aggregatedRoles=null"))
 }

@@ -21,13 +21,13 @@ import (
 const leastGateway = "--set=" + least + ",gateway.enabled=true,gateway.issuer=https://id.example.com,gateway.clientID=app," +
 	"gateway.redirectURL=https://app.example.com/oauth2/callback,gateway.existingSecret=sign-on,gateway.emailDomains={*}"
 
-// gatewayPod renders the gateway from a values file, which unlike --set takes any text as it is.
-func gatewayPod(t *testing.T, values harness.Object) corev1.PodTemplateSpec {
+// podFrom renders the gateway or the console from a values file, which unlike --set takes any text as it is.
+func podFrom(t *testing.T, name string, values harness.Object) corev1.PodTemplateSpec {
 	t.Helper()
-	text, err := json.Marshal(harness.Object{"gateway": values})
+	text, err := json.Marshal(harness.Object{name: values})
 	require.NoError(t, err)
-	flags := []string{"--set=" + least + ",gateway.enabled=true,gateway.existingSecret=sign-on", "--values=" + harness.File(t, string(text))}
-	return podOf(t, render(t, "sojourn", "sojourn", flags...), "Deployment/sojourn-gateway")
+	flags := []string{"--set=" + least, "--set=" + name + ".enabled=true," + name + ".existingSecret=sign-on", "--values=" + harness.File(t, string(text))}
+	return podOf(t, render(t, "sojourn", "sojourn", flags...), "Deployment/sojourn-"+name)
 }
 
 // expandedArgs does to the arguments what the kubelet does: $$ becomes $, and $(NAME) a variable's value.
@@ -44,6 +44,27 @@ func expandedArgs(pod corev1.PodTemplateSpec) (args []string) {
 		}))
 	}
 	return args
+}
+
+// startPod runs the real program with a pod's arguments and settings, on a Redis of its own.
+func startPod(t *testing.T, pod corev1.PodTemplateSpec) *harness.Process {
+	t.Helper()
+	secrets := t.TempDir()
+	harness.Rewrite(t, filepath.Join(secrets, "client-secret"), stubprovider.ClientSecret)
+	harness.Rewrite(t, filepath.Join(secrets, "cookie-secret"), "the-cookie-secret-of-the-charts-tests")
+	args := expandedArgs(pod)
+	for i := range args {
+		args[i] = strings.Replace(args[i], "/etc/sojourn", secrets, 1)
+	}
+	store := harness.NewStore(t, redistest.Start(t, redistest.Options{}))
+	for _, variable := range pod.Spec.Containers[0].Env {
+		if strings.HasPrefix(variable.Name, "SOJOURN_") && variable.ValueFrom == nil {
+			store.Env = append(store.Env, variable.Name+"="+variable.Value)
+		}
+	}
+	process := store.Start(args...)
+	process.AwaitReady()
+	return process
 }
 
 func TestTheGatewaysDefaults(t *testing.T) {
@@ -93,12 +114,12 @@ func TestTheGatewayGetsItsOwnSecretsAndExtensions(t *testing.T) {
 	}
 }
 
-func TestOnlyTheChosenPeersReachTheGateway(t *testing.T) {
+func TestOnlyTheChosenPeersReachTheGatewayAndTheConsole(t *testing.T) {
 	t.Parallel()
-	peersOf := func(given string) (peers []any) {
-		resources := render(t, "sojourn", "sojourn", leastGateway, "--set=networkPolicy.enabled=true", "--set-json=networkPolicy.gatewayFrom="+given)
-		listener := podOf(t, resources, "Deployment/sojourn-gateway").Spec.Containers[0].Ports[0]
-		require.EqualValues(t, 4180, listener.ContainerPort)
+	peersOf := func(name, given string) (peers []any) {
+		resources := render(t, "sojourn", "sojourn", leastGateway, leastConsole, "--set=networkPolicy.enabled=true", "--set-json=networkPolicy."+name+"From="+given)
+		listener := podOf(t, resources, "Deployment/sojourn-"+name).Spec.Containers[0].Ports[0]
+		require.EqualValues(t, map[string]int{"gateway": 4180, "console": 4190}[name], listener.ContainerPort)
 		for _, rule := range field[[]struct {
 			Ports []struct{ Port string }
 			From  []any
@@ -110,13 +131,15 @@ func TestOnlyTheChosenPeersReachTheGateway(t *testing.T) {
 		}
 		return peers
 	}
-	assert.Equal(t, []any{map[string]any{"ipBlock": map[string]any{"cidr": "10.1.0.0/16"}}}, peersOf(`[{"ipBlock": {"cidr": "10.1.0.0/16"}}]`))
-	assert.Empty(t, peersOf("[]"))
+	for _, name := range []string{"gateway", "console"} {
+		assert.Equal(t, []any{map[string]any{"ipBlock": map[string]any{"cidr": "10.1.0.0/16"}}}, peersOf(name, `[{"ipBlock": {"cidr": "10.1.0.0/16"}}]`))
+		assert.Empty(t, peersOf(name, "[]"))
+	}
 }
 
 func TestKubernetesExpandsVariablesOnlyInExtraArgs(t *testing.T) {
 	t.Parallel()
-	pod := gatewayPod(t, harness.Object{
+	pod := podFrom(t, "gateway", harness.Object{
 		"issuer": "https://id.example.com", "clientID": "$(X)", "redirectURL": "http://app.example.com/oauth2/callback", "cookieSecure": false,
 		"allowedGroups": []string{"a$(X)", "$$(X)"}, "extraArgs": []string{"--max-connections=$(X)"}, "extraEnv": []harness.Object{{"name": "X", "value": "7"}},
 	})
@@ -126,28 +149,14 @@ func TestKubernetesExpandsVariablesOnlyInExtraArgs(t *testing.T) {
 func TestTheRealGatewayTakesTheRenderedFlagsAndAdmitsEachGroup(t *testing.T) {
 	t.Parallel()
 	groups := []string{"Sales, East", `the "A" team`, `a, "b"`, "cn=staff,ou=groups", "*", "12345678901234567890", "pay$$", `DOMAIN\R&D <1> #2: it's`, "Zürich", "true"}
-	pod := gatewayPod(t, harness.Object{
+	pod := podFrom(t, "gateway", harness.Object{
 		"issuer": stubprovider.Start(t).URL, "clientID": stubprovider.ClientID, "redirectURL": "https://app.example.com/oauth2/callback",
 		"emailDomains": []string{".example.org"}, "allowedEmails": []string{"alice@example.com"}, "allowedGroups": groups, "groupsClaim": "groups",
 		"scope": "openid offline_access", "cookieName": "sso", "cookieDomain": ".Example.com", "whitelistDomains": []string{".example.com:*"},
 		"upstreams": []string{"static://204"}, "trustedProxyIPs": []string{"10.0.0.0/8", "::1"}, "realm": "staff",
 		"extraArgs": []string{"--http-address=127.0.0.1:0"},
 	})
-	secrets := t.TempDir()
-	harness.Rewrite(t, filepath.Join(secrets, "client-secret"), stubprovider.ClientSecret)
-	harness.Rewrite(t, filepath.Join(secrets, "cookie-secret"), "the-cookie-secret-of-the-charts-tests")
-	args := expandedArgs(pod)
-	for i := range args {
-		args[i] = strings.Replace(args[i], "/etc/sojourn", secrets, 1)
-	}
-	store := harness.NewStore(t, redistest.Start(t, redistest.Options{}))
-	for _, variable := range pod.Spec.Containers[0].Env {
-		if strings.HasPrefix(variable.Name, "SOJOURN_") && variable.ValueFrom == nil {
-			store.Env = append(store.Env, variable.Name+"="+variable.Value)
-		}
-	}
-	gateway := store.Start(args...)
-	gateway.AwaitReady()
+	gateway := startPod(t, pod)
 
 	for _, group := range groups {
 		browser := stubprovider.NewBrowser(t, gateway.URL("gateway"))

@@ -64,7 +64,10 @@
   {{- end -}}
 {{- end }}{{ end -}}
 {{- with include "sojourn.realmProblem" $auth }}{{ $_ := set $problems . true }}{{ end -}}
-{{- if (.Values.gateway).enabled }}{{ $_ := merge $problems (include "sojourn.gatewayProblems" .Values.gateway | fromJson) }}{{ end -}}
+{{- range $name, $_ := include "sojourn.gatewayPorts" . | fromYaml -}}
+  {{- $shared := include "sojourn.signInProblems" (list (get $.Values $name) $name) | fromJson -}}
+  {{- $_ := merge $problems $shared (include (printf "sojourn.%sProblems" $name) $ | fromJson) -}}
+{{- end -}}
 
 {{- $found := list -}}
 {{- range $sentence, $applies := $problems }}{{ if $applies }}{{ $found = append $found $sentence }}{{ end }}{{ end -}}

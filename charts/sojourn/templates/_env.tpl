@@ -1,4 +1,4 @@
-{{/* The flags that the API, the janitor and the gateway share. As variables they reach `kubectl exec` too. */}}
+{{/* The flags that all the services share. As variables they reach `kubectl exec` too. */}}
 {{- define "sojourn.storeEnv" -}}
 {{- $refs := include "sojourn.redisRefs" . | fromJson -}}
 - name: SOJOURN_REDIS_URL

@@ -26,12 +26,13 @@
 {{- if and $auth.callers (eq $component "api") -}}
   {{- $_ := set $files "api-keys.yaml" (dict "name" $own "key" "callers.yaml") -}}
 {{- end -}}
-{{- if eq $component "gateway" -}}
-  {{- $_ := merge $files (include "sojourn.gatewayFiles" $root.Values.gateway | fromYaml) -}}
-  {{- $tls = $root.Values.gateway.tls | default dict -}}
+{{- if has $component (list "gateway" "console") -}}
+  {{- $values := get $root.Values $component -}}
+  {{- $_ := merge $files (include "sojourn.gatewayFiles" $values | fromYaml) -}}
+  {{- $tls = $values.tls | default dict -}}
 {{- end -}}
 {{- $pair := "" -}}
-{{- if has $component (list "api" "gateway") -}}
+{{- if has $component (list "api" "gateway" "console") -}}
   {{- $pair = $tls.existingSecret -}}
   {{- with $tls.clientCASecret }}{{ $_ := set $files "client-ca.crt" (dict "name" . "key" ($tls.clientCAKey | default "ca.crt")) }}{{ end -}}
 {{- else if and (eq $component "test") $tls.existingSecret -}}

@@ -1,8 +1,10 @@
-{{- with .Values.gateway }}{{ if .enabled -}}
+{{- range $name, $_ := include "sojourn.gatewayPorts" . | fromYaml }}
+{{- with get $.Values $name }}
+---
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "sojourn.metadata" (list $ "-gateway") | nindent 2 }}
+  {{- include "sojourn.metadata" (list $ (print "-" $name)) | nindent 2 }}
   {{- with .service.annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
@@ -10,7 +12,7 @@ metadata:
 spec:
   type: {{ .service.type }}
   selector:
-    {{- include "sojourn.componentSelector" (list $ "gateway") | nindent 4 }}
+    {{- include "sojourn.componentSelector" (list $ $name) | nindent 4 }}
   ports:
-    - {name: http, port: {{ .service.port }}, targetPort: gateway, appProtocol: {{ include "sojourn.gatewayScheme" . }}}
+    - {name: http, port: {{ .service.port }}, targetPort: {{ $name }}, appProtocol: {{ include "sojourn.gatewayScheme" . }}}
 {{- end }}{{ end }}

@@ -5,7 +5,7 @@ metadata:
     app.kubernetes.io/component: metrics
 spec:
   clusterIP: None
-  # The API, the janitor and the gateway: no other pod of the release has a port of this name.
+  # The API, the janitor{{ if (.Values.console).enabled }}, the console{{ end }} and the gateway: no other pod of the release has a port of this name.
   selector:
     {{- include "sojourn.selector" . | nindent 4 }}
   ports:

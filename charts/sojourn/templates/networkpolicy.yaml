@@ -24,10 +24,12 @@ spec:
       from:
         {{- toYaml $policy.forwardAuthFrom | nindent 8 }}
     {{- end }}
-    {{- if and (.Values.gateway).enabled $policy.gatewayFrom }}
-    - ports: [{port: gateway}]
+    {{- range $name, $_ := include "sojourn.gatewayPorts" . | fromYaml }}
+    {{- with get $policy (print $name "From") }}
+    - ports: [{port: {{ $name }}}]
       from:
-        {{- toYaml $policy.gatewayFrom | nindent 8 }}
+        {{- toYaml . | nindent 8 }}
+    {{- end }}
     {{- end }}
     {{- with $policy.metricsFrom }}
     - ports: [{port: ops}]

@@ -1,5 +1,5 @@
 {{- $components := dict "api" .Values.api -}}
-{{- if (.Values.gateway).enabled }}{{ $_ := set $components "gateway" .Values.gateway }}{{ end -}}
+{{- range $name, $_ := include "sojourn.gatewayPorts" . | fromYaml }}{{ $_ := set $components $name (get $.Values $name) }}{{ end -}}
 {{- range $name, $component := $components }}
 {{- if $component.podDisruptionBudget.enabled }}
 ---

@@ -69,6 +69,19 @@ gateway:
     - name: wiki
       image: localhost/wiki
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+console:
+  enabled: true
+  issuer: https://id.example.com/realms/staff
+  clientID: console
+  redirectURL: https://console.example.com/oauth2/callback
+  existingSecret: staff-secrets
+  lookGroups: [support]
+  actGroups: ["Support, leads"]
+  realms: [default, customers]
+  caSecret: staff-authority
+  tls: {existingSecret: console-tls, clientCASecret: staff-proxies}
+  service: {port: 443}
+  nodeSelector: {pool: office}
 sessionStore:
   enabled: true
   notifications: Off
@@ -84,7 +97,7 @@ webhooks:
   audit:
     url: https://audit.example.com/hook?a=1&b=2
     secret: whsec_c2VjcmV0LXNlY3JldC1zZWNyZXQtc2VjcmV0
-    types: [session.revoked]
+    types: [session.revoked, user.erased]
   crm:
     url: https://crm.example.com/hook
     existingSecret: crm-hook
