@@ -89,13 +89,14 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The certificate of the API or of the gateway expires within a week.
+          summary: The certificate of the API, the gateway or the console expires within a week.
           runbook_url: RUNBOOK#sojourncertificateexpiring
 
       - alert: SojournNoGateway
-        # The chart leaves this out without a gateway.
+        # The chart leaves this out without a gateway. A console has the gateway's metrics too, and a listener of its own name.
         expr: |
           absent(sojourn_gateway_streams_open{namespace="NAMESPACE", job="INSTALLATION"}
+            unless on (instance) sojourn_connections_limit{namespace="NAMESPACE", job="INSTALLATION", listener="console"}
             unless on (instance) sojourn_ready{namespace="NAMESPACE", job="INSTALLATION"} == 0)
         for: 2m
         labels: {severity: critical, namespace: "NAMESPACE", job: "INSTALLATION"}
@@ -105,8 +106,10 @@ groups:
 
       - alert: SojournGatewayUnavailable
         expr: |
-          sum by (namespace, job) (rate(sojourn_gateway_checks_total{namespace="NAMESPACE", job="INSTALLATION", result="unavailable"}[5m]))
-            / sum by (namespace, job) (rate(sojourn_gateway_checks_total{namespace="NAMESPACE", job="INSTALLATION"}[5m]))
+          sum by (namespace, job) (rate(sojourn_gateway_checks_total{namespace="NAMESPACE", job="INSTALLATION", result="unavailable"}[5m])
+              unless on (instance) last_over_time(sojourn_connections_limit{namespace="NAMESPACE", job="INSTALLATION", listener="console"}[5m]))
+            / sum by (namespace, job) (rate(sojourn_gateway_checks_total{namespace="NAMESPACE", job="INSTALLATION"}[5m])
+              unless on (instance) last_over_time(sojourn_connections_limit{namespace="NAMESPACE", job="INSTALLATION", listener="console"}[5m]))
             > 0.01
         for: 5m
         labels: {severity: critical}
@@ -117,15 +120,20 @@ groups:
       - alert: SojournProviderFailing
         # The first half is for a busy site, where most requests fail. The second is for a quiet one, where
         # requests are minutes apart and none succeeds. Neither counts "refused", which any forged callback causes.
+        # The gateway and the console each have a client at the provider, so they are judged apart, by their listener's name.
         expr: |
-          sum by (namespace, job, operation) (increase(sojourn_gateway_provider_requests_total{namespace="NAMESPACE", job="INSTALLATION", result="failed"}[5m]))
-              > sum by (namespace, job, operation) (increase(sojourn_gateway_provider_requests_total{namespace="NAMESPACE", job="INSTALLATION", result="ok"}[5m]))
-            or (sum by (namespace, job, operation) (increase(sojourn_gateway_provider_requests_total{namespace="NAMESPACE", job="INSTALLATION", result="failed"}[15m])) > 0
-              unless sum by (namespace, job, operation) (increase(sojourn_gateway_provider_requests_total{namespace="NAMESPACE", job="INSTALLATION", result="ok"}[15m])) > 0)
+          sum by (namespace, job, listener, operation) (increase(sojourn_gateway_provider_requests_total{namespace="NAMESPACE", job="INSTALLATION", result="failed"}[5m])
+                * ignoring (operation, result, listener) group_left (listener) sgn(last_over_time(sojourn_connections_limit{namespace="NAMESPACE", job="INSTALLATION", listener=~"gateway|console"}[5m])))
+              > sum by (namespace, job, listener, operation) (increase(sojourn_gateway_provider_requests_total{namespace="NAMESPACE", job="INSTALLATION", result="ok"}[5m])
+                * ignoring (operation, result, listener) group_left (listener) sgn(last_over_time(sojourn_connections_limit{namespace="NAMESPACE", job="INSTALLATION", listener=~"gateway|console"}[5m])))
+            or (sum by (namespace, job, listener, operation) (increase(sojourn_gateway_provider_requests_total{namespace="NAMESPACE", job="INSTALLATION", result="failed"}[15m])
+                * ignoring (operation, result, listener) group_left (listener) sgn(last_over_time(sojourn_connections_limit{namespace="NAMESPACE", job="INSTALLATION", listener=~"gateway|console"}[15m]))) > 0
+              unless sum by (namespace, job, listener, operation) (increase(sojourn_gateway_provider_requests_total{namespace="NAMESPACE", job="INSTALLATION", result="ok"}[15m])
+                * ignoring (operation, result, listener) group_left (listener) sgn(last_over_time(sojourn_connections_limit{namespace="NAMESPACE", job="INSTALLATION", listener=~"gateway|console"}[15m]))) > 0)
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: The gateway's {{ $labels.operation }} requests to the provider fail.
+          summary: The {{ $labels.listener }}'s {{ $labels.operation }} requests to the provider fail.
           runbook_url: RUNBOOK#sojournproviderfailing
 
       - alert: SojournProviderUnreachable
@@ -135,7 +143,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: A gateway cannot fetch the provider's keys, and a new pod cannot start.
+          summary: A gateway or a console cannot fetch the provider's keys, and a new pod cannot start.
           runbook_url: RUNBOOK#sojournproviderunreachable
 
       - alert: SojournCookieSecretFileBad

@@ -64,7 +64,7 @@ func startInstallation(t *testing.T, ns controlplane.Namespace) (scraper prometh
 	api.AwaitWarning("applied again")
 
 	janitor, operator := services.Janitor("--webhooks-file", webhooksFile(t, receiver.URL)), ns.Operator()
-	secure, gateway := startSecureAPI(t, services), startGateway(t, services)
+	secure, gateway, console := startSecureAPI(t, services), startGateway(t, services), startConsole(t, services)
 	ns.Store("sojourn", fmt.Sprintf("{redis: {url: %q}, keyPrefix: %s}", services.URL, services.Prefix))
 	ns.Policy("admin", "storeRef: {name: sojourn}")
 	api.Subscribe("idle-reader")
@@ -74,7 +74,7 @@ func startInstallation(t *testing.T, ns controlplane.Namespace) (scraper prometh
 	api.Create(alice).Want(http.StatusServiceUnavailable)
 	setMemoryLimit(t, services, 100<<20)
 
-	return startPrometheus(t, ns.Namespace, nil, operator, api.Process, janitor, secure.Process, gateway.Process), func() {
+	return startPrometheus(t, ns.Namespace, nil, operator, api.Process, janitor, secure.Process, gateway.Process, console.Process), func() {
 		api.Get("/v1/policies").Want(http.StatusForbidden)
 		api.Login(harness.Object{"userId": "alice", "idleTimeoutSeconds": 1})
 		token := api.Login(harness.Object{"userId": "bob"}).Token

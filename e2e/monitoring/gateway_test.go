@@ -18,14 +18,24 @@ type gateway struct {
 
 func startGateway(t *testing.T, services *harness.Store, flags ...string) gateway {
 	t.Helper()
+	return startWithSignIn(t, services, "gateway", append(flags, "--email-domain=example.com")...)
+}
+
+func startConsole(t *testing.T, services *harness.Store) gateway {
+	t.Helper()
+	return startWithSignIn(t, services, "console", "--look-group=support")
+}
+
+func startWithSignIn(t *testing.T, services *harness.Store, command string, flags ...string) gateway {
+	t.Helper()
 	g := gateway{
 		provider:         stubprovider.Start(t),
 		clientSecretFile: harness.File(t, stubprovider.ClientSecret), cookieSecretFile: harness.File(t, "the-cookie-secret-of-the-alerts-tests"),
 	}
 	g.Process = services.Start(append([]string{
-		"gateway", "--http-address=127.0.0.1:0", "--oidc-issuer-url=" + g.provider.URL, "--client-id=" + stubprovider.ClientID,
+		command, "--http-address=127.0.0.1:0", "--oidc-issuer-url=" + g.provider.URL, "--client-id=" + stubprovider.ClientID,
 		"--client-secret-file=" + g.clientSecretFile, "--cookie-secret-file=" + g.cookieSecretFile,
-		"--redirect-url=https://app.example.com/oauth2/callback", "--email-domain=example.com",
+		"--redirect-url=https://app.example.com/oauth2/callback",
 	}, flags...)...)
 	g.AwaitReady()
 	return g
@@ -55,7 +65,7 @@ func TestTroubleWithAGatewayRaisesAlerts(t *testing.T) {
 	g := startGateway(t, services, "--cookie-refresh=100ms", "--provider-grace=0s")
 	user := stubprovider.NewBrowser(t, g.URL("gateway"))
 	user.SignIn().Want(http.StatusFound)
-	incident := watch(t, "shop", nil, g.Process, services.API().Process)
+	incident := watch(t, "shop", nil, g.Process, services.API().Process, startConsole(t, services).Process)
 
 	// A token under a key that the gateway has not seen makes it ask the provider.
 	logout := harness.NewClient(t, g.URL("gateway"), "")

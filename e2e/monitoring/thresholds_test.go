@@ -1,5 +1,7 @@
 package monitoring_test
 
+import "maps"
+
 // series maps a series to its values, one a minute, in promtool's notation.
 type series map[string]string
 
@@ -54,14 +56,30 @@ const (
 	gatewayA, gatewayB = "sojourn_gateway_streams_open{" + ours + `, instance="a"}`, "sojourn_gateway_streams_open{" + ours + `, instance="b"}`
 	allowedChecks      = "sojourn_gateway_checks_total{" + ours + `, result="allowed"}`
 	unavailableChecks  = "sojourn_gateway_checks_total{" + ours + `, result="unavailable"}`
+	consoleB           = "sojourn_connections_limit{" + ours + `, instance="b", listener="console"}`
+	allowedChecksB     = "sojourn_gateway_checks_total{" + ours + `, instance="b", result="allowed"}`
+	unavailableChecksB = "sojourn_gateway_checks_total{" + ours + `, instance="b", result="unavailable"}`
 	providerKeysBad    = "sojourn_gateway_issuer_keys_bad{" + ours + "}"
 	cookieSecretBad    = "sojourn_gateway_secret_file_bad{" + ours + "}"
 )
 
 // redeemed gives the gateway's requests to the provider for one operation, by their result.
 func redeemed(operation, ok, refused, failed string) series {
-	counter := "sojourn_gateway_provider_requests_total{" + ours + `, operation="` + operation + `", result=`
-	return series{counter + `"ok"}`: ok, counter + `"refused"}`: refused, counter + `"failed"}`: failed}
+	return redeemedBy("gateway", operation, ok, refused, failed)
+}
+
+func redeemedBy(service, operation, ok, refused, failed string) series {
+	pod := ours + `, instance="` + service + `"`
+	counter := "sojourn_gateway_provider_requests_total{" + pod + `, operation="` + operation + `", result=`
+	return series{
+		counter + `"ok"}`: ok, counter + `"refused"}`: refused, counter + `"failed"}`: failed,
+		"sojourn_connections_limit{" + pod + `, listener="` + service + `"}`: "1536x30",
+	}
+}
+
+func (s series) with(other series) series {
+	maps.Copy(s, other)
+	return s
 }
 
 // durations gives the histogram of 1,000 requests a minute, of which those in quick took at most 256 ms.
@@ -114,12 +132,21 @@ var alertCases = map[string]struct{ firing, quiet []series }{
 		quiet:  []series{{certificateExpiry: "604800+60x30"}, {certificateExpiry: "9999999x20 86400x9"}},
 	},
 	"SojournNoGateway": {
-		firing: []series{{apiA: "0x30", readyA: "1x30"}, {gatewayA: "0x30", readyA: "1x27 0x2"}, {gatewayA: "0x30", readyA: "0x30", apiB: "0x30", readyB: "1x30"}},
-		quiet:  []series{{gatewayA: "0x30", readyA: "1x28 0x1"}, {gatewayA: "0x30", readyA: "0x30", gatewayB: "0x30", readyB: "1x30"}},
+		firing: []series{
+			{apiA: "0x30", readyA: "1x30"}, {gatewayA: "0x30", readyA: "1x27 0x2"}, {gatewayA: "0x30", readyA: "0x30", apiB: "0x30", readyB: "1x30"},
+			{gatewayB: "0x30", consoleB: "1536x30", readyB: "1x30"}, // a console is no gateway
+		},
+		quiet: []series{{gatewayA: "0x30", readyA: "1x28 0x1"}, {gatewayA: "0x30", readyA: "0x30", gatewayB: "0x30", readyB: "1x30"}, {gatewayA: "0x30", gatewayB: "0x30", consoleB: "1536x30"}},
 	},
 	"SojournGatewayUnavailable": {
-		firing: []series{{allowedChecks: "0+989x30", unavailableChecks: "0+11x30"}, {allowedChecks: "0x30", unavailableChecks: "0x24 1+1x5"}},
-		quiet:  []series{{allowedChecks: "0+991x30", unavailableChecks: "0+9x30"}, {allowedChecks: "0x30", unavailableChecks: "0x25 1+1x4"}, {allowedChecks: "0x30", unavailableChecks: "0x30"}},
+		firing: []series{
+			{allowedChecks: "0+989x30", unavailableChecks: "0+11x30"}, {allowedChecks: "0x30", unavailableChecks: "0x24 1+1x5"},
+			{allowedChecks: "0+989x30", unavailableChecks: "0+11x30", allowedChecksB: "0+1000x30", consoleB: "1536x30"},
+		},
+		quiet: []series{
+			{allowedChecks: "0+991x30", unavailableChecks: "0+9x30"}, {allowedChecks: "0x30", unavailableChecks: "0x25 1+1x4"}, {allowedChecks: "0x30", unavailableChecks: "0x30"},
+			{allowedChecks: "0+100x30", unavailableChecks: "0x30", unavailableChecksB: "0+100x30", consoleB: "1536x30"},
+		},
 	},
 	"SojournProviderFailing": {
 		firing: []series{
@@ -128,6 +155,8 @@ var alertCases = map[string]struct{ firing, quiet []series }{
 			redeemed("code", "0+1x30", "0+1000x30", "0+2x30"),               // forged callbacks do not hide failures
 			redeemed("refresh", "0x30", "0x30", "0x19 1x10"),                // the only request has failed
 			redeemed("refresh", "0x3 1x26", "0x30", "0x10 1x6 2x6 3x5"),     // one user, who clicks every 7 minutes
+			// A busy gateway does not hide the failures of the console.
+			redeemed("code", "0+100x30", "0x30", "0x30").with(redeemedBy("console", "code", "0x30", "0x30", "0+1x30")),
 		},
 		quiet: []series{
 			redeemed("refresh", "0+51x30", "0x30", "0+49x30"),

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// scope selects one installation's API, janitor and gateway, and operatorScope its SessionStore.
+	// scope selects one installation's services, and operatorScope its SessionStore.
 	scope         = `namespace=~"$namespace", job=~"$job"`
 	operatorScope = `store_namespace=~"$namespace"`
 

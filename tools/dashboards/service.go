@@ -37,9 +37,10 @@ var service = board{"service", "What applications see of Sojourn.", []row{
 			{"{{reason}} {{caller}}", rate("caller, reason", "sojourn_api_auth_failures_total", scope) + " > 0"},
 		}},
 		{"Ready pods by version", "short", "Pods that are scraped but not ready count as 0.", []query{
-			{"API {{version}}", readyByVersion("sojourn_streams_open")},
-			{"janitor {{version}}", readyByVersion("sojourn_janitor_partitions")},
-			{"gateway {{version}}", readyByVersion("sojourn_gateway_streams_open")},
+			{"API {{version}}", readyByVersion("sojourn_streams_open{" + scope + "}")},
+			{"janitor {{version}}", readyByVersion("sojourn_janitor_partitions{" + scope + "}")},
+			{"gateway {{version}}", readyByVersion(listeners("gateway"))},
+			{"console {{version}}", readyByVersion(listeners("console"))},
 		}},
 	}},
 	{"Connections", []panel{
@@ -70,24 +71,35 @@ var service = board{"service", "What applications see of Sojourn.", []row{
 		{"Open event streams", "short", "Clients of /v1/events/stream.",
 			[]query{{"open", "sum(sojourn_streams_open{" + scope + "})"}}},
 	}},
-	{"Gateway", []panel{
-		{"Checks", "reqps", "Verdicts on browsers' requests. unavailable is a 503. This row has no data without a gateway.",
-			rateBy("result", "sojourn_gateway_checks_total", scope)},
+	{"Gateway and console", []panel{
+		{"Checks", "reqps", "Verdicts on browsers' requests. unavailable is a 503. This row has no data without a gateway or a console.",
+			[]query{{"{{listener}} {{result}}", rateByListener("result", "sojourn_gateway_checks_total")}}},
 		{"Sign-ins and provider logouts", "ops", "Anyone can cause a stale or failed sign-in, and an invalid logout.", []query{
-			{"sign-in {{result}}", rate("result", "sojourn_gateway_sign_ins_total", scope)},
-			{"logout {{result}}", rate("result", "sojourn_gateway_backchannel_logouts_total", scope)},
+			{"{{listener}} sign-in {{result}}", rateByListener("result", "sojourn_gateway_sign_ins_total")},
+			{"{{listener}} logout {{result}}", rateByListener("result", "sojourn_gateway_backchannel_logouts_total")},
 		}},
 		{"Requests to the provider", "reqps", "refused is the provider's verdict on one code or token. failed is any other error.", []query{
-			{"{{operation}} {{result}}", rate("operation, result", "sojourn_gateway_provider_requests_total", scope)},
+			{"{{listener}} {{operation}} {{result}}", rateByListener("operation, result", "sojourn_gateway_provider_requests_total")},
 		}},
 		{"Open streams to upstreams", "short", "WebSockets and other requests that have lasted over a second.",
 			[]query{{"open", "sum(sojourn_gateway_streams_open{" + scope + "})"}}},
 	}},
 }}
 
-// readyByVersion counts the ready processes of one kind, which it knows by a metric that only that kind serves.
+// listeners selects one series for each process that has a listener whose name matches a pattern.
+func listeners(pattern string) string {
+	return fmt.Sprintf("sojourn_connections_limit{%s, listener=~%q}", scope, pattern)
+}
+
+// rateByListener is like rate, and keeps the gateway and the console apart, whose counters have the same names.
+func rateByListener(by, counter string) string {
+	return fmt.Sprintf("sum by (listener, %[1]s) (rate(%[2]s{%[3]s}[$__rate_interval]) * ignoring (listener, %[1]s) group_left (listener) sgn(%[4]s))",
+		by, counter, scope, listeners("gateway|console"))
+}
+
+// readyByVersion counts the ready processes of one kind, which it knows by a series that only that kind serves.
 func readyByVersion(telltale string) string {
 	const process = "on (namespace, job, instance)"
-	return fmt.Sprintf("sum by (version) (sojourn_ready{%[1]s} * %[2]s group_left (version) sojourn_build_info{%[1]s} and %[2]s %[3]s{%[1]s})",
+	return fmt.Sprintf("sum by (version) (sojourn_ready{%[1]s} * %[2]s group_left (version) sojourn_build_info{%[1]s} and %[2]s %[3]s)",
 		scope, process, telltale)
 }
