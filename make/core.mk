@@ -8,9 +8,9 @@ OPENAPI := go run ./cmd/sojourn openapi
 build: ## Build bin/sojourn
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/sojourn ./cmd/sojourn
 
-run: build ## Run the API and the janitor on a private Redis
+run: build ## Run the API, the janitor and the console on a private Redis; DEV_FLAGS=--demo adds traffic
 	@scripts/need redis-server
-	bin/sojourn dev
+	bin/sojourn dev $(DEV_FLAGS)
 
 test: test-programs ## Test every module against real servers, installing those that are missing
 	go test -count=1 work

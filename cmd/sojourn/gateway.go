@@ -60,7 +60,7 @@ func signInFlags() []cli.Flag {
 		boolFlag("cookie-secure", true, "send the cookie over HTTPS only"),
 		textFlag("cookie-refresh", "5m", "`DURATION` after which the provider is asked again about a user"),
 		textFlag("provider-grace", "1h", "`DURATION` for which a session is still served while its refresh fails"),
-		listFlag("trusted-proxy-ip", "`NETWORK` of proxies whose word on a client's address counts; without it and without --upstream, the private ones"),
+		listFlag("trusted-proxy-ip", "`NETWORK` of proxies whose word on a client's address counts; without it the private ones, unless a gateway has an --upstream"),
 		textFlag("policy", session.DefaultPolicyName, "`NAME` of the policy of the sessions"),
 		waitReplicasFlag(),
 	}

@@ -101,7 +101,7 @@ func strict(cmd *cli.Command) *cli.Command {
 		case first == "true" || first == "false":
 			return fmt.Errorf("a switch takes its value after =, as in --flag=%s", first)
 		case cmd.Args().Present() && hasFlag(cmd, "user"):
-			return errors.New("an argument is not a flag; name a user with --user ID, and put quotes around a text of several words")
+			return errors.New("an argument is neither a command nor a flag; name a user with --user ID, and put quotes around a text of several words")
 		case cmd.Args().Present():
 			return fmt.Errorf("an argument is neither a command nor a flag; see %s --help", cmd.FullName())
 		case action != nil:
