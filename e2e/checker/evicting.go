@@ -19,7 +19,7 @@ func (u user) stepEvicting(in Input, out Output) (user, bool) {
 	case in.Kind == List:
 		_, all := u.apply(in, "")
 		return u, !slices.ContainsFunc(out.Listed, func(v View) bool { return !slices.Contains(all.Listed, v) })
-	case in.Kind == RevokeAll || in.Kind == Lock:
+	case in.Kind.endsAll():
 		u.locked = u.locked || in.Kind == Lock
 		return u, out.Unknown() || out.Status == http.StatusOK && out.Revoked <= len(u.sessions)
 	case out.Status == http.StatusNotFound:

@@ -23,14 +23,23 @@ type Record struct {
 	Output       Output
 }
 
+// latestEffect returns the time after which the operation has no effect.
+func (r Record) latestEffect() time.Time {
+	if r.Output.Unknown() {
+		return r.Return.Add(patience)
+	}
+	return r.Return
+}
+
 // history is all that happened to one user.
 type history struct {
-	realm   realm
-	userID  string
-	number  int
-	browser bool     // the user logs in by the browser's protocol
-	twin    *history // the user with the same id in the other realm, if there is one
-	visits  int
+	realm    realm
+	userID   string
+	number   int
+	browser  bool     // the user logs in by the browser's protocol
+	erasable bool     // the user's clients erase the user now and then
+	twin     *history // the user with the same id in the other realm, if there is one
+	visits   int
 
 	mu            sync.Mutex
 	records       []Record

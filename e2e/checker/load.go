@@ -28,6 +28,9 @@ type Config struct {
 	OtherKey string
 	// Browsers has two users in five log in by the browser's protocol. An Evicting model does not cover it.
 	Browsers bool
+	// Erasures has two users in seven erased now and then, and Verify read the list of locks. The release has neither.
+	// Both keys need the scope admin.
+	Erasures bool
 	// NoRepeats sends each login and import once. An Evicting model needs it.
 	NoRepeats bool
 }
@@ -137,7 +140,11 @@ func (l *Load) runLane(lane int) {
 // newUsers makes a user with the same id in each realm.
 func (l *Load) newUsers(number int) (group []*history) {
 	for _, realm := range l.realms {
-		group = append(group, &history{realm: realm, userID: fmt.Sprintf("user-%d", number), number: number, browser: l.config.Browsers && number%5 >= 3})
+		group = append(group, &history{
+			realm: realm, userID: fmt.Sprintf("user-%d", number), number: number,
+			browser:  l.config.Browsers && number%5 >= 3,
+			erasable: l.config.Erasures && (number%7 == 1 || number%7 == 4),
+		})
 	}
 	if len(group) == 2 {
 		group[0].twin, group[1].twin = group[1], group[0]

@@ -18,6 +18,7 @@ type realmLog struct {
 	realm  realm
 	api    harness.Client
 	events []harness.Event // without those of scrambled users
+	ids    []string        // of all events
 	lost   int
 	live   []harness.Session // when the load stopped
 }
@@ -30,6 +31,7 @@ func (r *realmLog) drain() error {
 		if cmp.Or(event.Data.Realm, session.DefaultRealm) != r.realm.name { // the release names none
 			return fmt.Errorf("the subscription delivered the event %s of the realm %q", event.ID, event.Data.Realm)
 		}
+		r.ids = append(r.ids, event.ID)
 		if !r.load.wasScrambled(r.realm, event.Data.UserID) {
 			r.events = append(r.events, event)
 		}
@@ -66,9 +68,13 @@ func (r *realmLog) checkEnd(model Model) (sessions int, err error) {
 	case model.EvictingAll: // a log that goes takes end events with it
 		return 0, nil
 	}
-	if sessions, err = checkEndings(r.events, r.live); err == nil && !model.Trimmed {
-		_, err = harness.Replay(r.events)
+	if sessions, err = checkEndings(r.events, r.live); err != nil {
+		return 0, err
 	}
+	if err := r.checkErasures(model); err != nil || model.Trimmed {
+		return sessions, err
+	}
+	_, err = harness.Replay(r.events)
 	return sessions, err
 }
 
@@ -114,9 +120,38 @@ func checkUser(api harness.Client, userID string, replayed map[string]harness.Se
 	if !maps.EqualFunc(stored, replayed, func(a, b harness.Session) bool { return reflect.DeepEqual(a, b) }) {
 		return fmt.Errorf("%s has the sessions %+v, but the log gives %+v", userID, stored, replayed)
 	}
-	_, logged := state.Locked[userID]
-	if locked := api.Get(harness.UserPath(userID)+"/lock").Status == http.StatusOK; locked != logged {
+	event, logged := state.Locked[userID]
+	answer := api.Get(harness.UserPath(userID) + "/lock")
+	if locked := answer.Status == http.StatusOK; locked != logged {
 		return fmt.Errorf("%s is locked: %t, but the log says %t", userID, locked, logged)
+	}
+	if logged { // an erasure blanks both reasons
+		if lock := harness.Decode[struct{ Reason string }](answer, http.StatusOK); lock.Reason != event.Data.Reason {
+			return fmt.Errorf("%s is locked for the reason %q, but the log says %q", userID, lock.Reason, event.Data.Reason)
+		}
+	}
+	return nil
+}
+
+// checkSequences requires that the realms together got every event of each partition. Replaying would not miss a refresh.
+func checkSequences(logs []*realmLog) error {
+	delivered := map[int][]int{} // the sequence numbers, by partition
+	for _, log := range logs {
+		for _, id := range log.ids {
+			var partition, sequence int
+			if _, err := fmt.Sscanf(id, "%d-%d-", &partition, &sequence); err != nil {
+				return fmt.Errorf("the event id %q: %w", id, err)
+			}
+			delivered[partition] = append(delivered[partition], sequence)
+		}
+	}
+	for partition, sequences := range delivered {
+		slices.Sort(sequences)
+		for i, sequence := range slices.Compact(sequences) {
+			if sequence != i+1 {
+				return fmt.Errorf("the event %d of the partition %d is not in the log", i+1, partition)
+			}
+		}
 	}
 	return nil
 }

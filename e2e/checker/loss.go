@@ -129,6 +129,9 @@ func (l *Load) excuse(model Model, records []Record) []Record {
 		exposed := model.Evicting || slices.ContainsFunc(l.losses, func(s loss) bool {
 			return s.kind != detach && since.Before(s.to) && (r.Return.After(s.from) || r.Output.Unknown())
 		})
+		if in := r.Input; in.Kind == Login && in.Visitor != nil && mayBeErasedBetween(records, since, r.latestEffect()) {
+			exposed = true // an erasure takes the copy of the visitor from which a second click inherits
+		}
 		switch {
 		case !exposed || since.IsZero(): // it needs no other partition, or only for a stranger's token, which opens nothing
 		case r.Input.Kind == Create, r.Input.Kind == Login:

@@ -58,6 +58,9 @@ func TestModelTellsLegalHistoriesFromIllegalOnes(t *testing.T) {
 		lock      = exchange{Input{Kind: Lock}, Output{Status: 200}}
 		revokeAll = exchange{Input{Kind: RevokeAll}, Output{Status: 200, Revoked: 1}}
 
+		erase     = exchange{Input{Kind: Erase}, revokeAll.out}
+		eraseNone = exchange{erase.in, lock.out}
+
 		keyed    = exchange{Input{Kind: Create, Label: 1, Key: "K"}, login.out}
 		withCart = View{Label: 1, Version: 2, Cart: 1}
 		visited  = exchange{Input{Kind: Create, Label: 1, Key: "K", Visitor: &visitor{}}, Output{Status: 201, Token: "A", Session: withCart, Carried: true}}
@@ -80,6 +83,13 @@ func TestModelTellsLegalHistoriesFromIllegalOnes(t *testing.T) {
 		"a session outlives revoke-all": {strict, steps{login, revokeAll, valid("A", fresh)}, false},
 		"a locked user logs in":         {strict, steps{lock, login}, false},
 		"an error is no 503":            {strict, steps{login, {patch.in, Output{Status: 500}}}, false},
+
+		"an erasure ends a session":     {strict, steps{login, erase, gone("A"), created(2, "B")}, true},
+		"a session outlives an erasure": {strict, steps{login, erase, valid("A", fresh)}, false},
+		"an erasure miscounts":          {strict, steps{login, eraseNone}, false},
+		"an erasure keeps a lock":       {strict, steps{lock, eraseNone, {Input{Kind: seeLock}, Output{Status: 200}}}, true},
+		"an erasure removes a lock":     {strict, steps{lock, eraseNone, login}, false},
+		"a lock is not listed":          {strict, steps{lock, {Input{Kind: seeLock}, Output{Status: 404}}}, false},
 
 		"the limit evicts the oldest": {strict, steps{login, created(2, "B"), created(3, "C"), created(4, "D"), gone("A")}, true},
 		"the limit is exceeded":       {strict, steps{login, created(2, "B"), created(3, "C"), created(4, "D"), valid("A", fresh)}, false},

@@ -28,6 +28,7 @@ const (
 	RevokeAll Kind = "revoke-all"
 	Lock      Kind = "lock"
 	Unlock    Kind = "unlock"
+	Erase     Kind = "erase"
 
 	SetTimeout Kind = "set-timeout"
 	// SeeVisitor validates the token of the anonymous session that a login has replaced.
@@ -64,6 +65,9 @@ const (
 	promote Kind = "promote" // that copy takes over
 	restore Kind = "restore" // the same, and the copy is kept to take over again
 )
+
+// seeLock looks for the user in the list of locks, once the load has stopped. Its status is 200 or 404.
+const seeLock Kind = "see-lock"
 
 // end closes a history. An unanswered request that never had an effect takes its turn after it.
 const end Kind = "end"
@@ -155,8 +159,11 @@ func (o Output) Unknown() bool { return o.Status == 0 || o.Status == http.Status
 
 // changesState is true of a Read, because that presents its token.
 func (k Kind) changesState() bool {
-	return k != Validate && k != Refresh && k != List && k != SeeVisitor
+	return k != Validate && k != Refresh && k != List && k != SeeVisitor && k != seeLock
 }
+
+// endsAll reports whether the operation ends all of its user's sessions.
+func (k Kind) endsAll() bool { return k == RevokeAll || k == Lock || k == Erase }
 
 // short leaves enough of a token to tell it from the user's others.
 func short(token string) string { return token[max(0, len(token)-6):] }

@@ -38,7 +38,7 @@ func (r replica) after(in Input, out Output, before, after user) []replica {
 // end on the primary, because an unanswered one had come first, and the replica has lost that one's ending.
 func (r replica) lacks(in Input, out Output) bool {
 	switch in.Kind {
-	case Logout, BrowserLogout, RevokeAll, Lock, Unlock, Rotate:
+	case Logout, BrowserLogout, RevokeAll, Lock, Erase, Unlock, Rotate:
 		next, _ := r.apply(in, out.Token)
 		return !next.equal(r.user)
 	default:

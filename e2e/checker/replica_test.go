@@ -44,6 +44,7 @@ func TestAFailoverUndoesNoAcknowledgedEnding(t *testing.T) {
 		"a logout, for a moment":    {steps{login}, steps{logout}, isGone, steps{valid("A", fresh), gone("A")}},
 		"a logout that it held":     {steps{login, logout}, nil, isGone, isBack},
 		"a revoke-all":              {steps{login}, steps{revokeAll}, isGone, isBack},
+		"an erasure":                {steps{login}, steps{{Input{Kind: Erase}, revokeAll.out}}, isGone, isBack},
 		"a lock":                    {nil, steps{lock}, steps{refused}, steps{login}},
 		"a lock's revocations":      {steps{login}, steps{{lock.in, revokeAll.out}, unlock}, isGone, isBack},
 		"an unlock":                 {steps{lock}, steps{unlock}, steps{login}, steps{refused}},

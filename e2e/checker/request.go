@@ -18,6 +18,7 @@ import (
 const (
 	evictPolicy, rejectPolicy = "evict", "reject"
 	longestGrace              = 300
+	lockReason, erasureNote   = "checker", "asked"
 	// patience is far beyond the 3 s in which the API promises an answer, so a busy machine is no fault.
 	patience = 15 * time.Second
 )
@@ -129,7 +130,9 @@ func (in Input) requestWithToken(userID string, policyIdle int) request {
 	case RevokeAll:
 		return request{method: http.MethodDelete, path: userPath + "/sessions"}
 	case Lock:
-		return request{method: http.MethodPut, path: userPath + "/lock", body: object{"reason": "checker"}}
+		return request{method: http.MethodPut, path: userPath + "/lock", body: object{"reason": lockReason}}
+	case Erase:
+		return request{method: http.MethodDelete, path: userPath + "?note=" + erasureNote}
 	case Unlock:
 		return request{method: http.MethodDelete, path: userPath + "/lock"}
 	default:
@@ -146,6 +149,7 @@ func (in Input) policy() string {
 
 func (in Input) login(userID string) request {
 	body := object{"userId": userID, "policy": in.policy(), "attributes": object{"label": in.Label}}
+	body["client"] = object{"ip": "192.0.2.1", "userAgent": "checker"}
 	switch {
 	case in.Kind == Import:
 		body["token"] = in.Token

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
+	"slices"
 )
 
 const (
@@ -63,6 +64,9 @@ func plan(seed uint64, h *history) (moves [clientsPerUser][movesPerVisit]move) {
 	if h.browser {
 		mix, replacing = browserMix, 2
 	}
+	if h.erasable {
+		mix = append(slices.Clip(mix), Erase)
+	}
 	unique := h.visits * clientsPerUser * movesPerVisit
 	for client := range moves {
 		for i := range moves[client] {
@@ -89,7 +93,7 @@ func plan(seed uint64, h *history) (moves [clientsPerUser][movesPerVisit]move) {
 func (m move) input(tokens []string) Input {
 	in := m.Input
 	switch {
-	case in.Kind == Import, in.Kind == List, in.Kind == RevokeAll, in.Kind == Lock, in.Kind == Unlock:
+	case in.Kind == Import, in.Kind == List, in.Kind.endsAll(), in.Kind == Unlock:
 	case (in.Kind == Create || in.Kind == Login) && !m.replaces:
 	case len(tokens) == 0 && in.Browser:
 		in.Kind = Login

@@ -14,7 +14,7 @@ func operations(records []Record, attempts int) []porcupine.Operation {
 	var ops []porcupine.Operation
 	var last int64
 	for _, r := range withoutIdleRepeats(records, attempts) {
-		r.Input.latest = r.Return
+		r.Input.latest = r.latestEffect()
 		op := porcupine.Operation{
 			ClientId: r.Client, Input: r.Input, Output: r.Output,
 			Call: int64(r.Call.Sub(records[0].Call)), Return: int64(r.Return.Sub(records[0].Call)),
@@ -23,7 +23,7 @@ func operations(records []Record, attempts int) []porcupine.Operation {
 			if !r.Input.Kind.changesState() {
 				continue
 			}
-			op.Return, r.Input.latest, r.Input.unanswered = math.MaxInt64, r.Return.Add(patience), true
+			op.Return, r.Input.unanswered = math.MaxInt64, true
 		}
 		last = max(last, int64(r.Return.Sub(records[0].Call)))
 		for _, step := range append(stepsOf(r), endOfRenewed(r, records)...) {

@@ -95,10 +95,15 @@ func (u user) apply(in Input, issued string) (user, Output) {
 			out.Listed = append(out.Listed, s.View)
 		}
 		return u, out
-	case RevokeAll, Lock:
+	case RevokeAll, Lock, Erase:
 		out := Output{Status: http.StatusOK, Revoked: len(u.sessions)}
 		u.sessions, u.locked = nil, u.locked || in.Kind == Lock
 		return u, out
+	case seeLock:
+		if u.locked {
+			return u, Output{Status: http.StatusOK}
+		}
+		return u, Output{Status: http.StatusNotFound}
 	case Unlock:
 		u.locked = false
 		return u, Output{Status: http.StatusNoContent}
@@ -166,7 +171,7 @@ func (u user) step(in Input, out Output) (user, bool) {
 	} else {
 		next, want = u.apply(in, out.Token)
 	}
-	if in.Browser && (in.Kind == RevokeAll || in.Kind == Lock) { // spare sessions may have expired
+	if in.Browser && in.Kind.endsAll() { // spare sessions may have expired
 		want.Revoked = min(max(out.Revoked, len(u.listed())), want.Revoked)
 	}
 	sameListed := func(a, b View) bool {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -21,23 +23,35 @@ type Report struct {
 	Slowest    time.Duration // of both kinds
 	Sessions   int           // that the log saw end
 	Events     int           // delivered
+	Erasures   int           // with a definite answer
 	Lost       int           // events that the default realm's subscription reported as dropped
 }
 
 // Verify stops the load and checks, in this order, that
 //
-//   - each user's history is linearizable, a last look at every token included;
+//   - each user's history is linearizable, a last look at every token and at the list of locks included;
+//   - every erasure reaches the log, and leaves none of its keys;
 //   - each realm's events are its own, and replaying them gives its stored state;
 //   - once every user is revoked, only the fixed keys, the log and markers that expire are left;
-//   - every session had exactly one end event.
+//   - every session had exactly one end event;
+//   - the erased users' events are blank, and no others.
 //
 // Every fault must be over, and a janitor running.
 func (l *Load) Verify(model Model, store *harness.Store, api harness.Client) (Report, error) {
 	l.Stop()
-	if err := errors.Join(l.eachUser(l.lookLast), l.broken, l.Linearizable(model)); err != nil {
+	err := l.eachUser(l.lookLast)
+	if err == nil && l.config.Erasures && !model.Evicting { // Redis may evict the list of locks
+		l.lookAtLocks(api)
+	}
+	if err := errors.Join(err, l.broken, l.Linearizable(model)); err != nil {
 		return Report{}, err
 	}
 	report := l.count()
+
+	// Until then readers blank events as they pass, which would hide a wrong copy of the log.
+	if err := store.AwaitErased(harness.Patience); err != nil {
+		return report, err
+	}
 
 	var logs []*realmLog
 	for _, realm := range l.realms {
@@ -62,6 +76,9 @@ func (l *Load) Verify(model Model, store *harness.Store, api harness.Client) (Re
 		report.Events += len(log.events)
 	}
 	report.Lost = logs[0].lost
+	if l.config.Erasures && !model.Trimmed {
+		return report, checkSequences(logs)
+	}
 	return report, nil
 }
 
@@ -136,6 +153,41 @@ func (l *Load) lookLast(h *history) error {
 	return l.insist(h, inputs...)
 }
 
+// lookAtLocks reads each realm's list of locks, and adds to each history whether it names the user.
+func (l *Load) lookAtLocks(api harness.Client) {
+	for _, realm := range l.realms {
+		call := time.Now()
+		locked := lockedUsers(api.WithKey(realm.key))
+		for _, h := range l.users() {
+			if h.realm != realm {
+				continue
+			}
+			out := Output{Status: http.StatusNotFound}
+			if locked[h.userID] {
+				out.Status = http.StatusOK
+			}
+			h.add(Record{User: h.name(), Call: call, Return: time.Now(), Input: Input{Kind: seeLock}, Output: out})
+		}
+	}
+}
+
+// lockedUsers reads the list of locks in pages so small that the cursor is tested too.
+func lockedUsers(api harness.Client) map[string]bool {
+	type page struct {
+		Locks      []struct{ UserID string }
+		NextCursor string
+	}
+	locked := map[string]bool{}
+	for cursor, first := "", true; first || cursor != ""; first = false {
+		p := harness.Decode[page](api.Get("/v1/locks?limit=2&cursor="+url.QueryEscape(cursor)), http.StatusOK)
+		for _, lock := range p.Locks {
+			locked[lock.UserID] = true
+		}
+		cursor = p.NextCursor
+	}
+	return locked
+}
+
 func (l *Load) dismiss(h *history) error {
 	for _, v := range h.visitors {
 		if !eventually(func() bool { return l.leave(h, v) }) {
@@ -169,6 +221,9 @@ func (l *Load) count() Report {
 	report := Report{Operations: l.Answered(), Unknown: l.Unknown()}
 	for _, r := range l.Records() {
 		report.Slowest = max(report.Slowest, r.Return.Sub(r.Call))
+		if r.isAcknowledgedErasure() {
+			report.Erasures++
+		}
 	}
 	return report
 }

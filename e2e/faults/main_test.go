@@ -42,9 +42,9 @@ func TestMain(m *testing.M) {
 	started := time.Now()
 	m.Run()
 
-	fmt.Println("\n| Test | Operations | 503 or no answer | Slowest | Sessions | Events |\n|---|--:|--:|--:|--:|--:|")
+	fmt.Println("\n| Test | Operations | 503 or no answer | Slowest | Sessions | Events | Erasures |\n|---|--:|--:|--:|--:|--:|--:|")
 	row := func(name string, r checker.Report) {
-		fmt.Printf("| %s | %d | %d | %.2f s | %d | %d |\n", name, r.Operations, r.Unknown, r.Slowest.Seconds(), r.Sessions, r.Events)
+		fmt.Printf("| %s | %d | %d | %.2f s | %d | %d | %d |\n", name, r.Operations, r.Unknown, r.Slowest.Seconds(), r.Sessions, r.Events, r.Erasures)
 	}
 	var total checker.Report
 	for _, name := range slices.Sorted(maps.Keys(figures.reports)) {
@@ -54,6 +54,7 @@ func TestMain(m *testing.M) {
 		total.Unknown += r.Unknown
 		total.Sessions += r.Sessions
 		total.Events += r.Events
+		total.Erasures += r.Erasures
 		total.Slowest = max(total.Slowest, r.Slowest)
 	}
 	row("Total", total)

@@ -96,7 +96,7 @@ func TestMemoryFull(t *testing.T) {
 		r.advance(300)
 	})
 	r.verify(checker.Model{})
-	assert.Empty(t, r.unanswered(checker.Validate, checker.Refresh, checker.Logout, checker.RevokeAll, checker.Lock, checker.Read, checker.BrowserLogout),
+	assert.Empty(t, r.unanswered(checker.Validate, checker.Refresh, checker.Logout, checker.RevokeAll, checker.Lock, checker.Erase, checker.Read, checker.BrowserLogout),
 		"validation, refresh and every revocation work while memory is full")
 }
 

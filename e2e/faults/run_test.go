@@ -44,11 +44,11 @@ func newRun(t *testing.T, options redistest.Options) *run {
 	options.Config = append([]string{"notify-keyspace-events Exe"}, options.Config...)
 	redis := redistest.Start(t, options)
 	store := harness.NewStore(t, redis)
-	keys := fmt.Sprintf("- {name: other, key: %s, realm: %s, scopes: [validate, write, import, read, revoke, lock, events]}", otherKey, checker.OtherRealm)
+	keys := fmt.Sprintf("- {name: other, key: %s, realm: %s, scopes: [validate, write, import, read, revoke, lock, events, admin]}", otherKey, checker.OtherRealm)
 	store.Env = []string{"SOJOURN_API_KEYS_FILE=" + harness.File(t, keys)}
 	return &run{
 		t: t, random: rand.New(rand.NewPCG(*seed, 0)), redis: redis, store: store,
-		config: checker.Config{Seed: *seed, APIKey: harness.APIKey, OtherKey: otherKey, Browsers: true, Rate: *rate},
+		config: checker.Config{Seed: *seed, APIKey: harness.APIKey, OtherKey: otherKey, Browsers: true, Erasures: true, Rate: *rate},
 	}
 }
 

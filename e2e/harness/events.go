@@ -12,7 +12,8 @@ type Event struct {
 	Data                                   struct {
 		SessionID, UserID, Actor    string
 		Realm, Reason, ReplacedBy   string
-		Spare                       bool
+		Operator, Note              string
+		Spare, Erased               bool
 		WithheldAttributes          []string
 		Session                     *Session
 		Attributes                  Attributes
@@ -89,4 +90,17 @@ func (c Client) History(user string) []Event {
 		events = append(events, page.Events...)
 	}
 	return events
+}
+
+// AwaitErased waits until every erasure has reached the log, and has left none of its keys.
+func (s *Store) AwaitErased(patience time.Duration) error {
+	s.t.Helper()
+	// A scan can miss a key that is renamed meanwhile, and a visitor's erasure begins in another partition. So it looks twice.
+	look := func() []string { return append(s.Keys("erasures"), s.Keys("scrub-*")...) }
+	return awaitNone(patience, func() []string {
+		if left := look(); len(left) > 0 {
+			return left
+		}
+		return look()
+	})
 }

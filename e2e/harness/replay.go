@@ -17,13 +17,15 @@ type State struct {
 	Live   map[string]Session // by id
 	Ended  map[string]Event   // the end event, by session id
 	Locked map[string]Event   // the last user.locked of each user not unlocked since
+
+	erased map[string]bool // the sessions of which an event was erased
 }
 
 // Replay applies events, from the first, as a consumer would. It skips redeliveries.
 // It fails on an event that cannot follow the earlier ones, such as a second ending,
 // and on a final state that differs, sliding apart, from what the events gave.
 func Replay(events []Event) (State, error) {
-	state := State{Live: map[string]Session{}, Ended: map[string]Event{}, Locked: map[string]Event{}}
+	state := State{Live: map[string]Session{}, Ended: map[string]Event{}, Locked: map[string]Event{}, erased: map[string]bool{}}
 	seen := map[string]Event{}
 	for _, event := range events {
 		if first, again := seen[event.ID]; again {
@@ -41,6 +43,7 @@ func Replay(events []Event) (State, error) {
 }
 
 func (s State) apply(event Event) error {
+	s.erased[event.Subject] = s.erased[event.Subject] || event.Data.Erased
 	session, live := s.Live[event.Subject]
 	end, ended := s.Ended[event.Subject]
 	switch {
@@ -48,6 +51,7 @@ func (s State) apply(event Event) error {
 		s.Locked[event.Data.UserID] = event
 	case event.Type == "user.unlocked":
 		delete(s.Locked, event.Data.UserID)
+	case event.Type == "user.erased": // its sessions have had their own events, and a lock stays
 	case ended:
 		return fmt.Errorf("the session had ended with event %s, %s", end.ID, end.Data.Reason)
 	case event.Type == "session.created":
@@ -60,7 +64,7 @@ func (s State) apply(event Event) error {
 	case event.Ends():
 		delete(s.Live, event.Subject)
 		s.Ended[event.Subject] = event
-		return checkFinalState(session, event)
+		return checkFinalState(session, event, s.erased[event.Subject])
 	default:
 		changed, err := change(session, event)
 		s.Live[event.Subject] = changed
@@ -69,12 +73,19 @@ func (s State) apply(event Event) error {
 	return nil
 }
 
-func checkFinalState(replayed Session, end Event) error {
-	switch final := end.Data.Session; {
-	case (final == nil) != (end.Data.Reason == "lost"):
+// checkFinalState leaves out the personal data of an erased session, since only some of its events may be blank.
+func checkFinalState(replayed Session, end Event, erased bool) error {
+	if (end.Data.Session == nil) != (end.Data.Reason == "lost") {
 		return errors.New("an end event has a final state unless its reason is lost")
-	case final != nil && !reflect.DeepEqual(final.WithoutSliding(), replayed.WithoutSliding()):
-		return fmt.Errorf("the final state is %+v, but the events gave %+v", *final, replayed)
+	} else if end.Data.Session == nil {
+		return nil
+	}
+	final := *end.Data.Session
+	if erased {
+		replayed.Attributes, replayed.Client, replayed.Upstream = final.Attributes, final.Client, final.Upstream
+	}
+	if !reflect.DeepEqual(final.WithoutSliding(), replayed.WithoutSliding()) {
+		return fmt.Errorf("the final state is %+v, but the events gave %+v", final, replayed)
 	}
 	return nil
 }
