@@ -86,6 +86,34 @@ func TestMutantWithoutTheRealmCheckOfEvents(t *testing.T) {
 	require.ErrorContains(t, err, `of the realm "`+checker.OtherRealm+`"`)
 }
 
+// Readers blank an erased user's events until the copy takes the log's place, so only a later read shows these faults.
+func TestMutantWhoseCopyOfTheLog(t *testing.T) {
+	const blank, add = "erasures.blank(entry)", `redis.call("XADD", copy, entry[1], unpack(entry[2]))`
+	// One build serves for all. The key prefix names the fault.
+	binary := buildWith(t, "../../lua/scrub.lua",
+		"local linked = {}", `local linked = {}
+local function has(fault) return string.find(partition.base, fault, 1, true) end`,
+		blank, `if not (has("keeps") and entry[2][layout.ENTRY_TYPE] == "session.updated") then `+blank+" end",
+		"if erasures.cover(erasures.current, entry) then", `if erasures.cover(erasures.current, entry) or has("blanks") then`,
+		add, `if not (has("drops") and entry[2][layout.ENTRY_TYPE] == "user.unlocked") then `+add+" end")
+	t.Parallel()
+	for fault, want := range map[string]string{
+		"keeps":  "an erasure left the event",
+		"blanks": "no erasure covers|but the log gives",
+		"drops":  "is not in the log|the log says|lost \\d+ events",
+	} {
+		t.Run(fault, func(t *testing.T) {
+			t.Parallel()
+			r := newRun(t, standalone)
+			r.store.Binary, r.store.Prefix = binary, fault
+			r.start().advance(*operations)
+			_, err := r.check(checker.Model{})
+			require.Error(t, err, "the checker must catch the mutant")
+			require.Regexp(t, want, err.Error())
+		})
+	}
+}
+
 func TestMutantWhoseLogoutFollowsNoRenewal(t *testing.T) {
 	requireCaughtWithoutAFault(t, buildWith(t, "../../lua/revoke.lua", "markers.follow(id, options.hash)", "id"))
 }

@@ -80,6 +80,7 @@ func (p *proxy) serve(client net.Conn, target string) {
 // trap keeps from Redis every request that holds all of some texts, and what follows on its connection.
 type trap struct {
 	texts  []string
+	spare  atomic.Int64 // such requests still to let pass
 	sprung atomic.Bool
 }
 
@@ -118,7 +119,7 @@ func (p *proxy) copyRequests(server io.Writer, client io.Reader, delayed *atomic
 		if err != nil {
 			return
 		}
-		if trap := p.trap.Load(); trap.catches(buffer[:n]) {
+		if trap := p.trap.Load(); trap.catches(buffer[:n]) && !take(&trap.spare) {
 			server = io.Discard
 			trap.sprung.Store(true)
 		}
