@@ -14,7 +14,8 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/testing/redistest"
 )
 
-func (in installation) gateway(t *testing.T) {
+// One upgrade adds both the gateway and the console, so that their pods start side by side.
+func (in installation) signIn(t *testing.T) {
 	const group = `sales, "east" $$ *`
 	identity := newNamespace(t, in.shop, "identity")
 	host := "provider." + identity.Namespace + ".svc"
@@ -29,22 +30,37 @@ func (in installation) gateway(t *testing.T) {
 	notes := in.shop.Helm(t, "upgrade", "sojourn", chart("sojourn"), "--wait", "--reuse-values", "--values", harness.File(t, fmt.Sprintf(`
 gateway:
   enabled: true
-  issuer: %q
-  clientID: %q
+  issuer: %[1]q
+  clientID: %[2]q
   redirectURL: https://app.example.com/oauth2/callback
   existingSecret: sign-on
   caSecret: sign-on
-  allowedGroups: [%q]
-  policy: Remember_Me`, issuer, stubprovider.ClientID, group)))
+  allowedGroups: [%[3]q]
+  policy: Remember_Me
+console:
+  enabled: true
+  issuer: %[1]q
+  clientID: %[2]q
+  redirectURL: https://console.example.com/oauth2/callback
+  existingSecret: sign-on
+  caSecret: sign-on
+  actGroups: [%[3]q]
+  shutdownDelaySeconds: 0`, issuer, stubprovider.ClientID, group)))
 	assert.Contains(t, notes, "http://sojourn-gateway."+in.shop.Namespace+".svc:4180")
 	in.shop.Kubectl(t, "wait", "--for=jsonpath={.status.disruptionsAllowed}=1", "pdb/sojourn-gateway")
-	assert.Contains(t, in.shop.Kubectl(t, "get", "endpointslices", "--selector=kubernetes.io/service-name=sojourn-metrics", "-o", "jsonpath={..targetRef.name}"),
-		"sojourn-gateway-", "Prometheus finds the pods")
+	scraped := in.shop.Kubectl(t, "get", "endpointslices", "--selector=kubernetes.io/service-name=sojourn-metrics", "-o", "jsonpath={..targetRef.name}")
+	assert.Contains(t, scraped, "sojourn-gateway-", "Prometheus finds the pods")
+	assert.Contains(t, scraped, "sojourn-console-")
 
 	browser := stubprovider.NewBrowser(t, "http://"+forward(t, in.shop, "sojourn-gateway", "4180"))
 	browser.Get("/oauth2/auth").Want(http.StatusUnauthorized)
 	browser.SignIn(group).Want(http.StatusFound)
 	assert.Equal(t, "Remember_Me", browser.Get("/oauth2/auth").Want(http.StatusAccepted).Header.Get("X-Session-Policy"))
+
+	staff := stubprovider.NewBrowser(t, "http://"+forward(t, in.shop, "sojourn-console", "4190"))
+	assert.NotEqual(t, http.StatusOK, staff.Get("/realms/default/policies").Status)
+	staff.SignIn(group).Want(http.StatusFound)
+	assert.Contains(t, string(staff.Get("/realms/default/policies").Want(http.StatusOK).Body), "Remember_Me")
 
 	in.shop.Kubectl(t, "exec", "deploy/sojourn-api", "--", "sojourn", "revoke", "--user", "alice")
 	browser.Get("/oauth2/auth").Want(http.StatusUnauthorized)

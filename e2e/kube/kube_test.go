@@ -44,7 +44,7 @@ func TestFromInstallToUninstall(t *testing.T) {
 		{"the policy of a deleted namespace is taken over", in.takeOver},
 		{"turning autoscaling on stops no pod", in.autoscale},
 		{"a namespace's admin runs it with TLS and no key", in.withoutKeys},
-		{"the gateway signs a user in through a provider with a private authority", in.gateway},
+		{"the gateway and the console sign users in through a provider with a private authority", in.signIn},
 		{"uninstalling leaves only the CRDs", in.uninstall},
 	} {
 		if !t.Run(step.name, step.run) {
