@@ -35,7 +35,7 @@ local found, passed, passed_bytes = {}, 0, 0
 local function pass(entries)
   for _, entry in ipairs(entries) do
     local values = entry[2]
-    local size, its_user = #values[layout.ENTRY_DATA], values[layout.ENTRY_USER]
+    local size, its_user = reader.size(values), values[layout.ENTRY_USER]
     before, passed, passed_bytes = entry[1], passed + 1, passed_bytes + size
     local is_of_session = session ~= "" and values[layout.ENTRY_SESSION] == session and realms.is_callers(its_user)
     if is_of_session or session == "" and its_user == user then

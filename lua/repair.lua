@@ -132,7 +132,7 @@ local more = false
 if name == layout.LOG_KEY or name == layout.SCHEDULE_KEY and redis.call("EXISTS", partition.log) == 0 then
   check_state()
 elseif name == layout.ERASURES_KEY or name == layout.SCRUB_ERASURES_KEY or name == layout.SCRUB_LOG_KEY
-  or name == layout.SCRUB_VISITORS_KEY then
+  or name == layout.SCRUB_PENDING_KEY then
   check_erasure()
 elseif kind == layout.RECORD_KEY then
   check_record(rest)

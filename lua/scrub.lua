@@ -3,11 +3,11 @@
 -- keeps its bytes in memory and in snapshots. So the log is copied with the same ids, and the copy takes its place.
 -- The copy itself shows how far that has come, so any process can take the next step.
 -- Inputs:
---   handed_on  []string  the visitors of an earlier reply that have been passed to erase_visitor.lua
+--   handed_on  []string  those of an earlier reply's pending sessions that have been dealt with
 -- Reply:
---   copying   bool      whether it needs another step, whatever becomes of the visitors
---   visitors  []string  the sessions that erased ones had replaced: each id, followed by its successor's
---   linked    []string  the id and the record of each erased session that the janitor has yet to take off its links
+--   copying  bool      whether it needs another step, whatever becomes of the pending sessions
+--   pending  []string  work in other partitions, kept until it is handed on. Each is a session's id, followed by its
+--                      record if it is still on its links, or by its successor's id if it is for erase_visitor.lua.
 local layout = require("layout")
 local partition = require("partition")
 local record = require("record")
@@ -19,12 +19,17 @@ local erasures = require("erasures")
 
 local STEP_ENTRIES = 256
 local STEP_BYTES = 262144
-local MAX_VISITORS = 64
+local MAX_PENDING = 64
+
+-- Scores. Links go first, so that a visitor whose shard is down keeps no erased record waiting.
+local LINKED, VISITOR = "0", "1"
 
 local handed_on = { partition.inputs() }
 
-local copy, visitors = partition.base .. layout.SCRUB_LOG_KEY, partition.base .. layout.SCRUB_VISITORS_KEY
+local copy, pending = partition.base .. layout.SCRUB_LOG_KEY, partition.base .. layout.SCRUB_PENDING_KEY
 local _, consumed = head.split(schedule.position())
+
+-- The scores and members that this step adds to the pending sessions.
 local linked = {}
 
 --- Drops from the copy what the log has dropped meanwhile.
@@ -40,7 +45,8 @@ local function resume()
   return "0-0"
 end
 
---- Notes the work in other partitions to which an entry leads, before it is blanked.
+--- Before an entry is blanked, drops what a second click would find of its session, and notes the work in other
+--- partitions to which it leads.
 ---@param entry Entry
 local function follow(entry)
   local values = entry[2]
@@ -48,11 +54,13 @@ local function follow(entry)
   if data == "" or record.has_flag(data, layout.ERASED) then
     return
   elseif values[layout.ENTRY_TYPE] == "session.created" and detail ~= "" then
-    redis.call("ZADD", visitors, "0", detail .. id)
+    redis.call("ZADD", pending, VISITOR, detail .. id)
+  elseif values[layout.ENTRY_REASON] == "replaced" then
+    redis.call("DEL", partition.base .. layout.PREVIOUS_KEY .. id)
   end
   local is_end = values[layout.ENTRY_TYPE] == "session.revoked" or values[layout.ENTRY_TYPE] == "session.expired"
   if is_end and record.has_flag(data, layout.LINKED) and select(2, head.split(entry[1])) > consumed then
-    linked[#linked + 1] = id .. fields.with_attributes(data, "")
+    linked[#linked + 1], linked[#linked + 2] = LINKED, id .. fields.with_attributes(data, "")
   end
 end
 
@@ -65,6 +73,9 @@ local function copy_some()
     end
     redis.call("XADD", copy, entry[1], unpack(entry[2]))
   end
+  if #linked > 0 then
+    redis.call("ZADD", pending, unpack(linked))
+  end
   if reached == head.id then
     if redis.call("EXISTS", copy) == 1 then
       redis.call("UNLINK", partition.log) -- RENAME would free it while Redis waits
@@ -75,7 +86,7 @@ local function copy_some()
 end
 
 if #handed_on > 0 then
-  redis.call("ZREM", visitors, unpack(handed_on))
+  redis.call("ZREM", pending, unpack(handed_on))
 end
 if redis.call("EXISTS", erasures.current) == 1 then
   copy_some()
@@ -87,7 +98,7 @@ else
   redis.call("UNLINK", copy) -- in case Redis has evicted its erasures
 end
 local copying = redis.call("EXISTS", erasures.current, erasures.waiting) > 0
-if not copying and redis.call("EXISTS", visitors) == 0 then
+if not copying and redis.call("EXISTS", pending) == 0 then
   redis.call("HDEL", partition.state, layout.STATE_ERASING)
 end
-return { "ok", copying, redis.call("ZRANGE", visitors, "0", MAX_VISITORS - 1), linked }
+return { "ok", copying, redis.call("ZRANGE", pending, "0", MAX_PENDING - 1) }

@@ -75,6 +75,11 @@ local function partition_inputs()
   return unpack(ARGV, 2)
 end
 
+--- The bytes of the values that a caller can make long.
+local function reader_size(values)
+  return #values[18] + #values[12] + #(values[22] or "")
+end
+
 --- How many entries to fetch next for about `bytes` of them. XRANGE takes only a count, so the sizes
 --- are guessed from the last entry read and from the average of those that are left. In case the
 --- guess is wrong, a fetch is at most eight times what has been read so far.
@@ -84,7 +89,7 @@ local function reader_entries_for(last, passed, bytes)
     return 64
   end
   local average = bytes_left / math.max(1, head_sequence - select(2, head_split(last[1])) + 1)
-  return math.min(64, 8 * passed, math.ceil(bytes / math.max(average, #last[2][18])))
+  return math.min(64, 8 * passed, math.ceil(bytes / math.max(average, reader_size(last[2]))))
 end
 
 --- Writes a number with all its digits. Lua and Redis would write a large one with an exponent.
@@ -105,7 +110,7 @@ local function reader_read(position, count, bytes, wanted)
     for _, entry in ipairs(entries) do
       position = entry[1]
       passed = passed + 1
-      local size = #entry[2][18]
+      local size = reader_size(entry[2])
       if wanted(entry[2]) then
         found[#found + 1] = entry
         bytes = bytes - size

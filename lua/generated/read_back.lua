@@ -57,6 +57,11 @@ local function partition_inputs()
   return unpack(ARGV, 2)
 end
 
+--- The bytes of the values that a caller can make long.
+local function reader_size(values)
+  return #values[18] + #values[12] + #(values[22] or "")
+end
+
 local function realms_of(user)
   return string.sub(user, 1, string.find(user, "\31", 1, true) or 0)
 end
@@ -200,7 +205,7 @@ local found, passed, passed_bytes = {}, 0, 0
 local function pass(entries)
   for _, entry in ipairs(entries) do
     local values = entry[2]
-    local size, its_user = #values[18], values[6]
+    local size, its_user = reader_size(values), values[6]
     before, passed, passed_bytes = entry[1], passed + 1, passed_bytes + size
     local is_of_session = session ~= "" and values[4] == session and realms_is_callers(its_user)
     if is_of_session or session == "" and its_user == user then

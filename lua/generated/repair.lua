@@ -787,7 +787,7 @@ local function main()
   if name == "log" or name == "schedule" and redis.call("EXISTS", partition_log) == 0 then
     check_state()
   elseif name == "erasures" or name == "scrub-erasures" or name == "scrub-log"
-    or name == "scrub-visitors" then
+    or name == "scrub-pending" then
     check_erasure()
   elseif kind == "s:" then
     check_record(rest)

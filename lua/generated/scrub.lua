@@ -5,11 +5,11 @@
 -- keeps its bytes in memory and in snapshots. So the log is copied with the same ids, and the copy takes its place.
 -- The copy itself shows how far that has come, so any process can take the next step.
 -- Inputs:
---   handed_on  []string  the visitors of an earlier reply that have been passed to erase_visitor.lua
+--   handed_on  []string  those of an earlier reply's pending sessions that have been dealt with
 -- Reply:
---   copying   bool      whether it needs another step, whatever becomes of the visitors
---   visitors  []string  the sessions that erased ones had replaced: each id, followed by its successor's
---   linked    []string  the id and the record of each erased session that the janitor has yet to take off its links
+--   copying  bool      whether it needs another step, whatever becomes of the pending sessions
+--   pending  []string  work in other partitions, kept until it is handed on. Each is a session's id, followed by its
+--                      record if it is still on its links, or by its successor's id if it is for erase_visitor.lua.
 
 local partition_time = redis.call("TIME") -- read once, because on Redis 7.0 the clock moves during a script
 
@@ -229,12 +229,17 @@ end
 
 local STEP_ENTRIES = 256
 local STEP_BYTES = 262144
-local MAX_VISITORS = 64
+local MAX_PENDING = 64
+
+-- Scores. Links go first, so that a visitor whose shard is down keeps no erased record waiting.
+local LINKED, VISITOR = "0", "1"
 
 local handed_on = { partition_inputs() }
 
-local copy, visitors = partition_base .. "scrub-log", partition_base .. "scrub-visitors"
+local copy, pending = partition_base .. "scrub-log", partition_base .. "scrub-pending"
 local _, consumed = head_split(schedule_position())
+
+-- The scores and members that this step adds to the pending sessions.
 local linked = {}
 
 --- Drops from the copy what the log has dropped meanwhile.
@@ -249,18 +254,21 @@ local function resume()
   return "0-0"
 end
 
---- Notes the work in other partitions to which an entry leads, before it is blanked.
+--- Before an entry is blanked, drops what a second click would find of its session, and notes the work in other
+--- partitions to which it leads.
 local function follow(entry)
   local values = entry[2]
   local id, detail, data = values[4], values[14], values[18]
   if data == "" or record_has_flag(data, 64) then
     return
   elseif values[2] == "session.created" and detail ~= "" then
-    redis.call("ZADD", visitors, "0", detail .. id)
+    redis.call("ZADD", pending, VISITOR, detail .. id)
+  elseif values[12] == "replaced" then
+    redis.call("DEL", partition_base .. "p:" .. id)
   end
   local is_end = values[2] == "session.revoked" or values[2] == "session.expired"
   if is_end and record_has_flag(data, 32) and select(2, head_split(entry[1])) > consumed then
-    linked[#linked + 1] = id .. fields_with_attributes(data, "")
+    linked[#linked + 1], linked[#linked + 2] = LINKED, id .. fields_with_attributes(data, "")
   end
 end
 
@@ -273,6 +281,9 @@ local function copy_some()
     end
     redis.call("XADD", copy, entry[1], unpack(entry[2]))
   end
+  if #linked > 0 then
+    redis.call("ZADD", pending, unpack(linked))
+  end
   if reached == head_id then
     if redis.call("EXISTS", copy) == 1 then
       redis.call("UNLINK", partition_log) -- RENAME would free it while Redis waits
@@ -283,7 +294,7 @@ local function copy_some()
 end
 
 if #handed_on > 0 then
-  redis.call("ZREM", visitors, unpack(handed_on))
+  redis.call("ZREM", pending, unpack(handed_on))
 end
 if redis.call("EXISTS", erasures_current) == 1 then
   copy_some()
@@ -295,7 +306,7 @@ else
   redis.call("UNLINK", copy) -- in case Redis has evicted its erasures
 end
 local copying = redis.call("EXISTS", erasures_current, erasures_waiting) > 0
-if not copying and redis.call("EXISTS", visitors) == 0 then
+if not copying and redis.call("EXISTS", pending) == 0 then
   redis.call("HDEL", partition_state, "erasing")
 end
-return { "ok", copying, redis.call("ZRANGE", visitors, "0", MAX_VISITORS - 1), linked }
+return { "ok", copying, redis.call("ZRANGE", pending, "0", MAX_PENDING - 1) }

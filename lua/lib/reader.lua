@@ -12,6 +12,13 @@ local MAX_SKIPPED_BYTES = 1048576
 
 ---@alias Entry {[1]: string, [2]: string[]} an id, and its names and values
 
+--- The bytes of the values that a caller can make long.
+---@param values string[] an entry's names and values
+---@return integer
+function reader.size(values)
+  return #values[layout.ENTRY_DATA] + #values[layout.ENTRY_REASON] + #(values[layout.ENTRY_REMARK] or "")
+end
+
 --- How many entries to fetch next for about `bytes` of them. XRANGE takes only a count, so the sizes
 --- are guessed from the last entry read and from the average of those that are left. In case the
 --- guess is wrong, a fetch is at most eight times what has been read so far.
@@ -25,7 +32,7 @@ local function entries_for(last, passed, bytes)
     return MAX_FETCH
   end
   local average = bytes_left / math.max(1, head.sequence - select(2, head.split(last[1])) + 1)
-  return math.min(MAX_FETCH, 8 * passed, math.ceil(bytes / math.max(average, #last[2][layout.ENTRY_DATA])))
+  return math.min(MAX_FETCH, 8 * passed, math.ceil(bytes / math.max(average, reader.size(last[2]))))
 end
 
 --- Reads on from a position until it has `count` entries or `bytes` of them, or has seen enough.
@@ -48,7 +55,7 @@ function reader.read(position, count, bytes, wanted)
     for _, entry in ipairs(entries) do
       position = entry[1]
       passed = passed + 1
-      local size = #entry[2][layout.ENTRY_DATA]
+      local size = reader.size(entry[2])
       if wanted(entry[2]) then
         found[#found + 1] = entry
         bytes = bytes - size

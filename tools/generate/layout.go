@@ -39,7 +39,7 @@ local layout = {}
 		"LOCK_LIST_KEY", format.LockListKey, "LOCK_ENDS_KEY", format.LockEndsKey)
 	c.section("Erasures.")
 	c.add("ERASURES_KEY", format.ErasuresKey, "SCRUB_ERASURES_KEY", format.ScrubErasuresKey, "SCRUB_LOG_KEY", format.ScrubLogKey,
-		"SCRUB_VISITORS_KEY", format.ScrubVisitorsKey, "VISITOR_MARK", luaCode(fmt.Sprintf(`"\%d"`, format.VisitorMark[0])),
+		"SCRUB_PENDING_KEY", format.ScrubPendingKey, "VISITOR_MARK", luaCode(fmt.Sprintf(`"\%d"`, format.VisitorMark[0])),
 		"ITEM_ERASE_USER", format.ItemEraseUser, "ITEM_ERASE_VISITOR", format.ItemEraseVisitor, "STATE_ERASING", format.StateErasing)
 	c.section("Markers, and how many milliseconds they last.")
 	var lifetimes []string

@@ -68,7 +68,7 @@ func number(text string) int64 {
 type Entry struct {
 	Position Position
 	Event    session.Event
-	Bytes    int // of its data and note, by which readers bound what they fetch
+	Bytes    int // of its data, reason and remark, by which readers bound what they fetch
 }
 
 // DecodeEntry reads an entry's id, followed by its values without their names.
@@ -87,7 +87,7 @@ func DecodeEntry(keyPrefix string, partition int, values []string) (Entry, error
 	}
 	event.Realm, event.UserID = SplitRealm(field("user"))
 	event.Operator, event.Note, _ = strings.Cut(field("remark"), OperatorEnd)
-	bytes := len(data) + len(event.Note)
+	bytes := len(data) + len(event.Reason) + len(field("remark"))
 	if event.Type == session.Locked {
 		event.ExpiresAt = session.Time(number(field("detail")))
 	}

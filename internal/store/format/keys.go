@@ -45,7 +45,7 @@ const (
 	ErasuresKey      = "erasures"
 	ScrubErasuresKey = "scrub-erasures"
 	ScrubLogKey      = "scrub-log"
-	ScrubVisitorsKey = "scrub-visitors"
+	ScrubPendingKey  = "scrub-pending"
 	// VisitorMark begins a visitor's name among the erasures. No user's id holds a control character.
 	VisitorMark = "\x03"
 )

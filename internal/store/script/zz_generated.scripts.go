@@ -989,14 +989,13 @@ var scrubScript = lua.Load("scrub")
 
 // ScrubInputs are the inputs of lua/scrub.lua.
 type ScrubInputs struct {
-	HandedOn []string // the visitors of an earlier reply that have been passed to erase_visitor.lua
+	HandedOn []string // those of an earlier reply's pending sessions that have been dealt with
 }
 
 // ScrubReply is the reply of lua/scrub.lua.
 type ScrubReply struct {
-	Copying  bool     // whether it needs another step, whatever becomes of the visitors
-	Visitors []string // the sessions that erased ones had replaced: each id, followed by its successor's
-	Linked   []string // the id and the record of each erased session that the janitor has yet to take off its links
+	Copying bool     // whether it needs another step, whatever becomes of the pending sessions
+	Pending []string // work in other partitions, kept until it is handed on. Each is a session's id, followed by its
 }
 
 // Scrub runs lua/scrub.lua.
@@ -1006,9 +1005,8 @@ type ScrubReply struct {
 func (r *Runner) Scrub(ctx context.Context, call Call, in ScrubInputs) (ScrubReply, error) {
 	values, err := r.run(ctx, scrubScript, call, spread([]any{}, in.HandedOn)...)
 	return ScrubReply{
-		Copying:  toInt(values.at(0)) == 1,
-		Visitors: list[string](values.at(1)),
-		Linked:   list[string](values.at(2)),
+		Copying: toInt(values.at(0)) == 1,
+		Pending: list[string](values.at(1)),
 	}, err
 }
 

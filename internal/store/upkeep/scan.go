@@ -33,7 +33,7 @@ const (
 
 // keysNotedInState are the keys that processes learn of through their partition's state.
 var keysNotedInState = []string{
-	format.LogKey, format.ScheduleKey, format.ErasuresKey, format.ScrubErasuresKey, format.ScrubLogKey, format.ScrubVisitorsKey,
+	format.LogKey, format.ScheduleKey, format.ErasuresKey, format.ScrubErasuresKey, format.ScrubLogKey, format.ScrubPendingKey,
 }
 
 // Scan describes one pass over the store's keys.

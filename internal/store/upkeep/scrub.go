@@ -30,17 +30,22 @@ func (u *Upkeep) scrubForOneTurn(ctx context.Context, partition int) (left []int
 	var handedOn []string
 	for began := time.Now(); time.Since(began) < scrubTurn || len(handedOn) > 0; {
 		reply, err := u.Scripts.Scrub(ctx, asJanitor(partition), script.ScrubInputs{HandedOn: handedOn})
-		for _, linked := range reply.Linked {
-			record, _ := format.DecodeRecord(session.ID(linked[:session.IDLength]), linked[session.IDLength:]) // a damaged one has no links
+		linked := slices.DeleteFunc(slices.Clone(reply.Pending), isVisitor)
+		_ = script.Each(len(linked), func(i int) error {
+			record, _ := format.DecodeRecord(session.ID(linked[i][:session.IDLength]), linked[i][session.IDLength:]) // a damaged one has no links
 			u.Unlink(ctx, &record.Session)
-		}
-		handedOn = nil
-		for i := 0; i < len(reply.Visitors) && visitorErr == nil; i++ {
-			id, successor := session.ID(reply.Visitors[i][:session.IDLength]), session.ID(reply.Visitors[i][session.IDLength:])
+			return nil
+		})
+		handedOn = linked
+		for _, pending := range reply.Pending {
+			if !isVisitor(pending) || visitorErr != nil {
+				continue
+			}
+			id, successor := session.ID(pending[:session.IDLength]), session.ID(pending[session.IDLength:])
 			call := asJanitor(u.Scripts.SessionPartition(id))
 			call.Durable = true
 			if visitorErr = u.Scripts.EraseVisitor(ctx, call, script.EraseVisitorInputs{ID: id, Successor: successor}); visitorErr == nil {
-				left, handedOn = append(left, call.Partition), append(handedOn, reply.Visitors[i])
+				left, handedOn = append(left, call.Partition), append(handedOn, pending)
 			}
 		}
 		if !reply.Copying && len(handedOn) == 0 {
@@ -49,3 +54,6 @@ func (u *Upkeep) scrubForOneTurn(ctx context.Context, partition int) (left []int
 	}
 	return append(left, partition), visitorErr
 }
+
+// isVisitor tells the two kinds of lua/scrub.lua's pending sessions apart: a record is longer than an id.
+func isVisitor(pending string) bool { return len(pending) == 2*session.IDLength }
