@@ -27,7 +27,7 @@ func apiWithKeys(t *testing.T, path string) harness.API {
 
 func TestEachOperationNeedsItsScope(t *testing.T) {
 	t.Parallel()
-	scopes := []string{"validate", "write", "read", "revoke", "lock", "admin", "events", "import"}
+	scopes := []string{"validate", "write", "read", "inspect", "revoke", "lock", "admin", "events", "import"}
 	var file strings.Builder
 	for _, scope := range scopes {
 		file.WriteString(keyEntry(scope, scope))
@@ -44,7 +44,9 @@ func TestEachOperationNeedsItsScope(t *testing.T) {
 			assert.Contains(t, refused.Header.Get("WWW-Authenticate"), "Bearer")
 		}
 		for _, scope := range scopes {
-			if scope != op.scope {
+			if scope == "inspect" && (op.scope == "read" || op.Path == "/v1/users/alice/events") {
+				api.WithKey(keyOf(scope)).Do(op.request).Want(op.status)
+			} else if scope != op.scope {
 				assert.Contains(t, api.WithKey(keyOf(scope)).Do(op.request).WantProblem(403, "forbidden").Detail, op.scope)
 			}
 		}

@@ -100,6 +100,8 @@ func operations(grant harness.Grant) []operation {
 		{request{Method: "DELETE", Path: "/v1/users/bob/sessions"}, "revoke", 200},
 		{request{Method: "PUT", Path: "/v1/users/alice/lock", Body: object{}}, "lock", 200},
 		{request{Method: "GET", Path: "/v1/users/alice/lock"}, "read", 200},
+		{request{Method: "GET", Path: "/v1/locks"}, "read", 200},
+		{request{Method: "DELETE", Path: "/v1/users/bob"}, "admin", 200},
 		{request{Method: "DELETE", Path: "/v1/users/alice/lock"}, "lock", 204},
 		{request{Method: "PUT", Path: "/v1/policies/staff", Body: object{}}, "admin", 200},
 		{request{Method: "GET", Path: "/v1/policies/staff"}, "admin", 200},

@@ -18,7 +18,7 @@ import (
 	"github.com/sojourn-sessions/sojourn/e2e/harness"
 )
 
-const everyScope = "validate, write, read, revoke, lock, admin, events, import"
+const everyScope = "validate, write, read, inspect, revoke, lock, admin, events, import"
 
 func realmEntry(name, realm string) string {
 	return strings.Replace(keyEntry(name, everyScope), "realm: default", "realm: "+realm, 1)
@@ -29,7 +29,8 @@ type realmData struct {
 	grant                        harness.Grant
 	replaced, renewed, successor string
 	visit                        view
-	ackToken, sessions, events   string // the last two are cursors
+	ackToken                     string
+	sessions, events, locks      string // cursors
 }
 
 const (
@@ -49,7 +50,9 @@ func fillRealm(t *testing.T, api harness.API) (d realmData) {
 		Method: "POST", Path: "/v1/sessions", Header: map[string]string{"Idempotency-Key": loginKey},
 		Body: object{"userId": "alice", "attributes": object{"secret": refreshToken}, "upstream": object{"issuer": provider, "subject": "7", "sid": "1"}},
 	}), 201)
-	api.Put("/v1/users/bob/lock", object{}).Want(200)
+	api.Put("/v1/users/bob/lock", object{"reason": "fraud"}).Want(200)
+	api.Put("/v1/users/mallory/lock", object{}).Want(200)
+	d.locks = api.Pages("/v1/locks?limit=1")[0].NextCursor
 	d.replaced = app.visitor()
 	d.renewed = app.login(d.replaced)
 	d.successor = app.grant(app.read(d.renewed), intent("renew", object{"label": "first"}))
@@ -161,8 +164,17 @@ func crossings(t *testing.T, first, other harness.API, d realmData) map[string]f
 		},
 		"getLock":    func() { other.Get("/v1/users/bob/lock").WantProblem(404, "not_found") },
 		"unlockUser": func() { other.Delete("/v1/users/bob/lock").Want(204) },
+		"listLocks": func() {
+			assert.Empty(t, other.Locks())
+			other.Get("/v1/locks?cursor=" + d.locks).WantInvalid()
+		},
+		"eraseUser": func() {
+			assert.Zero(t, other.Delete("/v1/users/alice").Revoked()+other.Delete("/v1/users/bob").Revoked())
+			other.Delete(harness.UserPath("shop\x1falice")).WantInvalid()
+		},
 		"listUserEvents": func() {
 			assert.NotContains(t, string(other.Get("/v1/users/alice/events").Want(200).Body), id)
+			assert.NotContains(t, string(other.Get("/v1/users/alice/events?order=newest").Want(200).Body), id)
 			other.Get("/v1/users/alice/events?cursor=" + d.events).WantInvalid()
 		},
 		"streamEvents": func() {
@@ -231,7 +243,7 @@ func TestNoOperationCrossesARealm(t *testing.T) {
 			first.Client, other.Client = first.WithKey(keyOf("first")), first.WithKey(keyOf("other"))
 			d := fillRealm(t, first)
 			snapshot := func() []any {
-				return []any{first.Sessions("alice"), first.History("alice"), first.History("bob"), first.Get("/v1/users/bob/lock").Body, first.Subscription("audit").Types}
+				return []any{first.Sessions("alice"), first.History("alice"), first.History("bob"), first.Get("/v1/users/bob/lock").Body, first.Locks(), first.Subscription("audit").Types}
 			}
 			before, tries := snapshot(), crossings(t, first, other, d)
 

@@ -18,6 +18,7 @@ type Session struct {
 	Realm, Application, Impersonator string
 	AuthenticatedAt                  time.Time
 	Spare                            bool
+	WithheldAttributes               []string
 	AuthMethods                      []string
 	Upstream                         struct{ Issuer, Subject, SID string }
 }
@@ -118,11 +119,30 @@ func (c Client) Logout(token string) Response {
 	return c.Do(Request{Method: http.MethodDelete, Path: "/v1/session", Token: token})
 }
 
-// Page is a page of a user's sessions or events.
+// Lock is a lock as the API shows it.
+type Lock struct {
+	UserID, Reason      string
+	LockedAt, ExpiresAt time.Time
+}
+
+// Locks returns all the locks in force, newest first.
+func (c Client) Locks() []Lock {
+	c.t.Helper()
+	var locks []Lock
+	for _, page := range c.Pages("/v1/locks?limit=1000") {
+		locks = append(locks, page.Locks...)
+	}
+	return locks
+}
+
+// Page is a page of a user's sessions or events, or of the locks.
 type Page struct {
 	Sessions   []Session
 	Events     []Event
+	Locks      []Lock
 	NextCursor string
+
+	CompleteSince time.Time
 }
 
 // Pages follows nextCursor to the end, from a path that has a query.

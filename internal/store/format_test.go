@@ -90,7 +90,7 @@ var otherRealm = session.Caller{Name: "admin", Realm: "staff"}
 
 var fixtureUpstream = session.Upstream{Issuer: "https://id.example.com", Subject: "7", SID: "s-1"}
 
-// writeFormat2 makes what format 1 cannot hold: a second realm, every field, and a private session.
+// writeFormat2 makes what format 1 cannot hold: a second realm, every field, a private session, a remark and an erasure.
 func writeFormat2(t *testing.T, s *Store, policy session.Policy, tokens map[string]string) {
 	t.Helper()
 	ctx := t.Context()
@@ -109,6 +109,14 @@ func writeFormat2(t *testing.T, s *Store, policy session.Policy, tokens map[stri
 	})
 	require.NoError(t, err)
 	tokens["other, before its renewal"], tokens["other"] = created.Token.Reveal(), renewed.Token.Reveal()
+
+	support := actor
+	support.Remark = session.Remark{Operator: "ann", Note: "ticket 4711"}
+	_, err = s.Create(ctx, actor, Login{UserID: "erin", Policy: policy, Attributes: attributes(t, `{"cart":[1]}`)})
+	require.NoError(t, err)
+	_, err = s.Erase(ctx, support, "erin")
+	require.NoError(t, err)
+	require.NoError(t, s.FinishErasure(ctx, realm, "erin"))
 }
 
 type object = map[string]any
@@ -190,6 +198,9 @@ func dropGainedFields(released, today any) {
 		}
 		if _, had := was["longestTimeoutSeconds"]; !had && today["name"] == session.DefaultPolicyName { // it is built in, and not stored
 			delete(today, "longestTimeoutSeconds")
+		}
+		if _, had := was["Position"]; !had && today["Backlog"] != nil { // of a subscription's progress
+			delete(today, "Position")
 		}
 		for name := range today {
 			dropGainedFields(was[name], today[name])
