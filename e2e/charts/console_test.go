@@ -108,7 +108,7 @@ func TestBadConsoleValuesFailWithTheirCause(t *testing.T) {
 		"console.staffRealm=shop,forwardAuth.enabled=true,forwardAuth.realm=shop": "The realm shop holds users",
 		caller + "{write}":                "The realm shop holds users",
 		`console.actGroups[0]="leads"`:    "remove the spaces or quotes",
-		"console.lookGroups[0]=support ":  "remove the spaces or quotes",
+		"console.lookGroups[0]= support":  "remove the spaces or quotes",
 		"console.actGroups[0]=":           "/console/actGroups/0",
 		"console.actGroups={1234}":        "want string",
 		"console.realms={a:b}":            "/console/realms/0",
