@@ -74,12 +74,13 @@ func (c *Console) readForm(r *request) error {
 	return nil
 }
 
-// requireActor refuses staff who may only look, and a form that was not made for this sign-in.
+// requireActor refuses staff who may only look.
 func (r *request) requireActor() error {
 	if !r.staff.MayAct {
 		return errMayNotAct
-	} else if r.Method == http.MethodPost && r.PostFormValue("sign-in") != r.staff.SignIn {
-		return errOldTab
 	}
 	return nil
 }
+
+// isOfThisSignIn reports whether a form was made for the session that sends it.
+func (r *request) isOfThisSignIn() bool { return r.PostFormValue("sign-in") == r.staff.SignIn }

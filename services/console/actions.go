@@ -125,7 +125,7 @@ func (c *Console) act(r *request) (page, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), pageTimeout) // a second click cancels the first one's request
 	defer cancel()
 	r.Request = r.WithContext(ctx)
-	turn, err := c.awaitTurn(ctx, r.caller(), userID, r.PostFormValue("nonce"))
+	turn, err := c.awaitTurn(ctx, r.caller(), userID, r.PathValue("action")+" "+r.PostFormValue("nonce"))
 	if err != nil {
 		return page{}, unconfirmed("Nothing was done", err)
 	}
@@ -167,6 +167,10 @@ func (form *confirmation) fill(r *request, caller *session.Caller) (status int) 
 	chosen := slices.IndexFunc(lockDurations, func(d lockDuration) bool { return d.Length.String() == r.PostFormValue("duration") })
 	form.Duration = lockDurations[max(chosen, 0)]
 
+	// The form comes back with the present state, so a change must be reported first or not at all.
+	if form.Warning = form.whyStale(r); form.Warning != "" {
+		return http.StatusConflict
+	}
 	var err error
 	if caller.Remark, err = session.NewRemark(fmt.Sprintf("%.*s", session.MaxOperatorLength, describe.Line(r.staff.Name)), form.Note); err != nil {
 		form.Warning = "Nothing was done: the " + err.Error() + "."
@@ -175,6 +179,5 @@ func (form *confirmation) fill(r *request, caller *session.Caller) (status int) 
 		form.Warning = "Nothing was done: choose for how long."
 		return http.StatusUnprocessableEntity
 	}
-	form.Warning = form.whyStale(r)
-	return http.StatusConflict
+	return http.StatusOK
 }

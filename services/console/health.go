@@ -46,7 +46,7 @@ func (c *Console) findTroubles(ctx context.Context, states []format.State, subs 
 	}
 	for _, sub := range subs {
 		if status := c.statusOf(sub, states); status.Trouble != "" {
-			found = append(found, trouble{"The subscriber " + sub.Name + " is in trouble", status.Trouble})
+			found = append(found, trouble{"The subscriber " + status.Name + " is in trouble", status.Trouble})
 		}
 	}
 	return found

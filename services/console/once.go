@@ -22,6 +22,7 @@ const maxFormAge = 15 * time.Minute
 const (
 	warnChanged  = "Nothing was done: someone has locked, unlocked or signed out this user since you opened this page. Check, and confirm again."
 	warnSignedIn = "Nothing was done: the user has signed in again since you opened this page. Confirm again to end that session too."
+	warnSignIn   = "Nothing was done: this page was opened under an earlier sign-in. Check who is signed in, and confirm again."
 	warnOld      = "Nothing was done: this page had been open for a long time. Check, and confirm again."
 )
 
@@ -62,6 +63,8 @@ func (form *confirmation) whyStale(r *request) string {
 	}
 	endsNewLogins := (form.Action == "end-all" || form.Action == "erase") && r.PostFormValue("warned") == ""
 	switch {
+	case !r.isOfThisSignIn():
+		return warnSignIn
 	case form.Action == "end": // the id names one session, whatever else has happened
 		return ""
 	case r.PostFormValue("state") != form.State.Digest():
@@ -74,6 +77,9 @@ func (form *confirmation) whyStale(r *request) string {
 	return ""
 }
 
+// WarnsOfLogin reports whether the form makes its one objection to a new login.
+func (form *confirmation) WarnsOfLogin() bool { return form.Warning == warnSignedIn }
+
 // turn is the right to act on one user. Only one request of all the console's replicas has it at a time.
 type turn struct {
 	store      *store.Store
@@ -82,12 +88,12 @@ type turn struct {
 	isRepeat   bool // an earlier request with the same form has succeeded
 }
 
-func (c *Console) awaitTurn(ctx context.Context, caller session.Caller, userID, nonce string) (*turn, error) {
+func (c *Console) awaitTurn(ctx context.Context, caller session.Caller, userID, formID string) (*turn, error) {
 	holder := rand.Text()
 	t := &turn{
 		store: c.store, caller: caller,
 		user: store.Attempt{Work: "console\x00" + userID, Holder: holder, Hold: pageTimeout / 2, Kept: pageTimeout / 2},
-		form: store.Attempt{Work: "console\x00" + userID + "\x00" + nonce, Holder: holder, Kept: time.Millisecond},
+		form: store.Attempt{Work: "console\x00" + userID + "\x00" + formID, Holder: holder, Kept: time.Millisecond},
 	}
 	for {
 		lease, err := c.store.TakeLease(ctx, caller, t.user)

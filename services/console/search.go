@@ -15,15 +15,22 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/store/eventlog"
 )
 
-// maxOtherRealms bounds the realms in which a search that has found nothing looks for a hint.
-const maxOtherRealms = 20
+const (
+	// maxOtherRealms bounds the realms in which a search that has found nothing looks for a hint.
+	maxOtherRealms = 20
+	// maxTokens bounds the tokens of each kind that one search looks up.
+	maxTokens = 16
+)
 
-// tokenStart finds a token within a cookie, a header or quotes, and also one that was cut short.
-var tokenStart = regexp.MustCompile(`sjn_([0-9A-Za-z]{14})`)
+var (
+	// tokenStart finds a token within a cookie, a header or quotes, and also one that was cut short.
+	tokenStart  = regexp.MustCompile(`sjn_([0-9A-Za-z]{14})`)
+	mailAddress = regexp.MustCompile(`^[^\s@=;]+@[^\s@=;]+\.\pL+$`)
+)
 
 type searchPage struct {
-	Text    string // empty for a token, which no page repeats
-	IsToken bool
+	Text    string // empty if it may hold a token, which no page repeats
+	IsToken bool   // it certainly does
 	Hints   []hint
 	CanOpen bool // the text is a valid id, though the store has no trace of it
 	Visitor []timelineRow
@@ -38,31 +45,41 @@ func (c *Console) search(r *request) (page, error) {
 	if tidy == "" {
 		return c.backToOverview(r)
 	}
-	id, isToken, err := c.sessionNamedBy(ctx, r.realm, tidy)
+	ids, isToken, err := c.sessionsNamedBy(ctx, r.realm, tidy)
+	if isToken {
+		text = "" // as a user's id it would reach Redis
+	}
+	// A user is found even if the lookup of tokens has failed, which asks other partitions.
+	if known, err := c.knows(ctx, r.realm, text); known || err != nil {
+		return page{Redirect: userPath(r.realm, text, "")}, err
+	}
 	if err != nil {
 		return page{}, err
 	}
-	data := searchPage{IsToken: isToken}
-	if !isToken {
-		data.Text, data.CanOpen = text, session.ValidateUserID(text) == nil
-		if known, err := c.knows(ctx, r.realm, text); known || err != nil || data.CanOpen && r.PostFormValue("open") != "" {
-			return page{Redirect: userPath(r.realm, text, "")}, err
-		}
+	data := searchPage{IsToken: isToken, CanOpen: session.ValidateUserID(text) == nil}
+	if data.CanOpen && r.PostFormValue("open") != "" {
+		return page{Redirect: userPath(r.realm, text, "")}, nil
+	}
+	// Another system's token that the realm does not know looks like any long id.
+	if len(foreignTokensIn(tidy)) == 0 || mailAddress.MatchString(tidy) {
+		data.Text = text
 	}
 
-	var userID string
-	if id != "" {
-		if userID, data.Visitor, err = c.findSession(ctx, r.realm, id); err != nil {
+	for _, id := range ids {
+		userID, visitor, err := c.findSession(ctx, r.realm, id)
+		switch {
+		case err != nil:
 			return page{}, err
+		case userID != "" && isToken:
+			return page{Redirect: userPath(r.realm, userID, "", "session", string(id), "done", "token")}, nil
+		case userID != "":
+			return page{Redirect: userPath(r.realm, userID, "", "session", string(id))}, nil
+		case visitor != nil:
+			data.Visitor = visitor
 		}
 	}
-	if userID != "" && isToken {
-		return page{Redirect: userPath(r.realm, userID, "", "session", string(id), "done", "token")}, nil
-	} else if userID != "" {
-		return page{Redirect: userPath(r.realm, userID, "", "session", string(id))}, nil
-	}
 	if data.Visitor == nil {
-		data.Hints, err = c.findHints(ctx, r.realm, data.Text, id)
+		data.Hints, err = c.findHints(ctx, r.realm, text, ids)
 	}
 	return page{Template: "search", Title: "Search", Data: data}, err
 }
@@ -77,18 +94,37 @@ func tidied(text string) string {
 	}, text)))
 }
 
-// sessionNamedBy returns the id that a text is, or to which it leads as a token. It is empty for any other text.
-func (c *Console) sessionNamedBy(ctx context.Context, realm, text string) (id session.ID, isToken bool, _ error) {
-	if match := tokenStart.FindStringSubmatch(text); match != nil {
-		return session.ID(match[1]), true, nil
-	} else if id, ok := session.ParseID(text); ok {
-		return id, false, nil
+// sessionsNamedBy returns the id that a text is, or those to which the tokens in it lead.
+func (c *Console) sessionsNamedBy(ctx context.Context, realm, text string) (ids []session.ID, isToken bool, _ error) {
+	if id, ok := session.ParseID(text); ok {
+		return []session.ID{id}, false, nil
 	}
-	imported, err := session.ParseForeignToken(text)
-	if err == nil {
-		id, err = c.store.SessionOfToken(ctx, realm, imported)
+	for _, match := range tokenStart.FindAllStringSubmatch(text, maxTokens) {
+		ids = append(ids, session.ID(match[1]))
 	}
-	return id, err == nil, session.KeepUnavailable(err)
+	for _, token := range foreignTokensIn(text) {
+		id, err := c.store.SessionOfToken(ctx, realm, token)
+		if errors.Is(err, session.ErrUnavailable) {
+			return nil, len(ids) > 0, err
+		} else if err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids, len(ids) > 0, nil
+}
+
+// foreignTokensIn returns each word of a text, and each cookie's value, that could have been imported.
+func foreignTokensIn(text string) (tokens []session.Token) {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`",;\`, r) }) {
+		word = strings.Trim(word, "'")
+		_, value, _ := strings.Cut(word, "=")
+		for _, candidate := range []string{value, word} {
+			if token, err := session.ParseForeignToken(candidate); err == nil && len(tokens) < maxTokens {
+				tokens = append(tokens, token)
+			}
+		}
+	}
+	return tokens
 }
 
 // knows reports whether a realm has any trace of a user. Only a lock outlasts the time of their last revocation.
@@ -133,7 +169,7 @@ func (c *Console) newestEvents(ctx context.Context, query eventlog.HistoryQuery)
 }
 
 // findHints returns the users whom a text may have meant. They are only offered: two ids that differ at all are two users.
-func (c *Console) findHints(ctx context.Context, realm, text string, id session.ID) (hints []hint, _ error) {
+func (c *Console) findHints(ctx context.Context, realm, text string, ids []session.ID) (hints []hint, _ error) {
 	tidy := tidied(text)
 	var candidates []hint
 	if session.ValidateUserID(tidy) == nil {
@@ -149,11 +185,10 @@ func (c *Console) findHints(ctx context.Context, realm, text string, id session.
 	others := slices.DeleteFunc(slices.Clone(c.realms()), func(other string) bool { return other == realm })
 	for _, other := range others[:min(len(others), maxOtherRealms)] {
 		candidates = append(candidates, hint{other, tidy, "in the realm " + other})
-		if id == "" {
-			continue
-		}
-		if live, err := c.store.Get(ctx, session.Caller{Name: session.ConsoleActor, Realm: other}, id); err == nil {
-			candidates = append(candidates, hint{other, live.UserID, "who has that session, in the realm " + other})
+		for _, id := range ids {
+			if live, err := c.store.Get(ctx, session.Caller{Name: session.ConsoleActor, Realm: other}, id); err == nil {
+				candidates = append(candidates, hint{other, live.UserID, "who has that session, in the realm " + other})
+			}
 		}
 	}
 	for _, candidate := range candidates {

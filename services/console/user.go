@@ -108,6 +108,8 @@ func (c *Console) values(r *request) (page, error) {
 	userID, err := r.userID()
 	if err = cmp.Or(r.requireActor(), err); err != nil {
 		return page{}, err
+	} else if !r.isOfThisSignIn() {
+		return page{}, errOldTab
 	}
 	found, err := c.readDevice(r, userID)
 	if err != nil {
