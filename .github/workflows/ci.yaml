@@ -23,7 +23,7 @@ jobs:
           - faults
           - test-adapters
           - test-outside
-          - test-gateways test-signin test-browser
+          - test-gateways test-signin test-console test-browser
           - test-upgrade
           # The parts of test-slow
           - test-race

@@ -40,17 +40,23 @@ func Start(t testing.TB, options ...chromedp.ExecAllocatorOption) Tab {
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
 		chromedp.Flag("ignore-certificate-errors", true), // the tests' TLS servers sign their own
 	}, options)
-	ctx, stop := context.WithTimeout(context.Background(), 3*harness.Patience)
+	ctx, stop := context.WithTimeout(context.Background(), 6*harness.Patience)
 	t.Cleanup(stop)
 	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(quit)
 	return Tab{ctx, t}.NewTab()
 }
 
+// NewProfile opens a window with cookies of its own, for another test. That costs much less than another Chromium.
+func (b Tab) NewProfile(t testing.TB) Tab {
+	t.Helper()
+	return Tab{b.Context, t}.NewTab(chromedp.WithNewBrowserContext())
+}
+
 // NewTab opens another tab, which shares this one's cookies.
-func (b Tab) NewTab() Tab {
+func (b Tab) NewTab(options ...chromedp.ContextOption) Tab {
 	b.t.Helper()
-	ctx, closeTab := chromedp.NewContext(b.Context)
+	ctx, closeTab := chromedp.NewContext(b.Context, options...)
 	b.t.Cleanup(closeTab)
 	require.NoError(b.t, chromedp.Do(ctx))
 	return Tab{ctx, b.t}
@@ -70,7 +76,9 @@ func (b Tab) Do(steps ...chromedp.Action[chromedp.Void]) {
 // Load takes a step that leads to a page, waits for the page and returns its status.
 func (b Tab) Load(step chromedp.Action[chromedp.Void]) int {
 	b.t.Helper()
-	response, err := chromedp.RunResponse(b.Context, step)
+	ctx, cancel := context.WithTimeout(b.Context, harness.Patience)
+	defer cancel()
+	response, err := chromedp.RunResponse(ctx, step)
 	require.NoError(b.t, err)
 	return int(response.Status)
 }

@@ -3,7 +3,6 @@
 const REFRESH_MS = 2000;
 const TIMEOUT_MS = 6000;
 
-/** @type {Record<string, Intl.DateTimeFormat>} */
 const timeStyles = {
   clock: new Intl.DateTimeFormat(undefined, { hour: "numeric", minute: "2-digit" }),
   moment: new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit", second: "2-digit" }),
@@ -13,7 +12,8 @@ const timeStyles = {
 /** @param {ParentNode} root */
 function showLocalTimes(root) {
   for (const element of root.querySelectorAll("time")) {
-    element.textContent = timeStyles[element.dataset.style ?? "distant"].format(new Date(element.dateTime));
+    const style = /** @type {keyof typeof timeStyles} */ (element.dataset.style ?? "distant");
+    element.textContent = timeStyles[style].format(new Date(element.dateTime));
     element.title = element.dateTime;
   }
 }
