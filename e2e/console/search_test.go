@@ -71,12 +71,12 @@ func (s *suite) similarIDsAreOnlyHints(t *testing.T) {
 	}
 	harness.Await(t, "the console to read the log", func() bool { return m.open(r.url).text("#charts .total") == "3 0" })
 	for typed, want := range map[string]string{
-		" " + user + " ":         user + " without the spaces",
-		"Mc\u200bCoy" + user[5:]: user + " without the stray characters",
-		strings.ToLower(user):    user + " with other capitals",
-		" MCCOY@example.com":     user + " with other capitals",
-		strings.ToLower(long):    long + " with other capitals",
-		"Zoe\u0308":              "Zoë without the stray characters",
+		" " + user + " ":            user + " without the spaces",
+		"Mc\u200bCoy" + user[5:]:    user + " without the stray characters",
+		strings.ToLower(user):       user + " with other capitals",
+		" " + strings.ToUpper(user): user + " with other capitals",
+		strings.ToLower(long):       long + " with other capitals",
+		"Zoe\u0308":                 "Zoë without the stray characters",
 	} {
 		p := m.search(r, typed).want(http.StatusOK)
 		assert.Equal(t, "Nothing found", p.text("h1"), "%q", typed)

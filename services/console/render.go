@@ -57,7 +57,7 @@ func realmPath(realm string) string { return "/realms/" + realm }
 // An action is the last part of the path, and more holds further names and values by turns.
 func userPath(realm, userID, action string, more ...string) string {
 	query := url.Values{"id": {userID}}
-	for i := 0; i < len(more); i += 2 {
+	for i := 0; i+1 < len(more); i += 2 {
 		query.Set(more[i], more[i+1])
 	}
 	return path.Join(realmPath(realm), "user", action) + "?" + query.Encode()
