@@ -94,8 +94,8 @@ func TestMutantWhoseCopyOfTheLog(t *testing.T) {
 		"local linked = {}", `local linked = {}
 local function has(fault) return string.find(partition.base, fault, 1, true) end`,
 		blank, `if not (has("keeps") and entry[2][layout.ENTRY_TYPE] == "session.updated") then `+blank+" end",
-		"if erasures.cover(erasures.current, entry) then", `if erasures.cover(erasures.current, entry) or has("blanks") then`,
-		add, `if not (has("drops") and entry[2][layout.ENTRY_TYPE] == "user.unlocked") then `+add+" end")
+		add, `if has("blanks") then `+blank+` end
+if not (has("drops") and entry[2][layout.ENTRY_TYPE] == "user.unlocked") then `+add+" end")
 	t.Parallel()
 	for fault, want := range map[string]string{
 		"keeps":  "an erasure left the event",
