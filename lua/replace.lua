@@ -18,14 +18,16 @@ local fields = require("fields")
 local realms = require("realms")
 local markers = require("markers")
 local sessions = require("sessions")
+local erased = require("erased")
 
 local id, hash, successor, repeatable, browser, renewal = partition.inputs()
 
 local handover = partition.base .. layout.HANDOVER_KEY .. id .. successor
+local held = redis.call("GET", handover)
+local is_erased = held == ""
 local raw, user = sessions.open(id, hash)
 if not raw then
-  raw = redis.call("GET", handover)
-  return raw and { "ok", raw } or { "not_found" }
+  return held and not is_erased and { "ok", held } or { "not_found" }
 end
 
 if realms.is_anonymous(user) then
@@ -33,7 +35,10 @@ if realms.is_anonymous(user) then
 else
   markers.replace(id, user, raw, successor, renewal == "1" and "switch" or nil)
 end
-if repeatable == "1" then
+if is_erased then
+  -- Rare: the successor's user was erased in the middle of the login.
+  erased.visitor(id, successor)
+elseif repeatable == "1" then
   -- A user's data never carries over to another partition, and an erasure could not find it here.
   local kept = realms.is_anonymous(user) and raw or fields.impersonal(raw)
   local kept_for = browser == "1" and layout.REPLACED_TIME or layout.REPEAT_TIME

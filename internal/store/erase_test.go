@@ -221,3 +221,28 @@ func TestAHistoryIsCompleteSinceWhatTheBudgetDropped(t *testing.T) {
 		}
 	}
 }
+
+func TestAnErasureThatOvertakesALoginStillReachesItsVisitor(t *testing.T) {
+	t.Parallel()
+	ctx, server := t.Context(), redistest.Start(t, redistest.Options{})
+	server.Client.ConfigSet(ctx, "rdbcompression", "no")
+	config := Config{KeyPrefix: "overtaken", Partitions: 1, Linger: time.Hour, Recovers: true}
+	s, policy := erasureStore{open(t, server, config), t, server, config}, session.DefaultPolicy("default")
+	visitor, err := s.Create(ctx, actor, Login{Policy: policy, Attributes: attributes(t, `{"a":"`+secretOf("alice")+`"}`)})
+	require.NoError(t, err)
+
+	// These are the steps of a login whose visitor is in another partition.
+	token := session.NewToken(session.NewID(0, 1))
+	inputs := (&Login{UserID: "alice", Policy: policy}).inputs(realm, token)
+	inputs.Visitor = visitor.Token.ID()
+	_, err = s.runCreate(ctx, actor, inputs)
+	require.NoError(t, err)
+	s.erase("alice")
+	require.NoError(t, s.FinishErasure(ctx, realm, "alice"))
+	require.True(t, s.holds("alice"), "the visitor's session is still live")
+	_, err = s.scripts.Replace(ctx, script.Call{Caller: actor},
+		script.ReplaceInputs{ID: inputs.Visitor, Hash: format.HashOf(visitor.Token), Successor: token.ID(), Repeatable: true, Browser: true})
+	require.NoError(t, err)
+
+	s.finish("alice")
+}

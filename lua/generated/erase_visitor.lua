@@ -84,9 +84,14 @@ local function main()
     journal_items[#journal_items + 1] = struct.pack(">c1I2c0I2c0", kind, #name, name, #value, value)
   end
 
+  --- If the visitor's session is still there, its login may be about to end it. An empty
+  --- handover then has replace.lua erase it again.
   local function erased_visitor(id, successor)
-    redis.call("DEL", partition_base .. "h:" .. id .. successor,
-      partition_base .. "p:" .. id)
+    local handover = partition_base .. "h:" .. id .. successor
+    redis.call("DEL", handover, partition_base .. "p:" .. id)
+    if redis.call("EXISTS", partition_base .. "s:" .. id) == 1 then
+      redis.call("SET", handover, "", "PX", "10000")
+    end
     erasures_add("\3" .. id)
     journal_add("v", id, successor)
   end

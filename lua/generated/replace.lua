@@ -68,6 +68,8 @@ local retention_trimmed = false
 
 local journal_items = {}
 
+local erasures_waiting = partition_base .. "erasures"
+
 local function main()
   --- Begins a script, and returns its own inputs. Call it before any write.
   local function partition_inputs()
@@ -836,10 +838,11 @@ local function main()
   local id, hash, successor, repeatable, browser, renewal = partition_inputs()
 
   local handover = partition_base .. "h:" .. id .. successor
+  local held = redis.call("GET", handover)
+  local is_erased = held == ""
   local raw, user = sessions_open(id, hash)
   if not raw then
-    raw = redis.call("GET", handover)
-    return raw and { "ok", raw } or { "not_found" }
+    return held and not is_erased and { "ok", held } or { "not_found" }
   end
 
   if realms_is_anonymous(user) then
@@ -847,7 +850,28 @@ local function main()
   else
     markers_replace(id, user, raw, successor, renewal == "1" and "switch" or nil)
   end
-  if repeatable == "1" then
+  if is_erased then
+    -- Rare: the successor's user was erased in the middle of the login.
+    --- Has all events so far about a user or a visitor blanked.
+    local function erasures_add(subject)
+      redis.call("ZADD", erasures_waiting, partition_int(head_sequence), subject)
+      redis.call("HSET", partition_state, "erasing", "1")
+    end
+
+    --- If the visitor's session is still there, its login may be about to end it. An empty
+    --- handover then has replace.lua erase it again.
+    local function erased_visitor(id, successor)
+      local handover = partition_base .. "h:" .. id .. successor
+      redis.call("DEL", handover, partition_base .. "p:" .. id)
+      if redis.call("EXISTS", partition_base .. "s:" .. id) == 1 then
+        redis.call("SET", handover, "", "PX", "10000")
+      end
+      erasures_add("\3" .. id)
+      journal_add("v", id, successor)
+    end
+
+    erased_visitor(id, successor)
+  elseif repeatable == "1" then
     -- A user's data never carries over to another partition, and an erasure could not find it here.
     local kept = realms_is_anonymous(user) and raw or fields_impersonal(raw)
     local kept_for = browser == "1" and "10000" or 300000

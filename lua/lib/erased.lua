@@ -21,11 +21,16 @@ function erased.user(user, time)
   journal.add(layout.ITEM_ERASE_USER, user, struct.pack(layout.TIME, time))
 end
 
+--- If the visitor's session is still there, its login may be about to end it. An empty
+--- handover then has replace.lua erase it again.
 ---@param id string of the visitor's session
 ---@param successor string the id of the session that replaced it
 function erased.visitor(id, successor)
-  redis.call("DEL", partition.base .. layout.HANDOVER_KEY .. id .. successor,
-    partition.base .. layout.PREVIOUS_KEY .. id)
+  local handover = partition.base .. layout.HANDOVER_KEY .. id .. successor
+  redis.call("DEL", handover, partition.base .. layout.PREVIOUS_KEY .. id)
+  if redis.call("EXISTS", partition.base .. layout.RECORD_KEY .. id) == 1 then
+    redis.call("SET", handover, "", "PX", layout.REPLACED_TIME)
+  end
   erasures.add(layout.VISITOR_MARK .. id)
   journal.add(layout.ITEM_ERASE_VISITOR, id, successor)
 end

@@ -45,6 +45,7 @@ const (
 	UpstreamKey = "o:"
 	// HandoverKey goes on with the ids of a replaced session and of its successor in another partition.
 	// It holds the former's record, so that a repeat of the login can still carry its attributes over.
+	// It is empty if an erasure has come first.
 	HandoverKey = "h:"
 )
 
