@@ -187,3 +187,12 @@ func (s *suite) aRefusedFormKeepsItsNote(t *testing.T) {
 	again.confirm(longest).want(http.StatusOK)
 	assert.Equal(t, []string{"user.locked, ann@example.com: " + longest}, r.deeds("alice"))
 }
+
+func (s *suite) aLinkCannotClaimAnOutcome(t *testing.T) {
+	r, m := s.newRealm(t), s.main.signIn(t, actor)
+	erased := m.open(r.actionURL("erase", "alice")).confirm("").want(http.StatusOK)
+	assert.Contains(t, erased.text("#outcome"), "was erased")
+	for _, done := range []string{"erase", erased.URL.Query().Get("done")} {
+		assert.Empty(t, m.open(r.userURL("bob")+"&done="+done).want(http.StatusOK).text("#outcome"))
+	}
+}

@@ -111,3 +111,10 @@ func (s *suite) sessionIDsAreFound(t *testing.T) {
 	assert.Equal(t, "A visit began, with nobody signed in.", m.search(r, visitor.Session.ID).text("#result .sentence"))
 	assert.Equal(t, "Nothing found", m.search(r, "00000000000000").text("h1"))
 }
+
+func (s *suite) anIDThatLooksLikeATokenHidesNobody(t *testing.T) {
+	r, m := s.newRealm(t), s.main.signIn(t, looker)
+	const user = "sjn_AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
+	r.login(user)
+	harness.Await(t, "the user's page", func() bool { return m.search(r, user).text("#devices h3") == "Firefox on Linux" })
+}

@@ -53,6 +53,7 @@ func TestConsole(t *testing.T) {
 		(*suite).handMadeRequestsAreRefused, (*suite).nothingCrossesARealm, (*suite).aPastedTokenGoesNowhere,
 		(*suite).similarIDsAreOnlyHints, (*suite).sessionIDsAreFound, (*suite).theTimelineExplainsEachEnding,
 		(*suite).longListsHavePages, (*suite).anErasedUserLeavesTheOverview, (*suite).itNeedsASignIn,
+		(*suite).anIDThatLooksLikeATokenHidesNobody, (*suite).aLinkCannotClaimAnOutcome,
 	} {
 		name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
 		t.Run(name[strings.LastIndex(name, ".")+1:], func(t *testing.T) {

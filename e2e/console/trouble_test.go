@@ -90,7 +90,10 @@ func (s *suite) aShardIsDown(t *testing.T) {
 		func() { m.open(r.url + "/locks").want(http.StatusServiceUnavailable) },
 	}
 	for _, user := range served {
-		requests = append(requests, func() { assert.Equal(t, "Firefox on Linux", m.search(r, user).want(http.StatusOK).text("#devices h3")) })
+		requests = append(requests, func() {
+			assert.Equal(t, "Firefox on Linux", m.search(r, user).want(http.StatusOK).text("#devices h3"))
+			assert.Contains(t, m.open(r.actionURL("lock", user)).confirm("").want(http.StatusOK).text("#outcome"), "was locked")
+		})
 	}
 	harness.Parallel(t, len(requests), len(requests), func(i int) { requests[i]() })
 }

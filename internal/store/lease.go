@@ -12,6 +12,7 @@ import (
 // Attempt is one try at a piece of work that only one process may do at a time.
 type Attempt struct {
 	Work   string        // names the work within a realm
+	UserID string        // if set, the lease is in that user's partition, and so needs no other shard
 	Holder string        // random, and the same in each call of one attempt
 	Hold   time.Duration // from now until another attempt may begin
 	Kept   time.Duration // from now until the work is forgotten; at least Hold
@@ -30,7 +31,11 @@ type Lease struct {
 // A lease can lapse while its holder is paused, so the holder's writes need a condition of their own.
 func (s *Store) TakeLease(ctx context.Context, caller session.Caller, attempt Attempt) (Lease, error) {
 	digest := format.Digest(format.InRealm(caller.Realm, attempt.Work))
-	reply, err := s.scripts.Lease(ctx, script.Call{Partition: s.UserPartition(digest), Caller: caller}, script.LeaseInputs{
+	partition := s.UserPartition(digest)
+	if attempt.UserID != "" {
+		partition = s.UserPartition(format.InRealm(caller.Realm, attempt.UserID))
+	}
+	reply, err := s.scripts.Lease(ctx, script.Call{Partition: partition, Caller: caller}, script.LeaseInputs{
 		Name: format.LeaseKey + digest, Holder: attempt.Holder, Hold: attempt.Hold, Kept: attempt.Kept, Failed: attempt.Failed,
 	})
 	return Lease(reply), err

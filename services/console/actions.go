@@ -12,6 +12,7 @@ import (
 
 	"github.com/sojourn-sessions/sojourn/internal/describe"
 	"github.com/sojourn-sessions/sojourn/internal/session"
+	"github.com/sojourn-sessions/sojourn/internal/store/format"
 )
 
 // action is something that staff can do to a user. pages/confirm.html explains each.
@@ -51,6 +52,11 @@ var outcomes = map[string]string{
 	"session-gone": "Nothing was done: that session had already ended, or has a new id. Check the devices below.",
 	"not-locked":   "Nothing was done: the user was no longer locked.",
 	"token":        "You searched for a token, and whoever holds a live one is signed in as this user. If it came by mail or chat, end its session.",
+}
+
+// outcomeSeal binds an outcome in an address to one user and one sign-in, so that nobody else's link can claim it.
+func (r *request) outcomeSeal(userID string) format.Seal {
+	return format.Seal(r.staff.SignIn + "\x00" + r.realm + "\x00" + userID)
 }
 
 type lockDuration struct {
@@ -113,7 +119,7 @@ func (form *confirmation) page(r *request, status int, err error) (page, error) 
 }
 
 func (form *confirmation) outcome(r *request, key string) page {
-	return page{Redirect: userPath(r.realm, form.UserID, "", "done", key)}
+	return page{Redirect: userPath(r.realm, form.UserID, "", "done", r.outcomeSeal(form.UserID).Sign(key))}
 }
 
 // act runs an action once, and only on the state that its form showed. A form that it refuses comes back with its note.

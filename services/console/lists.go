@@ -80,7 +80,7 @@ func (c *Console) statusOf(sub *format.Subscription, states []format.State) subs
 	case delivery.Failures > 0:
 		status.Trouble = "Its address is failing. Its events wait, and are tried again."
 	case waited > maxDelay:
-		status.Trouble = "It is " + describe.Duration(waited.Truncate(time.Minute)) + " behind. Its events wait for as long as the log holds them."
+		status.Trouble = "It has not caught up for " + describe.Duration(waited.Truncate(time.Minute)) + ". Its events wait for as long as the log holds them."
 	case len(delivery.SetAside) > 0:
 		status.Trouble = fmt.Sprintf("Its address keeps refusing %s.", english.Plural(len(delivery.SetAside), "event", ""))
 	}

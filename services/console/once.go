@@ -92,8 +92,8 @@ func (c *Console) awaitTurn(ctx context.Context, caller session.Caller, userID, 
 	holder := rand.Text()
 	t := &turn{
 		store: c.store, caller: caller,
-		user: store.Attempt{Work: "console\x00" + userID, Holder: holder, Hold: pageTimeout / 2, Kept: pageTimeout / 2},
-		form: store.Attempt{Work: "console\x00" + userID + "\x00" + formID, Holder: holder, Kept: time.Millisecond},
+		user: store.Attempt{Work: "console\x00" + userID, UserID: userID, Holder: holder, Hold: pageTimeout / 2, Kept: pageTimeout / 2},
+		form: store.Attempt{Work: "console\x00" + userID + "\x00" + formID, UserID: userID, Holder: holder, Kept: time.Millisecond},
 	}
 	for {
 		lease, err := c.store.TakeLease(ctx, caller, t.user)

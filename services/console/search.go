@@ -47,7 +47,11 @@ func (c *Console) search(r *request) (page, error) {
 	}
 	ids, isToken, err := c.sessionsNamedBy(ctx, r.realm, tidy)
 	if isToken {
-		text = "" // as a user's id it would reach Redis
+		// As a user's id, a token would reach Redis and its slow log. But a user may have chosen
+		// such an id in order to hide, and the index can tell without sending it.
+		if similar, _ := c.monitor.index.SimilarUsers(ctx, r.realm, text); !slices.Contains(similar, text) {
+			text = ""
+		}
 	}
 	// A user is found even if the lookup of tokens has failed, which asks other partitions.
 	if known, err := c.knows(ctx, r.realm, text); known || err != nil {
@@ -71,7 +75,7 @@ func (c *Console) search(r *request) (page, error) {
 		case err != nil:
 			return page{}, err
 		case userID != "" && isToken:
-			return page{Redirect: userPath(r.realm, userID, "", "session", string(id), "done", "token")}, nil
+			return page{Redirect: userPath(r.realm, userID, "", "session", string(id), "done", r.outcomeSeal(userID).Sign("token"))}, nil
 		case userID != "":
 			return page{Redirect: userPath(r.realm, userID, "", "session", string(id))}, nil
 		case visitor != nil:

@@ -51,8 +51,9 @@ func (c *Console) user(r *request) (page, error) {
 		return page{}, err
 	}
 	ctx, devicesCursor, eventsCursor := r.Context(), r.FormValue("devices"), r.FormValue("events")
+	outcome, _ := r.outcomeSeal(userID).Verify(r.FormValue("done"))
 	data := userPage{
-		UserID: userID, Sought: session.ID(r.FormValue("session")), Done: outcomes[r.FormValue("done")],
+		UserID: userID, Sought: session.ID(r.FormValue("session")), Done: outcomes[outcome],
 		Now: session.TimeOf(time.Now()), IsLaterPage: devicesCursor+eventsCursor != "",
 	}
 	var reads errgroup.Group

@@ -24,7 +24,7 @@ const (
 	ReplacedKey   = "x:"
 	DisplacedMark = "!"
 	ReasonMark    = "?"
-	// LeaseKey goes on with a digest of a realm and a piece of work, which also chooses its partition. See lua/lease.lua.
+	// LeaseKey goes on with a digest of a realm and a piece of work, which chooses its partition unless the work is a user's. See lua/lease.lua.
 	LeaseKey = "j:"
 	// PreviousKey goes on with the id of a session that a browser's login has replaced. It holds that
 	// record without its secrets, for a second click on "Log in".
