@@ -192,7 +192,9 @@ func (s *suite) aLinkCannotClaimAnOutcome(t *testing.T) {
 	r, m := s.newRealm(t), s.main.signIn(t, actor)
 	erased := m.open(r.actionURL("erase", "alice")).confirm("").want(http.StatusOK)
 	assert.Contains(t, erased.text("#outcome"), "was erased")
-	for _, done := range []string{"erase", erased.URL.Query().Get("done")} {
+	address, err := url.Parse(erased.URL)
+	require.NoError(t, err)
+	for _, done := range []string{"erase", address.Query().Get("done")} {
 		assert.Empty(t, m.open(r.userURL("bob")+"&done="+done).want(http.StatusOK).text("#outcome"))
 	}
 }
