@@ -19,6 +19,7 @@ const (
 	SessionExpired   = "session.expired"
 	UserLocked       = "user.locked"
 	UserUnlocked     = "user.unlocked"
+	UserRevoked      = "user.revoked"
 	UserErased       = "user.erased"
 )
 

@@ -19,6 +19,7 @@
 --   marker       string  the name of the marker, if the call may be repeated
 --   salt         string  for the marker: from it a repeat derives the same token
 --   unfinished   string  for the marker: what is left to do in another partition
+--   continues    bool    it takes the place of a user's session, and nobody has logged in
 --   visitor      id      of a visitor's session that it replaces in another partition
 --   created      time    when an imported session began
 --   seen         time    when an imported session was last used
@@ -150,7 +151,8 @@ end
 
 -- Store the session.
 local visitor = old and realms.is_anonymous(old.user) and old.id or options.visitor
-log.append({ type = "session.created", session = id, user = user, detail = visitor, data = event_data })
+log.append({ type = "session.created", session = id, user = user, detail = visitor, data = event_data,
+  reason = options.created and layout.IMPORT or options.continues and layout.RENEWAL })
 records.write(id, raw, deadline)
 if index_key then
   local may_be_emptied = is_at_limit or suspects or old

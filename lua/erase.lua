@@ -19,6 +19,6 @@ local user, kept = partition.inputs()
 not_before.raise(user, partition.now, partition.now + kept)
 local result = revocations.revoke_all(user, "admin")
 if #result.deferred == 0 then
-  erased.user(user, partition.now)
+  erased.user(user)
 end
 return { "ok", result.revoked, result.unreadable, result.deferred }

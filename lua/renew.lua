@@ -82,7 +82,7 @@ local score = not realms.is_anonymous(user) and redis.call("ZSCORE", index_key, 
 local index_until = score and redis.call("PEXPIRETIME", index_key)
 markers.replace(id, user, old, new_id, "renewal")
 log.append({ type = "session.created", session = new_id, user = user, detail = realms.is_anonymous(user) and id,
-  data = privacy.for_event(raw, false) })
+  reason = layout.RENEWAL, data = privacy.for_event(raw, false) })
 records.write(new_id, raw, (record.deadline(raw)))
 if score then
   redis.call("ZADD", index_key, score, new_id)

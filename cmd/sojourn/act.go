@@ -53,8 +53,8 @@ func actOnEach(ctx context.Context, cmd *cli.Command, sessions *store.Store, cal
 		if slices.Index(users, user) < i {
 			continue
 		}
-		if known, err := sessions.KnowsUser(ctx, caller.Realm, user); !known && err == nil {
-			fmt.Fprintf(os.Stderr, "The realm %s had no session, lock or event with the id of %s. Ids are compared exactly; use the one that the application stores.\n", caller.Realm, userFlagName(users, i))
+		if known, err := sessions.HasHadSession(ctx, caller.Realm, user, nil); !known && err == nil && cmd.Name != "unlock" {
+			fmt.Fprintf(os.Stderr, "No session in the realm %s or in its log has the id of %s. Use the id that the application stores, not a login name.\n", caller.Realm, userFlagName(users, i))
 		}
 		done := outcome{UserID: user}
 		if err := action(ctx, sessions, caller, &done); err != nil {
@@ -93,11 +93,19 @@ func lockCommand() *cli.Command {
 			s.refuse("reason", "UTF-8 of at most %d characters", session.MaxNoteLength)
 		}
 		return func(ctx context.Context, sessions *store.Store, caller session.Caller, done *outcome) (err error) {
+			before, _ := sessions.GetLock(ctx, caller.Realm, done.UserID) // a failure repeats below
 			if done.Revoked, err = sessions.Lock(ctx, caller, done.UserID, cmp.Or(reason, caller.Note), duration); err != nil {
 				return err
 			}
 			lock, err := done.readLock(ctx, sessions, caller.Realm)
-			if done.sentence = "the lock is already over. " + done.ended(); lock != nil {
+			switch {
+			case lock == nil:
+				done.sentence = "the lock is already over. " + done.ended()
+			case before != nil && *before == *lock && duration != 0:
+				done.sentence = "already locked for longer, so nothing was changed or recorded."
+			case lock.ExpiresAt == 0:
+				done.sentence = "locked, with no end. " + done.ended()
+			default:
 				done.sentence = "locked until " + support.Until(lock) + ". " + done.ended()
 			}
 			return err
@@ -130,7 +138,7 @@ func eraseCommand() *cli.Command {
 			if done.sentence = "erased. " + done.ended(); lock != nil {
 				done.sentence += " The lock stays, without its reason."
 			}
-			return cmp.Or(sessions.FinishErasure(ctx, caller.Realm, done.UserID), err)
+			return cmp.Or(sessions.FinishErasures(ctx), err)
 		}
 	}, boolFlag("yes", false, "confirm the erasure"))
 }

@@ -25,7 +25,7 @@ func consoleCommand() *cli.Command {
 			listFlag("realm", "`NAME` of a realm to show; without it, all but the staff's"),
 			textFlag("staff-realm", "sojourn-console", "`NAME` of the realm of the staff's own sessions"),
 			textFlag("cookie-name", "", "`NAME` of the cookie, in place of __Host-sojourn-console"),
-		}, signInFlags(), serverTLSFlags(), serviceFlags()),
+		}, signInFlags(), serverTLSFlags(), processFlags()),
 		DisableSliceFlagSeparator: true, // settings.list splits them
 		Action:                    serve,
 	}

@@ -11,10 +11,16 @@ import (
 	"github.com/sojourn-sessions/sojourn/internal/keypair"
 )
 
+// serviceFlags are those of every service that also keeps the log within its limits.
 func serviceFlags() []cli.Flag {
-	return slices.Concat(redisFlags(), storeFlags("256"), []cli.Flag{
+	return append(processFlags(),
 		textFlag("log-retention", "24h", "`DURATION` after which events are dropped, read or not"),
 		textFlag("log-budget", "256MiB", "`SIZE` near which the whole log is kept; it also stays below a quarter of each Redis node's maxmemory"),
+	)
+}
+
+func processFlags() []cli.Flag {
+	return slices.Concat(redisFlags(), storeFlags("256"), []cli.Flag{
 		boolFlag("allow-eviction", false, "serve a Redis that evicts keys, though it can then lose sessions and locks"),
 		textFlag("ops-listen", ":9090", "`ADDRESS` of /metrics, /healthz and /readyz"),
 		maxConnectionsFlag(),
@@ -51,8 +57,9 @@ func serve(ctx context.Context, cmd *cli.Command) error {
 		OpsListen: s.address("ops-listen"), Pprof: cmd.Bool("pprof"), Store: s.store(),
 	}
 	config.Store.RefuseEviction = !cmd.Bool("allow-eviction")
-	config.Store.LogRetention = s.duration("log-retention", time.Second)
-	config.Store.LogBudget = s.size("log-budget")
+	if hasFlag(cmd, "log-retention") { // the console must not cut the history that it is there to show
+		config.Store.LogRetention, config.Store.LogBudget = s.duration("log-retention", time.Second), s.size("log-budget")
+	}
 	config.Redis = s.redis()
 	if cmd.IsSet("max-connections") {
 		config.MaxConnections = s.count("max-connections", 1, 1_000_000)

@@ -199,3 +199,18 @@ func (s *suite) pollingKeepsNoSessionAlive(t *testing.T) {
 	assert.False(t, b.isVisible("#charts"))
 	assert.Equal(t, r.url, b.address())
 }
+
+func (s *suite) aDemotionTakesEffect(t *testing.T) {
+	const name = "demoted"
+	s.provider.SetClaims(name, provider.Claims{"groups": []string{"leads"}})
+	store := harness.NewStore(t, s.main.store.Redis)
+	site := s.newSite(t, store, store.API(), "--cookie-refresh=200ms")
+	r, m := site.defaultRealm(t), site.signIn(t, name)
+	grant := r.login("alice")
+	form := m.open(r.actionURL("lock", "alice")).want(http.StatusOK)
+
+	s.provider.SetClaims(name, provider.Claims{"groups": []string{"support"}})
+	m.await(r.url+"/locks", ".staff", "Read only")
+	form.confirm("").want(http.StatusForbidden)
+	assert.True(t, r.isLive(grant))
+}

@@ -62,7 +62,7 @@ func (s *suite) aDoubleClickActsOnce(t *testing.T) {
 		again := r.login(user)
 		require.Equal(t, http.StatusOK, b.Load(chromedp.MouseClickXY(at.X, at.Y)))
 
-		assert.Equal(t, "All sessions were ended.", b.text("#outcome"))
+		assert.Contains(t, b.text("#outcome"), "Nothing more was done", "the user is signed in again")
 		assert.True(t, !r.isLive(first) && r.isLive(again), "the second click spares a login that came between")
 		assert.Equal(t, []string{"session.revoked, ann@example.com: once"}, r.deeds(user))
 		assert.Equal(t, !hasScript, strings.Contains(b.text("main"), " UTC"), "without the script, times say their zone")
@@ -190,6 +190,7 @@ func (s *suite) aRefusedFormKeepsItsNote(t *testing.T) {
 
 func (s *suite) aLinkCannotClaimAnOutcome(t *testing.T) {
 	r, m := s.newRealm(t), s.main.signIn(t, actor)
+	r.login("alice")
 	erased := m.open(r.actionURL("erase", "alice")).confirm("").want(http.StatusOK)
 	assert.Contains(t, erased.text("#outcome"), "was erased")
 	address, err := url.Parse(erased.URL)

@@ -152,7 +152,9 @@ func (s *suite) aLockByKeyboardInTokyo(t *testing.T) {
 
 	tabTo("Lock")
 	b.Load(chromedp.KeyEvent(kb.Enter))
-	harness.Await(t, "the note to get the focus", func() bool { return len(b.Texts("#note:focus")) == 1 })
+	tabTo("Skip to the content")
+	b.Do(chromedp.KeyEvent(kb.Enter), chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Tab)) // past the duration
+	require.Len(t, b.Texts("#note:focus"), 1)
 	b.Do(chromedp.KeyEvent("case 4/7"))
 	tabTo("Lock this user")
 	b.Load(chromedp.KeyEvent(kb.Enter))
@@ -262,7 +264,7 @@ func (s *suite) theTimelineExplainsEachEnding(t *testing.T) {
 	for user, want := range map[string]string{
 		"idle": "Timed out after 1 second without use.", "absolute": "Timed out, because this session could last 1 second at most.",
 		"logout": "Signed out.", "admin": "Session ended by zoe through shop", "locked": "Session ended with a lock set by shop",
-		"limit": "because the user had too many", "replaced": "Session replaced by a new one",
+		"limit": "because the user had too many", "replaced": "Session replaced in the same browser",
 		"reuse": "an old token was used again", "upstream": "Session ended by the identity provider.",
 	} {
 		m.await(r.userURL(user), "#timeline .sentence", want)
@@ -309,7 +311,7 @@ func (s *suite) longListsHavePages(t *testing.T) {
 	assert.Equal(t, locked[:50], b.Texts("#locks tbody th"))
 }
 
-func (s *suite) anErasedUserLeavesTheOverview(t *testing.T) {
+func (s *suite) anErasedUsersDevicesLeaveTheOverview(t *testing.T) {
 	r, m := s.newRealm(t), s.main.signIn(t, actor)
 	r.Logout(r.login("alice").Token)
 	for range 20 { // more than one script ends
@@ -321,6 +323,9 @@ func (s *suite) anErasedUserLeavesTheOverview(t *testing.T) {
 
 	for _, console := range []string{s.main.url, s.main.startReplica(t)} {
 		m.await(r.at(console).url, "#charts .total", "22 22")
-		harness.Await(t, "only bob to be left", func() bool { return m.open(r.at(console).url).text("#recent tbody th") == "bob" })
+		harness.Await(t, "only bob's device to be left", func() bool {
+			return strings.Count(m.open(r.at(console).url).text("#recent tbody"), "Firefox") == 1
+		})
+		assert.Len(t, m.open(r.at(console).url).texts("#recent tbody th"), 12, "the endings themselves stay")
 	}
 }

@@ -52,8 +52,10 @@ func TestConsole(t *testing.T) {
 		(*suite).parallelRepeatsActOnce, (*suite).staleTabsChangeNothing, (*suite).aRefusedFormKeepsItsNote,
 		(*suite).handMadeRequestsAreRefused, (*suite).nothingCrossesARealm, (*suite).aPastedTokenGoesNowhere,
 		(*suite).similarIDsAreOnlyHints, (*suite).sessionIDsAreFound, (*suite).theTimelineExplainsEachEnding,
-		(*suite).longListsHavePages, (*suite).anErasedUserLeavesTheOverview, (*suite).itNeedsASignIn,
+		(*suite).longListsHavePages, (*suite).anErasedUsersDevicesLeaveTheOverview, (*suite).itNeedsASignIn,
 		(*suite).anIDThatLooksLikeATokenHidesNobody, (*suite).aLinkCannotClaimAnOutcome,
+		(*suite).onlyAUsersOwnSignInIsALogin, (*suite).everyActionLeavesARecordOrSaysWhyNot, (*suite).aBuriedSessionIsShown,
+		(*suite).aLateTimeoutKeepsItsTime, (*suite).lostDataIsReported, (*suite).aDemotionTakesEffect,
 	} {
 		name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
 		t.Run(name[strings.LastIndex(name, ".")+1:], func(t *testing.T) {
@@ -81,7 +83,7 @@ func keyOf(realm string) string { return "the-secret-api-key-of-the-realm-" + re
 
 func newSuite(t *testing.T) *suite {
 	t.Helper()
-	s := &suite{addresses: make(chan string, 8), realms: make(chan string, realmCount)}
+	s := &suite{addresses: make(chan string, 12), realms: make(chan string, realmCount)}
 	var callbacks []string
 	for range cap(s.addresses) {
 		address := harness.ReserveAddr(t)

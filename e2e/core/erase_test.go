@@ -3,6 +3,7 @@ package core
 import (
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -273,18 +274,33 @@ func TestAnErasureKeepsToItsRealm(t *testing.T) {
 	namesakes[1].run()
 }
 
-func TestAnErasureEndsImpersonationsButLeavesTheirEvents(t *testing.T) {
+func TestAnImpersonationsEndEventLacksTheNoteAboutTheImpersonator(t *testing.T) {
 	t.Parallel()
-	api := standalone(t).API()
-	app := shop(t, api)
-	token := app.grant(app.read(app.login()), intent("renew", object{"userId": "bob", "set": object{"shop:own": 1}, "eventAttributes": "all"}))
-	require.Equal(t, "alice", app.read(token).Session.Impersonator)
+	for _, route := range []string{"DELETE /v1/users/alice", "DELETE /v1/users/alice/sessions", "PUT /v1/users/alice/lock"} {
+		api := standalone(t).API()
+		app := shop(t, api)
+		token := app.grant(app.read(app.login()), intent("renew", object{"userId": "bob", "set": object{"shop:own": 1}, "eventAttributes": "all"}))
+		require.Equal(t, "alice", app.read(token).Session.Impersonator)
 
-	assert.Equal(t, 1, api.Delete("/v1/users/alice?operator=ann&note=ticket").Revoked())
+		method, path, _ := strings.Cut(route, " ")
+		assert.Equal(t, 1, api.Do(harness.Request{Method: method, Path: path + "?operator=ann&note=ticket"}).Revoked())
 
-	history := api.History("bob")
-	end := history[len(history)-1].Data
-	assert.Equal(t, []any{"admin", "ann", "", false}, []any{end.Reason, end.Operator, end.Note, end.Erased})
+		history := api.History("bob")
+		end := history[len(history)-1]
+		assert.Equal(t, []any{"session.revoked", "ann", "", false}, []any{end.Type, end.Data.Operator, end.Data.Note, end.Data.Erased}, route)
+	}
+}
+
+func TestALongChainOfVisitorsIsErasedWithinTheMinute(t *testing.T) {
+	t.Parallel()
+	store := withSnapshots(t, redistest.Standalone)
+	e := newErasure(t, store, store.API())
+	token := e.visitor(nil).Token
+	for i := range 100 { // a key moves each to another partition
+		token = e.api.CreateOnce(fmt.Sprint("the-idempotency-key-number-", i), object{"replaces": token}).Granted().Token
+	}
+	e.api.Login(e.login(object{"replaces": token}))
+	e.run()
 }
 
 func TestAJanitorFinishesTheErasureOfAnAPIThatDied(t *testing.T) {

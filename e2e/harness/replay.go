@@ -51,7 +51,7 @@ func (s State) apply(event Event) error {
 		s.Locked[event.Data.UserID] = event
 	case event.Type == "user.unlocked":
 		delete(s.Locked, event.Data.UserID)
-	case event.Type == "user.erased": // its sessions have had their own events, and a lock stays
+	case event.Type == "user.erased", event.Type == "user.revoked": // its sessions have had their own events, and a lock stays
 	case ended:
 		return fmt.Errorf("the session had ended with event %s, %s", end.ID, end.Data.Reason)
 	case event.Type == "session.created":

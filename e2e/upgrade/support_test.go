@@ -85,3 +85,15 @@ func TestAUserOfTheReleaseIsErased(t *testing.T) {
 		}
 	})
 }
+
+func TestEraseWaitsForTheUpgradeOfTheAPI(t *testing.T) {
+	t.Parallel()
+	store := harness.NewStore(t, redistest.Shared(t, redistest.Standalone))
+	store.Binary = releasedProgram(t, "sojourn")
+	release := store.API()
+	release.Login(harness.Object{"userId": "alice"})
+
+	store.Binary = harness.Binary(t)
+	assert.Contains(t, store.Start("erase", "--user", "alice", "--yes").Refusal(), "upgrade the API first")
+	assert.Len(t, release.History("alice"), 1)
+}

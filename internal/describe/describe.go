@@ -4,6 +4,7 @@ package describe
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -62,10 +63,13 @@ func IsInvisible(r rune) bool {
 	return unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
-// ID spells out the characters of an id that cannot be seen.
+// ID spells out the characters of an id that cannot be seen, and the spaces that could be taken for a single plain one.
 func ID(id string) string {
-	return spellOut(id, func(r rune) bool { return unicode.IsControl(r) || IsInvisible(r) })
+	shown := spellOut(id, func(r rune) bool { return unicode.IsControl(r) || IsInvisible(r) || r != ' ' && unicode.IsSpace(r) })
+	return repeatedSpaces.ReplaceAllStringFunc(shown, func(spaces string) string { return " " + strings.Repeat("<U+0020>", len(spaces)-1) })
 }
+
+var repeatedSpaces = regexp.MustCompile(`  +`)
 
 // Line makes any text one line that cannot steer a terminal or reorder its neighbours.
 func Line(text string) string {

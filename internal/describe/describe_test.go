@@ -19,7 +19,7 @@ func TestEachEndingHasItsOwnSentence(t *testing.T) {
 		"admin":       "Session ended by shop.",
 		"locked":      "Session ended with a lock set by shop.",
 		"limit":       "Session ended to make room, because the user had too many.",
-		"replaced":    "Session replaced by a new one in the same browser, at a sign-in or a change of id.",
+		"replaced":    "Session replaced in the same browser: it got a new id, or someone signed in there.",
 		"token_reuse": "Session ended because an old token was used again. Someone may have had a copy.",
 		"unindexed":   "Session ended as a precaution, because Redis had lost a part of it.",
 		"upstream":    "Session ended by the identity provider.",
@@ -71,12 +71,13 @@ func TestOnlyASignInCountsAsALogin(t *testing.T) {
 		{"Signed in with password, novel and single sign-on at id.example.com.", true, "alice", func(s *session.Session) {
 			s.AuthMethods, s.Upstream.Issuer = []string{"pwd", "novel"}, "https://id.example.com"
 		}},
-		{"ann began to act as this user.", true, "alice", func(s *session.Session) { s.Impersonator = "ann" }},
+		{"ann is acting as this user.", false, "alice", func(s *session.Session) { s.Impersonator = "ann" }},
 		{"A visit began, with nobody signed in.", false, "", func(*session.Session) {}},
 		{"A double click made a second session.", false, "alice", func(s *session.Session) { s.Spare = true }},
-		{"An earlier sign-in went on in a new session.", false, "alice", func(s *session.Session) { s.CreatedAt-- }},
+		{"Signed in automatically, because an earlier sign-in was remembered.", true, "alice", func(s *session.Session) { s.AuthenticatedAt = 1 }},
 	} {
 		e := &session.Event{Type: session.Created, Time: now, UserID: c.userID, Session: &session.Session{CreatedAt: now}}
+		e.Session.AuthenticatedAt = now
 		c.change(e.Session)
 		assert.Equal(t, c.want, Event(e).String())
 		assert.Equal(t, c.isLogin, IsLogin(e), c.want)
@@ -94,13 +95,14 @@ func TestWhyGivesEachTextOnce(t *testing.T) {
 func TestTextsAreMadeReadable(t *testing.T) {
 	t.Parallel()
 	for want, got := range map[string]string{
-		"Firefox on Linux":      Device("Mozilla/5.0 (X11; Linux x86_64; rv:143.0) Gecko/20100101 Firefox/143.0"),
-		"Unknown browser":       Device(""),
-		strings.Repeat("é", 40): Device(strings.Repeat("é", 200)),
-		"less than a second":    Duration(-time.Hour),
-		"2 days 1 hour":         Duration(49*time.Hour + 5*time.Minute),
-		"al<U+200B>ice":         ID("al\u200bice"),
-		"a b<U+001B>[2J":        Line(" a\r\n\tb\x1b[2J"),
+		"Firefox on Linux":       Device("Mozilla/5.0 (X11; Linux x86_64; rv:143.0) Gecko/20100101 Firefox/143.0"),
+		"Unknown browser":        Device(""),
+		strings.Repeat("é", 40):  Device(strings.Repeat("é", 200)),
+		"less than a second":     Duration(-time.Hour),
+		"2 days 1 hour":          Duration(49*time.Hour + 5*time.Minute),
+		"a b <U+0020>c<U+00A0>d": ID("a b  c\u00a0d"),
+		"al<U+200B>ice":          ID("al\u200bice"),
+		"a b<U+001B>[2J":         Line(" a\r\n\tb\x1b[2J"),
 	} {
 		assert.Equal(t, want, got)
 	}

@@ -26,6 +26,8 @@ func Event(e *session.Event) Sentence {
 		return doneBy("Locked", e)
 	case session.Unlocked:
 		return doneBy("Unlocked", e)
+	case session.UserRevoked:
+		return doneBy("No session was live, but remember-me cookies were revoked", e)
 	case session.Erased:
 		return doneBy("Personal data erased", e)
 	case session.Updated:
@@ -38,27 +40,44 @@ func Event(e *session.Event) Sentence {
 	return Sentence{Lead: "An event of the type ", Who: e.Type, Rest: "."}
 }
 
-// IsLogin is false for the session of a visitor, a double click, an import or a change of id.
-func IsLogin(e *session.Event) bool {
-	return e.Type == session.Created && e.UserID != "" && e.Session != nil && !e.Session.Spare && e.Session.CreatedAt >= e.Time
+// isOwn is false for the session of a visitor or an impersonator, and for the spare one of a double click.
+func isOwn(e *session.Event) bool {
+	return e.UserID != "" && (e.Session == nil || !e.Session.Spare && e.Session.Impersonator == "")
 }
 
-// IsLogout reports whether a user has lost a session, and does not go on in another.
+// IsLogin reports whether a user has begun a session. An import, or a change of id or privilege, begins none.
+func IsLogin(e *session.Event) bool {
+	return e.Type == session.Created && isOwn(e) && !e.Renewed && !e.Imported
+}
+
+// IsLogout reports whether a user's session has ended, other than by being replaced.
 func IsLogout(e *session.Event) bool {
-	isEnd := e.Type == session.Revoked || e.Type == session.Expired
-	return isEnd && e.UserID != "" && e.Reason != "replaced" && (e.Session == nil || !e.Session.Spare)
+	return (e.Type == session.Revoked || e.Type == session.Expired) && isOwn(e) && e.Reason != "replaced"
+}
+
+// Time is when an event happened. The event of a timeout is written later, when the janitor finds it.
+func Time(e *session.Event) session.Time {
+	if e.Type == session.Expired && e.Session != nil {
+		return min(e.Session.ExpiresAt, e.Time)
+	}
+	return e.Time
 }
 
 func creation(e *session.Event) Sentence {
-	switch s := e.Session; {
+	s := cmp.Or(e.Session, &session.Session{})
+	switch {
 	case e.UserID == "":
 		return Sentence{Lead: "A visit began, with nobody signed in."}
-	case s != nil && s.Spare:
+	case s.Spare:
 		return Sentence{Lead: "A double click made a second session."}
-	case !IsLogin(e):
-		return Sentence{Lead: "An earlier sign-in went on in a new session."}
 	case s.Impersonator != "":
-		return Sentence{Who: ID(s.Impersonator), Rest: " began to act as this user."}
+		return Sentence{Who: ID(s.Impersonator), Rest: " is acting as this user."}
+	case e.Imported:
+		return Sentence{Lead: "A session was carried over from the application's earlier store."}
+	case e.Renewed:
+		return Sentence{Lead: "Stayed signed in, under a new session id."}
+	case s.CreatedAt.Sub(s.AuthenticatedAt) > time.Minute:
+		return Sentence{Lead: "Signed in automatically, because an earlier sign-in was remembered."}
 	case SignIn(s) != "":
 		return Sentence{Lead: "Signed in with ", Who: SignIn(s), Rest: "."}
 	}
@@ -70,7 +89,7 @@ var plainEndings = map[string]string{
 	"idle":        "Timed out without use.",
 	"absolute":    "Reached the longest time that a session may last.",
 	"limit":       "Session ended to make room, because the user had too many.",
-	"replaced":    "Session replaced by a new one in the same browser, at a sign-in or a change of id.",
+	"replaced":    "Session replaced in the same browser: it got a new id, or someone signed in there.",
 	"token_reuse": "Session ended because an old token was used again. Someone may have had a copy.",
 	"upstream":    "Session ended by the identity provider.",
 	"unindexed":   "Session ended as a precaution, because Redis had lost a part of it.",
@@ -82,6 +101,8 @@ func ending(e *session.Event) Sentence {
 	switch s := e.Session; {
 	case s != nil && s.Spare:
 		return Sentence{Lead: "The unused session of a double click ended. Nobody was signed out."}
+	case s != nil && s.Impersonator != "": // the cause may lie with either user, so it is not told as this one's
+		return Sentence{Who: ID(s.Impersonator), Rest: " stopped acting as this user (" + e.Reason + ")."}
 	case s != nil && e.Reason == "idle":
 		return Sentence{Lead: "Timed out after " + Duration(time.Duration(s.IdleTimeoutSeconds)*time.Second) + " without use."}
 	case s != nil && e.Reason == "absolute":
@@ -99,6 +120,8 @@ func ending(e *session.Event) Sentence {
 // doneBy names the person if the event does, and always the program that vouches for that name.
 func doneBy(what string, e *session.Event) Sentence {
 	switch {
+	case e.Actor == session.RecoveryActor && e.Operator != "":
+		return Sentence{Lead: what + " by ", Who: e.Operator, Rest: ". Redis lost that request in a failover, and it was applied again."}
 	case e.Actor == session.RecoveryActor:
 		return Sentence{Lead: what + " by a request that Redis lost in a failover, and that was applied again."}
 	case e.Actor == session.GatewayActor:

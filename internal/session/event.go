@@ -16,10 +16,12 @@ const (
 	Locked    = "user.locked"
 	Unlocked  = "user.unlocked"
 	Erased    = "user.erased"
+	// UserRevoked is an operator's revoke-all that found no live session.
+	UserRevoked = "user.revoked"
 )
 
 // EventTypes lists every type of event.
-var EventTypes = []string{Created, Updated, Refreshed, Rotated, Revoked, Expired, Locked, Unlocked, Erased}
+var EventTypes = []string{Created, Updated, Refreshed, Rotated, Revoked, Expired, Locked, Unlocked, Erased, UserRevoked}
 
 // EndReasons lists why a session can be revoked or expire.
 var EndReasons = []string{
@@ -57,6 +59,7 @@ type Event struct {
 	Attributes            *Attributes // the patch of an update
 	WithheldAttributes    []string    // the names whose values Session or Attributes lacks
 	Spare                 bool        // whether the session is spare after a change
+	Renewed, Imported     bool        // a creation is no login
 	Version               int64
 	IdleTimeoutSeconds    int
 	LastSeenAt, ExpiresAt Time

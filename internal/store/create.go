@@ -32,6 +32,8 @@ type Login struct {
 
 	// restsOn, unless zero, is the time of an earlier authentication. A revocation of the user since then refuses the login.
 	restsOn session.Time
+	// continues says that it is a user's change of privilege, or begins or ends an impersonation.
+	continues bool
 }
 
 // Created is a new session and the only copy of its token.
@@ -111,7 +113,7 @@ func (s *Store) inheritOrigin(ctx context.Context, caller session.Caller, login 
 	default:
 		login.Origin.Impersonator, login.restsOn = cmp.Or(found.Impersonator, found.UserID), 0
 	}
-	login.Origin.Authentication = authentication
+	login.Origin.Authentication, login.continues = authentication, true
 	return nil
 }
 
@@ -166,7 +168,7 @@ func (l *Login) inputs(realm string, token session.Token) script.CreateInputs {
 	inputs := script.CreateInputs{
 		ID: token.ID(), User: user, Flags: template.Flags, Rest: template.Rest, Event: template.Event,
 		MaxSessions: l.Policy.MaxSessionsPerUser, Rejects: l.Policy.OnLimit == session.Reject,
-		Proven: l.Origin.AuthenticatedAt, RestsOn: l.restsOn, Renewal: l.Browser && l.RequireReplaced,
+		Proven: l.Origin.AuthenticatedAt, RestsOn: l.restsOn, Renewal: l.Browser && l.RequireReplaced, Continues: l.continues,
 	}
 	if l.Browser && !l.RequireReplaced && l.Replaces != nil {
 		inputs.Click = format.ClickKey + format.Digest(user+"\x00"+l.Policy.Name+"\x00"+format.HashOf(*l.Replaces))

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"strconv"
 	"time"
 
 	"github.com/sojourn-sessions/sojourn/internal/pause"
@@ -15,30 +17,40 @@ import (
 const scrubDelay = time.Second
 
 // Erase ends a user's sessions and impersonations, and counts them. From then on no reader of the log gets
-// the user's personal data. Run, or else FinishErasure, takes it out of Redis.
+// the user's personal data. Run, or else FinishErasures, takes it out of Redis.
 func (s *Store) Erase(ctx context.Context, caller session.Caller, userID string) (revoked int, _ error) {
+	if s.Catalog.Format() == strconv.Itoa(format.FirstVersion) {
+		return 0, session.Errorf(session.ErrInvalid, "an API of release 0.1.0 could not read an erased event; upgrade the API first")
+	}
 	defer s.scrubSoon()
 	user := format.InRealm(caller.Realm, userID)
-	withoutNote := caller
-	withoutNote.Note = "" // an impersonation's end event is another user's, so no erasure would take a note from it
 	for {
 		reply, err := s.scripts.Erase(ctx, s.revocationCall(caller, user), script.EraseInputs{User: user, Kept: s.Catalog.NotBeforeTime()})
 		if err != nil {
 			return revoked, err
 		}
-		count, err := s.finishRevocation(ctx, withoutNote, userID, script.RevokeUserReply(reply), script.RevokeLinkedInputs{Reason: "admin"})
+		count, err := s.finishRevocation(ctx, caller, userID, script.RevokeUserReply(reply), script.RevokeLinkedInputs{Reason: "admin"})
 		if revoked += count; err != nil || len(reply.Deferred) == 0 {
 			return revoked, err
 		}
 	}
 }
 
-// FinishErasure returns once Redis no longer holds what Erase has hidden.
-func (s *Store) FinishErasure(ctx context.Context, realm, userID string) (err error) {
-	for left := []int{s.UserPartition(format.InRealm(realm, userID))}; len(left) > 0 && err == nil; {
-		left, err = s.Upkeep.Scrub(ctx, left)
+// FinishErasures returns once Redis no longer holds what any Erase has hidden. After an error it still finishes what it can.
+func (s *Store) FinishErasures(ctx context.Context) error {
+	for {
+		states := s.Log.ReadStates(ctx)
+		var partitions []int
+		for i := range states {
+			if states[i].IsErasing() {
+				partitions = append(partitions, states[i].Partition)
+			}
+		}
+		progressed, err := s.Upkeep.Scrub(ctx, partitions)
+		if len(partitions) == 0 || err != nil && !progressed {
+			return cmp.Or(err, format.FirstError(states))
+		}
 	}
-	return err
 }
 
 func (s *Store) scrubSoon() {
@@ -57,18 +69,8 @@ func (s *Store) scrubWhenAsked(ctx context.Context, log *slog.Logger) {
 		case <-s.erasing:
 		}
 		pause.For(ctx, scrubDelay)
-		var partitions []int
-		for _, state := range s.Log.ReadStates(ctx) {
-			if state.IsErasing() {
-				partitions = append(partitions, state.Partition)
-			}
-		}
-		left, err := s.Upkeep.Scrub(ctx, partitions)
-		if err != nil && ctx.Err() == nil {
+		if err := s.FinishErasures(ctx); err != nil && ctx.Err() == nil {
 			log.Warn("cannot finish an erasure yet", "error", err)
-		}
-		if len(left) > 0 {
-			s.scrubSoon()
 		}
 	}
 }

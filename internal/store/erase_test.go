@@ -63,7 +63,7 @@ func (s erasureStore) step() {
 func (s erasureStore) finish(users ...string) {
 	s.t.Helper()
 	before := s.events()
-	require.NoError(s.t, open(s.t, s.server, s.config).FinishErasure(s.t.Context(), realm, users[0]))
+	require.NoError(s.t, open(s.t, s.server, s.config).FinishErasures(s.t.Context()))
 	assert.Equal(s.t, before, s.events())
 	for _, user := range users {
 		assert.False(s.t, s.holds(user), user)
@@ -238,7 +238,7 @@ func TestAnErasureThatOvertakesALoginStillReachesItsVisitor(t *testing.T) {
 	_, err = s.runCreate(ctx, actor, inputs)
 	require.NoError(t, err)
 	s.erase("alice")
-	require.NoError(t, s.FinishErasure(ctx, realm, "alice"))
+	require.NoError(t, s.FinishErasures(ctx))
 	require.True(t, s.holds("alice"), "the visitor's session is still live")
 	_, err = s.scripts.Replace(ctx, script.Call{Caller: actor},
 		script.ReplaceInputs{ID: inputs.Visitor, Hash: format.HashOf(visitor.Token), Successor: token.ID(), Repeatable: true, Browser: true})

@@ -116,7 +116,9 @@ func writeFormat2(t *testing.T, s *Store, policy session.Policy, tokens map[stri
 	require.NoError(t, err)
 	_, err = s.Erase(ctx, support, "erin")
 	require.NoError(t, err)
-	require.NoError(t, s.FinishErasure(ctx, realm, "erin"))
+	require.NoError(t, s.FinishErasures(ctx))
+	_, err = s.RevokeUser(ctx, session.Caller{Name: actor.Name, Realm: realm, Remark: session.Remark{Operator: "ann"}}, "erin", "")
+	require.NoError(t, err)
 }
 
 type object = map[string]any

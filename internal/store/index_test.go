@@ -150,7 +150,7 @@ func TestTheIndexFindsWhatThePlainSearchFinds(t *testing.T) {
 		{"an erasure", func() {
 			_, err := s.Erase(t.Context(), actor, "alice")
 			require.NoError(t, err)
-			require.NoError(t, s.FinishErasure(t.Context(), realm, "alice"))
+			require.NoError(t, s.FinishErasures(t.Context()))
 		}},
 		{"one call of Follow", func() {
 			_, err := s.index.Follow(t.Context(), s.state())

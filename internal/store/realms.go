@@ -58,6 +58,21 @@ func (s *Store) visitRealmsInLog(ctx context.Context, visit func(realm string)) 
 	})
 }
 
+// HasHadSession reports whether a user has a live session, or one in the log. Unlike KnowsUser,
+// it stays false for a wrong id that someone has locked or erased. The index is optional.
+func (s *Store) HasHadSession(ctx context.Context, realm, userID string, index *eventlog.Index) (bool, error) {
+	if live, _, err := s.List(ctx, realm, userID, "", 1, func(*session.Session) int { return 0 }); len(live) > 0 || err != nil {
+		return err == nil, err
+	}
+	for query := (eventlog.HistoryQuery{Realm: realm, UserID: userID, Limit: 20, NewestFirst: true, Index: index}); ; {
+		history, err := s.Log.History(ctx, query)
+		found := slices.ContainsFunc(history.Events, func(e session.Event) bool { return e.SessionID != "" })
+		if query.Cursor = history.Next; found || history.Next == "" {
+			return found, err
+		}
+	}
+}
+
 // KnowsUser reports whether a user has a live session, a lock, or an event in the log.
 func (s *Store) KnowsUser(ctx context.Context, realm, userID string) (bool, error) {
 	sessions, _, listErr := s.List(ctx, realm, userID, "", 1, func(*session.Session) int { return 0 })

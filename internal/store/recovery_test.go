@@ -267,3 +267,35 @@ func TestEveryProcessWritesBackThePoliciesThatItKnows(t *testing.T) {
 	_, err := stores[1].Catalog.Policy(t.Context(), "staff")
 	assert.NoError(t, err)
 }
+
+func TestALateErasureSparesWhatCameAfterItAndKeepsItsRemark(t *testing.T) {
+	t.Parallel()
+	node, stores := unconnected(t, 2)
+	late, prompt, ctx := stores[0], stores[1], t.Context()
+	earlier := login(t, late, "alice").Token.ID()
+	save(t, node)
+	remarked := actor
+	remarked.Remark = session.Remark{Operator: "ann", Note: "ticket 7"}
+	_, err := late.Erase(ctx, remarked, "alice")
+	require.NoError(t, err)
+
+	node.Restart(t)
+	reconnect(t, prompt)
+	later := login(t, prompt, "alice").Token.ID()
+	_, err = prompt.Lock(ctx, actor, "alice", "a later reason", 0)
+	require.NoError(t, err)
+	reconnect(t, late)
+	require.NoError(t, prompt.FinishErasures(ctx))
+
+	events, err := oldestEvents(ctx, prompt.Log, "alice", 100)
+	require.NoError(t, err)
+	for _, event := range events {
+		assert.Equal(t, event.SessionID == earlier, event.Erased, "%s of %s; the later session is %s", event.Type, event.SessionID, later)
+		assert.Equal(t, event.Type == session.Locked, event.Reason == "a later reason", event.Type)
+	}
+	erasure := events[len(events)-1]
+	assert.Equal(t, []any{session.Erased, remarked.Remark}, []any{erasure.Type, erasure.Remark})
+	held, err := prompt.GetLock(ctx, realm, "alice")
+	require.NoError(t, err)
+	assert.Equal(t, "a later reason", held.Reason)
+}

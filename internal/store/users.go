@@ -63,7 +63,9 @@ func (s *Store) revocationCall(caller session.Caller, user string) script.Call {
 // as another, writes the deferred events, and counts all the sessions.
 func (s *Store) finishRevocation(ctx context.Context, caller session.Caller, userID string, own script.RevokeUserReply, inputs script.RevokeLinkedInputs) (int, error) {
 	inputs.Impersonator = userID
-	impersonations, err := s.revokeLinked(ctx, caller, session.Origin{Impersonator: userID}, inputs)
+	withoutNote := caller
+	withoutNote.Note = "" // it is about this user, but an impersonation's end event is in another user's history
+	impersonations, err := s.revokeLinked(ctx, withoutNote, session.Origin{Impersonator: userID}, inputs)
 
 	// One short script runs after another, so that Redis serves others in between. The sessions have
 	// ended already, so a failure is not the caller's: the janitor writes the remaining events.

@@ -7,7 +7,7 @@ type Event struct {
 	SpecVersion     string       `json:"specversion" example:"1.0"`
 	ID              string       `json:"id" example:"17-2048-9f3c01d2ab47" doc:"Unique, and the same on redelivery."`
 	Source          string       `json:"source" example:"/sojourn/sojourn" doc:"Ends in the store's key prefix."`
-	Type            string       `json:"type" example:"session.revoked" doc:"session.created, session.updated, session.refreshed, session.rotated, session.revoked, session.expired, user.locked, user.unlocked or user.erased. More may be added."`
+	Type            string       `json:"type" example:"session.revoked" doc:"session.created, session.updated, session.refreshed, session.rotated, session.revoked, session.expired, user.locked, user.unlocked, user.revoked or user.erased. More may be added."`
 	Subject         session.ID   `json:"subject,omitempty" example:"3kTq9ZbX0mWc7R" doc:"The session's id; absent from user.* events."`
 	Time            session.Time `json:"time"`
 	DataContentType string       `json:"datacontenttype" example:"application/json"`

@@ -21,6 +21,7 @@
 --   marker       string  the name of the marker, if the call may be repeated
 --   salt         string  for the marker: from it a repeat derives the same token
 --   unfinished   string  for the marker: what is left to do in another partition
+--   continues    bool    it takes the place of a user's session, and nobody has logged in
 --   visitor      id      of a visitor's session that it replaces in another partition
 --   created      time    when an imported session began
 --   seen         time    when an imported session was last used
@@ -2072,7 +2073,8 @@ local function main()
 
   -- Store the session.
   local visitor = old and realms_is_anonymous(old.user) and old.id or options.visitor
-  log_append({ type = "session.created", session = id, user = user, detail = visitor, data = event_data })
+  log_append({ type = "session.created", session = id, user = user, detail = visitor, data = event_data,
+    reason = options.created and "import" or options.continues and "renewal" })
   records_write(id, raw, deadline)
   if index_key then
     local may_be_emptied = is_at_limit or suspects or old
@@ -2136,6 +2138,10 @@ if #journal_items > 0 then
     local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
     redis.call("HSET", partition_state, "journalLast", partition_int(number))
 
+    if partition_remark ~= "" then
+      table.insert(journal_items, 1,
+        struct.pack(">c1I2c0I2c0", "w", 0, "", #partition_remark, partition_remark))
+    end
     local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
     local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
       .. table.concat(journal_items)

@@ -740,18 +740,19 @@ local function main()
   end
 
   --- Has all events so far about a user or a visitor blanked.
-  local function erasures_add(subject)
-    redis.call("ZADD", erasures_waiting, partition_int(head_sequence), subject)
+  local function erasures_add(subject, time)
+    redis.call("ZADD", erasures_waiting, "GT", partition_int(head_sequence), subject,
+      time and partition_int(time) or "+inf", subject .. "\0")
     redis.call("HSET", partition_state, "erasing", "1")
   end
 
   --- Call this once every session of the user has had its end event. A lock stays in force, without its reason.
-  local function erased_user(user, time)
-    local lock = locks_read(user)
-    if lock then
+  local function erased_user(user, earlier_time)
+    local lock, time = locks_read(user), earlier_time or partition_now
+    if lock and (not earlier_time or struct.unpack(">I6", lock) <= earlier_time) then
       locks_store(user, string.sub(lock, 1, 13 - 1))
     end
-    erasures_add(user)
+    erasures_add(user, earlier_time)
     log_append({ type = "user.erased", user = user })
     journal_add("e", user, struct.pack(">I6", time))
   end
@@ -761,7 +762,7 @@ local function main()
   not_before_raise(user, partition_now, partition_now + kept)
   local result = revocations_revoke_all(user, "admin")
   if #result.deferred == 0 then
-    erased_user(user, partition_now)
+    erased_user(user)
   end
   return { "ok", result.revoked, result.unreadable, result.deferred }
 end
@@ -784,6 +785,10 @@ if #journal_items > 0 then
     local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
     redis.call("HSET", partition_state, "journalLast", partition_int(number))
 
+    if partition_remark ~= "" then
+      table.insert(journal_items, 1,
+        struct.pack(">c1I2c0I2c0", "w", 0, "", #partition_remark, partition_remark))
+    end
     local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
     local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
       .. table.concat(journal_items)

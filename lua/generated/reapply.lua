@@ -1020,30 +1020,42 @@ local function main()
     revocations_revoke(user, stored_ids, reason)
   end
 
+  local function endings_pack_cause(cause)
+    return struct.pack("ssss", cause.type, cause.reason, cause.detail or "", cause.actor) .. (cause.remark or "")
+  end
+
   --- Has all events so far about a user or a visitor blanked.
-  local function erasures_add(subject)
-    redis.call("ZADD", erasures_waiting, partition_int(head_sequence), subject)
+  local function erasures_add(subject, time)
+    redis.call("ZADD", erasures_waiting, "GT", partition_int(head_sequence), subject,
+      time and partition_int(time) or "+inf", subject .. "\0")
     redis.call("HSET", partition_state, "erasing", "1")
   end
 
   --- Call this once every session of the user has had its end event. A lock stays in force, without its reason.
-  local function erased_user(user, time)
-    local lock = locks_read(user)
-    if lock then
+  local function erased_user(user, earlier_time)
+    local lock, time = locks_read(user), earlier_time or partition_now
+    if lock and (not earlier_time or struct.unpack(">I6", lock) <= earlier_time) then
       locks_store(user, string.sub(lock, 1, 13 - 1))
     end
-    erasures_add(user)
+    erasures_add(user, earlier_time)
     log_append({ type = "user.erased", user = user })
     journal_add("e", user, struct.pack(">I6", time))
   end
 
   --- An end event that is deferred would come after the erasure, so it loses its session's final state.
-  local function replay_erase_user(user, time)
-    replay_revoke_user(user, time)
+  local function replay_erase_user(user, packed_time)
+    local time = struct.unpack(">I6", packed_time)
+    replay_revoke_user(user, packed_time)
     for _, id in ipairs(redis.call("ZRANGE", keys_of_user("u:", user), "0", "-1")) do
-      redis.call("UNLINK", partition_base .. "e:" .. id)
+      local deferred_key = partition_base .. "e:" .. id
+      local start = redis.call("GETRANGE", deferred_key, "0", "33")
+      if record_has_header(start) and struct.unpack(">I6", start, 3) <= time then
+        redis.call("UNLINK", deferred_key)
+        redis.call("SET", partition_base .. "q:" .. id, endings_pack_cause({
+          type = "session.revoked", reason = "admin", actor = partition_actor }), "XX", "KEEPTTL") -- without its note
+      end
     end
-    erased_user(user, (struct.unpack(">I6", time)))
+    erased_user(user, time)
   end
 
   --- If the visitor's session is still there, its login may be about to end it. An empty
@@ -1058,6 +1070,11 @@ local function main()
     journal_add("v", id, successor)
   end
 
+  --- Gives the events of the entry's other items their operator and note.
+  local function replay_set_remark(_, remark)
+    partition_remark = remark
+  end
+
   local function replay_items(entry, at, number)
     local by_kind = {
       ["r"] = replay_revoke, ["t"] = replay_rotate, ["s"] = replay_shorten,
@@ -1066,6 +1083,7 @@ local function main()
       ["b"] = replay_bar_import, ["a"] = replay_cancel_alias,
       ["n"] = replay_raise_not_before, ["o"] = replay_link, ["R"] = replay_revoke_many,
       ["e"] = replay_erase_user, ["v"] = erased_visitor,
+      ["w"] = replay_set_remark,
     }
     while at <= #entry do
       local kind, name, value
@@ -1074,6 +1092,7 @@ local function main()
         by_kind[kind](name, value, number)
       end
     end
+    partition_remark = ""
   end
 
   local entries = { partition_inputs() }
@@ -1142,6 +1161,10 @@ if #journal_items > 0 then
     local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
     redis.call("HSET", partition_state, "journalLast", partition_int(number))
 
+    if partition_remark ~= "" then
+      table.insert(journal_items, 1,
+        struct.pack(">c1I2c0I2c0", "w", 0, "", #partition_remark, partition_remark))
+    end
     local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
     local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
       .. table.concat(journal_items)

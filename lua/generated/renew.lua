@@ -997,7 +997,7 @@ local function main()
   local index_until = score and redis.call("PEXPIRETIME", index_key)
   markers_replace(id, user, old, new_id, "renewal")
   log_append({ type = "session.created", session = new_id, user = user, detail = realms_is_anonymous(user) and id,
-    data = privacy_for_event(raw, false) })
+    reason = "renewal", data = privacy_for_event(raw, false) })
   records_write(new_id, raw, (record_deadline(raw)))
   if score then
     redis.call("ZADD", index_key, score, new_id)
@@ -1031,6 +1031,10 @@ if #journal_items > 0 then
     local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
     redis.call("HSET", partition_state, "journalLast", partition_int(number))
 
+    if partition_remark ~= "" then
+      table.insert(journal_items, 1,
+        struct.pack(">c1I2c0I2c0", "w", 0, "", #partition_remark, partition_remark))
+    end
     local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
     local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
       .. table.concat(journal_items)

@@ -10,7 +10,7 @@
 --   revoked     int   live sessions
 --   unreadable  bool  whether it left a record that it cannot read
 --   deferred    []id  the sessions to pass to finish_revocation.lua
--- Events: session.revoked (admin), session.expired.
+-- Events: session.revoked (admin), session.expired; user.revoked, if an operator is named and no session was live.
 
 local partition_time = redis.call("TIME") -- read once, because on Redis 7.0 the clock moves during a script
 
@@ -691,6 +691,10 @@ local function main()
     journal_add("u", user, struct.pack(">I6", partition_now) .. except)
   end
   local result = revocations_revoke_all(user, "admin", function(id) return id == except end)
+  local names_operator = partition_remark ~= "" and string.sub(partition_remark, 1, 1) ~= "\31"
+  if result.revoked == 0 and names_operator then -- it still refuses remember-me cookies, and someone will ask why
+    log_append({ type = "user.revoked", user = user })
+  end
   return { "ok", result.revoked, result.unreadable, result.deferred }
 end
 
@@ -712,6 +716,10 @@ if #journal_items > 0 then
     local number = math.max(previous + 1, partition_micros) -- so a number that was lost is not used again
     redis.call("HSET", partition_state, "journalLast", partition_int(number))
 
+    if partition_remark ~= "" then
+      table.insert(journal_items, 1,
+        struct.pack(">c1I2c0I2c0", "w", 0, "", #partition_remark, partition_remark))
+    end
     local prefix, tag = string.match(partition_base, "^(.*){(.*)}:$")
     local entry = struct.pack(">c3I8I8I8", tag, tonumber(state[2]) or 0, previous, number)
       .. table.concat(journal_items)

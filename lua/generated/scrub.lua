@@ -165,9 +165,20 @@ local function realms_is_anonymous(user)
 end
 
 local function erasures_cover(key, entry)
-  local user, session = entry[2][6], entry[2][4]
-  local last = redis.call("ZSCORE", key, realms_is_anonymous(user) and "\3" .. session or user)
-  return last and select(2, head_split(entry[1])) <= tonumber(last)
+  local values = entry[2]
+  local user, data = values[6], values[18]
+  local subject = realms_is_anonymous(user) and "\3" .. values[4] or user
+  local last = redis.call("ZSCORE", key, subject)
+  if not last then
+    return false
+  end
+  local began, sequence = head_split(entry[1])
+  if data ~= "" then
+    began = struct.unpack(">I6", data, 3)
+  elseif values[8] == "sojourn recovery" then -- the entry's own time says nothing
+    began = 0
+  end
+  return sequence <= tonumber(last) and began <= tonumber(redis.call("ZSCORE", key, subject .. "\0"))
 end
 
 local function record_with_flags(raw, set, cleared)

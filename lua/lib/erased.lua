@@ -10,13 +10,13 @@ local erased = {}
 
 --- Call this once every session of the user has had its end event. A lock stays in force, without its reason.
 ---@param user string
----@param time integer of the erasure
-function erased.user(user, time)
-  local lock = locks.read(user)
-  if lock then
+---@param earlier_time integer? of an erasure that is applied again
+function erased.user(user, earlier_time)
+  local lock, time = locks.read(user), earlier_time or partition.now
+  if lock and (not earlier_time or struct.unpack(layout.TIME, lock) <= earlier_time) then
     locks.store(user, string.sub(lock, 1, layout.LOCK_REASON_AT - 1))
   end
-  erasures.add(user)
+  erasures.add(user, earlier_time)
   log.append({ type = "user.erased", user = user })
   journal.add(layout.ITEM_ERASE_USER, user, struct.pack(layout.TIME, time))
 end

@@ -9,13 +9,18 @@ local head = require("head")
 
 local erasures = {}
 
+-- A second member, the same name followed by this, is scored by the time after which nothing began that it covers.
+local UNTIL = "\0"
+
 erasures.waiting = partition.base .. layout.ERASURES_KEY
 erasures.current = partition.base .. layout.SCRUB_ERASURES_KEY -- those for which the log is being copied
 
 --- Has all events so far about a user or a visitor blanked.
 ---@param subject string a user, or layout.VISITOR_MARK and a session's id
-function erasures.add(subject)
-  redis.call("ZADD", erasures.waiting, partition.int(head.sequence), subject)
+---@param time integer? of an erasure that is applied again, and so must spare the sessions and locks that came later
+function erasures.add(subject, time)
+  redis.call("ZADD", erasures.waiting, "GT", partition.int(head.sequence), subject,
+    time and partition.int(time) or "+inf", subject .. UNTIL)
   redis.call("HSET", partition.state, layout.STATE_ERASING, "1")
 end
 
@@ -23,9 +28,20 @@ end
 ---@param entry Entry
 ---@return boolean
 function erasures.cover(key, entry)
-  local user, session = entry[2][layout.ENTRY_USER], entry[2][layout.ENTRY_SESSION]
-  local last = redis.call("ZSCORE", key, realms.is_anonymous(user) and layout.VISITOR_MARK .. session or user)
-  return last and select(2, head.split(entry[1])) <= tonumber(last)
+  local values = entry[2]
+  local user, data = values[layout.ENTRY_USER], values[layout.ENTRY_DATA]
+  local subject = realms.is_anonymous(user) and layout.VISITOR_MARK .. values[layout.ENTRY_SESSION] or user
+  local last = redis.call("ZSCORE", key, subject)
+  if not last then
+    return false
+  end
+  local began, sequence = head.split(entry[1])
+  if data ~= "" then
+    began = struct.unpack(layout.CREATED, data, layout.CREATED_AT)
+  elseif values[layout.ENTRY_ACTOR] == layout.RECOVERY_ACTOR then -- the entry's own time says nothing
+    began = 0
+  end
+  return sequence <= tonumber(last) and began <= tonumber(redis.call("ZSCORE", key, subject .. UNTIL))
 end
 
 --- Removes from an entry the attributes, the client, the provider's names, the note and a lock's reason.

@@ -32,6 +32,10 @@ function journal.publish(reply)
   local number = math.max(previous + 1, partition.micros) -- so a number that was lost is not used again
   redis.call("HSET", partition.state, layout.STATE_JOURNAL_LAST, partition.int(number))
 
+  if partition.remark ~= "" then
+    table.insert(journal.items, 1,
+      struct.pack(layout.JOURNAL_ITEM, layout.ITEM_REMARK, 0, "", #partition.remark, partition.remark))
+  end
   local prefix, tag = string.match(partition.base, "^(.*){(.*)}:$")
   local entry = struct.pack(layout.JOURNAL_HEADER, tag, tonumber(state[2]) or 0, previous, number)
     .. table.concat(journal.items)

@@ -93,12 +93,24 @@ local function revoke_user(user, time_and_except)
 end
 
 --- An end event that is deferred would come after the erasure, so it loses its session's final state.
-local function erase_user(user, time)
-  revoke_user(user, time)
+local function erase_user(user, packed_time)
+  local time = struct.unpack(layout.TIME, packed_time)
+  revoke_user(user, packed_time)
   for _, id in ipairs(redis.call("ZRANGE", keys.of_user(layout.INDEX_KEY, user), "0", "-1")) do
-    redis.call("UNLINK", partition.base .. layout.DEFERRED_KEY .. id)
+    local deferred_key = partition.base .. layout.DEFERRED_KEY .. id
+    local start = redis.call("GETRANGE", deferred_key, "0", layout.LAST_HEADER_OFFSET)
+    if record.has_header(start) and struct.unpack(layout.CREATED, start, layout.CREATED_AT) <= time then
+      redis.call("UNLINK", deferred_key)
+      redis.call("SET", partition.base .. layout.CAUSE_KEY .. id, endings.pack_cause({
+        type = "session.revoked", reason = "admin", actor = partition.actor }), "XX", "KEEPTTL") -- without its note
+    end
   end
-  erased.user(user, (struct.unpack(layout.TIME, time)))
+  erased.user(user, time)
+end
+
+--- Gives the events of the entry's other items their operator and note.
+local function set_remark(_, remark)
+  partition.remark = remark
 end
 
 local function rotate(id, secrets)
@@ -165,6 +177,7 @@ function replay.items(entry, at, number)
     [layout.ITEM_BAR_IMPORT] = bar_import, [layout.ITEM_ALIAS] = cancel_alias,
     [layout.ITEM_NOT_BEFORE] = raise_not_before, [layout.ITEM_LINK] = link, [layout.ITEM_REVOKE_MANY] = revoke_many,
     [layout.ITEM_ERASE_USER] = erase_user, [layout.ITEM_ERASE_VISITOR] = erased.visitor,
+    [layout.ITEM_REMARK] = set_remark,
   }
   while at <= #entry do
     local kind, name, value
@@ -173,6 +186,7 @@ function replay.items(entry, at, number)
       by_kind[kind](name, value, number)
     end
   end
+  partition.remark = ""
 end
 
 return replay

@@ -49,9 +49,11 @@ var outcomes = map[string]string{
 	"lock":         "The user was locked, and all their sessions were ended.",
 	"unlock":       "The user was unlocked, and can sign in again.",
 	"erase":        "The user was erased. Redis drops the last of their data within a minute.",
+	"stranger":     "That was done, but this id had no session, and the log showed none. If you meant a particular person, check which id the application has for them.",
+	"repeated":     "Nothing more was done: that form had been sent before. This page shows how things stand now.",
 	"session-gone": "Nothing was done: that session had already ended, or has a new id. Check the devices below.",
 	"not-locked":   "Nothing was done: the user was no longer locked.",
-	"token":        "You searched for a token, and whoever holds a live one is signed in as this user. If it came by mail or chat, end its session.",
+	"token":        "You searched for a token, and whoever holds a live one is signed in as this user. If it came by mail or chat and its device is marked below, end that session.",
 }
 
 // outcomeSeal binds an outcome in an address to one user and one sign-in, so that nobody else's link can claim it.
@@ -73,6 +75,7 @@ type confirmation struct {
 	Action, UserID string
 	Device         device // for "end"
 	State          userState
+	IsStranger     bool // the store shows no session of this id, which may be the wrong one
 	Durations      []lockDuration
 
 	Nonce    string
@@ -98,6 +101,10 @@ func (c *Console) readConfirmation(r *request) (*confirmation, error) {
 		form.Device, err = c.readDevice(r, form.UserID)
 	} else if err == nil && form.Action == "unlock" && !form.State.IsLocked() {
 		err = errNotLocked
+	} else if err == nil && form.Action != "unlock" && form.State.NewestLogin == 0 {
+		var isKnown bool
+		isKnown, err = c.store.HasHadSession(r.Context(), r.realm, form.UserID, c.monitor.index)
+		form.IsStranger = !isKnown
 	}
 	return form, err
 }
@@ -131,14 +138,16 @@ func (c *Console) act(r *request) (page, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), pageTimeout) // a second click cancels the first one's request
 	defer cancel()
 	r.Request = r.WithContext(ctx)
-	turn, err := c.awaitTurn(ctx, r.caller(), userID, r.PathValue("action")+" "+r.PostFormValue("nonce"))
+	lease, err := c.awaitLease(ctx, r.caller(), userID, r.PathValue("action")+" "+r.PostFormValue("nonce"))
 	if err != nil {
 		return page{}, unconfirmed("Nothing was done", err)
 	}
-	defer turn.release(ctx)
+	defer lease.release(ctx)
 	form, err := c.readConfirmation(r)
-	if turn.isRepeat {
-		return form.outcome(r, form.Action), nil
+	if lease.isRepeat && err == nil && !form.stillHolds() {
+		return form.outcome(r, "repeated"), nil
+	} else if lease.isRepeat {
+		return form.success(r), nil
 	} else if err != nil {
 		return form.page(r, http.StatusOK, err)
 	}
@@ -158,8 +167,15 @@ func (c *Console) act(r *request) (page, error) {
 	case err != nil:
 		return form.page(r, http.StatusOK, err)
 	}
-	turn.markDone(ctx)
-	return form.outcome(r, form.Action), nil
+	lease.markDone(ctx)
+	return form.success(r), nil
+}
+
+func (form *confirmation) success(r *request) page {
+	if form.IsStranger {
+		return form.outcome(r, "stranger")
+	}
+	return form.outcome(r, form.Action)
 }
 
 func unconfirmed(title string, err error) *problem {
@@ -183,6 +199,9 @@ func (form *confirmation) fill(r *request, caller *session.Caller) (status int) 
 		return http.StatusUnprocessableEntity
 	} else if form.Action == "lock" && chosen < 0 {
 		form.Warning = "Nothing was done: choose for how long."
+		return http.StatusUnprocessableEntity
+	} else if form.Action == "lock" && form.State.outlasts(form.ShownAt, form.Duration.Length) {
+		form.Warning = "Nothing was done: the user is already locked for longer. To shorten a lock, unlock them first."
 		return http.StatusUnprocessableEntity
 	}
 	return http.StatusOK

@@ -34,7 +34,7 @@ func seriesOfEnding(reason string) int {
 
 // ending is one row of the recent endings.
 type ending struct {
-	Time           session.Time
+	Time, loggedAt session.Time
 	UserID, Device string
 	SessionID      string
 	Key            string // of its series
@@ -62,10 +62,14 @@ func (a *activity) add(e *session.Event) {
 	case describe.IsLogin(e):
 		a.count(e.Time, 0)
 	case describe.IsLogout(e):
-		a.count(e.Time, seriesOfEnding(e.Reason))
+		a.count(describe.Time(e), seriesOfEnding(e.Reason))
 		a.remember(e)
 	case e.Type == session.Erased:
-		a.recent = slices.DeleteFunc(a.recent, func(old ending) bool { return old.UserID == e.UserID })
+		for i := range a.recent {
+			if a.recent[i].UserID == e.UserID {
+				a.recent[i].Device = ""
+			}
+		}
 	}
 }
 
@@ -84,11 +88,11 @@ func (a *activity) count(at session.Time, series int) {
 }
 
 func (a *activity) remember(e *session.Event) {
-	place := slices.IndexFunc(append(a.recent, ending{}), func(other ending) bool { return other.Time <= e.Time })
+	place := slices.IndexFunc(append(a.recent, ending{}), func(other ending) bool { return other.Time <= describe.Time(e) })
 	if place >= maxRecent {
 		return
 	}
-	row := ending{Time: e.Time, UserID: e.UserID, SessionID: string(e.SessionID), Key: allSeries[seriesOfEnding(e.Reason)].Key, Sentence: describe.Event(e)}
+	row := ending{Time: describe.Time(e), loggedAt: e.Time, UserID: e.UserID, SessionID: string(e.SessionID), Key: allSeries[seriesOfEnding(e.Reason)].Key, Sentence: describe.Event(e)}
 	if e.Session != nil && e.Session.Client.UserAgent != "" {
 		row.Device = strings.Clone(describe.Device(e.Session.Client.UserAgent)) // it must not keep the record's attributes in memory
 	}

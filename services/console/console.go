@@ -46,7 +46,7 @@ func New(config Config, sessions *store.Store, log *slog.Logger) *Console {
 		Config: config, store: sessions, log: log, monitor: newMonitor(sessions),
 		routes: http.NewServeMux(), sameOrigin: http.NewCrossOriginProtection(),
 	}
-	c.routes.Handle("GET /static/", staticFiles)
+	c.routes.HandleFunc("GET /static/{name}", serveStatic)
 	for pattern, answer := range map[string]handler{
 		"GET /{$}":                           c.backToOverview,
 		"GET /realms/{realm}":                c.overview,

@@ -27,8 +27,7 @@ func (c *Console) findTroubles(ctx context.Context, states []format.State, subs 
 			silent++
 			continue
 		}
-		late, _ := states[i].Overdue()
-		overdue = max(overdue, late, c.waitAfter(&states[i], states[i].Consumed()))
+		overdue = max(overdue, c.janitorDelay(&states[i]))
 	}
 	if silent > 0 {
 		found = append(found, trouble{"Part of the store is not answering", fmt.Sprintf(
@@ -50,6 +49,12 @@ func (c *Console) findTroubles(ctx context.Context, states []format.State, subs 
 		}
 	}
 	return found
+}
+
+// janitorDelay is how long a deadline or an event has been waiting for a janitor.
+func (c *Console) janitorDelay(state *format.State) time.Duration {
+	late, _ := state.Overdue()
+	return max(late, c.waitAfter(state, state.Consumed()))
 }
 
 // waitAfter is how long the event that follows a position has been in the log.

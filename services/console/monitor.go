@@ -34,6 +34,8 @@ type monitor struct {
 	mu            sync.Mutex
 	activities    map[string]*activity // by realm
 	counted       []format.Position    // by partition: the last event in the activities
+	isKnown       []bool               // by partition: it has answered
+	lostAt        session.Time         // when Redis was last found to have lost events
 	completeSince session.Time         // from which no event is missing from the activities
 	currentAt     time.Time            // when the last round that reached every log's end began
 }
@@ -41,25 +43,21 @@ type monitor struct {
 func newMonitor(sessions *store.Store) *monitor {
 	return &monitor{
 		store: sessions, index: sessions.Log.NewIndex(), counted: make([]format.Position, sessions.Partitions()),
-		activities: map[string]*activity{session.DefaultRealm: newActivity()},
+		isKnown: make([]bool, sessions.Partitions()), activities: map[string]*activity{session.DefaultRealm: newActivity()},
 	}
 }
 
 func (m *monitor) run(ctx context.Context) {
-	// The first reading is of the whole state, whose counters name the realms that have no event left.
-	for query := (eventlog.StateQuery{AllPositions: true}); ; {
-		if m.store.Opened() && m.runOnce(ctx, query) == nil {
-			query = eventlog.StateQuery{Completeness: true, FailFast: true}
-		}
-		if !pause.For(ctx, followInterval) {
-			return
-		}
+	for running := true; running; running = pause.For(ctx, followInterval) {
+		m.runOnce(ctx)
 	}
 }
 
 // runOnce brings every partition that answers up to date. The overview reports those that do not.
-func (m *monitor) runOnce(ctx context.Context, query eventlog.StateQuery) error {
-	began, states := time.Now(), m.store.Log.QueryStates(ctx, query)
+func (m *monitor) runOnce(ctx context.Context) {
+	// The first reading is of the whole state, whose counters name the realms that have no event left.
+	isFirst := !slices.Contains(m.isKnown, true)
+	began, states := time.Now(), m.store.Log.QueryStates(ctx, eventlog.StateQuery{AllPositions: isFirst, Completeness: true, FailFast: !isFirst})
 	var group errgroup.Group
 	group.SetLimit(followsAtOnce)
 	for i := range states {
@@ -67,13 +65,11 @@ func (m *monitor) runOnce(ctx context.Context, query eventlog.StateQuery) error 
 			group.Go(func() error { return m.follow(ctx, state) })
 		}
 	}
-	if err := cmp.Or(group.Wait(), format.FirstError(states)); err != nil {
-		return err
+	if cmp.Or(group.Wait(), format.FirstError(states)) == nil {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.currentAt = began
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.currentAt = began
-	return nil
 }
 
 func (m *monitor) follow(ctx context.Context, state *format.State) error {
@@ -92,8 +88,11 @@ func (m *monitor) follow(ctx context.Context, state *format.State) error {
 func (m *monitor) add(state *format.State, chunk eventlog.Chunk) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.currentAt.IsZero() || chunk.Lost > 0 {
-		m.completeSince = max(m.completeSince, state.CompleteSince())
+	m.completeSince = max(m.completeSince, state.RestartedAt())
+	if chunk.Lost < 0 {
+		m.lostAt, m.completeSince = state.Now, max(m.completeSince, state.Now)
+	} else if chunk.Lost > 0 || !m.isKnown[state.Partition] {
+		m.isKnown[state.Partition], m.completeSince = true, max(m.completeSince, state.CompleteSince())
 		for _, realm := range state.Realms() {
 			m.activityOf(realm)
 		}
@@ -132,15 +131,15 @@ func (m *monitor) isActive(realm string) bool {
 
 // summary is what the monitor knows of one realm.
 type summary struct {
-	bars          []counts
-	Recent        []ending
-	CompleteSince session.Time
-	IsBehind      bool
+	bars                  []counts
+	Recent                []ending
+	CompleteSince, LostAt session.Time
+	IsBehind              bool
 }
 
 func (m *monitor) summarise(realm string, p period, start session.Time) summary {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	known := cmp.Or(m.activities[realm], newActivity())
-	return summary{known.bars(p, start), slices.Clone(known.recent), m.completeSince, time.Since(m.currentAt) > maxLag}
+	return summary{known.bars(p, start), slices.Clone(known.recent), m.completeSince, m.lostAt, time.Since(m.currentAt) > maxLag}
 }

@@ -42,9 +42,20 @@ func (c *Console) overview(r *request) (page, error) {
 		return page{}, states[0].Err
 	}
 	data := overviewPage{Now: states[answered].Now, Periods: periods, Troubles: c.findTroubles(r.Context(), states, subs)}
-	data.Period = choosePeriod(r.FormValue("period"), states)
+	oldest := data.Now // of the events in the log
+	for i := range states {
+		if states[i].Events() > 0 {
+			oldest = min(oldest, states[i].Now.Add(-states[i].Reach()))
+		}
+	}
+	data.Period = choosePeriod(r.FormValue("period"), data.Now.Sub(oldest))
 	data.Start = floor(data.Now, data.Period.step).Add(data.Period.step - data.Period.length())
 	data.summary = c.monitor.summarise(r.realm, data.Period, data.Start)
+	data.IsBehind = data.IsBehind && format.FirstError(states) == nil // a silent partition is a trouble of its own
+	data.Recent = slices.DeleteFunc(data.Recent, func(old ending) bool { return old.loggedAt < oldest })
+	if data.Now.Sub(data.LostAt) > time.Hour {
+		data.LostAt = 0
+	}
 
 	times := []session.Time{data.Start, data.Start.Add(data.Period.length() / 2), data.Now}
 	data.Charts = []chart{newChart("Logins", data.bars, 0, 1, times), newChart("Endings, by reason", data.bars, 1, len(allSeries), times)}
@@ -52,11 +63,7 @@ func (c *Console) overview(r *request) (page, error) {
 }
 
 // choosePeriod takes the shortest period that holds the whole log, unless one was asked for.
-func choosePeriod(asked string, states []format.State) period {
-	var reach time.Duration
-	for i := range states {
-		reach = max(reach, states[i].Reach())
-	}
+func choosePeriod(asked string, reach time.Duration) period {
 	for _, p := range periods {
 		if p.Key == asked || asked == "" && p.length() >= reach {
 			return p

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,11 +36,17 @@ func setSecurityHeaders(header http.Header) {
 	header.Set("Cache-Control", "no-store")
 }
 
-// staticFiles may be cached for good, because staticPath changes with their content.
-var staticFiles = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Cache-Control", "private, max-age=31536000, immutable")
-	http.FileServerFS(files).ServeHTTP(w, r)
-})
+// serveStatic lets a file be cached for good only under its own hash. During an upgrade, a page may ask an older replica for a newer file.
+func serveStatic(w http.ResponseWriter, r *http.Request) {
+	known := staticPaths[r.PathValue("name")]
+	if known == "" {
+		http.NotFound(w, r)
+		return
+	} else if known == r.URL.RequestURI() {
+		w.Header().Set("Cache-Control", "private, max-age=31536000, immutable")
+	}
+	http.ServeFileFS(w, r, files, "static/"+r.PathValue("name"))
+}
 
 var staticPaths = func() map[string]string {
 	paths := map[string]string{}
@@ -106,6 +113,9 @@ type page struct {
 	Realm  string
 	Realms []string
 }
+
+// IsKnownRealm is false for a name that only an address has given.
+func (p page) IsKnownRealm() bool { return slices.Contains(p.Realms, p.Realm) }
 
 func (c *Console) show(r *request, p page) {
 	if p.Redirect != "" {

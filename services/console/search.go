@@ -100,18 +100,20 @@ func tidied(text string) string {
 
 // sessionsNamedBy returns the id that a text is, or those to which the tokens in it lead.
 func (c *Console) sessionsNamedBy(ctx context.Context, realm, text string) (ids []session.ID, isToken bool, _ error) {
-	if id, ok := session.ParseID(text); ok {
+	if id, ok := session.ParseID(strings.TrimRight(text, ".,;")); ok {
 		return []session.ID{id}, false, nil
 	}
 	for _, match := range tokenStart.FindAllStringSubmatch(text, maxTokens) {
 		ids = append(ids, session.ID(match[1]))
 	}
 	for _, token := range foreignTokensIn(text) {
-		id, err := c.store.SessionOfToken(ctx, realm, token)
-		if errors.Is(err, session.ErrUnavailable) {
-			return nil, len(ids) > 0, err
-		} else if err == nil {
-			ids = append(ids, id)
+		for _, realm := range append(c.otherRealms(realm), realm) {
+			id, err := c.store.SessionOfToken(ctx, realm, token)
+			if errors.Is(err, session.ErrUnavailable) {
+				return nil, len(ids) > 0, err
+			} else if err == nil {
+				ids = append(ids, id)
+			}
 		}
 	}
 	return ids, len(ids) > 0, nil
@@ -172,6 +174,12 @@ func (c *Console) newestEvents(ctx context.Context, query eventlog.HistoryQuery)
 	}
 }
 
+// otherRealms lists those in which to look for a hint.
+func (c *Console) otherRealms(realm string) []string {
+	others := slices.DeleteFunc(slices.Clone(c.realms()), func(other string) bool { return other == realm })
+	return others[:min(len(others), maxOtherRealms)]
+}
+
 // findHints returns the users whom a text may have meant. They are only offered: two ids that differ at all are two users.
 func (c *Console) findHints(ctx context.Context, realm, text string, ids []session.ID) (hints []hint, _ error) {
 	tidy := tidied(text)
@@ -186,12 +194,11 @@ func (c *Console) findHints(ctx context.Context, realm, text string, ids []sessi
 			candidates = append(candidates, hint{realm, other, "with other capitals"})
 		}
 	}
-	others := slices.DeleteFunc(slices.Clone(c.realms()), func(other string) bool { return other == realm })
-	for _, other := range others[:min(len(others), maxOtherRealms)] {
-		candidates = append(candidates, hint{other, tidy, "in the realm " + other})
+	for _, other := range c.otherRealms(realm) {
+		candidates = append(candidates, hint{other, tidy, "in the realm " + other}, hint{other, strings.ToLower(tidy), "with other capitals, in the realm " + other})
 		for _, id := range ids {
-			if live, err := c.store.Get(ctx, session.Caller{Name: session.ConsoleActor, Realm: other}, id); err == nil {
-				candidates = append(candidates, hint{other, live.UserID, "who has that session, in the realm " + other})
+			if userID, _, err := c.findSession(ctx, other, id); err == nil {
+				candidates = append(candidates, hint{other, userID, "whose session that is, in the realm " + other})
 			}
 		}
 	}

@@ -27,6 +27,9 @@ func deviceOf(s *session.Session) device {
 	return device{s, describe.Device(s.Client.UserAgent), describe.SignIn(s), wire.SessionOf(s).Attributes.Names()}
 }
 
+// CanBeProlonged reports whether use would move the session's end by more than a moment.
+func (d device) CanBeProlonged() bool { return d.AbsoluteExpiresAt.Sub(d.ExpiresAt) > time.Minute }
+
 type userPage struct {
 	UserID      string
 	Sought      session.ID // the session that was searched for
@@ -71,8 +74,8 @@ func (c *Console) user(r *request) (page, error) {
 	}
 	data.MoreDevices = next
 	err = cmp.Or(err, reads.Wait())
-	for i, row := range data.Rows {
-		data.Rows[i].IsSought = data.Sought != "" && row.SessionID == data.Sought
+	if err == nil && data.Sought != "" {
+		err = c.markSought(ctx, r.realm, userID, data.Sought, &data.timeline)
 	}
 	return page{Template: "user", Title: describe.ID(userID), Data: &data}, err
 }

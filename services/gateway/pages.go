@@ -148,9 +148,10 @@ func (g *Gateway) unavailable(w http.ResponseWriter, r *http.Request, err error)
 	} else if r.Context().Err() == nil {
 		g.warn("cannot answer a request", "error", err)
 	}
+	text := []string{cause + " You have not been signed out. Reload this page to try again."}
+	if g.Application != nil && !isRepeatable(r) && g.routes[r.URL.Path] == nil {
+		text = append(text, "What you submitted has not been carried out. A reload submits it again.")
+	}
 	w.Header().Set("Retry-After", "5")
-	g.show(w, r, page{
-		Status: http.StatusServiceUnavailable, Title: "Try again in a moment", Links: links,
-		Text: []string{cause + " You have not been signed out. Reload this page to try again."},
-	})
+	g.show(w, r, page{Status: http.StatusServiceUnavailable, Title: "Try again in a moment", Links: links, Text: text})
 }

@@ -44,9 +44,9 @@ def log_out_everywhere(request: HttpRequest) -> int:
 
 
 @sensitive_variables()
-def log_out_user(user: Any) -> int:
-    """End all sessions of any user, for example after a change by SQL, and return their number."""
-    return devices.log_out_user(get_config().api, get_config().users.user_id(user))
+def log_out_user(user: Any, note: str = "") -> int:
+    """End all sessions of any user, for example after a change by SQL, and return their number. The note says why."""
+    return devices.log_out_user(get_config().api, get_config().users.user_id(user), note)
 
 
 alist_devices = sync_to_async(list_devices)

@@ -32,9 +32,10 @@ BY_HAND = "End them with `sojourn revoke --user`"
 
 
 class Waiting(NamedTuple):
-    """A user's sessions that could not be ended yet. Each change has an object of its own."""
+    """A user's sessions that are yet to be ended. Each change has an object of its own."""
 
     kept: str | None  # the id of the session that is to stay
+    note: str  # why, for the events
 
 
 _waiting: dict[str, Waiting] = {}
@@ -65,7 +66,7 @@ def finish(scope: RequestScope) -> None:
     while scope.revoked_users:
         user_id, auth_hash = scope.revoked_users.popitem()
         kept = [s.browser.session for s in scope.stores if auth_hash is not None and s.has_login(user_id, auth_hash)]
-        _end_sessions(user_id, kept[-1]["id"] if kept and kept[-1] else None)
+        _end_sessions(user_id, kept[-1]["id"] if kept and kept[-1] else None, auth_hash)
         _note_for_move(auth_hash)
 
 
@@ -151,7 +152,7 @@ def _revoke_on_commit(user: Any, auth_hash: str | None, using: str) -> None:
 
     def revoke() -> None:
         if not (scope := running_scope()):
-            _end_sessions(user_id, None)
+            _end_sessions(user_id, None, auth_hash)
             _note_for_move(auth_hash)
         elif scope.revoked_users.get(user_id, "") is not None:  # After a deactivation, no session stays.
             scope.revoked_users[user_id] = auth_hash
@@ -159,31 +160,32 @@ def _revoke_on_commit(user: Any, auth_hash: str | None, using: str) -> None:
     transaction.on_commit(revoke, using)
 
 
-def _end_sessions(user_id: str, kept: str | None) -> None:
+def _end_sessions(user_id: str, kept: str | None, auth_hash: str | None) -> None:
     """The change is in the database already, so an outage raises no error. A thread retries."""
+    entry = Waiting(kept, "The account was deactivated or deleted" if auth_hash is None else "The password was changed")
     reason: object = "earlier users are waiting too"  # A change of many users must not wait for a timeout each.
     if not _waiting:
         try:
-            _revoke(user_id, kept)
+            _revoke(user_id, entry)
             return
         except Unavailable as outage:
             reason = outage
     logger.error(f"{NOT_ENDED} This process keeps trying.", user_id, reason)
     with _lock:
         is_first = not _waiting
-        _waiting[user_id] = Waiting(kept)
+        _waiting[user_id] = entry
     if is_first:
         threading.Thread(target=_retry, name="sojourn-revocation", daemon=True).start()
 
 
-def _revoke(user_id: str, kept: str | None) -> bool:
+def _revoke(user_id: str, entry: Waiting) -> bool:
     """Say whether the sessions have ended. Raise Unavailable only if a repeat could help."""
     api = get_config().api
     try:
-        if kept:
-            devices.log_out_others(api, {"userId": user_id, "id": kept})
+        if entry.kept:
+            devices.log_out_others(api, {"userId": user_id, "id": entry.kept}, entry.note)
         else:
-            devices.log_out_user(api, user_id)
+            devices.log_out_user(api, user_id, entry.note)
     except (Problem, Unavailable) as error:
         if isinstance(error, Unavailable) and error.retry_after is not None:
             raise
@@ -203,7 +205,7 @@ def _retry() -> None:
 
 def _end_waiting() -> None:
     for user_id, entry in list(_waiting.items()):
-        if _revoke(user_id, entry.kept):
+        if _revoke(user_id, entry):
             logger.warning("The sessions of the user %r have now been ended.", user_id)
         with _lock:
             if _waiting.get(user_id) is entry:  # The user may have been changed again meanwhile.

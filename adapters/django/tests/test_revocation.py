@@ -15,7 +15,7 @@ from django.test import TransactionTestCase, override_settings
 
 from sojourn_django import SessionStore, revocation
 
-from .case import Browser, configured, new_session, new_user, outage, record_of
+from .case import Browser, call, configured, new_session, new_user, outage, record_of
 from .runner import BLOG_KEY
 from .site import work
 
@@ -67,6 +67,13 @@ class RevocationTests(TransactionTestCase):
                 self.log_in()
                 place(self.user)
                 self.assertEqual(self.live(), [False] * 3, change)
+
+    def test_the_events_say_why(self):
+        for change, why in ((set_password, "password was changed"), (deactivate, "deactivated")):
+            self.log_in()
+            change(self.user)
+            last = call("GET", f"/v1/users/{self.user.pk}/events?order=newest")["events"][0]
+            self.assertIn(why, last["data"]["note"])
 
     def test_the_browser_that_changes_the_password_stays_in(self):
         def log_in_again(request, user):

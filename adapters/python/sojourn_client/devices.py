@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from .api import Api, Json, Problem
 
@@ -51,12 +51,16 @@ def log_out_device(api: Api, current: Json, device_id: str) -> bool:
     return True
 
 
-def log_out_others(api: Api, current: Json) -> int:
-    return int(api.call("DELETE", f"{_sessions_of(current['userId'])}?except={current['id']}")["revoked"])
+def log_out_others(api: Api, current: Json, note: str = "") -> int:
+    return _revoke_all(api, current["userId"], {"except": current["id"], "note": note})
 
 
-def log_out_user(api: Api, user_id: str) -> int:
-    return int(api.call("DELETE", _sessions_of(user_id))["revoked"])
+def log_out_user(api: Api, user_id: str, note: str = "") -> int:
+    return _revoke_all(api, user_id, {"note": note})
+
+
+def _revoke_all(api: Api, user_id: str, query: dict[str, str]) -> int:
+    return int(api.call("DELETE", f"{_sessions_of(user_id)}?{urlencode(query)}")["revoked"])
 
 
 def _sessions_of(user_id: str) -> str:

@@ -17,7 +17,9 @@ func (p *process) addGateway(ctx context.Context) error {
 		return err
 	}
 	p.background(server.Run)
-	p.background(p.store.Log.TrimRegularly)
+	if p.Console == nil {
+		p.background(p.store.Log.TrimRegularly)
+	}
 	paceCollector()
 	if err := p.listen(p.Command, p.Gateway.Listen, server); err != nil {
 		return err

@@ -25,6 +25,7 @@ type History struct {
 	Events        []session.Event
 	Next          string       // the cursor of the next page, if there may be one
 	CompleteSince session.Time // from which the log lacks no event
+	State         format.State // of the partition
 }
 
 var errStaleCursor = session.Errorf(session.ErrInvalid, "cursor is stale: the log has dropped events that followed it; start again without one")
@@ -67,7 +68,7 @@ func (l *Log) History(ctx context.Context, query HistoryQuery) (page History, er
 
 	// The state is read last, so that it also shows a trim during the search.
 	state := l.QueryStates(ctx, StateQuery{Partitions: []int{partition}, Completeness: true})[0]
-	page.CompleteSince = state.CompleteSince()
+	page.State, page.CompleteSince = state, state.CompleteSince()
 	return page, state.Err
 }
 

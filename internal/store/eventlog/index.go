@@ -74,7 +74,7 @@ func (x *Index) Follow(ctx context.Context, state *format.State) (Chunk, error) 
 		indexed.slots = nil // the log no longer has those events
 	}
 	if chunk.Lost < 0 {
-		indexed, chunk = indexedLog{}, Chunk{}
+		indexed, chunk = indexedLog{}, Chunk{Lost: chunk.Lost}
 	}
 	for _, entry := range chunk.Entries {
 		indexed.slots = append(indexed.slots, slot(entry.Position.At)<<16|slot(x.hash(format.InRealm(entry.Event.Realm, entry.Event.UserID))))

@@ -24,6 +24,7 @@ const (
 // EntryFields lists the fields of a log entry, in their order.
 //
 //	nonce   keeps the event's id unique when a failover rewinds the sequence
+//	reason  in a creation: Renewal, Import, or nothing for a login or a new visitor
 //	detail  the successor of a replaced session, what found an expired one, the end of a lock, the
 //	        visitor's session that a new one replaces, or "shortened" for a change that brought the deadline forward
 //	offset  how many bytes of memory the log had taken in before this entry
@@ -32,6 +33,12 @@ const (
 //	time    absent or empty, unless the clock was behind the entry's id when it was written
 //	remark  present only if the caller gave one: the operator, OperatorEnd and the note
 var EntryFields = []string{"type", "session", "user", "actor", "nonce", "reason", "detail", "offset", "data", "time", "remark"}
+
+// These say why a session was made without anyone logging in. A change of privilege counts as a Renewal.
+const (
+	Renewal = "renewal"
+	Import  = "import"
+)
 
 // OperatorEnd is a control character, which no operator's name can hold.
 const OperatorEnd = "\x1f"
@@ -88,7 +95,9 @@ func DecodeEntry(keyPrefix string, partition int, values []string) (Entry, error
 	event.Realm, event.UserID = SplitRealm(field("user"))
 	event.Operator, event.Note, _ = strings.Cut(field("remark"), OperatorEnd)
 	bytes := len(data) + len(event.Reason) + len(field("remark"))
-	if event.Type == session.Locked {
+	if event.Type == session.Created {
+		event.Renewed, event.Imported, event.Reason = event.Reason == Renewal, event.Reason == Import, ""
+	} else if event.Type == session.Locked {
 		event.ExpiresAt = session.Time(number(field("detail")))
 	}
 	if data == "" {

@@ -56,6 +56,7 @@ const (
 
 	ItemRevokeMany = "R" // a user; the reason, a space, and the ids of sessions whose events were deferred
 
+	ItemRemark       = "w" // no name; the remark of the items that follow
 	ItemEraseUser    = "e" // a user; the time
 	ItemEraseVisitor = "v" // a visitor's session's id; its successor's
 

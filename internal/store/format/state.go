@@ -96,10 +96,15 @@ func (st *State) CompleteSince() session.Time {
 	} else if st.number(StateDropped) > 0 { // format 1 did not note what it dropped
 		since = cmp.Or(session.Time(st.number(StateFirstAt)), st.Now) + 1
 	}
-	if st.number(StateUnsettledAt) > 0 { // a failover or a restart may have lost the events just before it
-		since = max(since, session.Time(st.number(StateHistorySince)))
+	return max(since, st.RestartedAt())
+}
+
+// RestartedAt is the time of the last failover or restart, which may have lost the events just before it. It is zero if there was none.
+func (st *State) RestartedAt() session.Time {
+	if st.number(StateUnsettledAt) == 0 {
+		return 0
 	}
-	return since
+	return session.Time(st.number(StateHistorySince))
 }
 
 // IsErasing reports whether an erasure has yet to reach the log.

@@ -196,6 +196,7 @@ type CreateInputs struct {
 	Marker     string        // the name of the marker, if the call may be repeated
 	Salt       string        // for the marker: from it a repeat derives the same token
 	Unfinished string        // for the marker: what is left to do in another partition
+	Continues  bool          // it takes the place of a user's session, and nobody has logged in
 	Visitor    session.ID    // of a visitor's session that it replaces in another partition
 	Created    session.Time  // when an imported session began
 	Seen       session.Time  // when an imported session was last used
@@ -231,6 +232,7 @@ func (r *Runner) Create(ctx context.Context, call Call, in CreateInputs) (Create
 		with("marker", isSet(in.Marker), in.Marker).
 		with("salt", isSet(in.Salt), in.Salt).
 		with("unfinished", isSet(in.Unfinished), in.Unfinished).
+		with("continues", isSet(in.Continues), in.Continues).
 		with("visitor", isSet(in.Visitor), string(in.Visitor)).
 		with("created", isSet(in.Created), int64(in.Created)).
 		with("seen", isSet(in.Seen), int64(in.Seen)).

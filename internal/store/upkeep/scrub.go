@@ -15,18 +15,18 @@ import (
 // scrubTurn is how long one partition is worked on while others wait. It may be too busy ever to finish.
 const scrubTurn = time.Second
 
-// Scrub gives each of some partitions one turn at taking erased users' data out of its log. It returns the partitions that have
-// work left, which may include others. It runs one script at a time, so that a validation waits behind one at most.
-func (u *Upkeep) Scrub(ctx context.Context, partitions []int) (left []int, err error) {
+// Scrub gives each of some partitions one turn at taking erased users' data out of its log, and reports whether any
+// turn ended without an error or is to go on. It runs one script at a time, so that a validation waits behind one at most.
+func (u *Upkeep) Scrub(ctx context.Context, partitions []int) (progressed bool, err error) {
 	for _, i := range rand.Perm(len(partitions)) { // so that several processes spread out
-		next, failure := u.scrubForOneTurn(ctx, partitions[i])
-		left, err = append(left, next...), errors.Join(err, failure)
+		isCopying, failure := u.scrubForOneTurn(ctx, partitions[i])
+		progressed, err = progressed || isCopying || failure == nil, errors.Join(err, failure)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(left))), err
+	return progressed, err
 }
 
 // scrubForOneTurn goes on with the partition's own copy even if a visitor's shard is down.
-func (u *Upkeep) scrubForOneTurn(ctx context.Context, partition int) (left []int, visitorErr error) {
+func (u *Upkeep) scrubForOneTurn(ctx context.Context, partition int) (isCopying bool, visitorErr error) {
 	var handedOn []string
 	for began := time.Now(); time.Since(began) < scrubTurn || len(handedOn) > 0; {
 		reply, err := u.Scripts.Scrub(ctx, asJanitor(partition), script.ScrubInputs{HandedOn: handedOn})
@@ -45,14 +45,14 @@ func (u *Upkeep) scrubForOneTurn(ctx context.Context, partition int) (left []int
 			call := asJanitor(u.Scripts.SessionPartition(id))
 			call.Durable = true
 			if visitorErr = u.Scripts.EraseVisitor(ctx, call, script.EraseVisitorInputs{ID: id, Successor: successor}); visitorErr == nil {
-				left, handedOn = append(left, call.Partition), append(handedOn, pending)
+				handedOn = append(handedOn, pending)
 			}
 		}
 		if !reply.Copying && len(handedOn) == 0 {
-			return left, errors.Join(err, visitorErr)
+			return false, errors.Join(err, visitorErr)
 		}
 	}
-	return append(left, partition), visitorErr
+	return true, visitorErr
 }
 
 // isVisitor tells the two kinds of lua/scrub.lua's pending sessions apart: a record is longer than an id.

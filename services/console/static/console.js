@@ -82,10 +82,16 @@ async function refresh() {
 
 async function keepRefreshing() {
   document.body.classList.add("refreshing");
-  document.addEventListener("visibilitychange", () => document.hidden || refresh());
+  const pause = find("#pause");
+  const isWanted = () => !document.hidden && pause.ariaPressed !== "true";
+  pause.hidden = false;
+  pause.addEventListener("click", () => {
+    pause.ariaPressed = String(document.body.classList.toggle("paused"));
+  });
+  document.addEventListener("visibilitychange", () => isWanted() && refresh());
   for (;;) {
     await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
-    if (!document.hidden) await refresh();
+    if (isWanted()) await refresh();
   }
 }
 

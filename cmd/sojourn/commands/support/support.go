@@ -101,13 +101,13 @@ func History(ctx context.Context, sessions *store.Store, realm, userID string, w
 				sentence += " “" + describe.Line(why) + "”"
 			}
 			name, address := deviceOf(event.Session)
-			report.rows = append(report.rows, []string{localTime(event.Time), string(event.SessionID), name, address, sentence})
+			report.rows = append(report.rows, []string{localTime(describe.Time(event)), string(event.SessionID), name, address, sentence})
 			if shown = append(shown, wire.EventOf(event)); !withValues {
 				shown[len(shown)-1].WithholdValues()
 			}
 		}
 	}
-	report.footer = "Nothing is missing since " + localTime(page.CompleteSince) + "."
+	report.footer = "Nothing is missing since " + localTime(page.CompleteSince) + ". Earlier events may be."
 	if len(shown) == 0 {
 		report.footer = "The log has no event of that user in the realm " + realm + ". " + report.footer
 	}
@@ -140,7 +140,7 @@ func Locks(ctx context.Context, sessions *store.Store, realm string) (Report, er
 // Until says when a lock ends.
 func Until(lock *session.Lock) string {
 	if lock.ExpiresAt == 0 {
-		return "unlocked"
+		return "no end"
 	}
 	return localTime(lock.ExpiresAt)
 }

@@ -3,18 +3,13 @@ package console
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"strconv"
 	"time"
 
-	"github.com/sojourn-sessions/sojourn/internal/pause"
 	"github.com/sojourn-sessions/sojourn/internal/session"
-	"github.com/sojourn-sessions/sojourn/internal/store"
 	"github.com/sojourn-sessions/sojourn/internal/store/format"
 )
-
-// This file keeps a second click and a stale tab from doing harm.
 
 // maxFormAge is how long a confirmation counts as a decision about the user as they are now.
 const maxFormAge = 15 * time.Minute
@@ -80,43 +75,18 @@ func (form *confirmation) whyStale(r *request) string {
 // WarnsOfLogin reports whether the form makes its one objection to a new login.
 func (form *confirmation) WarnsOfLogin() bool { return form.Warning == warnSignedIn }
 
-// turn is the right to act on one user. Only one request of all the console's replicas has it at a time.
-type turn struct {
-	store      *store.Store
-	caller     session.Caller
-	user, form store.Attempt
-	isRepeat   bool // an earlier request with the same form has succeeded
+// outlasts reports whether the user's lock ends after one that would begin now. A length of zero has no end.
+func (s userState) outlasts(now session.Time, length time.Duration) bool {
+	return s.IsLocked() && length != 0 && (s.Lock.ExpiresAt == 0 || s.Lock.ExpiresAt > now.Add(length))
 }
 
-func (c *Console) awaitTurn(ctx context.Context, caller session.Caller, userID, formID string) (*turn, error) {
-	holder := rand.Text()
-	t := &turn{
-		store: c.store, caller: caller,
-		user: store.Attempt{Work: "console\x00" + userID, UserID: userID, Holder: holder, Hold: pageTimeout / 2, Kept: pageTimeout / 2},
-		form: store.Attempt{Work: "console\x00" + userID + "\x00" + formID, UserID: userID, Holder: holder, Kept: time.Millisecond},
+// stillHolds reports whether the user is still as the form's action left them.
+func (form *confirmation) stillHolds() bool {
+	switch form.Action {
+	case "lock":
+		return form.State.IsLocked()
+	case "end-all", "erase":
+		return form.State.NewestLogin == 0
 	}
-	for {
-		lease, err := c.store.TakeLease(ctx, caller, t.user)
-		if err != nil {
-			return nil, err
-		} else if lease.Granted {
-			break
-		}
-		pause.For(ctx, 20*time.Millisecond)
-	}
-	lease, err := c.store.TakeLease(ctx, caller, t.form) // it is held only by markDone
-	t.isRepeat = !lease.Granted
-	return t, err
-}
-
-// markDone may fail. A repeat then finds the user's state changed, and asks again.
-func (t *turn) markDone(ctx context.Context) {
-	t.form.Hold, t.form.Kept = format.RepeatTime, format.RepeatTime
-	_, _ = t.store.TakeLease(ctx, t.caller, t.form)
-}
-
-// release may fail. The turn then ends by itself.
-func (t *turn) release(ctx context.Context) {
-	t.user.Hold, t.user.Kept = 0, time.Millisecond
-	_, _ = t.store.TakeLease(ctx, t.caller, t.user)
+	return false // the session is live or the user is locked, or else there would be no form
 }
