@@ -144,11 +144,12 @@ func (c *Console) act(r *request) (page, error) {
 	}
 	defer lease.release(ctx)
 	form, err := c.readConfirmation(r)
-	if lease.isRepeat && err == nil && !form.stillHolds() {
+	switch {
+	case lease.isRepeat && err == nil && !form.stillHolds():
 		return form.outcome(r, "repeated"), nil
-	} else if lease.isRepeat {
+	case lease.isRepeat:
 		return form.success(r), nil
-	} else if err != nil {
+	case err != nil:
 		return form.page(r, http.StatusOK, err)
 	}
 

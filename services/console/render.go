@@ -45,7 +45,7 @@ func serveStatic(w http.ResponseWriter, r *http.Request) {
 	} else if known == r.URL.RequestURI() {
 		w.Header().Set("Cache-Control", "private, max-age=31536000, immutable")
 	}
-	http.ServeFileFS(w, r, files, "static/"+r.PathValue("name"))
+	http.ServeFileFS(w, r, files, "static/"+r.PathValue("name")) //nolint:gosec // it is one of the embedded files
 }
 
 var staticPaths = func() map[string]string {

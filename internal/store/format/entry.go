@@ -95,9 +95,10 @@ func DecodeEntry(keyPrefix string, partition int, values []string) (Entry, error
 	event.Realm, event.UserID = SplitRealm(field("user"))
 	event.Operator, event.Note, _ = strings.Cut(field("remark"), OperatorEnd)
 	bytes := len(data) + len(event.Reason) + len(field("remark"))
-	if event.Type == session.Created {
+	switch event.Type {
+	case session.Created:
 		event.Renewed, event.Imported, event.Reason = event.Reason == Renewal, event.Reason == Import, ""
-	} else if event.Type == session.Locked {
+	case session.Locked:
 		event.ExpiresAt = session.Time(number(field("detail")))
 	}
 	if data == "" {
