@@ -8,7 +8,7 @@
 --   revoked     int   live sessions
 --   unreadable  bool  whether it left a record that it cannot read
 --   deferred    []id  the sessions to pass to finish_revocation.lua
--- Events: session.revoked (admin), session.expired; user.revoked, if an operator is named and no session was live.
+-- Events: session.revoked (admin), session.expired; user.revoked, if an operator is named and no session ends.
 local layout = require("layout")
 local partition = require("partition")
 local revocations = require("revocations")

@@ -41,7 +41,11 @@ func actCommand(name, usage string, prepare func(*settings) userAction, flags ..
 			return errNoUser
 		}
 		return s.inRealm(ctx, users, func(sessions *store.Store, realm string) error {
-			return actOnEach(ctx, cmd, sessions, session.Caller{Name: "sojourn " + name, Realm: realm, Remark: remark}, users, action)
+			err := actOnEach(ctx, cmd, sessions, session.Caller{Name: "sojourn " + name, Realm: realm, Remark: remark}, users, action)
+			if name == "erase" {
+				err = errors.Join(err, finishErasures(ctx, sessions))
+			}
+			return err
 		})
 	}, flags...)
 }
@@ -138,7 +142,17 @@ func eraseCommand() *cli.Command {
 			if done.sentence = "erased. " + done.ended(); lock != nil {
 				done.sentence += " The lock stays, without its reason."
 			}
-			return cmp.Or(sessions.FinishErasures(ctx), err)
+			return err
 		}
 	}, boolFlag("yes", false, "confirm the erasure"))
+}
+
+// finishErasures has a time limit, because others may keep erasing.
+func finishErasures(ctx context.Context, sessions *store.Store) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	if err := sessions.FinishErasures(ctx); err != nil {
+		return fmt.Errorf("Redis may still hold erased data, which any running service goes on removing: %w", err) //nolint:staticcheck // Redis is a name
+	}
+	return nil
 }

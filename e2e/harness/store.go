@@ -125,7 +125,7 @@ func (s *Store) AwaitClean(patience time.Duration) error {
 	return awaitNone(patience, s.Leftovers)
 }
 
-var markerKey = regexp.MustCompile(`^[^{]*\{[^}]*\}:[imaxhpfdnowrkj]:`)
+var markerKey = regexp.MustCompile(`^[^{]*\{[^}]*\}:[imaxhpfdnowrkjy]:`)
 
 // AwaitOnlyMarkers is AwaitClean, but passes over the markers and aliases that will expire by themselves.
 func (s *Store) AwaitOnlyMarkers(patience time.Duration) error {

@@ -27,7 +27,7 @@ func Event(e *session.Event) Sentence {
 	case session.Unlocked:
 		return doneBy("Unlocked", e)
 	case session.UserRevoked:
-		return doneBy("No session was live, but remember-me cookies were revoked", e)
+		return doneBy("No session was ended, but remember-me cookies were revoked", e)
 	case session.Erased:
 		return doneBy("Personal data erased", e)
 	case session.Updated:
@@ -76,7 +76,7 @@ func creation(e *session.Event) Sentence {
 		return Sentence{Lead: "A session was carried over from the application's earlier store."}
 	case e.Renewed:
 		return Sentence{Lead: "Stayed signed in, under a new session id."}
-	case s.CreatedAt.Sub(s.AuthenticatedAt) > time.Minute:
+	case s.CreatedAt.Sub(s.AuthenticatedAt) > time.Minute && s.Upstream.Issuer == "": // a sign-in at a provider may itself take that long
 		return Sentence{Lead: "Signed in automatically, because an earlier sign-in was remembered."}
 	case SignIn(s) != "":
 		return Sentence{Lead: "Signed in with ", Who: SignIn(s), Rest: "."}

@@ -16,7 +16,7 @@ const (
 	Locked    = "user.locked"
 	Unlocked  = "user.unlocked"
 	Erased    = "user.erased"
-	// UserRevoked is an operator's revoke-all that found no live session.
+	// UserRevoked is an operator's revoke-all that ended no session.
 	UserRevoked = "user.revoked"
 )
 

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"strconv"
@@ -36,7 +35,7 @@ func (s *Store) Erase(ctx context.Context, caller session.Caller, userID string)
 	}
 }
 
-// FinishErasures returns once Redis no longer holds what any Erase has hidden. After an error it still finishes what it can.
+// FinishErasures returns once Redis no longer holds what any Erase has hidden. An error ends it, after each partition has had a turn.
 func (s *Store) FinishErasures(ctx context.Context) error {
 	for {
 		states := s.Log.ReadStates(ctx)
@@ -46,9 +45,12 @@ func (s *Store) FinishErasures(ctx context.Context) error {
 				partitions = append(partitions, states[i].Partition)
 			}
 		}
-		progressed, err := s.Upkeep.Scrub(ctx, partitions)
-		if len(partitions) == 0 || err != nil && !progressed {
-			return cmp.Or(err, format.FirstError(states))
+		if len(partitions) == 0 {
+			return format.FirstError(states)
+		}
+		if err := s.Upkeep.Scrub(ctx, partitions); err != nil {
+			s.scrubSoon() // the other partitions may have work left
+			return err
 		}
 	}
 }
@@ -60,17 +62,19 @@ func (s *Store) scrubSoon() {
 	}
 }
 
-// scrubWhenAsked finishes every process's erasures. The regular trim notices those that are left over, and so has a failure tried again.
+// scrubWhenAsked finishes every process's erasures. The regular trim notices those that are left over.
 func (s *Store) scrubWhenAsked(ctx context.Context, log *slog.Logger) {
-	for {
+	for failing := false; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-s.erasing:
 		}
 		pause.For(ctx, scrubDelay)
-		if err := s.FinishErasures(ctx); err != nil && ctx.Err() == nil {
+		err := s.FinishErasures(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
 			log.Warn("cannot finish an erasure yet", "error", err)
 		}
+		failing = err != nil
 	}
 }

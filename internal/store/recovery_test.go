@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -298,4 +299,75 @@ func TestALateErasureSparesWhatCameAfterItAndKeepsItsRemark(t *testing.T) {
 	held, err := prompt.GetLock(ctx, realm, "alice")
 	require.NoError(t, err)
 	assert.Equal(t, "a later reason", held.Reason)
+}
+
+// Each lost step is made by a process of its own, and those reach the restarted Redis in reverse order.
+func TestErasuresAndLocksAreAppliedAgainInAnyOrder(t *testing.T) {
+	t.Parallel()
+	const secret = "secret"
+	remarked := func(note string) session.Caller {
+		return session.Caller{Name: actor.Name, Realm: realm, Remark: session.Remark{Operator: "ann", Note: note}}
+	}
+	locking := func(reason string, duration time.Duration) func(*testing.T, *Store) {
+		return func(t *testing.T, s *Store) {
+			_, err := s.Lock(t.Context(), remarked(reason), "alice", reason, duration)
+			require.NoError(t, err)
+		}
+	}
+	erase := func(t *testing.T, s *Store) {
+		_, err := s.Erase(t.Context(), remarked(""), "alice")
+		require.NoError(t, err)
+	}
+	logIn := func(t *testing.T, s *Store) { login(t, s, "alice") }
+	type steps = []func(*testing.T, *Store)
+	for name, c := range map[string]struct {
+		kept, lost, later steps
+		types             []string
+		reason            string // of the lock, if there is one
+	}{
+		"a lock after its erasure":       {lost: steps{locking(secret, 0), erase}, types: []string{session.Erased, session.Locked}},
+		"a lock after a new erasure":     {lost: steps{locking(secret, 0)}, later: steps{erase}, types: []string{session.Erased, session.Locked}},
+		"an erasure of a locked user":    {kept: steps{locking(secret, 0)}, lost: steps{erase}, types: []string{session.Locked, session.Erased}},
+		"an erasure after a new erasure": {lost: steps{erase}, later: steps{erase, logIn}, types: []string{session.Erased, session.Created}},
+		"an erasure after a longer lock": {
+			kept: steps{locking(secret, time.Hour)}, lost: steps{erase}, later: steps{locking("later", 0)},
+			types: []string{session.Locked, session.Locked, session.Erased}, reason: "later",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			node, stores := unconnected(t, len(c.lost)+1)
+			prompt := stores[len(c.lost)]
+			for _, step := range c.kept {
+				step(t, prompt)
+			}
+			save(t, node)
+			for i, step := range c.lost {
+				step(t, stores[i])
+			}
+			node.Restart(t)
+			reconnect(t, prompt)
+			for _, step := range c.later {
+				step(t, prompt)
+			}
+			for _, late := range slices.Backward(stores) {
+				reconnect(t, late)
+			}
+			require.NoError(t, prompt.FinishErasures(t.Context()))
+
+			events, err := oldestEvents(t.Context(), prompt.Log, "alice", 100)
+			require.NoError(t, err)
+			var types []string
+			for _, event := range events {
+				types = append(types, event.Type)
+				assert.NotContains(t, event.Reason+event.Note, secret)
+				assert.False(t, event.Erased, "the only session came later")
+			}
+			assert.Equal(t, c.types, types)
+			held, _ := prompt.GetLock(t.Context(), realm, "alice")
+			if assert.Equal(t, slices.Contains(c.types, session.Locked), held != nil) && held != nil {
+				assert.Equal(t, c.reason, held.Reason)
+			}
+		})
+	}
 }

@@ -683,6 +683,15 @@ local function main()
     return redis.call("GET", keys_of_user("l:", user))
   end
 
+  --- After a failover or a restart, processes send the locks and unlocks that they remember in any order, and
+  --- some come late. A marker keeps the number of the newest change, so that no older one takes its place.
+  local function locks_has_changed_since(user, number)
+    local since = tonumber(redis.call("HGET", partition_state, "historySince")) or 0
+    local held = redis.call("GET", keys_of_user("k:", user))
+    local held_since, held_number = struct.unpack("<dd", held or struct.pack("<dd", -1, 0))
+    return held_since == since and held_number >= number, since
+  end
+
   local function lock_list_keys(realm)
     return partition_base .. "locks:" .. realm, partition_base .. "lock-ends:" .. realm
   end
@@ -724,7 +733,7 @@ local function main()
     lock_list_remove(realm)
   end
 
-  --- Stores a lock without an event.
+  --- Stores a lock, without an event or an entry in the journal.
   local function locks_store(user, lock)
     local key, held = keys_of_user("l:", user), locks_read(user)
     local _, ends = struct.unpack(">I6I6", lock)
@@ -736,23 +745,35 @@ local function main()
       lock_list_remove(realms_of(user), lock_list_member(user, held))
     end
     lock_list_add(realms_of(user), user, lock)
-    journal_add("l", user, lock)
+  end
+
+  --- Whether the node's history began with a failover or a restart, not long ago. The earlier history may
+  --- then still show itself: in a process that comes late, or in a node that returns with its data.
+  local function journal_is_after_failover()
+    local unsettled_at = tonumber(redis.call("HGET", partition_state, "unsettledAt")) or 0
+    return partition_now <= unsettled_at + 86400000
   end
 
   --- Has all events so far about a user or a visitor blanked.
   local function erasures_add(subject, time)
-    redis.call("ZADD", erasures_waiting, "GT", partition_int(head_sequence), subject,
+    redis.call("ZADD", erasures_waiting, partition_int(head_sequence), subject,
       time and partition_int(time) or "+inf", subject .. "\0")
     redis.call("HSET", partition_state, "erasing", "1")
   end
 
   --- Call this once every session of the user has had its end event. A lock stays in force, without its reason.
-  local function erased_user(user, earlier_time)
-    local lock, time = locks_read(user), earlier_time or partition_now
-    if lock and (not earlier_time or struct.unpack(">I6", lock) <= earlier_time) then
+  local function erased_user(user, earlier)
+    local lock = locks_read(user)
+    if lock and not (earlier and locks_has_changed_since(user, earlier.number)) then
       locks_store(user, string.sub(lock, 1, 13 - 1))
     end
-    erasures_add(user, earlier_time)
+    if journal_is_after_failover() then
+      redis.call("SET", keys_of_user("y:", user),
+        partition_int(earlier and earlier.number or partition_micros), "PX", 86400000)
+    end
+    -- No session so far has a later time of creation, even if the clock has been set back.
+    local time = earlier and earlier.time or math.max(partition_now, head_at, partition_cutoff + 1)
+    erasures_add(user, earlier and time)
     log_append({ type = "user.erased", user = user })
     journal_add("e", user, struct.pack(">I6", time))
   end

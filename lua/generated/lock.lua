@@ -721,7 +721,7 @@ local function main()
     lock_list_remove(realm)
   end
 
-  --- Stores a lock without an event.
+  --- Stores a lock, without an event or an entry in the journal.
   local function locks_store(user, lock)
     local key, held = keys_of_user("l:", user), locks_read(user)
     local _, ends = struct.unpack(">I6I6", lock)
@@ -733,7 +733,6 @@ local function main()
       lock_list_remove(realms_of(user), lock_list_member(user, held))
     end
     lock_list_add(realms_of(user), user, lock)
-    journal_add("l", user, lock)
   end
 
   --- Stores a lock, with its event unless the user has that very lock.
@@ -744,6 +743,7 @@ local function main()
       log_append({ type = "user.locked", user = user, reason = reason, detail = partition_int(ends) })
     end
     locks_store(user, lock)
+    journal_add("l", user, lock)
   end
 
   --- Whether the node's history began with a failover or a restart, not long ago. The earlier history may
@@ -755,15 +755,20 @@ local function main()
 
   --- After a failover or a restart, processes send the locks and unlocks that they remember in any order, and
   --- some come late. A marker keeps the number of the newest change, so that no older one takes its place.
-  local function locks_claim_change(user, number)
-    local key = keys_of_user("k:", user)
+  local function locks_has_changed_since(user, number)
     local since = tonumber(redis.call("HGET", partition_state, "historySince")) or 0
-    local held_since, held_number = struct.unpack("<dd", redis.call("GET", key) or struct.pack("<dd", -1, 0))
-    if held_since == since and held_number >= number then
-      return false
+    local held = redis.call("GET", keys_of_user("k:", user))
+    local held_since, held_number = struct.unpack("<dd", held or struct.pack("<dd", -1, 0))
+    return held_since == since and held_number >= number, since
+  end
+
+  local function locks_claim_change(user, number)
+    local has_changed, since = locks_has_changed_since(user, number)
+    if not has_changed then
+      redis.call("SET", keys_of_user("k:", user), struct.pack("<dd", since, number),
+        "PX", 86400000)
     end
-    redis.call("SET", key, struct.pack("<dd", since, number), "PX", 86400000)
-    return true
+    return not has_changed
   end
 
   --- Notes a lock or an unlock that is made now. Two nodes' clocks may differ, so when in doubt the user stays

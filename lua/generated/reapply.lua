@@ -682,15 +682,25 @@ local function main()
 
   --- After a failover or a restart, processes send the locks and unlocks that they remember in any order, and
   --- some come late. A marker keeps the number of the newest change, so that no older one takes its place.
-  local function locks_claim_change(user, number)
-    local key = keys_of_user("k:", user)
+  local function locks_has_changed_since(user, number)
     local since = tonumber(redis.call("HGET", partition_state, "historySince")) or 0
-    local held_since, held_number = struct.unpack("<dd", redis.call("GET", key) or struct.pack("<dd", -1, 0))
-    if held_since == since and held_number >= number then
-      return false
+    local held = redis.call("GET", keys_of_user("k:", user))
+    local held_since, held_number = struct.unpack("<dd", held or struct.pack("<dd", -1, 0))
+    return held_since == since and held_number >= number, since
+  end
+
+  local function locks_claim_change(user, number)
+    local has_changed, since = locks_has_changed_since(user, number)
+    if not has_changed then
+      redis.call("SET", keys_of_user("k:", user), struct.pack("<dd", since, number),
+        "PX", 86400000)
     end
-    redis.call("SET", key, struct.pack("<dd", since, number), "PX", 86400000)
-    return true
+    return not has_changed
+  end
+
+  --- Whether the user has been erased since an entry of the journal was made. Only a recovery needs to know.
+  local function erased_since(user, number)
+    return (tonumber(redis.call("GET", keys_of_user("y:", user))) or 0) >= number
   end
 
   local function revocations_end_with_events(user, ids, reason, result)
@@ -852,7 +862,7 @@ local function main()
     lock_list_remove(realm)
   end
 
-  --- Stores a lock without an event.
+  --- Stores a lock, without an event or an entry in the journal.
   local function locks_store(user, lock)
     local key, held = keys_of_user("l:", user), locks_read(user)
     local _, ends = struct.unpack(">I6I6", lock)
@@ -864,7 +874,6 @@ local function main()
       lock_list_remove(realms_of(user), lock_list_member(user, held))
     end
     lock_list_add(realms_of(user), user, lock)
-    journal_add("l", user, lock)
   end
 
   --- Stores a lock, with its event unless the user has that very lock.
@@ -875,6 +884,7 @@ local function main()
       log_append({ type = "user.locked", user = user, reason = reason, detail = partition_int(ends) })
     end
     locks_store(user, lock)
+    journal_add("l", user, lock)
   end
 
   local function locks_remove(user)
@@ -890,6 +900,9 @@ local function main()
   local function replay_lock(user, stored, number)
     if not locks_claim_change(user, number) then
       return
+    elseif erased_since(user, number) then -- the lock still counts, but its reason and note must not come back
+      stored = string.sub(stored, 1, 13 - 1)
+      partition_remark = string.match(partition_remark, "^.-" .. "\31") or ""
     end
     local ends = stored ~= "" and select(2, struct.unpack(">I6I6", stored)) -- false for an unlock
     local is_in_force = ends == 0 or ends and ends > partition_now
@@ -1024,26 +1037,42 @@ local function main()
     return struct.pack("ssss", cause.type, cause.reason, cause.detail or "", cause.actor) .. (cause.remark or "")
   end
 
+  --- Whether the node's history began with a failover or a restart, not long ago. The earlier history may
+  --- then still show itself: in a process that comes late, or in a node that returns with its data.
+  local function journal_is_after_failover()
+    local unsettled_at = tonumber(redis.call("HGET", partition_state, "unsettledAt")) or 0
+    return partition_now <= unsettled_at + 86400000
+  end
+
   --- Has all events so far about a user or a visitor blanked.
   local function erasures_add(subject, time)
-    redis.call("ZADD", erasures_waiting, "GT", partition_int(head_sequence), subject,
+    redis.call("ZADD", erasures_waiting, partition_int(head_sequence), subject,
       time and partition_int(time) or "+inf", subject .. "\0")
     redis.call("HSET", partition_state, "erasing", "1")
   end
 
   --- Call this once every session of the user has had its end event. A lock stays in force, without its reason.
-  local function erased_user(user, earlier_time)
-    local lock, time = locks_read(user), earlier_time or partition_now
-    if lock and (not earlier_time or struct.unpack(">I6", lock) <= earlier_time) then
+  local function erased_user(user, earlier)
+    local lock = locks_read(user)
+    if lock and not (earlier and locks_has_changed_since(user, earlier.number)) then
       locks_store(user, string.sub(lock, 1, 13 - 1))
     end
-    erasures_add(user, earlier_time)
+    if journal_is_after_failover() then
+      redis.call("SET", keys_of_user("y:", user),
+        partition_int(earlier and earlier.number or partition_micros), "PX", 86400000)
+    end
+    -- No session so far has a later time of creation, even if the clock has been set back.
+    local time = earlier and earlier.time or math.max(partition_now, head_at, partition_cutoff + 1)
+    erasures_add(user, earlier and time)
     log_append({ type = "user.erased", user = user })
     journal_add("e", user, struct.pack(">I6", time))
   end
 
   --- An end event that is deferred would come after the erasure, so it loses its session's final state.
-  local function replay_erase_user(user, packed_time)
+  local function replay_erase_user(user, packed_time, number)
+    if erased_since(user, number) then
+      return
+    end
     local time = struct.unpack(">I6", packed_time)
     replay_revoke_user(user, packed_time)
     for _, id in ipairs(redis.call("ZRANGE", keys_of_user("u:", user), "0", "-1")) do
@@ -1055,7 +1084,7 @@ local function main()
           type = "session.revoked", reason = "admin", actor = partition_actor }), "XX", "KEEPTTL") -- without its note
       end
     end
-    erased_user(user, time)
+    erased_user(user, { time = time, number = number })
   end
 
   --- If the visitor's session is still there, its login may be about to end it. An empty

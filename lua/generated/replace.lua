@@ -854,7 +854,7 @@ local function main()
     -- Rare: the successor's user was erased in the middle of the login.
     --- Has all events so far about a user or a visitor blanked.
     local function erasures_add(subject, time)
-      redis.call("ZADD", erasures_waiting, "GT", partition_int(head_sequence), subject,
+      redis.call("ZADD", erasures_waiting, partition_int(head_sequence), subject,
         time and partition_int(time) or "+inf", subject .. "\0")
       redis.call("HSET", partition_state, "erasing", "1")
     end

@@ -330,15 +330,20 @@ local function main()
 
   --- After a failover or a restart, processes send the locks and unlocks that they remember in any order, and
   --- some come late. A marker keeps the number of the newest change, so that no older one takes its place.
-  local function locks_claim_change(user, number)
-    local key = keys_of_user("k:", user)
+  local function locks_has_changed_since(user, number)
     local since = tonumber(redis.call("HGET", partition_state, "historySince")) or 0
-    local held_since, held_number = struct.unpack("<dd", redis.call("GET", key) or struct.pack("<dd", -1, 0))
-    if held_since == since and held_number >= number then
-      return false
+    local held = redis.call("GET", keys_of_user("k:", user))
+    local held_since, held_number = struct.unpack("<dd", held or struct.pack("<dd", -1, 0))
+    return held_since == since and held_number >= number, since
+  end
+
+  local function locks_claim_change(user, number)
+    local has_changed, since = locks_has_changed_since(user, number)
+    if not has_changed then
+      redis.call("SET", keys_of_user("k:", user), struct.pack("<dd", since, number),
+        "PX", 86400000)
     end
-    redis.call("SET", key, struct.pack("<dd", since, number), "PX", 86400000)
-    return true
+    return not has_changed
   end
 
   --- Notes a lock or an unlock that is made now. Two nodes' clocks may differ, so when in doubt the user stays

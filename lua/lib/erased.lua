@@ -1,6 +1,8 @@
 -- The last step of an erasure in the partition of its user or visitor, which a recovery may repeat.
 local layout = require("layout")
 local partition = require("partition")
+local head = require("head")
+local keys = require("keys")
 local log = require("log")
 local journal = require("journal")
 local locks = require("locks")
@@ -8,15 +10,29 @@ local erasures = require("erasures")
 
 local erased = {}
 
+--- Whether the user has been erased since an entry of the journal was made. Only a recovery needs to know.
+---@param user string
+---@param number number of that entry, which is about its time in microseconds
+---@return boolean
+function erased.since(user, number)
+  return (tonumber(redis.call("GET", keys.of_user(layout.ERASED_KEY, user))) or 0) >= number
+end
+
 --- Call this once every session of the user has had its end event. A lock stays in force, without its reason.
 ---@param user string
----@param earlier_time integer? of an erasure that is applied again
-function erased.user(user, earlier_time)
-  local lock, time = locks.read(user), earlier_time or partition.now
-  if lock and (not earlier_time or struct.unpack(layout.TIME, lock) <= earlier_time) then
+---@param earlier {time: integer, number: number}? an erasure that is applied again, and the number of its entry
+function erased.user(user, earlier)
+  local lock = locks.read(user)
+  if lock and not (earlier and locks.has_changed_since(user, earlier.number)) then
     locks.store(user, string.sub(lock, 1, layout.LOCK_REASON_AT - 1))
   end
-  erasures.add(user, earlier_time)
+  if journal.is_after_failover() then
+    redis.call("SET", keys.of_user(layout.ERASED_KEY, user),
+      partition.int(earlier and earlier.number or partition.micros), "PX", layout.AFTER_FAILOVER_TIME)
+  end
+  -- No session so far has a later time of creation, even if the clock has been set back.
+  local time = earlier and earlier.time or math.max(partition.now, head.at, partition.cutoff + 1)
+  erasures.add(user, earlier and time)
   log.append({ type = "user.erased", user = user })
   journal.add(layout.ITEM_ERASE_USER, user, struct.pack(layout.TIME, time))
 end

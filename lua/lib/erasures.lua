@@ -19,7 +19,7 @@ erasures.current = partition.base .. layout.SCRUB_ERASURES_KEY -- those for whic
 ---@param subject string a user, or layout.VISITOR_MARK and a session's id
 ---@param time integer? of an erasure that is applied again, and so must spare the sessions and locks that came later
 function erasures.add(subject, time)
-  redis.call("ZADD", erasures.waiting, "GT", partition.int(head.sequence), subject,
+  redis.call("ZADD", erasures.waiting, partition.int(head.sequence), subject,
     time and partition.int(time) or "+inf", subject .. UNTIL)
   redis.call("HSET", partition.state, layout.STATE_ERASING, "1")
 end

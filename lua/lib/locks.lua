@@ -15,7 +15,7 @@ function locks.read(user)
   return redis.call("GET", keys.of_user(layout.LOCK_KEY, user))
 end
 
---- Stores a lock without an event.
+--- Stores a lock, without an event or an entry in the journal.
 ---@param user string
 ---@param lock string
 function locks.store(user, lock)
@@ -29,7 +29,6 @@ function locks.store(user, lock)
     lock_list.remove(realms.of(user), lock_list.member(user, held))
   end
   lock_list.add(realms.of(user), user, lock)
-  journal.add(layout.ITEM_LOCK, user, lock)
 end
 
 --- Stores a lock, with its event unless the user has that very lock.
@@ -43,6 +42,7 @@ function locks.write(user, lock, is_change)
     log.append({ type = "user.locked", user = user, reason = reason, detail = partition.int(ends) })
   end
   locks.store(user, lock)
+  journal.add(layout.ITEM_LOCK, user, lock)
 end
 
 ---@param user string
@@ -59,17 +59,26 @@ end
 --- After a failover or a restart, processes send the locks and unlocks that they remember in any order, and
 --- some come late. A marker keeps the number of the newest change, so that no older one takes its place.
 ---@param user string
----@param number number of the change's entry in the journal, which is about its time in microseconds
+---@param number number of an entry in the journal, which is about its time in microseconds
+---@return boolean has_changed
+---@return number history_since
+function locks.has_changed_since(user, number)
+  local since = tonumber(redis.call("HGET", partition.state, layout.STATE_HISTORY_SINCE)) or 0
+  local held = redis.call("GET", keys.of_user(layout.LOCK_ORDER_KEY, user))
+  local held_since, held_number = struct.unpack("<dd", held or struct.pack("<dd", -1, 0))
+  return held_since == since and held_number >= number, since
+end
+
+---@param user string
+---@param number number of the change's entry in the journal
 ---@return boolean is_newest
 function locks.claim_change(user, number)
-  local key = keys.of_user(layout.LOCK_ORDER_KEY, user)
-  local since = tonumber(redis.call("HGET", partition.state, layout.STATE_HISTORY_SINCE)) or 0
-  local held_since, held_number = struct.unpack("<dd", redis.call("GET", key) or struct.pack("<dd", -1, 0))
-  if held_since == since and held_number >= number then
-    return false
+  local has_changed, since = locks.has_changed_since(user, number)
+  if not has_changed then
+    redis.call("SET", keys.of_user(layout.LOCK_ORDER_KEY, user), struct.pack("<dd", since, number),
+      "PX", layout.AFTER_FAILOVER_TIME)
   end
-  redis.call("SET", key, struct.pack("<dd", since, number), "PX", layout.AFTER_FAILOVER_TIME)
-  return true
+  return not has_changed
 end
 
 --- Notes a lock or an unlock that is made now. Two nodes' clocks may differ, so when in doubt the user stays

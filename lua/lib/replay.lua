@@ -93,7 +93,10 @@ local function revoke_user(user, time_and_except)
 end
 
 --- An end event that is deferred would come after the erasure, so it loses its session's final state.
-local function erase_user(user, packed_time)
+local function erase_user(user, packed_time, number)
+  if erased.since(user, number) then
+    return
+  end
   local time = struct.unpack(layout.TIME, packed_time)
   revoke_user(user, packed_time)
   for _, id in ipairs(redis.call("ZRANGE", keys.of_user(layout.INDEX_KEY, user), "0", "-1")) do
@@ -105,7 +108,7 @@ local function erase_user(user, packed_time)
         type = "session.revoked", reason = "admin", actor = partition.actor }), "XX", "KEEPTTL") -- without its note
     end
   end
-  erased.user(user, time)
+  erased.user(user, { time = time, number = number })
 end
 
 --- Gives the events of the entry's other items their operator and note.
@@ -136,6 +139,9 @@ end
 local function lock(user, stored, number)
   if not locks.claim_change(user, number) then
     return
+  elseif erased.since(user, number) then -- the lock still counts, but its reason and note must not come back
+    stored = string.sub(stored, 1, layout.LOCK_REASON_AT - 1)
+    partition.remark = string.match(partition.remark, "^.-" .. layout.OPERATOR_END) or ""
   end
   local ends = stored ~= "" and select(2, struct.unpack(layout.TWO_TIMES, stored)) -- false for an unlock
   local is_in_force = ends == 0 or ends and ends > partition.now

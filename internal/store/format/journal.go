@@ -128,6 +128,8 @@ const (
 	// LockOrderKey goes on with a user. For AfterFailoverTime after a change of history, it holds the number of
 	// the newest change to that user's lock.
 	LockOrderKey = "k:"
+	// ErasedKey is the same for the user's newest erasure.
+	ErasedKey = "y:"
 	// AfterFailoverTime is how long the history before a failover or a restart is expected to show itself again.
 	AfterFailoverTime = 24 * time.Hour
 )

@@ -93,7 +93,7 @@ var MarkerLifetimes = map[string]time.Duration{
 	LoginKey: RepeatTime, HandoverKey: RepeatTime, ReplacedKey: ReplacedTime, TallyKey: TallyTime,
 	PreviousKey: ReplacedTime, SuccessorKey: RepeatTime, ClickKey: RepeatTime, SavedKey: SavedTime,
 	DeferredKey: time.Hour, CauseKey: time.Hour, // the default linger time
-	ReappliedKey: RepeatTime, LockOrderKey: AfterFailoverTime, LeaseKey: RepeatTime,
+	ReappliedKey: RepeatTime, LockOrderKey: AfterFailoverTime, ErasedKey: AfterFailoverTime, LeaseKey: RepeatTime,
 	WriterKey:   WriterWindow + session.RetryAfter,
 	UpstreamKey: session.MaxTimeoutSeconds * time.Second, NotBeforeKey: session.MaxTimeoutSeconds * time.Second,
 	ImportKey: session.MaxTimeoutSeconds * time.Second, AliasKey: session.MaxTimeoutSeconds * time.Second,

@@ -15,18 +15,17 @@ import (
 // scrubTurn is how long one partition is worked on while others wait. It may be too busy ever to finish.
 const scrubTurn = time.Second
 
-// Scrub gives each of some partitions one turn at taking erased users' data out of its log, and reports whether any
-// turn ended without an error or is to go on. It runs one script at a time, so that a validation waits behind one at most.
-func (u *Upkeep) Scrub(ctx context.Context, partitions []int) (progressed bool, err error) {
+// Scrub gives each of some partitions one turn at taking erased users' data out of its log.
+// It runs one script at a time, so that a validation waits behind one at most.
+func (u *Upkeep) Scrub(ctx context.Context, partitions []int) (err error) {
 	for _, i := range rand.Perm(len(partitions)) { // so that several processes spread out
-		isCopying, failure := u.scrubForOneTurn(ctx, partitions[i])
-		progressed, err = progressed || isCopying || failure == nil, errors.Join(err, failure)
+		err = errors.Join(err, u.scrubForOneTurn(ctx, partitions[i]))
 	}
-	return progressed, err
+	return err
 }
 
 // scrubForOneTurn goes on with the partition's own copy even if a visitor's shard is down.
-func (u *Upkeep) scrubForOneTurn(ctx context.Context, partition int) (isCopying bool, visitorErr error) {
+func (u *Upkeep) scrubForOneTurn(ctx context.Context, partition int) (visitorErr error) {
 	var handedOn []string
 	for began := time.Now(); time.Since(began) < scrubTurn || len(handedOn) > 0; {
 		reply, err := u.Scripts.Scrub(ctx, asJanitor(partition), script.ScrubInputs{HandedOn: handedOn})
@@ -49,10 +48,10 @@ func (u *Upkeep) scrubForOneTurn(ctx context.Context, partition int) (isCopying 
 			}
 		}
 		if !reply.Copying && len(handedOn) == 0 {
-			return false, errors.Join(err, visitorErr)
+			return errors.Join(err, visitorErr)
 		}
 	}
-	return true, visitorErr
+	return visitorErr
 }
 
 // isVisitor tells the two kinds of lua/scrub.lua's pending sessions apart: a record is longer than an id.
