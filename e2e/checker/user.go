@@ -22,13 +22,14 @@ type held struct {
 type user struct {
 	sessions []held // oldest first
 	locked   bool
+	erased   bool // ever
 	markers  []marker
 	replaced []replacement
 	clicks   []click
 }
 
 func (u user) equal(other user) bool {
-	return u.locked == other.locked && slices.Equal(u.sessions, other.sessions) && slices.Equal(u.markers, other.markers) &&
+	return u.locked == other.locked && u.erased == other.erased && slices.Equal(u.sessions, other.sessions) && slices.Equal(u.markers, other.markers) &&
 		slices.Equal(u.replaced, other.replaced) && slices.Equal(u.liveClicks(), other.liveClicks())
 }
 
@@ -98,6 +99,9 @@ func (u user) apply(in Input, issued string) (user, Output) {
 	case RevokeAll, Lock, Erase:
 		out := Output{Status: http.StatusOK, Revoked: len(u.sessions)}
 		u.sessions, u.locked = nil, u.locked || in.Kind == Lock
+		if in.Kind == Erase {
+			u = u.withoutReplacedData()
+		}
 		return u, out
 	case seeLock:
 		if u.locked {

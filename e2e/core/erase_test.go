@@ -249,7 +249,6 @@ func TestAReplacedCookieShowsNothingOfAnErasedUser(t *testing.T) {
 
 	e.api.Delete(e.path()).Want(200)
 
-	require.NoError(t, store.AwaitErased(harness.Patience))
 	assert.Empty(t, store.Keys("p:*"))
 	assert.Nil(t, app.read(old).Session)
 }

@@ -679,6 +679,16 @@ local function main()
     return revocations_revoke(user, ids, reason)
   end
 
+  --- Removes the records from which a second click on "Log in" would carry the user's attributes into a new session.
+  local function erased_forget_previous(user)
+    local key = keys_of_user("p::", user)
+    local ids = redis.call("GET", key) or ""
+    for at = 1, #ids, 14 do
+      redis.call("DEL", partition_base .. "p:" .. string.sub(ids, at, at + 14 - 1))
+    end
+    redis.call("DEL", key)
+  end
+
   local function locks_read(user)
     return redis.call("GET", keys_of_user("l:", user))
   end
@@ -763,6 +773,7 @@ local function main()
 
   --- Call this once every session of the user has had its end event. A lock stays in force, without its reason.
   local function erased_user(user, earlier)
+    erased_forget_previous(user)
     local lock = locks_read(user)
     if lock and not (earlier and locks_has_changed_since(user, earlier.number)) then
       locks_store(user, string.sub(lock, 1, 13 - 1))

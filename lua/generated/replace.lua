@@ -815,6 +815,11 @@ local function main()
     elseif kind == "click" then
       local public = record_with_secrets(raw, "")
       redis.call("SET", partition_base .. "p:" .. id, public, "PX", "10000")
+      if not realms_is_anonymous(user) then
+        local key = keys_of_user("p::", user)
+        local ids = string.sub((redis.call("GET", key) or "") .. id, -100 * 14)
+        redis.call("SET", key, ids, "PX", "10000")
+      end
     end
   end
 

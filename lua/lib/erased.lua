@@ -18,10 +18,22 @@ function erased.since(user, number)
   return (tonumber(redis.call("GET", keys.of_user(layout.ERASED_KEY, user))) or 0) >= number
 end
 
+--- Removes the records from which a second click on "Log in" would carry the user's attributes into a new session.
+---@param user string
+local function forget_previous(user)
+  local key = keys.of_user(layout.PREVIOUS_IDS_KEY, user)
+  local ids = redis.call("GET", key) or ""
+  for at = 1, #ids, layout.ID_BYTES do
+    redis.call("DEL", partition.base .. layout.PREVIOUS_KEY .. string.sub(ids, at, at + layout.ID_BYTES - 1))
+  end
+  redis.call("DEL", key)
+end
+
 --- Call this once every session of the user has had its end event. A lock stays in force, without its reason.
 ---@param user string
 ---@param earlier {time: integer, number: number}? an erasure that is applied again, and the number of its entry
 function erased.user(user, earlier)
+  forget_previous(user)
   local lock = locks.read(user)
   if lock and not (earlier and locks.has_changed_since(user, earlier.number)) then
     locks.store(user, string.sub(lock, 1, layout.LOCK_REASON_AT - 1))

@@ -7,10 +7,13 @@ local tokens = require("tokens")
 local allowance = require("allowance")
 local endings = require("endings")
 local journal = require("journal")
+local keys = require("keys")
+local realms = require("realms")
 
 local markers = {}
 
 local MAX_RENEWALS = 1000 -- that one lookup follows
+local MAX_PREVIOUS_IDS = 100 -- scrub.lua removes the records of any others
 
 ---@alias Marker {id: string, salt: string, carried: boolean, ended: string, unfinished: string}
 
@@ -71,6 +74,11 @@ function markers.replace(id, user, raw, successor, kind)
   elseif kind == "click" then
     local public = record.with_secrets(raw, "")
     redis.call("SET", partition.base .. layout.PREVIOUS_KEY .. id, public, "PX", layout.REPLACED_TIME)
+    if not realms.is_anonymous(user) then
+      local key = keys.of_user(layout.PREVIOUS_IDS_KEY, user)
+      local ids = string.sub((redis.call("GET", key) or "") .. id, -MAX_PREVIOUS_IDS * layout.ID_BYTES)
+      redis.call("SET", key, ids, "PX", layout.REPLACED_TIME)
+    end
   end
 end
 

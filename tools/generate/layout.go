@@ -48,7 +48,7 @@ local layout = {}
 	}
 	c.add("REPLACED_KEY", format.ReplacedKey, "HANDOVER_KEY", format.HandoverKey, "REPEAT_TIME", format.RepeatTime.Milliseconds(),
 		"REPLACED_TIME", fmt.Sprint(format.ReplacedTime.Milliseconds()), "MARKER_LIFETIMES", luaCode("{ "+strings.Join(lifetimes, ", ")+" }"))
-	c.add("PREVIOUS_KEY", format.PreviousKey, "SUCCESSOR_KEY", format.SuccessorKey, "CLICK_KEY", format.ClickKey,
+	c.add("PREVIOUS_KEY", format.PreviousKey, "PREVIOUS_IDS_KEY", format.PreviousIDsKey, "SUCCESSOR_KEY", format.SuccessorKey, "CLICK_KEY", format.ClickKey,
 		"SAVED_TIME", fmt.Sprint(format.SavedTime.Milliseconds()), "SPARE_TIME", session.SpareTime.Milliseconds())
 	c.add("DEFERRED_KEY", format.DeferredKey, "CAUSE_KEY", format.CauseKey)
 	c.add("TALLY_KEY", format.TallyKey, "TALLY_FROM", format.TallyFrom, "TALLY_TIME", format.TallyTime.Milliseconds())

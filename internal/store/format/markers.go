@@ -29,6 +29,8 @@ const (
 	// PreviousKey goes on with the id of a session that a browser's login has replaced. It holds that
 	// record without its secrets, for a second click on "Log in".
 	PreviousKey = "p:"
+	// PreviousIDsKey goes on with a user. It holds the ids of their latest PreviousKeys in a row, for an erasure to find.
+	PreviousIDsKey = PreviousKey + ":"
 	// SuccessorKey goes on with the id of a renewed session. It holds the new id and the old secrets,
 	// so that a logout with the old token finds the session.
 	SuccessorKey = "f:"
