@@ -40,9 +40,9 @@ type click struct {
 
 // doubts are what a client cannot know of its own request. The model tries each combination.
 type doubts struct {
-	timedOut      bool // whatever is old enough to have expired has expired
-	unnoted       bool // the first click's presentation was not written, which a read does not wait for
-	visitorErased bool // an erasure has reached the visitor, which it does some time after its answer
+	timedOut bool // whatever is old enough to have expired has expired
+	unnoted  bool // the first click's presentation was not written, which a read does not wait for
+	erased   bool // an erasure has removed what a login was about to carry over
 }
 
 // variants returns the request with each combination of doubts that can matter to it.
@@ -54,8 +54,8 @@ func (in Input) variants() []Input {
 	case Save, Login, inherit, Renew, BrowserLogout:
 		all = append(all, doubts{timedOut: true})
 	}
-	if in.Kind == inherit && in.Visitor != nil {
-		all = append(all, doubts{visitorErased: true})
+	if in.Kind == inherit && in.followsErasure {
+		all = append(all, doubts{erased: true})
 	}
 	inputs := make([]Input, len(all))
 	for i := range all {
@@ -151,8 +151,8 @@ func (u user) inherit(in Input) (user, Output) {
 		return u.without(i), sessionEnded
 	}
 	s := u.sessions[i]
-	lost := in.timedOut && in.exposedToLoss // Redis lost what was to be carried over, after the first step
-	if v := in.Visitor; v != nil && !lost && (!u.erased || !in.visitorErased) && !in.outlived(v.arrived, lateTime) {
+	lost := in.erased || in.timedOut && in.exposedToLoss // Redis lost what was to be carried over, after the first step
+	if v := in.Visitor; v != nil && !lost && !in.outlived(v.arrived, lateTime) {
 		s.Cart = v.cart
 	}
 	if old, late := u.recentlyReplaced(in); late && !lost && old.successor == 0 && s.standing == spare {
@@ -244,7 +244,7 @@ func (u user) follow(label int) int {
 
 // withoutReplacedData is the user after an erasure. A replaced cookie is still late, but passes nothing on.
 func (u user) withoutReplacedData() user {
-	u.erased, u.replaced = true, slices.Clone(u.replaced)
+	u.replaced = slices.Clone(u.replaced)
 	for i, old := range u.replaced {
 		u.replaced[i].View = View{Label: old.Label}
 	}

@@ -110,10 +110,11 @@ type Input struct {
 	Visit      string // a commit: from a read of Token
 	Live, Late bool   // a commit: that read's state was user; it was late
 
-	sent          time.Time // a commit: no attempt came before this
-	latest        time.Time // no effect of this attempt came after this
-	unanswered    bool      // it may have had no effect
-	exposedToLoss bool      // finish, inherit, endRenewed: Redis lost data while the login or its visitor existed
+	sent           time.Time // a commit: no attempt came before this
+	latest         time.Time // no effect of this attempt came after this
+	unanswered     bool      // it may have had no effect
+	followsErasure bool      // an erasure was sent before its answer came
+	exposedToLoss  bool      // finish, inherit, endRenewed: Redis lost data while the login or its visitor existed
 	doubts
 }
 

@@ -23,6 +23,9 @@ func (r replica) after(in Input, out Output, before, after user) []replica {
 	}
 	kept := r
 	kept.user = r.withEndings(before, after)
+	if in.Kind == Erase {
+		kept.user = kept.withoutReplacedData()
+	}
 	switch acknowledged := out.Status/100 == 2 && in.Kind != SetTimeout; {
 	case acknowledged && kept.lacks(in, out):
 		return nil

@@ -15,6 +15,9 @@ func operations(records []Record, attempts int) []porcupine.Operation {
 	var last int64
 	for _, r := range withoutIdleRepeats(records, attempts) {
 		r.Input.latest = r.latestEffect()
+		r.Input.followsErasure = r.Input.Kind == Login && slices.ContainsFunc(records, func(other Record) bool {
+			return other.Input.Kind == Erase && other.Call.Before(r.Return)
+		})
 		op := porcupine.Operation{
 			ClientId: r.Client, Input: r.Input, Output: r.Output,
 			Call: int64(r.Call.Sub(records[0].Call)), Return: int64(r.Return.Sub(records[0].Call)),

@@ -22,14 +22,13 @@ type held struct {
 type user struct {
 	sessions []held // oldest first
 	locked   bool
-	erased   bool // ever
 	markers  []marker
 	replaced []replacement
 	clicks   []click
 }
 
 func (u user) equal(other user) bool {
-	return u.locked == other.locked && u.erased == other.erased && slices.Equal(u.sessions, other.sessions) && slices.Equal(u.markers, other.markers) &&
+	return u.locked == other.locked && slices.Equal(u.sessions, other.sessions) && slices.Equal(u.markers, other.markers) &&
 		slices.Equal(u.replaced, other.replaced) && slices.Equal(u.liveClicks(), other.liveClicks())
 }
 
