@@ -32,6 +32,11 @@ func (s *suite) theOverviewIsLive(t *testing.T) {
 	assert.Contains(t, b.text("#recent"), "No session has ended lately")
 	chromium.Evaluate[bool](b.Tab, "window.isFirstLoad = true")
 
+	for _, want := range []string{`"Paused"`, `"Live"`} {
+		b.Do(chromedp.Click(chromedp.CSS("#pause")))
+		assert.Equal(t, want, chromium.Evaluate[string](b.Tab, `getComputedStyle(document.querySelector(".live"), "::after").content`))
+	}
+
 	r.Login(object{}) // a visitor is no login
 	r.login("carol")
 	r.Logout(r.login("alice").Token)
