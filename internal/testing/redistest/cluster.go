@@ -72,6 +72,8 @@ func (s *Server) join(t testing.TB, primaries ...*Node) {
 		s.awaitView(t, "slave "+primary.ID)
 	}
 	s.AwaitCluster(t)
+	// A Cluster that does not require full coverage says that it is ok before every node knows every slot.
+	s.awaitReply(t, "info", fmt.Sprint("cluster_slots_assigned:", slots))
 }
 
 // Replica returns a running replica of a primary.
