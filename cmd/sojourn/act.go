@@ -57,8 +57,10 @@ func actOnEach(ctx context.Context, cmd *cli.Command, sessions *store.Store, cal
 		if slices.Index(users, user) < i {
 			continue
 		}
-		if known, err := sessions.HasHadSession(ctx, caller.Realm, user, nil); !known && err == nil && cmd.Name != "unlock" {
-			fmt.Fprintf(os.Stderr, "No session in the realm %s or in its log has the id of %s. Use the id that the application stores, not a login name.\n", caller.Realm, userFlagName(users, i))
+		if cmd.Name != "unlock" {
+			if known, err := sessions.HasHadSession(ctx, caller.Realm, user, nil); !known && err == nil {
+				fmt.Fprintf(os.Stderr, "No session in the realm %s or in its log has the id of %s. Use the id that the application stores, not a login name.\n", caller.Realm, userFlagName(users, i))
+			}
 		}
 		done := outcome{UserID: user}
 		if err := action(ctx, sessions, caller, &done); err != nil {

@@ -202,11 +202,13 @@ func (c *Console) findHints(ctx context.Context, realm, text string, ids []sessi
 			}
 		}
 	}
-	for _, candidate := range candidates {
-		isNew := !slices.ContainsFunc(hints, func(h hint) bool { return h.Realm == candidate.Realm && h.UserID == candidate.UserID })
+	for i, candidate := range candidates {
+		if slices.ContainsFunc(candidates[:i], func(h hint) bool { return h.Realm == candidate.Realm && h.UserID == candidate.UserID }) {
+			continue
+		}
 		if known, err := c.knows(ctx, candidate.Realm, candidate.UserID); err != nil {
 			return nil, err
-		} else if known && isNew {
+		} else if known {
 			hints = append(hints, candidate)
 		}
 	}
