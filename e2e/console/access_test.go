@@ -67,7 +67,7 @@ func (s *suite) handMadeRequestsAreRefused(t *testing.T) {
 		}
 		fields := ann.open(form).filled("by hand")
 		assert.NotContains(t, nobody.post(target, fields).want(http.StatusUnauthorized).Body, secret)
-		assert.Contains(t, []int{http.StatusUnauthorized, http.StatusForbidden}, nat.post(target, fields).Status)
+		nat.post(target, fields).want(http.StatusUnauthorized) // someone in neither group gets no session
 		fields.Set("sign-in", lousSignIn)
 		refusal := lou.post(target, fields).want(http.StatusForbidden)
 		assert.Equal(t, "You may only look", refusal.text("h1"), action)

@@ -2,7 +2,6 @@ package core
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -337,9 +336,11 @@ func TestAFullRedisErases(t *testing.T) {
 func TestNoSlipInAPathErasesAUser(t *testing.T) {
 	t.Parallel()
 	api := standalone(t).API()
-	for _, path := range []string{"", "/sessions", "/lock", "alice/", "alice/sessions/", "alice/sessions/..", "alice/.", "%20alice", "alice?except=x"} {
-		answer := api.Delete("/v1/users/" + path)
-		assert.True(t, answer.Status >= 400 && answer.Status < 500 && json.Valid(answer.Body), "%s: %d", path, answer.Status)
+	for _, path := range []string{"", "/sessions", "/lock", "alice/", "alice/sessions/", "alice/sessions/..", "alice/."} {
+		api.Delete("/v1/users/"+path).WantProblem(404, "not_found")
+	}
+	for _, path := range []string{"%20alice", "alice?except=x"} {
+		api.Delete("/v1/users/"+path).WantProblem(422, "invalid_request")
 	}
 	assert.Empty(t, api.Events())
 }
